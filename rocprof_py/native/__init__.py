@@ -1,0 +1,1 @@
+"""The zig toolchain, and the disk cache of what it builds."""
