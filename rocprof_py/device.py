@@ -1,0 +1,186 @@
+"""Device files: the parameters of a simulated GPU, from `counters/devices/` or a user's own TOML."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rocprof_py import resources
+from rocprof_py.errors import RocprofError
+
+FORMAT_VERSION = 1
+DEFAULT_DEVICE = "mi250x"
+
+TARGET = "gfx90a"
+WAVE_SIZE = 64
+SIMDS_PER_CU = 4
+MAX_WORKGROUP_SIZE = 1024
+L2_CHANNELS = 32
+CU_POSITIONS = 16
+"""The places for compute units in a shader engine, which are the instances of the TA, TD and TCP counters."""
+
+_DIRECTORY = resources.COUNTERS / "devices"
+
+# Values that the model's structure bounds. Every other number only has to be positive, or zero if it is a delay.
+_LIMITS = {
+    "chip.compute_units": (1, 1024),
+    "chip.shader_engines": (1, 64),
+    "chip.clock_mhz": (10, 100_000),
+    "chip.waves_per_simd": (4, 16),
+    "chip.vgprs_per_simd": (128, 4096),
+    "chip.sgprs_per_simd": (448, 4096),
+    "chip.lds_bytes": (1024, 1 << 20),
+    "chip.l1_bytes": (256, 1 << 22),
+    "chip.l2_bytes": (1 << 16, 1 << 30),
+}
+_MAY_BE_ZERO = ("_ns", "_cycles", "_share")
+
+
+@dataclass(frozen=True, slots=True)
+class Chip:
+    """What the device is made of."""
+
+    name: str
+    compute_units: int
+    shader_engines: int
+    clock_mhz: int
+    memory_bytes: int
+    memory_clock_mhz: int
+    memory_bus_bits: int
+    waves_per_simd: int
+    vgprs_per_simd: int
+    sgprs_per_simd: int
+    lds_bytes: int
+    lds_granule_bytes: int
+    barriers_per_cu: int
+    l1_bytes: int
+    l2_bytes: int
+
+    @property
+    def memory_gb_per_s(self) -> float:
+        """The peak rate of the memory bus."""
+        return 2 * self.memory_clock_mhz * self.memory_bus_bits / 8 / 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """The delays around a dispatch."""
+
+    timestamp_step_ns: int
+    dispatch_latency_ns: int
+    completion_latency_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """The costs of moving memory. A rate in GB/s is also bytes per nanosecond."""
+
+    latency_ns: int
+    pinned_gb_per_s: float
+    pageable_gb_per_s: float
+    peer_gb_per_s: float
+    migration_gb_per_s: float
+    migration_fault_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Device:
+    """A device file, with its base filled in. `counters/devices/mi250x.toml` explains every value."""
+
+    key: str
+    """A built-in name or an absolute path: what `load_device` takes to give this device again."""
+    chip: Chip
+    queue: Queue
+    copy: Copy
+    api_ns: Mapping[str, int]
+    model: Mapping[str, float]
+
+
+def built_in_devices() -> list[str]:
+    """The names that `--device` takes in place of a file."""
+    return sorted(path.stem for path in _DIRECTORY.glob("*.toml"))
+
+
+def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
+    """A built-in device by name, or a device file by path."""
+    key = os.fspath(name)
+    key = key.lower() if key.lower() in built_in_devices() else os.path.abspath(key)
+    tables = _tables(key)
+    chip = Chip(**tables["chip"])
+    if chip.compute_units > chip.shader_engines * CU_POSITIONS:
+        raise RocprofError(
+            f"{chip.shader_engines} shader engines cannot hold {chip.compute_units} compute units",
+            path=key,
+            remedy=f"Each holds {CU_POSITIONS} at most: raise chip.shader_engines.",
+        )
+    queue, copy = Queue(**tables["queue"]), Copy(**tables["copy"])
+    return Device(key, chip, queue, copy, tables["api_ns"], tables.get("model", {}))
+
+
+def _tables(key: str) -> dict[str, dict[str, Any]]:
+    path = Path(key) if os.path.isabs(key) else _DIRECTORY / f"{key}.toml"
+    document = _parse(path)
+    if document.pop("version", None) != FORMAT_VERSION:
+        raise RocprofError(
+            f"this release reads device files of version {FORMAT_VERSION}",
+            path=path,
+            remedy=f"Put `version = {FORMAT_VERSION}` on the first line, or upgrade rocprof-py for a newer file.",
+        )
+    if key == DEFAULT_DEVICE:
+        return document
+    base = document.pop("base", DEFAULT_DEVICE)
+    if base not in built_in_devices():
+        raise _unknown("base", str(base), built_in_devices(), path)
+    tables = _tables(base)
+    for section, values in document.items():
+        if section not in tables or not isinstance(values, dict):
+            raise _unknown("section", section, tables, path)
+        for name, value in values.items():
+            like = tables[section].get(name, tables[section].get("default"))
+            if like is None:
+                raise _unknown(f"[{section}] parameter", name, tables[section], path)
+            tables[section][name] = _checked(f"{section}.{name}", value, like, path)
+    return tables
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        remedy = f"Give a TOML device file or one of: {', '.join(built_in_devices())}."
+        raise RocprofError(f"cannot read the device: {error.strerror}", path=path, remedy=remedy) from error
+    except (ValueError, RecursionError) as error:
+        remedy = f"Compare it with {_DIRECTORY / DEFAULT_DEVICE}.toml."
+        raise RocprofError(f"not valid TOML: {error}", path=path, remedy=remedy) from error
+
+
+def _checked(name: str, value: object, like: object, path: Path) -> object:
+    """A user's value, if it is of the same kind as the one it replaces, and in range."""
+    if isinstance(like, str):
+        valid, wanted = isinstance(value, str), "text in quotes"
+    else:
+        may_be_zero = name.endswith(_MAY_BE_ZERO) and name != "queue.timestamp_step_ns"
+        least = 0 if may_be_zero or name.startswith("api_ns.") else 1 if isinstance(like, int) else 0.01
+        most = 1 if name.endswith("_share") else 1 << 40 if not name.startswith("model.") else 1 << 22
+        least, most = _LIMITS.get(name, (least, most))
+        number = (
+            float(value) if type(value) in (int, type(like)) and isinstance(value, int | float) else math.nan
+        )
+        valid = least <= number <= most
+        wanted = f"a {'whole ' if isinstance(like, int) else ''}number from {least} to {most}"
+    if not valid:
+        raise RocprofError(f"{name} cannot be {value!r}", path=path, remedy=f"Give {wanted}.")
+    return value
+
+
+def _unknown(what: str, name: str, known: Iterable[str], path: Path) -> RocprofError:
+    names = list(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    remedy = f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(names)}."
+    return RocprofError(f"unknown {what} {name!r}", path=path, remedy=remedy)

@@ -1,0 +1,226 @@
+"""The memory that kernels can reach: one arena whose addresses are valid on the host too.
+
+A table with an entry per granule of the arena tells the engine where each allocation ends and where it lives.
+The caches index on the offset into the arena, and the allocator is deterministic, so counters do not depend on
+where the host put the arena.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import ctypes
+import enum
+import mmap
+import os
+import threading
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from rocprof_py.errors import RocprofError
+
+GRANULE_BITS = 16
+GRANULE = 1 << GRANULE_BITS
+PAGE = 2 << 20
+
+# A table entry: the allocation's end as an offset into the arena, then where it lives.
+END_BITS = 48
+DEVICE_SHIFT = 48
+ON_HOST = 1 << 60
+UNCACHED = 1 << 61
+UNMIGRATED = 1 << 62
+
+_PREFERRED_BASE = 0x7D00_0000_0000
+_LARGEST_ARENA = 1 << 40
+_SMALLEST_ARENA = 1 << 28
+_BASE_ALIGNMENT = 1 << 26
+_MAP_NORESERVE = 0x4000
+_REMEMBERED_FREES = 256
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = (ctypes.c_size_t,) * 2 + (ctypes.c_int,) * 3 + (ctypes.c_long,)
+_libc.munmap.argtypes = (ctypes.c_size_t,) * 2
+_libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+
+
+class MemoryKind(enum.Enum):
+    """Where an allocation lives and how the GPU caches it. The value holds its bits of a table entry."""
+
+    DEVICE = 0
+    DEVICE_FINE_GRAINED = UNCACHED
+    PINNED = ON_HOST | UNCACHED
+    """Coherent host memory, which is what `hipHostMalloc` gives by default."""
+    PINNED_NONCOHERENT = ON_HOST
+    MANAGED = UNMIGRATED
+    REGISTERED = ON_HOST | UNCACHED | 1 << 63
+    """The program's own memory, outside the arena."""
+
+
+@dataclass(frozen=True, slots=True)
+class Allocation:
+    address: int
+    size: int
+    kind: MemoryKind
+    device: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class AddressSpace:
+    """The allocations of one process, shared by all its GCDs. It does not enforce a device's capacity."""
+
+    def __init__(self, *, xnack: bool | None = None) -> None:
+        self.xnack = os.environ.get("HSA_XNACK") == "1" if xnack is None else xnack
+        """Whether kernels may also touch plain host memory."""
+        self.base, self.size = self._reserve()
+        self._table_memory = mmap.mmap(-1, 8 * (self.size >> GRANULE_BITS), mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        self.table: npt.NDArray[np.uint64] = np.frombuffer(self._table_memory, np.uint64)
+        self.registered: list[Allocation] = []
+        self.recently_freed: collections.deque[Allocation] = collections.deque(maxlen=_REMEMBERED_FREES)
+        self.generation = 0
+        """Changes whenever an allocation comes or goes."""
+        self._lock = threading.RLock()
+        self._holes = [(PAGE, self.size)]
+        self._addresses: list[int] = []
+        self._allocations: dict[int, Allocation] = {}
+        self._managed_on: dict[int, int | None] = {}
+
+    def allocate(self, size: int, kind: MemoryKind = MemoryKind.DEVICE, device: int = 0) -> Allocation:
+        """Zeroed memory. Raises `MemoryError` when the arena is full."""
+        span, alignment = _span(size), PAGE if size >= PAGE // 2 else GRANULE
+        with self._lock:
+            for index, (begin, end) in enumerate(self._holes):
+                start = _round_up(begin, alignment)
+                if start + span <= end:
+                    rest = [(begin, start), (start + span, end)]
+                    self._holes[index : index + 1] = [hole for hole in rest if hole[0] < hole[1]]
+                    break
+            else:
+                raise MemoryError(f"no room for {size} bytes in the simulated address space")
+            allocation = Allocation(self.base + start, size, kind, device)
+            if size >= PAGE:
+                _libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
+            self._entries(allocation.address, size)[:] = (
+                (start + size) | (device << DEVICE_SHIFT) | kind.value
+            )
+            if kind is MemoryKind.MANAGED:
+                self._managed_on[allocation.address] = None
+            return self._add(allocation)
+
+    def register(self, address: int, size: int) -> Allocation:
+        """Let kernels reach host memory that the program allocated itself. `free` undoes it."""
+        with self._lock:
+            self.registered.append(Allocation(address, size, MemoryKind.REGISTERED))
+            return self._add(self.registered[-1])
+
+    def free(self, address: int) -> Allocation:
+        """Release the allocation that starts at an address. Raises `KeyError` if there is none."""
+        with self._lock:
+            allocation = self._allocations.pop(address)
+            del self._addresses[bisect.bisect_left(self._addresses, address)]
+            self._managed_on.pop(address, None)
+            self.recently_freed.append(allocation)
+            self.generation += 1
+            if allocation.kind is MemoryKind.REGISTERED:
+                self.registered.remove(allocation)
+                return allocation
+            self._entries(address, allocation.size)[:] = 0
+            if allocation.size <= GRANULE:
+                ctypes.memset(address, 0, allocation.size)
+            else:
+                _libc.madvise(address, _span(allocation.size), mmap.MADV_DONTNEED)
+            self._add_hole(address - self.base, address - self.base + _span(allocation.size))
+            return allocation
+
+    def find(self, address: int) -> Allocation | None:
+        """The allocation that holds an address."""
+        with self._lock:
+            index = bisect.bisect_right(self._addresses, address) - 1
+            allocation = self._allocations[self._addresses[index]] if index >= 0 else None
+        return allocation if allocation and address < max(allocation.end, allocation.address + 1) else None
+
+    def allocations(self) -> list[Allocation]:
+        """Every live allocation, by address."""
+        with self._lock:
+            return [self._allocations[address] for address in self._addresses]
+
+    def prefetch(self, address: int, size: int, device: int | None) -> int:
+        """Move managed memory to a device, or to the host for None. Returns the bytes that had to move."""
+        with self._lock:
+            allocation = self.find(address)
+            if allocation is None or allocation.kind is not MemoryKind.MANAGED:
+                return 0
+            size = min(size, allocation.end - address)
+            entries = self._entries(address, size)
+            if device is None:
+                moved = np.count_nonzero(entries & np.uint64(UNMIGRATED) == 0)
+                entries |= np.uint64(UNMIGRATED)
+            else:
+                self._assign(allocation, device)
+                moved = np.count_nonzero(entries & np.uint64(UNMIGRATED))
+                entries &= ~np.uint64(UNMIGRATED)
+            return min(int(moved) * GRANULE, size)
+
+    def claim_managed(self, device: int) -> None:
+        """Before a dispatch: managed memory that another device last held has to migrate again."""
+        with self._lock:
+            for address in self._managed_on:
+                self._assign(self._allocations[address], device)
+
+    def _assign(self, allocation: Allocation, device: int) -> None:
+        if self._managed_on[allocation.address] != device:
+            self._managed_on[allocation.address] = device
+            entry = (allocation.end - self.base) | (device << DEVICE_SHIFT) | UNMIGRATED
+            self._entries(allocation.address, allocation.size)[:] = entry
+
+    def _entries(self, address: int, size: int) -> npt.NDArray[np.uint64]:
+        offset = address - self.base
+        return self.table[offset >> GRANULE_BITS : (offset + size + GRANULE - 1) >> GRANULE_BITS]
+
+    def _add(self, allocation: Allocation) -> Allocation:
+        bisect.insort(self._addresses, allocation.address)
+        self._allocations[allocation.address] = allocation
+        self.generation += 1
+        return allocation
+
+    def _add_hole(self, begin: int, end: int) -> None:
+        first = last = bisect.bisect_left(self._holes, (begin, end))
+        if first and self._holes[first - 1][1] == begin:
+            first -= 1
+            begin = self._holes[first][0]
+        if last < len(self._holes) and self._holes[last][0] == end:
+            end = self._holes[last][1]
+            last += 1
+        self._holes[first:last] = [(begin, end)]
+
+    def _reserve(self) -> tuple[int, int]:
+        """The largest arena that the system grants. Only what is touched takes memory."""
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+        size = _LARGEST_ARENA
+        while size >= _SMALLEST_ARENA:
+            address = _libc.mmap(_PREFERRED_BASE, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
+            if address != -1:
+                _libc.madvise(address, size, mmap.MADV_DONTDUMP)
+                weakref.finalize(self, _libc.munmap, address, size).atexit = False
+                base = _round_up(address, _BASE_ALIGNMENT)
+                return base, size - _BASE_ALIGNMENT
+            size //= 2
+        raise RocprofError(
+            f"cannot reserve address space for the simulated GPU: {os.strerror(ctypes.get_errno())}",
+            remedy="Raise the limit on virtual memory (`ulimit -v`).",
+        )
+
+
+def _round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+def _span(size: int) -> int:
+    """The room that an allocation takes, with a gap that keeps an overrun out of its neighbour."""
+    return _round_up(size, GRANULE) + GRANULE
