@@ -1,0 +1,1 @@
+"""The trace model: what every reader fills, and every writer and analysis reads."""

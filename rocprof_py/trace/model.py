@@ -1,0 +1,219 @@
+"""A trace: its tables, and what is known of the run that they came from."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from rocprof_py.trace import columns
+from rocprof_py.trace.schema import COLUMNS, EVENT_TABLES, TEXT
+
+Result = TypeVar("Result")
+
+
+class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A GPU as the profile describes it."""
+
+    device: int | None = None
+    """Its number in the `device` columns. None if the description holds for any."""
+    arch: str = ""
+    """Such as `gfx90a`."""
+    product: str = ""
+    compute_units: int | None = None
+    clock_mhz: int | None = None
+    measured_roofs: dict[str, float] = {}
+    """Benchmarked rates in GB/s or GFLOP/s, by the names that the roofline analysis uses."""
+
+
+class Rank(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where one rank of a job ran, and how its clock relates to the others'."""
+
+    rank: int | None = None
+    size: int | None = None
+    """Ranks in the job."""
+    host: str = ""
+    """Ranks with the same name here share a clock. Reports leave it out."""
+    clock_ns: int | None = None
+    """A reading of the trace's clock, taken together with `wall_ns`."""
+    wall_ns: int | None = None
+    """Time since the Unix epoch."""
+
+
+class Alignment(msgspec.Struct, frozen=True):
+    """How one clock was mapped to the reference: `t + offset_ns + drift_ppm * (t - origin_ns) / 1e6`."""
+
+    ranks: tuple[int, ...]
+    method: str
+    offset_ns: int = 0
+    drift_ppm: float = 0.0
+    origin_ns: int = 0
+    uncertainty_ns: int | None = None
+    """The largest error of a mapped time that the evidence allows. None if it sets no bound."""
+
+
+class RunInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Everything about a trace that is not an event."""
+
+    simulated: bool = False
+    partial: bool = False
+    """The program was cut short, or the file was."""
+    format: str = ""
+    """What the trace was read from, for people."""
+    gpus: tuple[Gpu, ...] = ()
+    ranks: tuple[Rank, ...] = ()
+    alignments: tuple[Alignment, ...] = ()
+    sysinfo: str = ""
+    """The output of `rocminfo`."""
+    warnings: tuple[str, ...] = ()
+    """A sentence for each way in which records were dropped, repaired or found doubtful."""
+
+
+def make_table(name: str, data: Mapping[str, Any] | None = None, /) -> pa.Table:
+    """A table of the schema from Arrow arrays, NumPy arrays or lists. Columns left out are null.
+
+    A single string or number stands for a whole column. Only `kernels` takes further columns, its
+    counters: an integer column is a basic counter and a float column is a derived metric.
+    """
+    data = data or {}
+    schema = COLUMNS[name]
+    extra = [column for column in data if column not in schema]
+    if extra and name != "kernels":
+        raise KeyError(f"the table {name} has no column {extra[0]}")
+    length = max((len(values) for values in data.values() if not _is_scalar(values)), default=0)
+    arrays = {column: _conform(data.get(column), spec.type, length) for column, spec in schema.items()}
+    for counter in extra:
+        values = data[counter]
+        values = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+        arrays[counter] = values.cast(pa.int64() if pa.types.is_integer(values.type) else pa.float64())
+    return pa.table(arrays)
+
+
+def _is_scalar(values: object) -> bool:
+    return values is None or isinstance(values, str | int)
+
+
+def _conform(values: Any, kind: pa.DataType, length: int) -> columns.Array:
+    if _is_scalar(values):
+        return columns.repeated(values, length, kind)
+    if isinstance(values, np.ndarray):
+        values = pa.array(values)
+    elif not isinstance(values, pa.Array | pa.ChunkedArray):
+        values = pa.array(values, pa.string() if kind == TEXT else kind)
+    if columns.is_absent(values):
+        return columns.nulls(len(values), kind)
+    if kind == TEXT and not pa.types.is_dictionary(values.type):
+        return values.cast(pa.string()).dictionary_encode()
+    return values if values.type == kind else values.cast(kind)
+
+
+@cache
+def _empty(name: str) -> pa.Table:
+    return make_table(name)
+
+
+def concat_tables(name: str, parts: Iterable[pa.Table]) -> pa.Table:
+    """The rows of several tables of one kind, without copying. A counter that a part lacks is null there."""
+    filled = [part for part in parts if part.num_rows]
+    if len(filled) <= 1:
+        return filled[0] if filled else _empty(name)
+    return pa.concat_tables(filled, promote_options="permissive")
+
+
+@dataclass(frozen=True)
+class TraceData:
+    """The tables of `schema.COLUMNS`, each made by `make_table`."""
+
+    kernels: pa.Table = field(default_factory=lambda: _empty("kernels"))
+    copies: pa.Table = field(default_factory=lambda: _empty("copies"))
+    barriers: pa.Table = field(default_factory=lambda: _empty("barriers"))
+    api: pa.Table = field(default_factory=lambda: _empty("api"))
+    ranges: pa.Table = field(default_factory=lambda: _empty("ranges"))
+    migrations: pa.Table = field(default_factory=lambda: _empty("migrations"))
+    mpi: pa.Table = field(default_factory=lambda: _empty("mpi"))
+    messages: pa.Table = field(default_factory=lambda: _empty("messages"))
+    totals: pa.Table = field(default_factory=lambda: _empty("totals"))
+    info: RunInfo = field(default_factory=RunInfo)
+    derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Results that `remembered` functions have computed from these tables."""
+
+    @property
+    def tables(self) -> dict[str, pa.Table]:
+        return {name: getattr(self, name) for name in COLUMNS}
+
+    @property
+    def counter_names(self) -> list[str]:
+        return [name for name in self.kernels.column_names if name not in COLUMNS["kernels"]]
+
+    @property
+    def event_count(self) -> int:
+        return sum(getattr(self, name).num_rows for name in EVENT_TABLES)
+
+    @property
+    def extrapolated(self) -> bool:
+        """Whether the time and the modelled counters of any dispatch were extrapolated."""
+        return bool(columns.flags(self.kernels["extrapolated"]).any())
+
+    @property
+    def ranks(self) -> list[int]:
+        """The ranks that the trace describes or has events of."""
+        found = {rank.rank for rank in self.info.ranks}
+        for table in self.tables.values():
+            if not columns.is_absent(table["rank"]):
+                found.update(table["rank"].unique().to_pylist())
+        return sorted(rank for rank in found if rank is not None)
+
+    def replace(self, **changes: Any) -> TraceData:
+        return dataclasses.replace(self, **changes)
+
+    def with_info(self, **changes: Any) -> TraceData:
+        return self.replace(info=msgspec.structs.replace(self.info, **changes))
+
+    def with_warnings(self, *warnings: str) -> TraceData:
+        return self.with_info(warnings=tuple(dict.fromkeys([*self.info.warnings, *warnings])))
+
+    def map_tables(self, function: Callable[[pa.Table], pa.Table]) -> TraceData:
+        """Apply `function` to every table of events that has rows."""
+        tables = self.tables
+        return self.replace(
+            **{name: function(tables[name]) for name in EVENT_TABLES if tables[name].num_rows}
+        )
+
+
+def concat(traces: Iterable[TraceData]) -> TraceData:
+    """The events of several traces as they are: no clock is moved and no rank is assigned."""
+    parts = list(traces)
+    if len(parts) == 1:
+        return parts[0]
+    infos = [part.info for part in parts]
+    gpus = {msgspec.json.encode(gpu): gpu for info in infos for gpu in info.gpus}
+    info = RunInfo(
+        simulated=any(info.simulated for info in infos),
+        partial=any(info.partial for info in infos),
+        format=", ".join(dict.fromkeys(info.format for info in infos if info.format)),
+        gpus=tuple(gpus.values()),
+        ranks=tuple(dict.fromkeys(rank for info in infos for rank in info.ranks)),
+        alignments=tuple(dict.fromkeys(alignment for info in infos for alignment in info.alignments)),
+        sysinfo=next((info.sysinfo for info in infos if info.sysinfo), ""),
+        warnings=tuple(dict.fromkeys(warning for info in infos for warning in info.warnings)),
+    )
+    tables = {name: concat_tables(name, (getattr(part, name) for part in parts)) for name in COLUMNS}
+    return TraceData(**tables, info=info)
+
+
+def remembered(function: Callable[[TraceData], Result]) -> Callable[[TraceData], Result]:
+    """Compute a function of a trace once. Traces never change, and callers must not change the result."""
+
+    @wraps(function)
+    def once(trace: TraceData) -> Result:
+        if function not in trace.derived:
+            trace.derived[function] = function(trace)
+        return cast(Result, trace.derived[function])
+
+    return once

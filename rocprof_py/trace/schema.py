@@ -1,0 +1,137 @@
+"""The tables of a trace, with the type and the meaning of each column.
+
+Times are integer nanoseconds on one clock and intervals are half-open. Any cell may be null, which
+means "not recorded", never zero. Rows come in no particular order.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+VERSION = 1
+"""Of the tables as a stored format. A reader refuses a newer one."""
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+INT32, INT64, ADDRESS, FLAG = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
+
+
+class Column(NamedTuple):
+    type: pa.DataType
+    meaning: str
+
+
+_EVENT = {
+    "name": Column(TEXT, "As the source spells it"),
+    "begin_ns": Column(INT64, "Start"),
+    "end_ns": Column(INT64, "End"),
+    "rank": Column(INT32, "MPI rank; null outside a parallel job"),
+    "pid": Column(INT32, "Process id"),
+    "tid": Column(INT64, "Host thread; for device work, the thread that enqueued it"),
+}
+_OPERATION = _EVENT | {
+    "device": Column(INT32, "GPU, numbered as in the source"),
+    "queue": Column(INT32, "Hardware queue"),
+    "stream": Column(INT32, "Stream number within the process; 0 is the null stream"),
+    "correlation_id": Column(INT64, "That of the API call, in the same process, which enqueued the work"),
+}
+
+COLUMNS: dict[str, dict[str, Column]] = {
+    "kernels": _OPERATION
+    | {
+        "dispatch_id": Column(INT64, "Position among the dispatches of the process"),
+        "queue_index": Column(INT64, "Position of the packet in its queue"),
+        "dispatch_ns": Column(INT64, "When the packet was submitted"),
+        "complete_ns": Column(INT64, "When the host saw the completion"),
+        "grid_size": Column(INT64, "Work-items in the grid"),
+        "workgroup_size": Column(INT32, "Work-items in a workgroup"),
+        **{f"grid_{axis}": Column(INT64, f"Work-items of the grid along {axis}") for axis in "xyz"},
+        **{f"workgroup_{axis}": Column(INT32, f"Work-items of a workgroup along {axis}") for axis in "xyz"},
+        "lds_bytes": Column(INT32, "LDS allocated per workgroup"),
+        "scratch_bytes": Column(INT32, "Scratch memory per work-item"),
+        "arch_vgprs": Column(INT32, "Architectural vector registers allocated per lane"),
+        "accum_vgprs": Column(INT32, "Accumulation vector registers allocated per lane"),
+        "sgprs": Column(INT32, "Scalar registers allocated per wave"),
+        "wave_size": Column(INT32, "Lanes in a wave"),
+        "signal": Column(ADDRESS, "Handle of the completion signal"),
+        "code_address": Column(ADDRESS, "Address of the kernel descriptor"),
+        "filtered": Column(FLAG, "True if it was traced but a counter file's filters passed it over"),
+        "extrapolated": Column(FLAG, "True if the simulator's model saw only a part of the grid"),
+    },
+    "copies": _OPERATION
+    | {
+        "direction": Column(TEXT, "HtoD, DtoH, DtoD, HtoH or fill"),
+        "bytes": Column(INT64, "Bytes moved or filled"),
+        "pageable": Column(FLAG, "True if the host side is not pinned"),
+    },
+    "barriers": _OPERATION,
+    "api": _EVENT
+    | {
+        "domain": Column(TEXT, "hip, hsa, kfd or rccl"),
+        "correlation_id": Column(INT64, "Unique within the process and the domain"),
+        "args": Column(TEXT, "Arguments as rocprof v1 prints them: `( dst(0x10) sizeBytes(64))` for HIP"),
+        "stream": Column(INT32, "Number of the stream that the call names"),
+        "event": Column(ADDRESS, "Handle of the event that the call records or waits for"),
+    },
+    "ranges": _EVENT
+    | {"kind": Column(TEXT, "mark, push (nested in its thread), start (any thread), operator or python")},
+    "migrations": _EVENT
+    | {
+        "device": Column(INT32, "GPU that the pages moved to or from"),
+        "direction": Column(TEXT, "HtoD, DtoH or DtoD"),
+        "bytes": Column(INT64, "Bytes moved"),
+        "address": Column(ADDRESS, "First address moved"),
+    },
+    "mpi": _EVENT
+    | {
+        "communicator": Column(INT64, "An id that all members share; 0 is MPI_COMM_WORLD"),
+        "communicator_size": Column(INT32, "Ranks in the communicator"),
+        "sequence": Column(INT64, "Position among the collectives of the communicator; null for other calls"),
+        "peer": Column(INT32, "World rank of the destination, the source or the root"),
+        "bytes": Column(INT64, "Size of this rank's buffer"),
+    },
+    "messages": {
+        "name": Column(TEXT, "send or receive: each side records its own half of a message"),
+        "begin_ns": Column(INT64, "Start of the MPI call that posted it"),
+        "end_ns": Column(INT64, "End of the MPI call that completed it"),
+        **{name: _EVENT[name] for name in ("rank", "pid", "tid")},
+        "peer": Column(INT32, "World rank of the other side"),
+        "communicator": Column(INT64, "As in the mpi table"),
+        "tag": Column(INT32, "The tag that was sent, never a wildcard"),
+        "bytes": Column(INT64, "Bytes sent"),
+    },
+    "totals": {
+        "name": _EVENT["name"],
+        "kind": Column(TEXT, "kernel, copy, range or an API domain"),
+        "rank": _EVENT["rank"],
+        "calls": Column(INT64, "Number of events"),
+        "total_ns": Column(INT64, "Sum of their durations"),
+        "min_ns": Column(INT64, "Shortest"),
+        "max_ns": Column(INT64, "Longest"),
+    },
+}
+
+MEANINGS = {
+    "kernels": "A row per dispatch. Every further column is a counter or metric, under AMD's name.",
+    "copies": "A row per copy or fill.",
+    "barriers": "A row per barrier or marker packet. These are not work.",
+    "api": "A row per call of a GPU runtime.",
+    "ranges": "A row per roctx range or mark, or per annotation, operator or function of PyTorch.",
+    "migrations": "A row per migration of managed pages, named after its cause.",
+    "mpi": "A row per MPI call.",
+    "messages": "A row per side of a point-to-point message. Sides pair up in the order they were posted.",
+    "totals": "A row per name, from statistics files, which hold no single events.",
+}
+
+TIME_COLUMNS = ("begin_ns", "end_ns", "dispatch_ns", "complete_ns")
+EVENT_TABLES = tuple(table for table in COLUMNS if table != "totals")
+
+COPY_NAMES = {
+    "HtoD": "CopyHostToDevice",
+    "DtoH": "CopyDeviceToHost",
+    "DtoD": "CopyDeviceToDevice",
+    "HtoH": "CopyHostToHost",
+    "fill": "FillBuffer",
+}
+"""What the HIP runtime calls a copy in each direction."""
