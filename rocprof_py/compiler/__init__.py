@@ -1,0 +1,5 @@
+"""Turns HIP C++, OpenCL and Python kernels into gfx90a code objects."""
+
+from rocprof_py.compiler.kernels import compile_hip
+
+__all__ = ["compile_hip"]

@@ -1,0 +1,11 @@
+// Everything that device code may use without an #include. It needs no standard library.
+#pragma once
+
+#include <rocprof/qualifiers.h>
+
+#include <rocprof/atomics.h>
+#include <rocprof/intrinsics.h>
+#include <rocprof/libc.h>
+#include <rocprof/math.h>
+#include <rocprof/warp.h>
+#include <rocprof/workitem.h>

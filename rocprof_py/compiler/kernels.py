@@ -1,0 +1,120 @@
+"""Compiling device code that has no host code around it, into cached code objects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from rocprof_py.compiler import toolchain
+from rocprof_py.native import cache, zig
+
+
+class Product(msgspec.Struct, frozen=True):
+    """What a compilation made."""
+
+    content: bytes
+    log: str
+    """The compiler's warnings and remarks."""
+    includes: dict[str, str]
+    """The digest of each of the user's files that went into it."""
+
+
+def compile_hip(source: str, options: Sequence[str] = (), name: str = "kernel.hip") -> bytes:
+    """Compile HIP device code to a linked gfx90a code object, or fetch it from the cache.
+
+    `options` are clang's, and `name` is the file that errors and line tables cite. The built-ins need no
+    `#include`. A mistake in the source raises `CompileError` with the compiler's diagnostics.
+    """
+    return build_hip(source, options, name).content
+
+
+def build_hip(
+    source: str,
+    options: Sequence[str] = (),
+    name: str = "kernel.hip",
+    *,
+    headers: Mapping[str, str] | None = None,
+    bitcode: bool = False,
+) -> Product:
+    """As `compile_hip`, with named headers given as text, and optionally stopping at LLVM bitcode."""
+    flags = [
+        *toolchain.HIP,
+        *(toolchain.DEVICE_BITCODE if bitcode else toolchain.DEVICE_OBJECT),
+        toolchain.LINE_TABLES,
+        *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{toolchain.INCLUDE}", "-includerocprof/rtc.h"),
+        *toolchain.bundled_standard_library(),
+        *options,
+    ]
+    return _build(source, flags, name, headers or {}, link=not bitcode)
+
+
+def _build(
+    source: str, flags: Sequence[str], name: str, headers: Mapping[str, str], *, link: bool
+) -> Product:
+    def build() -> Product:
+        with toolchain.scratch_directory() as scratch:
+            for header, text in headers.items():
+                _write_header(scratch / "include", header, text)
+            main, output, rules = scratch / "source", scratch / "output", scratch / "rules"
+            main.write_text(f"#line 1 {quote(name)}\n{source}\n", errors="surrogateescape")
+            places = [
+                f"-I{scratch / 'include'}",
+                "-iquote.",
+                f"-ffile-prefix-map={scratch}=.",
+                "-fuse-cuid=none",
+            ]
+            files = [
+                *toolchain.front_end("-dependency-file", str(rules), "-MT", "output"),
+                str(main),
+                "-o",
+                str(output),
+            ]
+            log = zig.run(["clang", *flags, *toolchain.device_library(), *places, *files])
+            content = toolchain.link_code_object([output]) if link else output.read_bytes()
+            includes = (path for path in prerequisites(rules) if not path.startswith(str(scratch)))
+            return Product(content, log, file_digests(includes))
+
+    return cached(
+        "kernels", [source, name, *flags, *(part for item in headers.items() for part in item)], build
+    )
+
+
+def _write_header(directory: Path, name: str, text: str) -> None:
+    path = directory.joinpath(*(part for part in Path(name).parts if part not in ("/", "..")))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, errors="surrogateescape")
+
+
+def cached(kind: str, key: Sequence[str | bytes], build: Callable[[], Product]) -> Product:
+    """The product for a key, built again if a file that it included has changed since."""
+    whole_key = [*toolchain.fingerprint(), *key]
+    stored = cache.fetch(kind, whole_key, lambda: msgspec.msgpack.encode(build()))
+    product = msgspec.msgpack.decode(stored, type=Product)
+    if file_digests(product.includes) != product.includes:
+        product = build()
+        cache.write(cache.entry(kind, whole_key), msgspec.msgpack.encode(product))
+    return product
+
+
+def file_digests(paths: Iterable[str]) -> dict[str, str]:
+    """The digest of each file's content; that of a missing file is empty."""
+    return {path: cache.digest([Path(path).read_bytes()]) if Path(path).is_file() else "" for path in paths}
+
+
+def prerequisites(rules: Path) -> list[str]:
+    """The files that the make rule written by clang's `-MMD` depends on."""
+    if not rules.exists():
+        return []
+    text = rules.read_text(errors="surrogateescape").replace("\\\n", " ").partition(": ")[2]
+    words = re.findall(r"(?:\\.|\S)+", text)
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def quote(text: str) -> str:
+    """`text` as a C string literal."""
+    data = text.encode(errors="surrogateescape")
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}" for byte in data)
+    return '"' + "".join(plain).replace("\\012", "\\n") + '"'

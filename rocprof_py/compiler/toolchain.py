@@ -1,0 +1,115 @@
+"""The flags, headers and device library that every compilation shares."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import platform
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rocprof_py.errors import CompileError
+from rocprof_py.native import cache, zig
+
+INCLUDE = Path(__file__).parent / "include"
+DEVICE_LIBRARY = Path(__file__).parent / "devicelib"
+
+HIP = (
+    *("-x", "hip", "-target", zig.host_triple(), "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib"),
+    *("-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__", "-D__AMDGCN_WAVEFRONT_SIZE=64"),
+)
+# The driver would run a linker that the wheel lacks, so it is told to stop at assembly and the front end
+# is told to write an object all the same.
+DEVICE_OBJECT = ("--cuda-device-only", "-mprintf-kind=buffered", "-S", "-Xclang", "-emit-obj")
+DEVICE_BITCODE = ("--cuda-device-only", "-mprintf-kind=buffered", "-c", "-emit-llvm")
+LINE_TABLES = "-gline-tables-only"
+
+GLIBC_MINOR = 28
+_LIBCXX_CONFIGURATION = {
+    "ABI_VERSION": "1",
+    "ABI_NAMESPACE": "__1",
+    "HAS_THREADS": "1",
+    "HAS_MONOTONIC_CLOCK": "1",
+    "HAS_TERMINAL": "1",
+    "HAS_MUSL_LIBC": "0",
+    "DISABLE_VISIBILITY_ANNOTATIONS": "",
+    "HAS_VENDOR_AVAILABILITY_ANNOTATIONS": "0",
+    "HAS_FILESYSTEM": "1",
+    "HAS_RANDOM_DEVICE": "1",
+    "HAS_LOCALIZATION": "1",
+    "HAS_UNICODE": "1",
+    "HAS_WIDE_CHARACTERS": "1",
+    "HAS_TIME_ZONE_DATABASE": "1",
+    "PSTL_BACKEND_SERIAL": "",
+    "HARDENING_MODE": "_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT": "_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+}
+
+
+def front_end(*flags: str) -> tuple[str, ...]:
+    """Flags that go past clang's driver, straight to its front end."""
+    return tuple(word for flag in flags for word in ("-Xclang", flag))
+
+
+def fingerprint() -> tuple[str, ...]:
+    """The part of a cache key that changes with the compiler, the headers and the device library."""
+    return zig.version(), cache.tree_digest(INCLUDE.parent, "*.h", "*.hip", "toolchain.py")
+
+
+@functools.cache
+def bundled_standard_library() -> tuple[str, ...]:
+    """Flags that select zig's C and C++ headers, which are the same on every machine."""
+    family = {"x86_64": "x86"}.get(platform.machine(), platform.machine())
+    libc = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
+    names = ("libcxx/include", "libcxxabi/include", "include", *(f"libc/include/{name}" for name in libc))
+    return (
+        "-nostdinc",
+        *(f"-isystem{zig.root() / 'lib' / name}" for name in names),
+        *(f"-D_LIBCPP_{name}={value}" for name, value in _LIBCXX_CONFIGURATION.items()),
+        f"-D__GLIBC_MINOR__={GLIBC_MINOR}",
+    )
+
+
+@contextlib.contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """A directory for intermediate files, removed afterwards."""
+    path = Path(tempfile.mkdtemp(prefix="rocprof-py-"))
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def device_library() -> tuple[str, ...]:
+    """Flags that link in the functions that a kernel calls from the device library, built on first use."""
+    path = cache.fetch_file("devicelib", fingerprint(), ".bc", _build_device_library)
+    return front_end("-mlink-builtin-bitcode", str(path))
+
+
+def _build_device_library() -> bytes:
+    # The functions are optimised with the kernel that calls them, so the first use does not wait for all.
+    flags = ("-std=c++20", "-O3", "-Xclang", "-disable-llvm-passes", "-ffp-contract=off", "-nostdinc")
+    with scratch_directory() as scratch:
+        output = scratch / "library.bc"
+        source = DEVICE_LIBRARY / "library.hip"
+        zig.run(["clang", *HIP, *DEVICE_BITCODE, *flags, "-fgpu-rdc", f"-I{INCLUDE}", source, "-o", output])
+        return output.read_bytes()
+
+
+def link_code_object(objects: Sequence[Path]) -> bytes:
+    """Link gfx90a objects into a code object."""
+    with scratch_directory() as scratch:
+        try:
+            zig.run(["ld.lld", "-shared", "--no-undefined", *objects, "-o", scratch / "kernel.co"])
+        except CompileError as error:
+            missing = re.findall(r"undefined (?:\w+ )?symbol: (.*)", error.message)
+            if not missing:
+                raise
+            raise CompileError(
+                f"device code uses {', '.join(missing)}, which nothing defines",
+                remedy="Define it in the same source file, or compile and link with -fgpu-rdc.",
+            ) from error
+        return (scratch / "kernel.co").read_bytes()
