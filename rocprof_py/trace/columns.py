@@ -162,7 +162,7 @@ def group_ids(keys: Iterable[npt.NDArray[Any]]) -> Ints:
 def _densify(key: npt.NDArray[Any]) -> Ints:
     encoded = pa.array(key).dictionary_encode()
     position = np.argsort(np.argsort(np.asarray(encoded.dictionary)))
-    return position[np.asarray(encoded.indices)]
+    return position.take(np.asarray(encoded.indices, np.int32))
 
 
 def groups(ids: npt.NDArray[Any]) -> list[Ints]:

@@ -1,0 +1,1 @@
+"""File formats: a module each, with its reader and its writer."""

@@ -1,0 +1,37 @@
+"""The versioned description of a run that our own files carry beside their events."""
+
+from __future__ import annotations
+
+import msgspec
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.trace.model import RunInfo
+from rocprof_py.trace.schema import VERSION
+
+KEY = "rocprof-py"
+
+
+class _Stamp(msgspec.Struct):
+    version: int
+    info: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+def encode(info: RunInfo) -> str:
+    return msgspec.json.encode({"version": VERSION, "info": info}).decode()
+
+
+def decode(text: str | bytes) -> RunInfo:
+    try:
+        stamp = msgspec.json.decode(text, type=_Stamp)
+        check_version(stamp.version)
+        return msgspec.json.decode(stamp.info, type=RunInfo)
+    except (msgspec.DecodeError, TypeError, UnicodeError) as error:
+        raise RocprofError(f"its description of the run is damaged: {error}") from error
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise RocprofError(
+            f"it has version {version} of rocprof-py's format, and this release reads up to {VERSION}",
+            remedy="Upgrade rocprof-py.",
+        )

@@ -1,0 +1,145 @@
+"""Writing `results.json`: rocprof v1's Chrome trace. `formats.chrome` reads it.
+
+Each slice's `args` are rocprof's. A few values that they cannot hold go beside them, under `detail`.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import IO
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rocprof_py.formats import encoding, stamp
+from rocprof_py.formats.encoding import Piece
+from rocprof_py.formats.timeline import SECTION_NAMES, Flows, Slices, in_display_order
+from rocprof_py.formats.v1 import dispatches, sysinfo, tables
+from rocprof_py.formats.v1.tables import V1Tables
+from rocprof_py.trace import columns
+from rocprof_py.trace.columns import Array, Ints
+
+MESSAGES_KEY = "mpiMessages"
+DETAIL = (
+    *("rank", "correlation_id", "device", "stream", "event", "kind", "direction", "bytes", "pageable"),
+    *("address", "extrapolated", "communicator", "communicator_size", "sequence", "peer"),
+)
+_OPENING = b'{ "traceEvents":[{"args":{"name":"rocprof-py"},"ph":"M","pid":1,"name":"generator"}\n'
+"""rocprof's first event is `{}`, which scripts skip and Perfetto counts as an import error."""
+_NOT_IN_ARGS = frozenset({"Index", "roctx-range", "__section", "__lane"})
+_LAST_EXACT_NS = 2**51
+"""Viewers parse microseconds as doubles, which hold every nanosecond up to about here: 26 days."""
+
+
+def write(v1: V1Tables, path: Path, *, labelled: set[int], roctx_rename: bool) -> None:
+    """`labelled` are the sections that get a name even if they are empty."""
+    timeline = v1.timeline
+    first_ns, last_ns = timeline.span()
+    origin_ns = first_ns if first_ns < 0 or last_ns > _LAST_EXACT_NS else 0
+    names = {section: SECTION_NAMES[section] for section in labelled} | timeline.section_names
+    with path.open("wb") as file:
+        file.write(_OPENING)
+        for position, (section, name) in enumerate(in_display_order(names).items()):
+            label = {"args": {"name": name}, "ph": "M", "pid": section, "name": "process_name"}
+            file.write(b",%b\n" % msgspec.json.encode(label | {"sort_index": position}))
+        for slices in timeline.slices.values():
+            for batch in encoding.batches(len(slices.rows)):
+                text = _slice_text(v1, slices, batch, origin_ns, roctx_rename)
+                encoding.write_rows(file, text, batch.stop - batch.start)
+        first_id = 0
+        for flows in timeline.flows:
+            _write_flows(file, flows, first_id, origin_ns)
+            first_id += len(flows.source_rows)
+        file.write(b"],\n")
+        _write_other_data(file, v1)
+
+
+def _microseconds(nanoseconds: Ints) -> Array:
+    """Exactly, with three decimals."""
+    digits = pc.ascii_lpad(pa.array(nanoseconds).cast(pa.string()), 4, "0")
+    return pc.binary_replace_slice(digits, -3, -3, ".")
+
+
+def _slice_text(v1: V1Tables, slices: Slices, batch: slice, origin_ns: int, roctx_rename: bool) -> Piece:
+    row = v1.rows(slices, batch)
+    table = slices.table[batch]
+    if slices.kind == "OPS":
+        row |= tables.counters(table)
+    name = encoding.json_escaped(table["name"])
+    renamed = roctx_rename and slices.kind in ("OPS", "KERN", "COPY")
+    begin, end = slices.times(batch)
+    pieces = [
+        *(
+            ',{"ph":"X","name":"',
+            encoding.or_nothing(encoding.json_escaped(v1.range_names(slices, batch)) if renamed else name),
+        ),
+        *('","pid":', encoding.plain(pa.array(slices.section[batch]))),
+        *(',"tid":', encoding.plain(pa.array(slices.lane[batch]))),
+        *(',"ts":', _microseconds(begin - origin_ns), ',"dur":', _microseconds(end - begin)),
+    ]
+    separator = ',\n  "args":{\n    '
+    for key, column in row.items():
+        if key in _NOT_IN_ARGS:
+            continue
+        if pa.types.is_floating(column.type):
+            value = dispatches.number_text(column, database=True)
+        else:
+            value = encoding.or_nothing(
+                name if key in ("Name", "KernelName") else encoding.json_escaped(column)
+            )
+        pieces += [f'{separator}{msgspec.json.encode(key).decode()}:"', value]
+        separator = '",\n    '
+    pieces.append('"\n  }')
+    held = v1.left_out(slices.kind) + (["correlation_id"] if "correlation_id" in table.column_names else [])
+    detail = [key for key in DETAIL if key in held and not columns.is_absent(table[key])]
+    for position, key in enumerate(detail):
+        pieces += [f',"{key}":' if position else f',\n  "detail":{{"{key}":', _json_value(table[key])]
+    return encoding.join([*pieces, "}\n}\n" if detail else "\n}\n"])
+
+
+def _json_value(column: Array) -> Piece:
+    if pa.types.is_dictionary(column.type):
+        value = encoding.join(['"', encoding.json_escaped(column), '"'])
+    else:
+        value = encoding.plain(column)
+    return value.fill_null("null") if column.null_count else value
+
+
+def _write_flows(file: IO[bytes], flows: Flows, first_id: int, origin_ns: int) -> None:
+    """A viewer ties each end to the innermost slice at that time, and wants the start to come first."""
+    source_times, target_times = flows.source.times(), flows.target.times()
+    for batch in encoding.batches(len(flows.source_rows)):
+        sources, targets = flows.source_rows[batch], flows.target_rows[batch]
+        source_begin, source_end = (times[sources] for times in source_times)
+        target_begin, target_end = (times[targets] for times in target_times)
+        arrival = np.maximum(target_begin, target_end - 1) if flows.are_messages else target_begin
+        departure = np.maximum(
+            source_begin, np.minimum(source_begin + (source_end - source_begin) // 2, arrival - 1)
+        )
+        # Where the clocks disagree and the work seems to precede its call, the arrow lands later in the work.
+        arrival = np.maximum(arrival, np.minimum(departure, target_end - 1))
+        ids = encoding.plain(pa.array(np.arange(batch.start, batch.stop) + first_id))
+        pieces: list[Piece] = []
+        for phase, slices, rows, time in (
+            ("s", flows.source, sources, departure),
+            ("t", flows.target, targets, arrival),
+        ):
+            pieces += [
+                *(',{"ts":', _microseconds(time - origin_ns), f',"ph":"{phase}","cat":"DataFlow","id":', ids),
+                *(',"pid":', encoding.plain(pa.array(slices.section[rows]))),
+                *(',"tid":', encoding.plain(pa.array(slices.lane[rows])), ',"name":"dep"}\n'),
+            ]
+        drawable = pa.array(departure <= arrival)
+        encoding.write_rows(file, encoding.join(pieces).filter(drawable), len(sources))
+
+
+def _write_other_data(file: IO[bytes], v1: V1Tables) -> None:
+    trace = v1.trace
+    other = {"CMD": "rocminfo", **dict(sysinfo.flattened(trace.info.sysinfo)), **sysinfo.marks(trace)}
+    other[stamp.KEY] = sysinfo.stamp_text(trace.info)
+    file.write(b'"otherData": ' + msgspec.json.format(msgspec.json.encode(other), indent=4))
+    if trace.messages.num_rows:
+        file.write(b',\n"%b": %b' % (MESSAGES_KEY.encode(), msgspec.json.encode(trace.messages.to_pydict())))
+    file.write(b"\n}\n")

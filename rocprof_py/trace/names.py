@@ -1,0 +1,98 @@
+"""Kernel names: rocprof's spellings, a spelling-free form for matching, and a short one for people."""
+
+from __future__ import annotations
+
+import re
+
+_SUFFIX = re.compile(r"(?: \[clone \.kd\]| ?\(\.kd\)|\.kd)$")
+_OPENING = {")": "(", ">": "<", "]": "["}
+_ANONYMOUS = "(anonymous namespace)::"
+_COMMUNICATION = re.compile(r"(?i)\b(?:[nr]ccl|mscc?l|cross_device_reduce)")
+
+
+def with_descriptor_suffix(name: str) -> str:
+    """As rocprof's dispatch records spell it, which name the kernel's descriptor symbol."""
+    if _SUFFIX.search(name):
+        return name
+    return f"{name} [clone .kd]" if name.endswith(")") else f"{name}.kd"
+
+
+def without_descriptor_suffix(name: str) -> str:
+    return _SUFFIX.sub("", name)
+
+
+def basename(name: str) -> str:
+    """The name under `--basenames on`: `void ns::k<float, 2>(float*) [clone .kd]` gives `k`."""
+    end = len(name)
+    while end and (name[end - 1] == " " or name[end - 1] in _OPENING):
+        end = end - 1 if name[end - 1] == " " else _start_of_group(name, end - 1)
+    return re.split("[ :]", name[:end])[-1] or name
+
+
+def _start_of_group(name: str, last: int) -> int:
+    """Where the bracket at `last` opens; 0 if it never does."""
+    closing, opening = name[last], _OPENING[name[last]]
+    depth = 0
+    for position in range(last, -1, -1):
+        depth += (name[position] == closing) - (name[position] == opening)
+        if depth == 0:
+            return position
+    return 0
+
+
+def normalised(name: str) -> str:
+    """The same for one kernel whichever profiler recorded it: demangled, with no descriptor suffix."""
+    name = without_descriptor_suffix(name.strip())
+    if name.startswith("_Z"):
+        import pycxxfilt
+
+        try:
+            return pycxxfilt.demangle(name) or name
+        except ValueError:
+            return name
+    return name
+
+
+def short_name(name: str, width: int = 60) -> str:
+    """At most `width` characters for display, giving up first what says least.
+
+    That is the return type and the parameters, then the namespaces, then the deepest template arguments.
+    """
+    name = " ".join(normalised(name).split()).replace(_ANONYMOUS, "")
+    if name.endswith(")") and (start := _start_of_group(name, len(name) - 1)) and name[start - 1] != " ":
+        name = name[:start]
+    name = name.removeprefix("void ")
+    if len(name) > width:
+        name = re.sub(r"\b(?:\w+::)+", "", name)
+    if len(name) > width and "<" in name:
+        folded = [_fold_templates(name, depth) for depth in (3, 2, 1)]
+        name = next((candidate for candidate in folded if len(candidate) <= width), folded[1])
+    return name if len(name) <= width else name[: width - 1] + "…"
+
+
+def _fold_templates(name: str, keep: int) -> str:
+    """Replace template arguments nested deeper than `keep` with an ellipsis."""
+    pieces, depth = [], 0
+    for piece in re.split("([<>])", name):
+        depth -= piece == ">"
+        if depth <= keep:
+            pieces.append("<…" if piece == "<" and depth == keep else piece)
+        depth += piece == "<"
+    return "".join(pieces)
+
+
+def short_names(names: list[str], width: int = 60) -> list[str]:
+    """Short names, numbered where different names would otherwise look alike."""
+    shortened = {name: short_name(name, width) for name in dict.fromkeys(names)}
+    alike: dict[str, list[str]] = {}
+    for name, short in shortened.items():
+        alike.setdefault(short, []).append(name)
+    for group in alike.values():
+        if len(group) > 1:
+            shortened |= {name: f"{short_name(name, width - 3)} #{n}" for n, name in enumerate(group, 1)}
+    return [shortened[name] for name in names]
+
+
+def is_communication(name: str) -> bool:
+    """Whether a kernel moves data between GPUs for a collectives library, and so is not compute."""
+    return bool(_COMMUNICATION.search(normalised(name).split("<", 1)[0]))
