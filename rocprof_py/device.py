@@ -99,6 +99,7 @@ class Device:
     queue: Queue
     copy: Copy
     api_ns: Mapping[str, int]
+    hsa_ns: Mapping[str, int]
     model: Mapping[str, float]
 
 
@@ -120,7 +121,7 @@ def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
             remedy=f"Each holds {CU_POSITIONS} at most: raise chip.shader_engines.",
         )
     queue, copy = Queue(**tables["queue"]), Copy(**tables["copy"])
-    return Device(key, chip, queue, copy, tables["api_ns"], tables.get("model", {}))
+    return Device(key, chip, queue, copy, tables["api_ns"], tables["hsa_ns"], tables.get("model", {}))
 
 
 def _tables(key: str) -> dict[str, dict[str, Any]]:
@@ -166,7 +167,7 @@ def _checked(name: str, value: object, like: object, path: Path) -> object:
         valid, wanted = isinstance(value, str), "text in quotes"
     else:
         may_be_zero = name.endswith(_MAY_BE_ZERO) and name != "queue.timestamp_step_ns"
-        least = 0 if may_be_zero or name.startswith("api_ns.") else 1 if isinstance(like, int) else 0.01
+        least = 0 if may_be_zero or name.startswith(("api_ns.", "hsa_ns.")) else 1 if isinstance(like, int) else 0.01
         most = 1 if name.endswith("_share") else 1 << 40 if not name.startswith("model.") else 1 << 22
         least, most = _LIMITS.get(name, (least, most))
         number = (

@@ -1,0 +1,104 @@
+"""The runtime as Python code calls it: a function for each HIP call, traced under HIP's name.
+
+Addresses are integers, a stream of None is the null stream, and a failure raises `HipError`.
+"""
+
+from rocprof_py.runtime.devices import (
+    Stream,
+    device_count,
+    device_model,
+    device_synchronize,
+    get_device,
+    set_device,
+)
+from rocprof_py.runtime.host import paused
+from rocprof_py.runtime.kernels import (
+    Function,
+    Module,
+    launch,
+    max_active_blocks,
+    module_get_function,
+    module_get_global,
+    module_load,
+)
+from rocprof_py.runtime.memory import (
+    device_reset,
+    find_allocation,
+    free,
+    host_free,
+    host_malloc,
+    host_register,
+    host_unregister,
+    malloc,
+    malloc_managed,
+    mem_get_info,
+)
+from rocprof_py.runtime.status import HipError
+from rocprof_py.runtime.streams import (
+    Event,
+    event_create,
+    event_elapsed_time,
+    event_query,
+    event_record,
+    event_synchronize,
+    launch_host_func,
+    stream_create,
+    stream_destroy,
+    stream_query,
+    stream_synchronize,
+    stream_wait_event,
+)
+from rocprof_py.runtime.transfers import (
+    mem_prefetch_async,
+    memcpy,
+    memcpy_2d,
+    memcpy_async,
+    memset,
+    memset_async,
+)
+
+__all__ = [
+    "Event",
+    "Function",
+    "HipError",
+    "Module",
+    "Stream",
+    "device_count",
+    "device_model",
+    "device_reset",
+    "device_synchronize",
+    "event_create",
+    "event_elapsed_time",
+    "event_query",
+    "event_record",
+    "event_synchronize",
+    "find_allocation",
+    "free",
+    "get_device",
+    "host_free",
+    "host_malloc",
+    "host_register",
+    "host_unregister",
+    "launch",
+    "launch_host_func",
+    "malloc",
+    "malloc_managed",
+    "max_active_blocks",
+    "mem_get_info",
+    "mem_prefetch_async",
+    "memcpy",
+    "memcpy_2d",
+    "memcpy_async",
+    "memset",
+    "memset_async",
+    "module_get_function",
+    "module_get_global",
+    "module_load",
+    "paused",
+    "set_device",
+    "stream_create",
+    "stream_destroy",
+    "stream_query",
+    "stream_synchronize",
+    "stream_wait_event",
+]

@@ -1,0 +1,46 @@
+"""The simulated clock. It lives in C (`native/clock.c`), because timers and MPI read it from there too."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from rocprof_py.native import cache
+from rocprof_py.runtime import native
+
+SONAME = "librocprof_py_clock.so"
+
+
+class Clock(NamedTuple):
+    """The functions of `native/clock.h`. Times are nanoseconds, per host thread."""
+
+    enter: Callable[[], int]
+    leave: Callable[[int], None]
+    timer: Callable[[], int]
+
+
+@functools.cache
+def library() -> Path:
+    """The clock's shared library, built on first use."""
+    return cache.fetch_file(
+        "runtime",
+        [SONAME, native.digest()],
+        ".so",
+        lambda: native.build_library('#include "clock.c"', SONAME),
+    )
+
+
+@functools.cache
+def load() -> Clock:
+    """The process's one clock: the library that is already loaded, if there is one."""
+    try:
+        handle = ctypes.PyDLL(SONAME)
+    except OSError:
+        handle = ctypes.PyDLL(str(library()))
+    handle.rocprof_py_enter.restype = handle.rocprof_py_timer.restype = ctypes.c_int64
+    handle.rocprof_py_leave.restype = None
+    handle.rocprof_py_leave.argtypes = [ctypes.c_int64]
+    return Clock(handle.rocprof_py_enter, handle.rocprof_py_leave, handle.rocprof_py_timer)

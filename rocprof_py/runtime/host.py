@@ -1,0 +1,160 @@
+"""A host thread's view of the runtime: its simulated time, and the API call that it is in."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+
+from rocprof_py import spool
+from rocprof_py.device import DEFAULT_DEVICE, load_device
+from rocprof_py.runtime import clock
+from rocprof_py.runtime.recorder import Recorder
+from rocprof_py.runtime.status import HipError
+
+DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
+
+
+class Process:
+    """What the threads of a process share. A forked child gets a new one."""
+
+    def __init__(self, now: int) -> None:
+        self.pid = os.getpid()
+        self.lock = threading.RLock()
+        """Held through every call: work runs when it is enqueued, so calls take turns."""
+        self.model = load_device(os.environ.get(DEVICE_VARIABLE) or DEFAULT_DEVICE)
+        self.correlations = itertools.count(1)
+        self.range_ids = itertools.count(1)
+        self.logs_calls = os.environ.get("AMD_LOG_LEVEL", "") in ("3", "4", "5")
+        directory = os.environ.get(spool.ENVIRONMENT_VARIABLE)
+        # A daemon may outlive the profiler that started it.
+        self.recorder = Recorder(Path(directory), now) if directory and os.path.isdir(directory) else None
+
+
+class Host:
+    """One thread. As a context manager it is an API call; a call inside another is part of the outer one."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.tid = threading.get_native_id()
+        self.device = 0
+        """The current device's HIP ordinal."""
+        self.ranges: list[tuple[int, str]] = []
+        """The id and message of each open roctx range, innermost last."""
+        self.now = 0
+        """Simulated nanoseconds. Valid inside a call, which moves it on."""
+        self.recorder: Recorder | None = None
+        """Set inside a call that is being recorded."""
+        self.correlation = 0
+        self.kernel = ""
+        self.stream = -1
+        self._clock = clock.load()
+        self._depth = self._begin = self._earliest_end = 0
+        self._name = self._arguments = ""
+
+    def begin(self, name: str, arguments: str) -> Host:
+        process = self.process
+        if not self._depth:
+            self.now = self._begin = self._earliest_end = self._clock.enter()
+            try:
+                process.lock.acquire()
+            except BaseException:
+                self._clock.leave(self.now)
+                raise
+            recorder = process.recorder
+            self.recorder = recorder if recorder and recorder.is_recording(self.now) else None
+            self._name, self._arguments, self.kernel, self.stream = name, arguments, "", -1
+            self.correlation = next(process.correlations) if name else 0
+        self._depth += 1
+        if name:
+            costs = process.model.api_ns
+            self._earliest_end = max(self._earliest_end, self._begin + costs.get(name, costs["default"]))
+        return self
+
+    def __enter__(self) -> Host:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._depth -= 1
+        if self._depth:
+            return
+        end = max(self.now, self._earliest_end)
+        try:
+            if self._name and self.recorder:
+                span = (self._begin, end, self.correlation, self.tid)
+                self.recorder.call("hip", self._name, span, self._arguments, self.kernel, self.stream)
+            if self._name and self.process.logs_calls:
+                self._log(end, error)
+        finally:
+            self.process.lock.release()
+            self._clock.leave(end)
+
+    def describe(self, arguments: str) -> None:
+        """Give the call's arguments anew, once its results are known."""
+        if self._depth == 1:
+            self._arguments = arguments
+
+    def lower_call(self, domain: str, name: str, arguments: str, begin: int | None = None) -> None:
+        """Account for a call into HSA or the driver, which began just now unless `begin` says otherwise."""
+        costs = self.process.model.hsa_ns
+        begin = self.now if begin is None else begin
+        self.now = max(self.now, begin + costs.get(name, costs["default"]))
+        correlation = next(self.process.correlations)
+        if self.recorder and self.recorder.traces_lower_layers:
+            self.recorder.call(domain, name, (begin, self.now, correlation, self.tid), arguments)
+
+    @property
+    def label(self) -> str:
+        """The message of the innermost open range."""
+        return self.ranges[-1][1] if self.ranges else ""
+
+    def _log(self, end: int, error: BaseException | None) -> None:
+        status = error.status if isinstance(error, HipError) else "hipErrorUnknown" if error else "hipSuccess"
+        thread = f"[pid:{self.process.pid} tid:{self.tid:#x}]"
+        sys.stderr.write(
+            f":3:rocprof-py: {self._begin // 1000} us: {thread} {self._name} ( {self._arguments} )\n"
+            f":3:rocprof-py: {end // 1000} us: {thread} {self._name}: Returned {status} :\n"
+        )
+
+
+_threads = threading.local()
+_processes: dict[int, Process] = {}
+
+
+def current() -> Host:
+    """The calling thread."""
+    # Asking for the pid, unlike a fork hook, also notices a fork by a C program that embeds us.
+    pid = os.getpid()
+    host: Host | None = getattr(_threads, "host", None)
+    if host is None or host.process is not _processes.get(pid):
+        with paused() as now:
+            process = _processes.get(pid) or _processes.setdefault(pid, Process(now))
+            host = _threads.host = Host(process)
+    return host
+
+
+def call(name: str = "", arguments: str = "") -> Host:
+    """Begin the HIP call `name`, for a `with` block. Without a name it takes no time and leaves no record."""
+    return current().begin(name, arguments)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[int]:
+    """Keep the simulator's own work, such as compiling, off the simulated clock. Gives the time."""
+    now = clock.load().enter()
+    try:
+        yield now
+    finally:
+        clock.load().leave(now)
+
+
+def restart() -> None:
+    """Forget all state, so that the next call starts a runtime from the environment as it then is."""
+    _processes.clear()

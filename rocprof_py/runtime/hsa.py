@@ -1,0 +1,222 @@
+"""The HSA layer: agents, their queues and copy engines, and when the work on them begins and ends."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rocprof_py import gcd, spool
+from rocprof_py.device import Device
+from rocprof_py.errors import GpuFault
+from rocprof_py.runtime import printf
+from rocprof_py.runtime.compute import ComputeTimeline
+from rocprof_py.runtime.host import Host
+from rocprof_py.runtime.kfd import Driver
+from rocprof_py.runtime.progress import Progress
+from rocprof_py.runtime.visibility import visible_gcds
+
+QUEUE_PACKETS = 16384
+
+
+@dataclass(eq=False)
+class Agent:
+    """A GCD, with an engine for kernels and one for each direction of copying."""
+
+    index: int
+    chip: gcd.Gcd
+    compute: ComputeTimeline = field(default_factory=ComputeTimeline)
+    engine_idle_ns: collections.Counter[str] = field(default_factory=collections.Counter)
+
+
+@dataclass(eq=False)
+class Queue:
+    """A hardware queue. Its packets run one after another, and the host waits when it is full."""
+
+    id: int
+    agent: Agent
+    write_index: int = 0
+    packet_ends: collections.deque[int] = field(default_factory=lambda: collections.deque([0], QUEUE_PACKETS))
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedKernel:
+    """A kernel on one agent."""
+
+    kernel: gcd.Kernel
+    name: str
+    """Demangled."""
+    printer: printf.Printer | None
+
+
+class Hsa:
+    """Each public method stands for the HSA calls under whose names it is traced."""
+
+    def __init__(self, host: Host, model: Device) -> None:
+        begin = host.now
+        self.model = model
+        self.driver = Driver(host, model)
+        self.memory = self.driver.memory
+        gcds, self.hip_agents = visible_gcds(os.environ)
+        self.agents = [Agent(index, gcd.Gcd(model, self.memory, index)) for index in range(len(gcds))]
+        self._queue_ids = itertools.count()
+        self._dispatches = 0
+        self._progress = Progress()
+        host.lower_call("hsa", "hsa_init", "", begin)
+
+    def create_queue(self, host: Host, agent: Agent) -> Queue:
+        host.lower_call("hsa", "hsa_queue_create", f"{{handle={agent.index}}}, {QUEUE_PACKETS}")
+        return Queue(next(self._queue_ids), agent)
+
+    def allocate(self, host: Host, agent: Agent, size: int, kind: gcd.MemoryKind) -> int:
+        begin = host.now
+        address = self.driver.allocate(host, size, kind, agent.index).address
+        host.lower_call("hsa", "hsa_amd_memory_pool_allocate", f"{size}, {address:#x}", begin)
+        return address
+
+    def free(self, host: Host, allocation: gcd.Allocation) -> None:
+        begin = host.now
+        self.driver.free(host, allocation.address)
+        registered = allocation.kind is gcd.MemoryKind.REGISTERED
+        name = "hsa_amd_memory_unlock" if registered else "hsa_amd_memory_pool_free"
+        host.lower_call("hsa", name, f"{allocation.address:#x}", begin)
+
+    def lock(self, host: Host, address: int, size: int) -> None:
+        begin = host.now
+        self.driver.register(host, address, size)
+        host.lower_call("hsa", "hsa_amd_memory_lock_to_pool", f"{address:#x}, {size}", begin)
+
+    def load(self, host: Host, agent: Agent, code: gcd.CodeObject) -> gcd.Module:
+        module = agent.chip.load(code)
+        host.lower_call("hsa", "hsa_executable_load_agent_code_object", f"{{handle={agent.index}}}")
+        host.lower_call("hsa", "hsa_executable_freeze", f"{{handle={module.base}}}")
+        return module
+
+    def wait(self, host: Host, end_ns: int) -> None:
+        """Block the host until it sees that work has ended."""
+        begin, seen = host.now, end_ns + self.model.queue.completion_latency_ns
+        if seen > begin:
+            self.driver.wait(host, seen)
+            host.lower_call("hsa", "hsa_signal_wait_scacquire", "", begin)
+
+    def barrier(self, host: Host, queue: Queue, after_ns: int) -> int:
+        """Submit a packet that does nothing, and return when it is reached."""
+        time = self._submit(host, queue, after_ns)
+        queue.packet_ends.append(time)
+        return time
+
+    def copy(
+        self, host: Host, agent: Agent, name: str, size: int, rate: float, after_ns: int, stream: int
+    ) -> int:
+        """Book the engine for copies called `name`, at `rate` GB/s. Returns the copy's end."""
+        host.lower_call("hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {size}")
+        return self._book_copy(host, agent, name, size, rate, after_ns, stream)
+
+    def prefetch(
+        self, host: Host, agent: Agent, span: tuple[int, int], to_host: bool, after_ns: int, stream: int
+    ) -> int:
+        """Migrate a span (address, size) of managed memory. Returns when it has arrived."""
+        begin = host.now
+        moved = self.driver.migrate(host, *span, None if to_host else agent.index)
+        host.lower_call("hsa", "hsa_amd_svm_prefetch_async", f"{span[0]:#x}, {span[1]}", begin)
+        if not moved:
+            return after_ns
+        name = "PrefetchDeviceToHost" if to_host else "PrefetchHostToDevice"
+        return self._book_copy(host, agent, name, moved, self.model.copy.migration_gb_per_s, after_ns, stream)
+
+    def dispatch(
+        self, host: Host, queue: Queue, loaded: LoadedKernel, launch: gcd.Launch, after_ns: int, stream: int
+    ) -> int:
+        """Run a kernel now, and place it on the timeline. Returns its end."""
+        agent, index, recorder = queue.agent, self._dispatches, host.recorder
+        session = host.process.recorder.session if host.process.recorder else None
+        if session and index == session.max_dispatches:
+            _stop_program(host, index)
+        result = self._execute(host, agent, loaded, launch, bool(session and session.progress))
+        self._dispatches += 1
+        earliest = self._submit(host, queue, after_ns)
+        if session and session.serialize:
+            earliest = max(earliest, agent.compute.idle_ns)
+        earliest += -earliest % self.model.queue.timestamp_step_ns
+        begin = agent.compute.place(earliest, result.duration_ns, result.device_share)
+        end = begin + result.duration_ns
+        queue.packet_ends.append(end)
+        if recorder:
+            kernel, descriptor = loaded.kernel, loaded.kernel.info.descriptor
+            granule = self.model.chip.lds_granule_bytes
+            lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
+            row = (
+                *(index, host.correlation, host.tid, recorder.name(loaded.name)),
+                *(recorder.name(kernel.info.name), agent.index, queue.id, queue.write_index - 1, stream),
+                *launch.grid,
+                *launch.workgroup,
+                *(lds_bytes + -lds_bytes % granule, descriptor.scratch_bytes),
+                *(descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs, 0, kernel.address),
+                *(host.now, begin, end, end + self.model.queue.completion_latency_ns, result.extrapolated),
+            )
+            recorder.dispatch(row, host.label, result.counters)
+            if result.migrated_bytes:
+                span = (begin, begin + result.migration_ns)
+                _record_copy(host, agent, "MigrateHostToDevice", span, result.migrated_bytes, stream)
+        return end
+
+    def _execute(
+        self, host: Host, agent: Agent, loaded: LoadedKernel, launch: gcd.Launch, show_progress: bool
+    ) -> gcd.DispatchResult:
+        printer = loaded.printer
+        on_progress: Callable[[int, int], None] | None = None
+        if show_progress:
+            self._progress.begin(self._dispatches, loaded.name)
+            on_progress = self._progress.update
+        hooks = gcd.Hooks(printer.on_message if printer else None, on_progress)
+        try:
+            return agent.chip.dispatch(loaded.kernel, launch, hooks)
+        except GpuFault as fault:
+            if host.process.recorder:
+                host.process.recorder.note(spool.FAULT, fault.message)
+            raise
+        finally:
+            if show_progress:
+                self._progress.end()
+            if printer:
+                printer.flush()
+
+    def _submit(self, host: Host, queue: Queue, after_ns: int) -> int:
+        """Write a packet and ring the doorbell. Returns the earliest time at which the packet can start."""
+        if len(queue.packet_ends) == QUEUE_PACKETS:
+            host.now = max(host.now, queue.packet_ends[0])
+        host.lower_call("hsa", "hsa_queue_add_write_index_screlease", f"{queue.id}, 1")
+        host.lower_call("hsa", "hsa_signal_store_screlease", f"{{handle={queue.id}}}, {queue.write_index}")
+        queue.write_index += 1
+        return max(after_ns, queue.packet_ends[-1], host.now + self.model.queue.dispatch_latency_ns)
+
+    def _book_copy(
+        self, host: Host, agent: Agent, name: str, size: int, rate: float, after_ns: int, stream: int
+    ) -> int:
+        engine = name.removeprefix("Copy").removeprefix("Prefetch")
+        begin = max(after_ns, agent.engine_idle_ns[engine], host.now + self.model.queue.dispatch_latency_ns)
+        end = agent.engine_idle_ns[engine] = begin + self.model.copy.latency_ns + round(size / rate)
+        _record_copy(host, agent, name, (begin, end), size, stream)
+        return end
+
+
+def _record_copy(host: Host, agent: Agent, name: str, span: tuple[int, int], size: int, stream: int) -> None:
+    if recorder := host.recorder:
+        row = (*span, host.correlation, host.tid, recorder.name(name), agent.index, stream, size)
+        recorder.copy(row, host.label)
+
+
+def _stop_program(host: Host, dispatches: int) -> None:
+    """End the process for `--max-dispatches`, in a way that it cannot catch, with its output whole."""
+    if host.process.recorder:
+        host.process.recorder.note(spool.DISPATCH_LIMIT, f"stopped after {dispatches} dispatches")
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        ctypes.CDLL(None).fflush(None)
+    finally:
+        os._exit(0)

@@ -1,0 +1,223 @@
+"""Modules, functions and launches."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+import weakref
+from dataclasses import dataclass, field
+
+import pycxxfilt
+
+from rocprof_py import gcd
+from rocprof_py.device import MAX_WORKGROUP_SIZE
+from rocprof_py.errors import RocprofError
+from rocprof_py.runtime import printf
+from rocprof_py.runtime.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
+from rocprof_py.runtime.graphs import Operation, enqueue
+from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.hsa import LoadedKernel
+from rocprof_py.runtime.status import HipError
+from rocprof_py.runtime.streams import handle_of
+
+MAX_GRID_SIZE = (1 << 32) - 1
+"""Work-items in each dimension."""
+_GRID_SYNC_BYTES = 64
+
+
+class Module:
+    """A code object. It is loaded onto a device when it is first used there."""
+
+    def __init__(self, code: gcd.CodeObject) -> None:
+        self.code = code
+        self.handle = next(handles)
+        self.functions = {name: Function(self, info) for name, info in code.kernels.items()}
+        self._loaded: weakref.WeakKeyDictionary[Gpu, gcd.Module] = weakref.WeakKeyDictionary()
+
+    def on(self, host: Host, gpu: Gpu) -> gcd.Module:
+        if gpu not in self._loaded:
+            self._loaded[gpu] = gpu.hsa.load(host, gpu.agent, self.code)
+        return self._loaded[gpu]
+
+
+@dataclass(eq=False)
+class Function:
+    module: Module
+    kernel: gcd.KernelInfo
+    handle: int = field(default_factory=handles.__next__)
+    _loaded: weakref.WeakKeyDictionary[Gpu, LoadedKernel] = field(default_factory=weakref.WeakKeyDictionary)
+
+    @functools.cached_property
+    def name(self) -> str:
+        """Demangled."""
+        mangled = self.kernel.name
+        try:
+            return (pycxxfilt.demangle(mangled) if mangled.startswith("_Z") else None) or mangled
+        except ValueError:
+            return mangled
+
+    def on(self, host: Host, gpu: Gpu) -> LoadedKernel:
+        loaded = self._loaded.get(gpu)
+        if loaded is None:
+            kernel = self.module.on(host, gpu).kernels[self.kernel.name]
+            printer = printf.attach(gpu.hsa.memory, self.module.code, self.kernel)
+            loaded = self._loaded[gpu] = LoadedKernel(kernel, self.name, printer)
+        return loaded
+
+
+def module_load(image: bytes) -> Module:
+    """A module from a gfx90a code object."""
+    with call("hipModuleLoadData") as host:
+        try:
+            module = Module(gcd.CodeObject(image))
+        except RocprofError as error:
+            raise HipError("hipErrorInvalidImage", error.message, remedy=error.remedy) from error
+        host.describe(f"module={module.handle:#x}")
+        return module
+
+
+def module_get_function(module: Module, name: str) -> Function:
+    """A kernel by its mangled name."""
+    with call("hipModuleGetFunction", f"module={module.handle:#x}, kname={name}"):
+        if name not in module.functions:
+            remedy = f"Its kernels are: {', '.join(module.functions) or 'none'}."
+            raise HipError("hipErrorNotFound", f"the module has no kernel {name!r}", remedy=remedy)
+        return module.functions[name]
+
+
+def module_get_global(module: Module, name: str) -> tuple[int, int]:
+    """The address and size of a variable on the current device."""
+    with call("hipModuleGetGlobal", f"hmod={module.handle:#x}, name={name}") as host:
+        variable = module.on(host, find_gpu(host)).variable(name)
+        if variable is None:
+            raise HipError("hipErrorNotFound", f"the module has no variable {name!r}")
+        return variable
+
+
+def max_active_blocks(function: Function, threads: int, shared_bytes: int = 0) -> int:
+    """How many workgroups of `threads` fit on a compute unit."""
+    if not 0 < threads <= MAX_WORKGROUP_SIZE:
+        raise HipError(
+            "hipErrorInvalidValue", f"a block has 1 to {MAX_WORKGROUP_SIZE} threads, not {threads}"
+        )
+    return gcd.occupancy(device_model().chip, function.kernel.descriptor, threads, shared_bytes).groups_per_cu
+
+
+def launch(
+    function: Function,
+    blocks: gcd.Shape,
+    threads: gcd.Shape,
+    arguments: bytes,
+    shared_bytes: int = 0,
+    stream: Stream | None = None,
+    cooperative: bool = False,
+) -> None:
+    """Launch a kernel. `arguments` holds its explicit arguments, each at its offset in the metadata."""
+    text = (
+        f"function_address={function.handle:#x}, numBlocks={{z={blocks[2]}, y={blocks[1]}, x={blocks[0]}}}, "
+        f"dimBlocks={{z={threads[2]}, y={threads[1]}, x={threads[0]}}}, "
+        f"sharedMemBytes={shared_bytes}, stream={handle_of(stream)}"
+    )
+    with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
+        host.kernel = function.name
+        grid = (blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2])
+        operation = launching(function, grid, threads, arguments, shared_bytes, cooperative)
+        enqueue(host, find_stream(host, stream), operation)
+
+
+def launching(
+    function: Function,
+    grid: gcd.Shape,
+    workgroup: gcd.Shape,
+    arguments: bytes,
+    shared_bytes: int = 0,
+    cooperative: bool = False,
+) -> Operation:
+    """The dispatch of a `grid` of work-items. Raises HIP's error for a launch that the device cannot take."""
+    _check(function, grid, workgroup, shared_bytes, cooperative)
+
+    def operation(host: Host, stream: Stream, after_ns: int) -> int:
+        hsa = stream.gpu.hsa
+        queue = stream.hardware_queue(host)
+        loaded = function.on(host, stream.gpu)
+        sync = _grid_sync_record(hsa.memory, grid, workgroup) if cooperative else 0
+        tail = _hidden_arguments(loaded, grid, workgroup, shared_bytes, sync)
+        explicit = function.kernel.kernarg_bytes - len(tail)
+        packet = gcd.Launch(grid, workgroup, arguments[:explicit].ljust(explicit, b"\0") + tail, shared_bytes)
+        try:
+            return hsa.dispatch(host, queue, loaded, packet, after_ns, stream.number)
+        finally:
+            if sync:
+                hsa.memory.free(sync)
+
+    return operation
+
+
+@functools.lru_cache(maxsize=1024)
+def _check(
+    function: Function, grid: gcd.Shape, workgroup: gcd.Shape, shared_bytes: int, together: bool
+) -> None:
+    chip, kernel, threads = device_model().chip, function.kernel, math.prod(workgroup)
+    subject = f"{function.name} cannot be launched"
+    if min(workgroup) < 1 or threads > MAX_WORKGROUP_SIZE:
+        detail = f"{subject} with blocks of {workgroup} threads"
+        raise HipError("hipErrorInvalidConfiguration", detail, remedy="A block has 1 to 1024 threads.")
+    if min(grid) < 1 or max(grid) > MAX_GRID_SIZE:
+        remedy = f"A grid has 1 to {MAX_GRID_SIZE:,} threads in each dimension."
+        raise HipError(
+            "hipErrorInvalidConfiguration", f"{subject} on a grid of {grid} threads", remedy=remedy
+        )
+    lds_bytes = kernel.descriptor.lds_bytes + shared_bytes
+    if shared_bytes < 0 or lds_bytes > chip.lds_bytes:
+        remedy = f"A block has {chip.lds_bytes:,} bytes at most, static and dynamic together."
+        raise HipError("hipErrorInvalidValue", f"{subject} with {lds_bytes:,} bytes of LDS", remedy=remedy)
+    if threads > kernel.max_workgroup_size:
+        detail = f"{subject} with {threads} threads a block: its launch bound is {kernel.max_workgroup_size}"
+        raise HipError("hipErrorLaunchFailure", detail)
+    resident = max_active_blocks(function, threads, shared_bytes) * chip.compute_units
+    if not resident:
+        detail = (
+            f"{subject}: {threads} threads of {kernel.descriptor.vgprs} registers do not fit a CU"
+        )
+        raise HipError("hipErrorLaunchOutOfResources", detail, remedy="Use smaller blocks.")
+    if together and _block_count(grid, workgroup) > resident:
+        detail = f"{subject} cooperatively with more than the {resident} blocks that can be resident"
+        raise HipError("hipErrorCooperativeLaunchTooLarge", detail)
+
+
+def _block_count(grid: gcd.Shape, workgroup: gcd.Shape) -> int:
+    return math.prod(-(-size // step) for size, step in zip(grid, workgroup, strict=True))
+
+
+def _grid_sync_record(memory: gcd.AddressSpace, grid: gcd.Shape, workgroup: gcd.Shape) -> int:
+    """The record through which a cooperative grid synchronises, laid out as ROCm's device library reads it."""
+    address = memory.allocate(_GRID_SYNC_BYTES).address
+    ctypes.c_uint32.from_address(address + 12).value = 1  # grids
+    ctypes.c_uint64.from_address(address + 24).value = math.prod(grid)
+    ctypes.c_uint32.from_address(address + 40).value = _block_count(grid, workgroup)
+    return address
+
+
+@functools.lru_cache(maxsize=1024)
+def _hidden_arguments(
+    loaded: LoadedKernel, grid: gcd.Shape, workgroup: gcd.Shape, shared_bytes: int, sync: int
+) -> bytes:
+    """The end of the argument segment, from the first hidden argument on. Those that we lack are zero."""
+    values = {
+        "hidden_grid_dims": 3 if grid[2] > 1 else 2 if grid[1] > 1 else 1,
+        "hidden_dynamic_lds_size": shared_bytes,
+        "hidden_multigrid_sync_arg": sync,
+        **(loaded.printer.hidden if loaded.printer else {}),
+    }
+    for axis, size, step in zip("xyz", grid, workgroup, strict=True):
+        values[f"hidden_block_count_{axis}"], values[f"hidden_remainder_{axis}"] = divmod(size, step)
+        values[f"hidden_group_size_{axis}"] = step
+    info = loaded.kernel.info
+    hidden = [argument for argument in info.arguments if argument.hidden]
+    segment = bytearray(info.kernarg_bytes)
+    for slot in hidden:
+        segment[slot.offset : slot.offset + slot.size] = values.get(slot.value_kind, 0).to_bytes(
+            slot.size, "little"
+        )
+    return bytes(segment[hidden[0].offset :]) if hidden else b""

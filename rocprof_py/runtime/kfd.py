@@ -1,0 +1,57 @@
+"""The driver: it owns the address space and the devices' capacity."""
+
+from __future__ import annotations
+
+import collections
+
+from rocprof_py.device import Device
+from rocprof_py.gcd import AddressSpace, Allocation, MemoryKind
+from rocprof_py.runtime.host import Host
+from rocprof_py.runtime.status import HipError
+
+IN_HBM = (MemoryKind.DEVICE, MemoryKind.DEVICE_FINE_GRAINED)
+
+
+class Driver:
+    """Each method is a call of the thunk library, and is traced under that name."""
+
+    def __init__(self, host: Host, model: Device) -> None:
+        self.memory = AddressSpace()
+        self.capacity = model.chip.memory_bytes
+        self.used: collections.Counter[int] = collections.Counter()
+        """Bytes of HBM, by GCD."""
+        host.lower_call("kfd", "hsaKmtOpenKFD", "")
+
+    def allocate(self, host: Host, size: int, kind: MemoryKind, gcd: int) -> Allocation:
+        free = self.capacity - self.used[gcd]
+        if kind in IN_HBM and size > free:
+            raise HipError(
+                "hipErrorOutOfMemory", f"{size:,} bytes were asked for, and the GPU has {free:,} free"
+            )
+        try:
+            allocation = self.memory.allocate(size, kind, gcd)
+        except MemoryError as error:
+            raise HipError("hipErrorOutOfMemory", str(error)) from error
+        self.used[gcd] += size * (kind in IN_HBM)
+        host.lower_call("kfd", "hsaKmtAllocMemory", f"{gcd}, {size}, {allocation.address:#x}")
+        return allocation
+
+    def free(self, host: Host, address: int) -> None:
+        allocation = self.memory.free(address)
+        self.used[allocation.device] -= allocation.size * (allocation.kind in IN_HBM)
+        name = "hsaKmtDeregisterMemory" if allocation.kind is MemoryKind.REGISTERED else "hsaKmtFreeMemory"
+        host.lower_call("kfd", name, f"{address:#x}, {allocation.size}")
+
+    def register(self, host: Host, address: int, size: int) -> Allocation:
+        host.lower_call("kfd", "hsaKmtRegisterMemory", f"{address:#x}, {size}")
+        return self.memory.register(address, size)
+
+    def migrate(self, host: Host, address: int, size: int, gcd: int | None) -> int:
+        """Move managed memory to a GCD, or to the host for None. Returns the bytes that had to move."""
+        host.lower_call("kfd", "hsaKmtSVMSetAttr", f"{address:#x}, {size}")
+        return self.memory.prefetch(address, size, gcd)
+
+    def wait(self, host: Host, time_ns: int) -> None:
+        """Sleep until a time at which the device raises an event."""
+        begin, host.now = host.now, time_ns
+        host.lower_call("kfd", "hsaKmtWaitOnEvent", "", begin)

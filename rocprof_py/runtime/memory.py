@@ -1,0 +1,122 @@
+"""Allocating device, pinned and managed memory. Every address is valid on the host too."""
+
+from __future__ import annotations
+
+from rocprof_py.gcd import Allocation, MemoryKind
+from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, platform
+from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.status import HipError
+
+HOST_NON_COHERENT = 0x80000000
+"""The flag of pinned memory that the GPU may cache."""
+
+
+def allocate(name: str, size: int, kind: MemoryKind) -> int:
+    """The work of the allocating call `name`. As in HIP, no bytes give a null pointer."""
+    with call(name, f"ptr=0, size={size}") as host:
+        gpu = find_gpu(host)
+        if size < 0:
+            raise HipError("hipErrorInvalidValue", f"cannot allocate {size} bytes")
+        if not size:
+            return 0
+        address = gpu.hsa.allocate(host, gpu.agent, size, kind)
+        platform(host).allocations.add(address)
+        host.describe(f"ptr={address:#x}, size={size}")
+        return address
+
+
+def malloc(size: int) -> int:
+    return allocate("hipMalloc", size, MemoryKind.DEVICE)
+
+
+def host_malloc(size: int, flags: int = 0) -> int:
+    kind = MemoryKind.PINNED_NONCOHERENT if flags & HOST_NON_COHERENT else MemoryKind.PINNED
+    return allocate("hipHostMalloc", size, kind)
+
+
+def malloc_managed(size: int) -> int:
+    return allocate("hipMallocManaged", size, MemoryKind.MANAGED)
+
+
+def free(address: int) -> None:
+    """Free memory of any kind, after waiting for the device as HIP does."""
+    with call("hipFree", f"ptr={address:#x}") as host:
+        _release(host, address, wait=True)
+
+
+def host_free(address: int) -> None:
+    with call("hipHostFree", f"ptr={address:#x}") as host:
+        _release(host, address, wait=True)
+
+
+def free_async(address: int, stream: Stream | None = None) -> None:
+    with call("hipFreeAsync", f"dev_ptr={address:#x}") as host:
+        # Memory that a captured graph allocates and frees has to outlive every launch of the graph.
+        if not find_stream(host, stream).capture:
+            _release(host, address, wait=False)
+
+
+def _release(host: Host, address: int, wait: bool) -> None:
+    gpu, state = find_gpu(host), platform(host)
+    if not address:
+        return
+    allocation = gpu.hsa.memory.find(address)
+    if address not in state.allocations or allocation is None or allocation.kind is MemoryKind.REGISTERED:
+        raise HipError("hipErrorInvalidValue", f"{address:#x} was not allocated by HIP, or is freed already")
+    if wait:
+        gpu.hsa.wait(host, gpu.end_ns)
+    state.allocations.remove(address)
+    gpu.hsa.free(host, allocation)
+
+
+def host_register(address: int, size: int) -> None:
+    """Pin the program's own memory, so that kernels reach it and copies run at the pinned rate."""
+    with call("hipHostRegister", f"hostPtr={address:#x}, sizeBytes={size}") as host:
+        hsa = find_gpu(host).hsa
+        if not address or size <= 0:
+            raise HipError("hipErrorInvalidValue", "a null pointer or an empty range")
+        inside = any(address <= other.address < address + size for other in hsa.memory.registered)
+        if inside or hsa.memory.find(address):
+            raise HipError(
+                "hipErrorHostMemoryAlreadyRegistered", f"the memory at {address:#x} is pinned already"
+            )
+        hsa.lock(host, address, size)
+        platform(host).allocations.add(address)
+
+
+def host_unregister(address: int) -> None:
+    with call("hipHostUnregister", f"hostPtr={address:#x}") as host:
+        gpu = find_gpu(host)
+        allocation = gpu.hsa.memory.find(address)
+        if not allocation or allocation.kind is not MemoryKind.REGISTERED or allocation.address != address:
+            raise HipError("hipErrorHostMemoryNotRegistered", f"{address:#x} was not registered")
+        gpu.hsa.wait(host, gpu.end_ns)
+        platform(host).allocations.remove(address)
+        gpu.hsa.free(host, allocation)
+
+
+def mem_get_info() -> tuple[int, int]:
+    """The current device's free and total bytes."""
+    with call("hipMemGetInfo") as host:
+        gpu = find_gpu(host)
+        driver = gpu.hsa.driver
+        free_bytes = driver.capacity - driver.used[gpu.agent.index]
+        host.describe(f"free={free_bytes}, total={driver.capacity}")
+        return free_bytes, driver.capacity
+
+
+def find_allocation(address: int) -> Allocation | None:
+    """The allocation that holds an address, or None for plain host memory."""
+    with call() as host:
+        return platform(host).hsa.memory.find(address)
+
+
+def device_reset() -> None:
+    """Wait for the current device, and free what the program allocated on it."""
+    with call("hipDeviceReset") as host:
+        gpu, state = find_gpu(host), platform(host)
+        gpu.hsa.wait(host, gpu.end_ns)
+        for allocation in gpu.hsa.memory.allocations():
+            if allocation.address in state.allocations and allocation.device == gpu.agent.index:
+                state.allocations.remove(allocation.address)
+                gpu.hsa.free(host, allocation)

@@ -1,0 +1,64 @@
+"""The runtime's C parts, which are compiled on first use."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from rocprof_py.native import cache, zig
+
+SOURCES = Path(__file__).parent
+
+
+def digest() -> str:
+    """Identifies the C sources and the toolchain in cache keys."""
+    return cache.digest([cache.tree_digest(SOURCES, "*.c", "*.h"), zig.version(), zig.host_triple()])
+
+
+def build_library(
+    source: str,
+    soname: str,
+    *,
+    needed: Sequence[Path] = (),
+    flags: Sequence[str] = (),
+    version_script: str | None = None,
+) -> bytes:
+    """Compile C into a shared library.
+
+    It takes no system header or start file, so that a machine needs no development packages: `libc.h`
+    declares what little we call, and the loader finds it.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "library.c").write_text(source)
+        (scratch / "empty.c").touch()
+        compiler = [
+            "clang",
+            "-target",
+            zig.host_triple(),
+            "-std=gnu11",
+            "-O2",
+            "-fPIC",
+            "-fno-stack-protector",
+        ]
+        includes = ["-I", str(SOURCES), "-idirafter", str(zig.root() / "lib" / "include")]
+        zig.run([*compiler, *includes, *flags, "-c", "library.c", "empty.c"], cwd=scratch)
+        # Before glibc 2.34, dlsym lives in a library of its own. An empty namesake records the dependency.
+        zig.run(["ld.lld", "-shared", "-soname", "libdl.so.2", "empty.o", "-o", "dl.so"], cwd=scratch)
+        link = [
+            "ld.lld",
+            "-shared",
+            "-z",
+            "nodelete",
+            "--eh-frame-hdr",
+            "-soname",
+            soname,
+            "-rpath",
+            "$ORIGIN",
+        ]
+        if version_script is not None:
+            (scratch / "versions.map").write_text(version_script)
+            link += ["--version-script", "versions.map"]
+        zig.run([*link, "library.o", "dl.so", *needed, "-o", "library.so"], cwd=scratch)
+        return (scratch / "library.so").read_bytes()

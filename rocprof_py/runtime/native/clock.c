@@ -1,0 +1,210 @@
+/* The simulated clock, and the C library's timers on top of it.
+
+   A thread's time is host time plus its own offset. Host time is real time less the stretches in which any
+   thread was inside the simulator; the offset is the sum of the modelled costs and waits of its calls. */
+#include "clock.h"
+
+enum { REALTIME, MONOTONIC, MONOTONIC_RAW = 4, REALTIME_COARSE, MONOTONIC_COARSE, BOOTTIME, CLOCKS };
+enum { TIMER_ABSTIME = 1, FUTEX_WAIT_BITSET = 9, FUTEX_COMMAND = 0x7f };
+static const i64 SECOND = 1000000000;
+static const i64 TIMER_COST = 25; /* so that a loop that watches the clock ends even without host time */
+
+static int guard, ready, inside, drop_host_time, simulate_timers;
+static i64 paused_total, paused_since;
+static i64 furthest_offset; /* of any thread */
+static i64 main_offset;     /* of the main thread, where new threads start */
+static i64 common_offset;   /* that every thread has reached */
+static i64 calendar_lead;   /* of the calendar clock over the monotonic one */
+static __thread struct { i64 offset; int depth, known, is_main, in_guard; } self;
+
+/* The C library's own version of a function that this file replaces. */
+#define REAL(name) ({ \
+  static __typeof__(&name) function; \
+  if (!function) function = dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.2"); \
+  if (!function) function = dlsym(RTLD_NEXT, #name); \
+  if (!function) function = dlsym(RTLD_DEFAULT, #name); \
+  function; })
+
+int clock_gettime(int, struct timespec*);
+
+static i64 to_ns(const struct timespec* time) { return time->tv_sec * SECOND + time->tv_nsec; }
+static struct timespec from_ns(i64 time) { return (struct timespec){time / SECOND, time % SECOND}; }
+static int is_wall_clock(int clock) { return clock >= 0 && clock < CLOCKS && clock != 2 && clock != 3; }
+static i64 lead(int clock) { return clock == REALTIME || clock == REALTIME_COARSE ? calendar_lead : 0; }
+
+static i64 real_ns(int clock) {
+  struct timespec time;
+  REAL(clock_gettime)(clock, &time);
+  return to_ns(&time);
+}
+
+static i64 host_ns(void) {
+  if (drop_host_time) return SECOND;
+  return (inside ? paused_since : real_ns(MONOTONIC)) - paused_total;
+}
+
+static void after_fork(void) {
+  guard = 0;
+  inside = self.depth > 0;
+  self.is_main = 1;
+}
+
+static void start(void) {
+  const char* host_time = getenv("ROCPROF_PY_HOST_TIME");
+  drop_host_time = host_time && !strcmp(host_time, "none");
+  calendar_lead = real_ns(REALTIME) - host_ns();
+  __register_atfork(NULL, NULL, after_fork, NULL);
+  ready = 1;
+}
+
+static void acquire(void) {
+  self.in_guard = 1;
+  lock(&guard);
+  if (!ready) start();
+  if (!self.known) {
+    self.known = 1;
+    self.is_main = syscall(SYS_gettid) == getpid();
+    self.offset = main_offset;
+  }
+  self.offset = later(self.offset, common_offset);
+}
+
+static void release(void) {
+  furthest_offset = later(furthest_offset, self.offset);
+  if (self.is_main) main_offset = self.offset;
+  unlock(&guard);
+  self.in_guard = 0;
+}
+
+i64 rocprof_py_enter(void) {
+  acquire();
+  if (!self.depth++) {
+    /* Workers do not wait for the main thread's calls, but they cannot lag a whole call behind it. */
+    if (self.is_main) common_offset = self.offset;
+    if (!inside++) paused_since = real_ns(MONOTONIC);
+  }
+  i64 now = host_ns() + self.offset;
+  release();
+  return now;
+}
+
+void rocprof_py_leave(i64 time) {
+  acquire();
+  self.offset = later(self.offset, time - host_ns());
+  if (!--self.depth && !--inside) paused_total += real_ns(MONOTONIC) - paused_since;
+  release();
+}
+
+i64 rocprof_py_timer(void) {
+  acquire();
+  if (self.is_main) common_offset = self.offset = later(self.offset, furthest_offset);
+  if (drop_host_time) self.offset += TIMER_COST;
+  i64 now = host_ns() + self.offset;
+  release();
+  return now;
+}
+
+void rocprof_py_simulate_timers(void) { simulate_timers = !getenv("ROCPROF_PY_REAL_TIMERS"); }
+
+/* The simulator itself, and a signal handler that interrupts the clock, read real time. */
+static int simulated(void) { return simulate_timers && !self.depth && !self.in_guard; }
+
+int clock_gettime(int clock, struct timespec* time) {
+  if (!simulated() || !is_wall_clock(clock)) return REAL(clock_gettime)(clock, time);
+  i64 now = rocprof_py_timer();
+  *time = from_ns(now + lead(clock));
+  return 0;
+}
+
+int gettimeofday(struct timeval* time, void* zone) {
+  int status = REAL(gettimeofday)(time, zone);
+  if (simulated() && time) {
+    struct timespec now;
+    clock_gettime(REALTIME, &now);
+    *time = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+  }
+  return status;
+}
+
+int timespec_get(struct timespec* time, int base) { return base == 1 && !clock_gettime(REALTIME, time); }
+
+long time(long* seconds) {
+  struct timespec now;
+  clock_gettime(REALTIME, &now);
+  if (seconds) *seconds = now.tv_sec;
+  return now.tv_sec;
+}
+
+/* Timeouts stay real. A deadline that the program computed from the simulated clock moves to the real one,
+   and once it has passed there, it has passed on the simulated clock too. */
+struct deadline { const struct timespec* real; struct timespec storage; i64 simulated; };
+
+static void translate(struct deadline* deadline, const struct timespec* given) {
+  deadline->real = given;
+  deadline->simulated = 0;
+  if (!simulated() || !given || given->tv_sec > (1LL << 32)) return;
+  i64 now = rocprof_py_enter();
+  rocprof_py_leave(now);
+  /* A condition variable does not tell its clock, but calendar times and uptimes lie decades apart. */
+  int clock = to_ns(given) > calendar_lead / 2 ? REALTIME : MONOTONIC;
+  deadline->simulated = to_ns(given) - lead(clock);
+  deadline->storage = from_ns(later(0, real_ns(clock) + deadline->simulated - now));
+  deadline->real = &deadline->storage;
+}
+
+static void reach(const struct deadline* deadline) {
+  if (!deadline->simulated) return;
+  rocprof_py_enter();
+  rocprof_py_leave(deadline->simulated);
+}
+
+#define WITH_DEADLINE(call, expired) \
+  struct deadline deadline; \
+  translate(&deadline, time); \
+  time = deadline.real; \
+  long result = call; \
+  if (expired) reach(&deadline); \
+  return result;
+#define FAILED_BY_TIMEOUT (result < 0 && *__errno_location() == ETIMEDOUT)
+
+int pthread_cond_timedwait(void* condition, void* mutex, const struct timespec* time) {
+  WITH_DEADLINE(REAL(pthread_cond_timedwait)(condition, mutex, time), result == ETIMEDOUT)
+}
+
+int pthread_cond_clockwait(void* condition, void* mutex, int clock, const struct timespec* time) {
+  WITH_DEADLINE(REAL(pthread_cond_clockwait)(condition, mutex, clock, time), result == ETIMEDOUT)
+}
+
+int pthread_mutex_timedlock(void* mutex, const struct timespec* time) {
+  WITH_DEADLINE(REAL(pthread_mutex_timedlock)(mutex, time), result == ETIMEDOUT)
+}
+
+int pthread_mutex_clocklock(void* mutex, int clock, const struct timespec* time) {
+  WITH_DEADLINE(REAL(pthread_mutex_clocklock)(mutex, clock, time), result == ETIMEDOUT)
+}
+
+int sem_timedwait(void* semaphore, const struct timespec* time) {
+  WITH_DEADLINE(REAL(sem_timedwait)(semaphore, time), FAILED_BY_TIMEOUT)
+}
+
+int sem_clockwait(void* semaphore, int clock, const struct timespec* time) {
+  WITH_DEADLINE(REAL(sem_clockwait)(semaphore, clock, time), FAILED_BY_TIMEOUT)
+}
+
+int clock_nanosleep(int clock, int flags, const struct timespec* time, struct timespec* left) {
+  if (!(flags & TIMER_ABSTIME) || !is_wall_clock(clock)) return REAL(clock_nanosleep)(clock, flags, time, left);
+  WITH_DEADLINE(REAL(clock_nanosleep)(clock, flags, time, left), result == 0)
+}
+
+/* C++ futures and atomics wait on futexes directly. */
+long syscall(long number, ...) {
+  long word[6];
+  __builtin_va_list arguments;
+  __builtin_va_start(arguments, number);
+  for (int i = 0; i < 6; i++) word[i] = __builtin_va_arg(arguments, long);
+  __builtin_va_end(arguments);
+  if (number != SYS_futex || (word[1] & FUTEX_COMMAND) != FUTEX_WAIT_BITSET)
+    return REAL(syscall)(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+  const struct timespec* time = (const struct timespec*)word[3];
+  WITH_DEADLINE(REAL(syscall)(number, word[0], word[1], word[2], time, word[4], word[5]), FAILED_BY_TIMEOUT)
+}

@@ -1,0 +1,80 @@
+"""What a profiled process writes to its spool, and when."""
+
+from __future__ import annotations
+
+import array
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rocprof_py import spool
+
+
+class Recorder:
+    """One process's tables. The caller holds the runtime's lock."""
+
+    def __init__(self, directory: Path, start_ns: int) -> None:
+        self.session = session = spool.Session.load(directory)
+        self.started = session.started
+        """Switched by the program, with `roctracer_start` and `roctracer_stop`."""
+        self.traces_lower_layers = "hsa" in session.domains or "kfd" in session.domains
+        self._start_ns = start_ns
+        self._directory = spool.add_process(directory)
+        self._table = functools.cache(functools.partial(spool.TableWriter, self._directory))
+        self._names: dict[str, int] = {}
+        self._domains = {name: spool.DOMAINS.index(name) for name in session.domains if name in spool.DOMAINS}
+        self.name("")
+
+    def is_recording(self, now: int) -> bool:
+        if self.session.period_ns is None:
+            return self.started
+        delay, length, rate = self.session.period_ns
+        elapsed = now - self._start_ns - delay
+        return self.started and elapsed >= 0 and elapsed % rate < length
+
+    def name(self, text: str) -> int:
+        """The row of a text in the table of names."""
+        number = self._names.get(text)
+        if number is None:
+            number = self._names[text] = len(self._names)
+            self._table("names").append((), _encode(text))
+        return number
+
+    def call(
+        self,
+        domain: str,
+        name: str,
+        span: tuple[int, int, int, int],
+        arguments: str,
+        kernel: str = "",
+        stream: int = -1,
+    ) -> None:
+        """An API call. `span` is its begin, end, correlation id and thread."""
+        number = self._domains.get(domain)
+        only = self.session.functions.get(domain)
+        if number is not None and (only is None or name in only):
+            values = (*span, number, self.name(name), self.name(kernel), stream)
+            self._table("calls").append(values, _encode(arguments))
+
+    def dispatch(self, values: tuple[int, ...], label: str, counters: Mapping[str, Sequence[int]]) -> None:
+        """A row of `dispatches`, labelled with the range that was open at its launch."""
+        if self.session.counters:
+            row = array.array("Q")
+            for name, instances in self.session.counters:
+                row.extend(counters.get(name) or [spool.ABSENT] * instances)
+            self._table("counters").append((), row.tobytes())
+        self._table("dispatches").append(values, _encode(label))
+
+    def copy(self, values: tuple[int, ...], label: str) -> None:
+        self._table("copies").append(values, _encode(label))
+
+    def marker(self, values: tuple[int, ...], message: str) -> None:
+        if "roctx" in self.session.domains:
+            self._table("markers").append(values, _encode(message))
+
+    def note(self, kind: int, message: str) -> None:
+        self._table("notes").append((kind,), _encode(message))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "replace")

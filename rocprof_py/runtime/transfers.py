@@ -1,0 +1,222 @@
+"""Copies, memsets and prefetches."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from rocprof_py import gcd
+from rocprof_py.gcd import Allocation, MemoryKind, Shape
+from rocprof_py.native import cache, zig
+from rocprof_py.runtime import native
+from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, platform
+from rocprof_py.runtime.graphs import Operation, enqueue
+from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.kernels import Module, launching
+from rocprof_py.runtime.kfd import IN_HBM
+from rocprof_py.runtime.status import HipError
+from rocprof_py.runtime.streams import handle_of
+
+CPU_DEVICE = -1
+_ON_DEVICE = (*IN_HBM, MemoryKind.MANAGED)
+# Threads in a workgroup, and bytes for each thread, as in native/blit.c.
+_BLITS = {"__amd_rocclr_fillBufferAligned": (256, 8), "__amd_rocclr_copyBuffer": (512, 16)}
+
+
+class Region(NamedTuple):
+    """Memory laid out in rows and slices. Pitches are in bytes."""
+
+    address: int
+    pitch: int = 0
+    slice_pitch: int = 0
+
+
+def memcpy(destination: int, source: int, size: int) -> None:
+    """Copy and wait. The direction comes from the pointers."""
+    with call("hipMemcpy") as host:
+        kind = _kind(host, destination, source)
+        host.describe(f"dst={destination:#x}, src={source:#x}, sizeBytes={size}, kind={kind}")
+        copy_region(Region(destination), Region(source), (size, 1, 1), None, wait=True)
+
+
+def memcpy_async(destination: int, source: int, size: int, stream: Stream | None = None) -> None:
+    """Copy in a stream's order. As in HIP, the host still waits if its side is not pinned."""
+    with call("hipMemcpyAsync") as host:
+        kind = _kind(host, destination, source)
+        text = f"dst={destination:#x}, src={source:#x}, sizeBytes={size}, kind={kind}"
+        host.describe(f"{text}, stream={handle_of(stream)}")
+        copy_region(Region(destination), Region(source), (size, 1, 1), stream, wait=False)
+
+
+def memcpy_2d(
+    destination: int,
+    destination_pitch: int,
+    source: int,
+    source_pitch: int,
+    width: int,
+    height: int,
+    stream: Stream | None = None,
+) -> None:
+    """Copy `height` rows of `width` bytes. The host waits unless a stream is given."""
+    text = (
+        f"dst={destination:#x}, dpitch={destination_pitch}, src={source:#x}, spitch={source_pitch}, "
+        f"width={width}, height={height}"
+    )
+    with call("hipMemcpy2DAsync" if stream else "hipMemcpy2D", text):
+        regions = Region(destination, destination_pitch), Region(source, source_pitch)
+        copy_region(*regions, (width, height, 1), stream, wait=stream is None)
+
+
+def copy_region(
+    destination: Region, source: Region, extent: Shape, stream: Stream | None, wait: bool
+) -> None:
+    """The work of every copying call. `extent` is bytes, rows and slices."""
+    with call("hipMemcpy" if wait else "hipMemcpyAsync") as host:
+        stream = find_stream(host, stream)
+        if 0 in extent:
+            return
+        enqueue(host, stream, copying(host, destination, source, extent))
+        ends = [stream.gpu.hsa.memory.find(region.address) for region in (destination, source)]
+        if not stream.capture and (None in ends or (wait and not all(map(_is_on_device, ends)))):
+            stream.gpu.hsa.wait(host, stream.end_ns)
+
+
+def copying(host: Host, destination: Region, source: Region, extent: Shape) -> Operation:
+    """A copy: by a kernel within a device, by a copy engine to or from one, and otherwise by the host."""
+    target, origin = _allocation(host, destination, extent), _allocation(host, source, extent)
+    gpu_ends = [end for end in (origin, target) if end and _is_on_device(end)]
+    owners = {end.device for end in gpu_ends if end.kind in IN_HBM}
+    if len(gpu_ends) == 2 and len(owners) < 2:
+        return _blit("__amd_rocclr_copyBuffer", extent, (*destination, *source, extent[0]))
+    rates = host.process.model.copy
+    rate = rates.pinned_gb_per_s if target and origin else rates.pageable_gb_per_s
+    rate = rates.peer_gb_per_s if len(gpu_ends) == 2 else rate
+    sides = ["Device" if _is_on_device(end) else "Host" for end in (origin, target)]
+    name, size = f"Copy{sides[0]}To{sides[1]}", extent[0] * extent[1] * extent[2]
+
+    def operation(host: Host, stream: Stream, after_ns: int) -> int:
+        hsa = stream.gpu.hsa
+        for region in (destination, source):  # a graph may run after its memory was freed
+            if _allocation(host, region, extent) not in (target, origin):
+                raise HipError("hipErrorInvalidValue", f"the memory at {region.address:#x} has been freed")
+        _move(destination, source, extent)
+        agent = hsa.agents[gpu_ends[0].device] if owners else stream.gpu.agent
+        if target and target.kind is MemoryKind.MANAGED:
+            hsa.memory.prefetch(destination.address, _span(destination, extent), agent.index)
+        return hsa.copy(host, agent, name, size, rate, after_ns, stream.number)
+
+    return operation
+
+
+def memset(address: int, byte: int, size: int) -> None:
+    with call("hipMemset", f"dst={address:#x}, value={byte}, sizeBytes={size}"):
+        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), None)
+
+
+def memset_async(address: int, byte: int, size: int, stream: Stream | None = None) -> None:
+    with call(
+        "hipMemsetAsync", f"dst={address:#x}, value={byte}, sizeBytes={size}, stream={handle_of(stream)}"
+    ):
+        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), stream)
+
+
+def fill_region(region: Region, pattern: bytes, extent: Shape, stream: Stream | None) -> None:
+    """The work of every memset: a kernel that repeats a pattern of 1, 2 or 4 bytes."""
+    with call("hipLaunchKernel") as host:
+        stream = find_stream(host, stream)
+        if 0 not in extent:
+            enqueue(host, stream, filling(host, region, pattern, extent))
+
+
+def filling(host: Host, region: Region, pattern: bytes, extent: Shape) -> Operation:
+    if _allocation(host, region, extent) is None and not platform(host).hsa.memory.xnack:
+        raise HipError("hipErrorInvalidValue", f"{region.address:#x} is not memory that the GPU can reach")
+    word = int.from_bytes(pattern * (8 // len(pattern)), "little")
+    return _blit("__amd_rocclr_fillBufferAligned", extent, (*region, extent[0], word))
+
+
+def mem_prefetch_async(address: int, size: int, device: int, stream: Stream | None = None) -> None:
+    """Migrate managed memory ahead of its use, to a device or to `CPU_DEVICE`."""
+    text = f"dev_ptr={address:#x}, count={size}, device={device}, stream={handle_of(stream)}"
+    with call("hipMemPrefetchAsync", text) as host:
+        stream = find_stream(host, stream)
+        gpu = stream.gpu if device == CPU_DEVICE else find_gpu(host, device)
+        if _allocation(host, Region(address), (size, 1, 1)) is None and not gpu.hsa.memory.xnack:
+            raise HipError("hipErrorInvalidValue", f"{address:#x} is not managed memory")
+
+        def operation(host: Host, stream: Stream, after_ns: int) -> int:
+            return gpu.hsa.prefetch(host, gpu.agent, (address, size), device < 0, after_ns, stream.number)
+
+        enqueue(host, stream, operation)
+
+
+def _is_on_device(allocation: Allocation | None) -> bool:
+    return allocation is not None and allocation.kind in _ON_DEVICE
+
+
+def _kind(host: Host, destination: int, source: int) -> int:
+    """The `hipMemcpyKind` of a copy."""
+    find = platform(host).hsa.memory.find
+    return _is_on_device(find(destination)) + 2 * _is_on_device(find(source))
+
+
+def _span(region: Region, extent: Shape) -> int:
+    return extent[0] + (extent[1] - 1) * region.pitch + (extent[2] - 1) * region.slice_pitch
+
+
+def _allocation(host: Host, region: Region, extent: Shape) -> Allocation | None:
+    """The allocation that holds a region, or None for plain host memory. It must not run over the end."""
+    memory, address, span = platform(host).hsa.memory, region.address, _span(region, extent)
+    if min(extent) < 0 or not address:
+        raise HipError("hipErrorInvalidValue", "a null pointer or a negative size")
+    if extent[1] > 1 and region.pitch < extent[0]:
+        raise HipError(
+            "hipErrorInvalidPitchValue", f"rows of {extent[0]} bytes have a pitch of {region.pitch}"
+        )
+    allocation = memory.find(address)
+    if allocation is None and memory.base <= address < memory.base + memory.size:
+        raise HipError(
+            "hipErrorInvalidValue", f"{address:#x} is GPU memory that is freed or was never allocated"
+        )
+    if allocation and address + span > allocation.end:
+        if allocation.kind is MemoryKind.REGISTERED:
+            return None
+        detail = f"{span:,} bytes from {address:#x} run past the end of its allocation of {allocation.size:,}"
+        raise HipError("hipErrorInvalidValue", detail)
+    return allocation
+
+
+def _move(destination: Region, source: Region, extent: Shape) -> None:
+    width, height, depth = extent
+    if destination.pitch == source.pitch == width:
+        width, height = width * height, 1
+    for z in range(depth):
+        for y in range(height):
+            ctypes.memmove(
+                destination.address + y * destination.pitch + z * destination.slice_pitch,
+                source.address + y * source.pitch + z * source.slice_pitch,
+                width,
+            )
+
+
+def _blit(name: str, extent: Shape, arguments: tuple[int, ...]) -> Operation:
+    threads, bytes_each = _BLITS[name]
+    grid = (-(-extent[0] // (threads * bytes_each)) * threads, extent[1], extent[2])
+    packed = struct.pack(f"<{len(arguments)}Q", *arguments)
+    return launching(_blit_module().functions[name], grid, (threads, 1, 1), packed)
+
+
+@functools.cache
+def _blit_module() -> Module:
+    def build() -> bytes:
+        with tempfile.TemporaryDirectory() as scratch:
+            assembly = Path(scratch, "blit.s")
+            flags = ["-O3", "-nogpulib", "-fno-builtin", "-S"]
+            zig.run(["clang", *zig.GPU_TARGET, *flags, native.SOURCES / "blit.c", "-o", assembly])
+            return zig.assemble(assembly.read_text())
+
+    return Module(gcd.CodeObject(cache.fetch("runtime", ["blit", native.digest()], build)))

@@ -1,0 +1,38 @@
+"""Which GCDs a process sees."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+
+from rocprof_py.errors import RocprofError
+
+GCDS_VARIABLE = "ROCPROF_PY_GCDS"
+MAX_GCDS = 64
+
+
+def visible_gcds(environment: Mapping[str, str]) -> tuple[list[int], list[int]]:
+    """The node's GCDs that HSA shows, and the positions in that list that HIP shows.
+
+    As in ROCm, a list of visible devices ends at its first invalid entry. Unless the number of GCDs is set,
+    the node has as many as those lists need, so that a job script that binds ranks to GPUs works unchanged.
+    """
+    rocr = _ordinals(environment.get("ROCR_VISIBLE_DEVICES"))
+    hip = _ordinals(environment.get("HIP_VISIBLE_DEVICES", environment.get("CUDA_VISIBLE_DEVICES")))
+    given = environment.get(GCDS_VARIABLE)
+    if given and not (given.isdecimal() and 1 <= int(given) <= MAX_GCDS):
+        raise RocprofError(f"{GCDS_VARIABLE} cannot be {given!r}", remedy=f"Give 1 to {MAX_GCDS}.")
+    count = int(given) if given else min(max(rocr or hip or [0]) + 1, MAX_GCDS)
+    agents = _select(rocr, count)
+    return agents, _select(hip, len(agents))
+
+
+def _ordinals(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    words = itertools.takewhile(str.isdecimal, (word.strip() for word in text.split(",")))
+    return list(dict.fromkeys(map(int, words)))
+
+
+def _select(ordinals: list[int] | None, count: int) -> list[int]:
+    return list(range(count)) if ordinals is None else list(itertools.takewhile(count.__gt__, ordinals))

@@ -1,0 +1,191 @@
+"""The record files that a profiled process writes as it runs, and that the profiler reads afterwards.
+
+A spool is a directory. `session.json` says what to record, and each process adds a directory of tables.
+A table is a file of fixed-size rows and a file of their texts, both memory-mapped and append-only. A row's
+last byte is written last and commits it, so a killed process leaves nothing half-written.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import mmap
+import os
+import struct
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocprof_py.errors import RocprofError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+VERSION = 1
+ENVIRONMENT_VARIABLE = "ROCPROF_PY_SPOOL"
+WINDOW_BYTES = 1 << 18
+"""How much of a file is mapped at a time, which bounds the writer's memory."""
+
+DOMAINS = ("hip", "hsa", "kfd")
+MARK, PUSH, POP, START, STOP = range(5)
+"""Marker operations, numbered as in rocprof's raw traces."""
+WARNING, DISPATCH_LIMIT, FAULT = range(3)
+"""Kinds of note."""
+ABSENT = (1 << 64) - 1
+"""The value of a counter that is not modelled."""
+
+# Fields as `name:struct code`. `name` and `kernel` fields are row numbers in the `names` table.
+LAYOUTS = {
+    "names": "",
+    "notes": "kind:B",
+    "calls": "begin_ns:q end_ns:q correlation:Q tid:I domain:B name:I kernel:I stream:i",
+    "dispatches": (
+        "index:Q correlation:Q tid:I name:I symbol:I device:H queue:H queue_index:Q stream:I "
+        "grid_x:I grid_y:I grid_z:I workgroup_x:H workgroup_y:H workgroup_z:H lds_bytes:I scratch_bytes:I "
+        "arch_vgprs:H accum_vgprs:H sgprs:H signal:Q object:Q "
+        "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q extrapolated:B"
+    ),
+    "counters": "",  # a row per dispatch; its text is the values of `Session.counters`, 64 bits each
+    "copies": "begin_ns:q end_ns:q correlation:Q tid:I name:I device:H stream:I bytes:Q",
+    "markers": "time_ns:q tid:I operation:B range:Q",
+    # Written by runtime/native/mpi.c.
+    "mpi_calls": "begin_ns:q end_ns:q wait_ns:q bytes:q sequence:q tid:i peer:i tag:i communicator:i",
+    "mpi_messages": "send_ns:q posted_ns:q receive_ns:q bytes:q tid:i source:i tag:i communicator:i",
+}
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the processes of one pass record."""
+
+    domains: list[str] = field(default_factory=list)
+    """Any of `DOMAINS`, `roctx` and `mpi`. Dispatches and copies are always recorded."""
+    functions: dict[str, list[str]] = field(default_factory=dict)
+    """The only calls to trace, for the domains that are limited."""
+    counters: list[tuple[str, int]] = field(default_factory=list)
+    """Raw counters, each with its number of instances."""
+    serialize: bool = False
+    """Whether dispatches run one at a time, as they do under rocprof's counter collection."""
+    started: bool = True
+    """If false, nothing is recorded until the program starts tracing."""
+    period_ns: tuple[int, int, int] | None = None
+    """Delay, length and rate of the windows in which to record, on the simulated clock."""
+    max_dispatches: int | None = None
+    progress: bool = False
+
+    def save(self, spool: Path) -> None:
+        (spool / "session.json").write_text(json.dumps({"version": VERSION, **dataclasses.asdict(self)}))
+
+    @classmethod
+    def load(cls, spool: Path) -> Session:
+        return cls(**read_header(spool / "session.json"))
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """The content of one of the spool's JSON files, less its version."""
+    try:
+        header: dict[str, Any] = json.loads(path.read_bytes())
+        version = int(header.pop("version"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise RocprofError(f"not readable as raw profiler data: {error}", path=path) from error
+    if version > VERSION:
+        raise RocprofError(
+            f"raw data of version {version}, and this rocprof-py reads up to {VERSION}",
+            path=path,
+            remedy="Upgrade rocprof-py.",
+        )
+    return header
+
+
+def add_process(spool: Path) -> Path:
+    """A new directory for the calling process's tables. Names sort in the order of their making."""
+    number = sum(1 for _ in spool.iterdir())
+    return Path(tempfile.mkdtemp(prefix=f"process-{number:06}-{os.getpid()}-", dir=spool))
+
+
+def processes(spool: Path) -> list[tuple[int, Path]]:
+    """The process id and the directory of each process that wrote to a spool."""
+    return [(int(path.name.split("-")[2]), path) for path in sorted(spool.glob("process-*-*-*"))]
+
+
+def _fields(table: str) -> list[tuple[str, str]]:
+    pairs = [item.partition(":") for item in LAYOUTS[table].split()]
+    return [*((name, code) for name, _, code in pairs), ("text_end", "Q"), ("committed", "B")]
+
+
+class _AppendFile:
+    """A file that grows through a moving window of memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self._window: mmap.mmap | None = None
+        self._room = 0
+
+    def append(self, data: bytes) -> None:
+        while len(data) > self._room:
+            head, data = data[: self._room], data[self._room :]
+            self.append(head)
+            self._move_window()
+        if data and self._window is not None:
+            self._window.write(data)
+            self._room -= len(data)
+            self.size += len(data)
+
+    def _move_window(self) -> None:
+        try:
+            with self.path.open("ab+") as file:
+                # Reserving the blocks turns a full disk into an error here, instead of SIGBUS later.
+                os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
+                self._window = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size)
+        except OSError as error:
+            raise RocprofError(
+                f"cannot record the profile: {error.strerror}",
+                path=self.path.parent,
+                remedy="Free some space, or name another directory for raw data with -d.",
+            ) from error
+        self._room = WINDOW_BYTES
+
+
+class TableWriter:
+    """Appends rows to one table. The caller keeps threads apart."""
+
+    def __init__(self, directory: Path, table: str) -> None:
+        self._pack = struct.Struct("<" + "".join(code for _, code in _fields(table)[:-1])).pack
+        self._rows = _AppendFile(directory / f"{table}.rows")
+        self._texts = _AppendFile(directory / f"{table}.text")
+
+    def append(self, values: tuple[int, ...], text: bytes = b"") -> None:
+        if text:
+            self._texts.append(text)
+        self._rows.append(self._pack(*values, self._texts.size))
+        self._rows.append(b"\1")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The committed rows of a table, mapped from its files."""
+
+    rows: NDArray[Any]
+    """A structured array with the fields of `LAYOUTS`."""
+    text: NDArray[Any]
+    """The bytes of all texts. A row's text ends at its `text_end` and starts where the one before ended."""
+
+
+def read_table(directory: Path, table: str) -> Table:
+    """A process's table, which is empty if it wrote none. Safe while the process is still writing."""
+    import numpy as np
+
+    def mapped(suffix: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+        path = directory / f"{table}.{suffix}"
+        count = path.stat().st_size // dtype.itemsize if path.exists() else 0
+        return np.memmap(path, dtype, "r", shape=count) if count else np.empty(0, dtype)
+
+    rows = mapped("rows", np.dtype([(name, "<" + code) for name, code in _fields(table)]))
+    text = mapped("text", np.dtype(np.uint8))
+    ends = rows["text_end"]
+    whole = (rows["committed"] == 1) & (ends <= len(text))
+    whole[1:] &= ends[1:] >= ends[:-1]
+    rows = rows if whole.all() else rows[: whole.argmin()]
+    return Table(rows, text[: int(rows["text_end"][-1]) if len(rows) else 0])
