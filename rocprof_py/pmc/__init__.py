@@ -1,0 +1,1 @@
+"""Counter definitions, metric expressions, counter files and the scheduling of passes."""

@@ -1,0 +1,177 @@
+"""Counter files (`-i`) in rocprof's text and XML forms."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rocprof_py import resources
+from rocprof_py.errors import RocprofError
+from rocprof_py.pmc.definitions import Definitions, Request
+from rocprof_py.pmc.markup import Element, read_elements, read_text
+from rocprof_py.pmc.passes import CounterFile, Filters, Pass
+
+READY_MADE = resources.COUNTERS / "sets"
+_KEYWORDS = ("pmc", "range", "gpu", "kernel", "hip", "hsa")
+_TRACE_SWITCHES = {"hip": "--hip-trace", "hsa": "--hsa-trace", "roctx": "--roctx-trace", "gpu": "--hsa-trace"}
+_UNBOUNDED = 1 << 62
+
+
+def locate(name: str) -> Path:
+    """A file, or else one of the ready-made ones, named with or without its `.txt`."""
+    ready = {key: path for path in READY_MADE.glob("*.txt") for key in (path.stem, path.name)}
+    with contextlib.suppress(OSError):
+        if Path(name).exists() and not (name in ready and Path(name).is_dir()):
+            return Path(name)
+    if name in ready:
+        return ready[name]
+    remedy = f"The ready-made ones are {', '.join(sorted({path.stem for path in ready.values()}))}."
+    raise RocprofError(f"Input file '{name}' not found", remedy=remedy)
+
+
+def read_counter_file(path: Path, definitions: Definitions) -> CounterFile:
+    """Read a file in the format that its extension names. Whether its passes fit is not checked here."""
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".yaml", ".yml"):
+        from rocprof_py.pmc.job_file import read_job_file
+
+        return read_job_file(path, definitions)
+    if suffix not in (".txt", ".xml"):
+        raise RocprofError("Bad input file type", path=path, remedy="Use .txt, .xml, .json or .yaml.")
+    return _read_xml(path, definitions) if suffix == ".xml" else _read_text(path, definitions)
+
+
+@contextlib.contextmanager
+def at(path: Path, line: int | None) -> Iterator[None]:
+    """Give a place to the errors that lack one."""
+    try:
+        yield
+    except RocprofError as error:
+        if error.path is None:
+            error.path, error.line = str(path), line
+        raise
+
+
+def split_names(text: str) -> list[str]:
+    """The words of a list, which commas, semicolons or white space separate."""
+    text = re.sub(r"\s*([:\[])\s*", r"\1", re.sub(r"\s+\]", "]", text))
+    return re.findall(r"[^\s,;\"']+", text)
+
+
+def resolve(
+    names: Sequence[str], definitions: Definitions, sum_instances: bool = False
+) -> tuple[Request, ...]:
+    requests: dict[str, Request] = {}
+    for name in names:
+        request = definitions.request(name, sum_instances=sum_instances)
+        if requests.setdefault(request.name, request) is not request:
+            raise RocprofError(f"input metric '{request.name}' is registered more than once in this pass")
+    return tuple(requests.values())
+
+
+def _read_text(path: Path, definitions: Definitions) -> CounterFile:
+    result, filters = CounterFile(), Filters()
+    understood = False
+    for number, whole in enumerate(read_text(path).split("\n"), 1):
+        line = whole.partition("#")[0].strip(" \t,;\"'")
+        keyword, colon, values = line.partition(":")
+        keyword = keyword.strip().lower()
+        with at(path, number):
+            if not colon or keyword not in _KEYWORDS:
+                if line.strip():
+                    _check_is_prose(line, definitions)
+                    result.warnings.append(f"{path}:{number}: ignored, as it has no keyword: {line[:60]!r}")
+                continue
+            understood = True
+            if keyword == "pmc":
+                result.passes.append(Pass(resolve(split_names(values), definitions), line=number))
+            elif keyword in ("hip", "hsa"):
+                result.functions.setdefault(keyword, []).extend(split_names(values))
+            else:
+                filters = _with_filter(filters, keyword, values, re.findall(r"[^\s,;\"']+", values))
+    if not understood:
+        remedy = "Each pass is a line such as `pmc : Wavefronts VALUInsts`."
+        raise RocprofError("the file asks for nothing", path=path, line=1, remedy=remedy)
+    result.passes = [dataclasses.replace(item, filters=filters) for item in result.passes or [Pass()]]
+    result.functions = {domain: names for domain, names in result.functions.items() if names}
+    return result
+
+
+def _check_is_prose(line: str, definitions: Definitions) -> None:
+    """rocprof skips lines without a keyword. We refuse those that look like an attempt at one."""
+    words = re.findall(r"\w+", line[:1000])
+    nearest = difflib.get_close_matches(words[0].lower(), _KEYWORDS, n=1, cutoff=0.65) if words else []
+    is_list = bool(words) and (words[-1] in definitions.counters or words[-1] in definitions.metrics)
+    if is_list or (nearest and (re.match(r"\w+\s*[:=]", line) or words[0].lower() in _KEYWORDS)):
+        remedy = f"Did you mean `{nearest[0] if nearest else 'pmc'} : ...`? A comment starts with #."
+        raise RocprofError(
+            f"the line does not start with a keyword and a colon: {line[:60]!r}", remedy=remedy
+        )
+
+
+def _with_filter(filters: Filters, keyword: str, text: str, words: list[str]) -> Filters:
+    if keyword == "kernel":
+        return dataclasses.replace(filters, kernels=tuple(words))
+    if keyword == "gpu":
+        if not all(re.fullmatch(r"[0-9]{1,9}", word) for word in words):
+            raise RocprofError(
+                f"bad GPU list {text.strip()!r}", remedy="Give numbers from 0, as in `gpu: 0 1`."
+            )
+        return dataclasses.replace(filters, gpus=tuple(map(int, words)))
+    if not words:
+        return dataclasses.replace(filters, dispatches=None)
+    match = re.fullmatch(r"([0-9]{1,18})\s*(?:(:)\s*([0-9]{1,18})?)?", text.strip(" \t,;\"'"))
+    if match is None:
+        raise RocprofError(f"Bad range format {text.strip()!r}", remedy="Write 3:9 (9 is left out), 3: or 3.")
+    first = int(match[1])
+    end = int(match[3]) if match[3] else _UNBOUNDED if match[2] else first + 1
+    return dataclasses.replace(filters, dispatches=range(first, end))
+
+
+def _read_xml(path: Path, definitions: Definitions) -> CounterFile:
+    result, filters = CounterFile(), Filters()
+    last: dict[str, Element] = {}
+    elements = read_elements(path)
+    if not elements:
+        raise RocprofError("the file asks for nothing", path=path, line=1, remedy="Add a <metric name=...>.")
+    for element in elements:
+        if element.tag == "trace":
+            _read_trace(element, result)
+        elif element.tag != "metric":
+            raise element.error(f"unknown element <{element.tag}>", "Use <metric> or <trace>.")
+        elif unknown := set(element.attributes) - {"name", "range", "gpu_index", "kernel", "set"}:
+            raise element.error(
+                f"unknown attribute {min(unknown)!r}", "Use name, range, gpu_index or kernel."
+            )
+        else:
+            last |= dict.fromkeys(element.attributes, element)
+    collection = Pass()
+    for key, element in last.items():
+        text = element.attributes[key]
+        with at(element.path, element.line):
+            if key == "name":
+                collection = Pass(resolve(split_names(text), definitions), line=element.line)
+            elif key == "set":
+                result.warnings.append(
+                    f"{path}:{element.line}: `set` is ignored; every dispatch gets all counters"
+                )
+            else:
+                parts = text.split(",") if key == "kernel" else split_names(text)
+                words = [part.strip() for part in parts if part.strip()]
+                filters = _with_filter(filters, key.removesuffix("_index"), text, words)
+    result.passes.append(dataclasses.replace(collection, filters=filters))
+    return result
+
+
+def _read_trace(element: Element, result: CounterFile) -> None:
+    domain = element.attributes.get("name", "").lower()
+    if domain not in _TRACE_SWITCHES:
+        raise element.error(f"unknown trace {domain!r}", "Use HIP, HSA, rocTX or GPU.")
+    result.switches.add(_TRACE_SWITCHES[domain])
+    for child in element.children:
+        if names := split_names(child.attributes.get("api", child.attributes.get("list", ""))):
+            result.functions.setdefault(domain, []).extend(names)

@@ -1,0 +1,263 @@
+"""The counters and metrics that exist, and what a name asks of the hardware."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import enum
+import functools
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rocprof_py import resources
+from rocprof_py.errors import RocprofError
+from rocprof_py.pmc.expression import Expression, Name, Operation, Reduction, parse
+
+CONSTANTS = ("MAX_WAVE_SIZE", "CU_NUM", "SIMD_NUM", "SE_NUM", "XCC_NUM")
+ACCUMULATORS = {"SQ_ACCUM_PREV_HIRES": 1, "SQ_ACCUM_PREV": 4}
+"""Counters that integrate the SQ counter listed before them, with the cycles between their samples."""
+LEVELS = (
+    "SQ_LEVEL_WAVES",
+    "SQ_INST_LEVEL_VMEM",
+    "SQ_INST_LEVEL_SMEM",
+    "SQ_INST_LEVEL_LDS",
+    "SQ_IFETCH_LEVEL",
+)
+
+_REQUEST = re.compile(r"(?P<name>\w+)(?:\[(?P<instance>\d{1,9})\])?(?::(?P<event>\d{1,9}))?", re.ASCII)
+_REDUCTION_WORDS = {"sum": "added", "avr": "averaged", "min": "the least", "max": "the greatest"}
+_MAX_NODES = 600
+
+
+class Fidelity(enum.IntEnum):
+    """How far a simulated value can be trusted, from the least."""
+
+    NOT_MODELLED = 0
+    UNVALIDATED = 1
+    VALIDATED = 2
+    EXACT = 3
+
+    def __str__(self) -> str:
+        return ("not modelled", "modelled, unvalidated", "modelled, validated", "exact")[self]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    name: str
+    slots: int
+    """The counters that each instance can collect in one pass."""
+    instances: int
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    """An event of a hardware block."""
+
+    name: str
+    block: Block
+    event: int
+    description: str = ""
+    fidelity: Fidelity = Fidelity.NOT_MODELLED
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """A derived metric, with its place if a user's file defines it."""
+
+    name: str
+    text: str
+    description: str = ""
+    path: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A leaf of a resolved expression: some instances of a counter, reduced to one number."""
+
+    counter: Counter
+    instances: range
+    function: str = "sum"
+
+
+@dataclass(frozen=True, slots=True)
+class Combination:
+    operator: str
+    left: Formula
+    right: Formula
+
+
+Formula = float | str | Reading | Combination
+"""An expression over hardware counters alone. A string is one of `CONSTANTS`."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A name in a counter file, which becomes a column."""
+
+    name: str
+    formula: Formula
+    derived: bool
+
+    @functools.cached_property
+    def readings(self) -> tuple[Reading, ...]:
+        return tuple(dict.fromkeys(_leaves(self.formula)))
+
+    @functools.cached_property
+    def inputs(self) -> tuple[tuple[Counter, int], ...]:
+        """The distinct counter instances behind it, in order of first use."""
+        return tuple(
+            dict.fromkeys((item.counter, index) for item in self.readings for index in item.instances)
+        )
+
+    @property
+    def fidelity(self) -> Fidelity:
+        return min(reading.counter.fidelity for reading in self.readings)
+
+
+def _leaves(formula: Formula) -> Iterable[Reading]:
+    if isinstance(formula, Reading):
+        yield formula
+    elif isinstance(formula, Combination):
+        yield from _leaves(formula.left)
+        yield from _leaves(formula.right)
+
+
+@dataclass
+class Definitions:
+    """The built-in names, or those of a `-m` file. A faulty metric is an error only when it is asked for."""
+
+    counters: dict[str, Counter] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=dict)
+
+    def request(self, text: str, *, sum_instances: bool = False) -> Request:
+        """Resolve `NAME`, `NAME[instance]` or `BLOCK[instance]:event`, in any letter case.
+
+        With `sum_instances`, as in rocprofv3, a counter of several instances may go without an index.
+        """
+        match = _REQUEST.fullmatch(text)
+        if match is None:
+            raise self._unknown(text)
+        instance = None if match["instance"] is None else int(match["instance"])
+        if match["event"] is not None:
+            counter = counter_for_event(match["name"].upper(), int(match["event"]))
+            return Request(text.upper(), _instance(counter, instance), derived=False)
+        name = self._spelling(match["name"])
+        label = name if instance is None else f"{name}[{instance}]"
+        if sum_instances and instance is None and name in self.counters:
+            counter = self.counters[name]
+            return Request(label, Reading(counter, range(counter.block.instances)), derived=False)
+        request = Request(label, self._resolve(Name(name, instance), (), [0]), name in self.metrics)
+        if not request.readings:
+            raise RocprofError(f"the metric {name} uses no counter, so it cannot be collected")
+        return request
+
+    def _spelling(self, name: str) -> str:
+        if name in self.counters or name in self.metrics:
+            return name
+        alike = [known for known in (*self.counters, *self.metrics) if known.lower() == name.lower()]
+        if len(alike) != 1:
+            raise self._unknown(name)
+        return alike[0]
+
+    def _resolve(self, node: Expression, within: tuple[str, ...], visited: list[int]) -> Formula:
+        visited[0] += 1
+        if visited[0] > _MAX_NODES:
+            raise RocprofError(f"the metric {within[0]} expands to too large an expression")
+        if isinstance(node, float):
+            return node
+        if isinstance(node, Operation):
+            left, right = (
+                self._resolve(node.left, within, visited),
+                self._resolve(node.right, within, visited),
+            )
+            return Combination(node.operator, left, right)
+        if node.name in self.counters:
+            counter = self.counters[node.name]
+            if isinstance(node, Name):
+                return _instance(counter, node.instance)
+            _instance(counter, node.count - 1)
+            return Reading(counter, range(node.count), node.function)
+        if node.name not in self.metrics and node.name not in CONSTANTS:
+            raise self._unknown(node.name)
+        if isinstance(node, Reduction) or node.instance is not None:
+            raise RocprofError(f"{node.name} is not a basic counter, so it has no instances")
+        if node.name not in self.metrics:
+            return node.name
+        if node.name in within or len(within) > 50:
+            raise RocprofError(f"the metric {node.name} is defined through itself")
+        metric = self.metrics[node.name]
+        try:
+            return self._resolve(parse(metric.text), (*within, node.name), visited)
+        except RocprofError as error:
+            if error.path is None and metric.path is not None:
+                error.path, error.line = metric.path, metric.line
+                error.message = f"in the metric {metric.name}: {error.message}"
+            raise
+
+    def _unknown(self, name: str) -> RocprofError:
+        names = {known.lower(): known for known in (*self.counters, *self.metrics)}
+        nearest = [
+            names[key] for key in difflib.get_close_matches(name[:100].lower(), names, n=3, cutoff=0.7)
+        ]
+        remedy = "It may belong to another GPU. --list-basic and --list-derived print the names."
+        if nearest:
+            remedy = f"Did you mean {' or '.join(nearest)}? {remedy}"
+        return RocprofError(f"input metric '{name}' is not supported on this hardware: gfx90a", remedy=remedy)
+
+
+def _instance(counter: Counter, instance: int | None) -> Reading:
+    count = counter.block.instances
+    if instance is None and count > 1:
+        whole = f"{counter.name}_sum"
+        remedy = f"Ask for one, as {counter.name}[0]" + (
+            f", or for {whole}." if whole in built_in().metrics else "."
+        )
+        raise RocprofError(f"{counter.name} has {count} instances", remedy=remedy)
+    instance = instance or 0
+    if not 0 <= instance < count:
+        raise RocprofError(f"{counter.name} has no instance {instance} on gfx90a, only 0 to {count - 1}")
+    return Reading(counter, range(instance, instance + 1))
+
+
+def _rows(name: str) -> list[dict[str, str]]:
+    with (resources.COUNTERS / name).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@functools.cache
+def blocks() -> dict[str, Block]:
+    return {
+        row["block"]: Block(row["block"], int(row["slots"]), int(row["instances"]))
+        for row in _rows("blocks.csv")
+    }
+
+
+@functools.cache
+def built_in() -> Definitions:
+    """The definitions of `counters/`. Callers leave them unchanged."""
+    listed = tomllib.loads((resources.COUNTERS / "fidelity.toml").read_text(encoding="utf-8"))
+    fidelity = {name: Fidelity[level.upper()] for level, names in listed.items() for name in names}
+    definitions = Definitions()
+    for row in _rows("basic.csv"):
+        name, level = row["name"], fidelity.get(row["name"], Fidelity.NOT_MODELLED)
+        definitions.counters[name] = Counter(
+            name, blocks()[row["block"]], int(row["event"]), row["description"], level
+        )
+    for row in _rows("derived.csv"):
+        description = row["description"]
+        if not description and isinstance(node := parse(row["expression"]), Reduction):
+            base = definitions.counters[node.name].description
+            description = f"{base} ({_REDUCTION_WORDS[node.function]} over {node.count} instances)"
+        definitions.metrics[row["name"]] = Metric(row["name"], row["expression"], description)
+    return definitions
+
+
+def counter_for_event(block: str, event: int) -> Counter:
+    """The built-in counter for an event number, or else one that is not modelled."""
+    if block not in blocks():
+        raise RocprofError(f"gfx90a has no counter block {block!r}", remedy=f"It has {', '.join(blocks())}.")
+    known = (item for item in built_in().counters.values() if (item.block.name, item.event) == (block, event))
+    return next(known, Counter(f"{block}:{event}", blocks()[block], event))

@@ -1,0 +1,86 @@
+"""What a counter file asks for: passes, and the dispatches that each one covers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.pmc import schedule
+from rocprof_py.pmc.definitions import Reading, Request
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A dispatch has to pass all of them. An empty one lets everything through."""
+
+    dispatches: range | None = None
+    """Of the process's dispatch numbers, from 0."""
+    gpus: tuple[int, ...] = ()
+    kernels: tuple[str, ...] = ()
+    """Parts of the demangled name, of which any may match."""
+    include: re.Pattern[str] | None = None
+    exclude: re.Pattern[str] | None = None
+    iterations: tuple[range, ...] = ()
+    """Of each kernel's own launches, from 1."""
+
+    def admits_kernel(self, name: str) -> bool:
+        symbol = f"{name} [clone .kd]" if "(" in name else f"{name}.kd"
+        return (
+            (not self.kernels or any(part in symbol for part in self.kernels))
+            and (self.include is None or self.include.search(name) is not None)
+            and (self.exclude is None or self.exclude.search(name) is None)
+        )
+
+
+@dataclass(frozen=True)
+class Pass:
+    requests: tuple[Request, ...] = ()
+    filters: Filters = Filters()
+    line: int | None = None
+
+    def verbose(self) -> Pass:
+        """The same pass with the basic counters behind its metrics as columns, ahead of them."""
+        base = []
+        for counter, instance in (pair for request in self.requests for pair in request.inputs):
+            name = f"{counter.name}[{instance}]" if counter.block.instances > 1 else counter.name
+            base.append(Request(name, Reading(counter, range(instance, instance + 1)), derived=False))
+        unique = {request.name: request for request in (*base, *self.requests)}
+        return Pass(tuple(unique.values()), self.filters, self.line)
+
+
+@dataclass
+class CounterFile:
+    passes: list[Pass] = field(default_factory=list)
+    functions: dict[str, list[str]] = field(default_factory=dict)
+    """The only API calls to trace, for `hip` and `hsa`."""
+    switches: set[str] = field(default_factory=set)
+    """Options that the file turns on, spelt as on the command line."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def format_passes(passes: Sequence[Sequence[Request]], prefix: str = "pmc : ") -> str:
+    return "".join(prefix + " ".join(request.name for request in line) + "\n" for line in passes)
+
+
+def check_fits(collection: Pass, path: str | None) -> None:
+    """Refuse a pass that real hardware could not collect, with rocprof's words and its proposal."""
+    needed = schedule.overflow(collection.requests)
+    if not needed:
+        return
+    try:
+        proposal = format_passes(schedule.propose(collection.requests), " pmc :  ")
+    except RocprofError as error:
+        error.path, error.line = path, collection.line
+        raise
+    counts = ", ".join(f"{count} {block.name} counters (of {block.slots})" for block, count in needed.items())
+    raise RocprofError(
+        f"Metrics list exceeds HW limits: the line needs {counts}",
+        path=path,
+        line=collection.line,
+        remedy=(
+            f"\nInput metrics out of HW limit. Proposed metrics group set:\n{proposal}\n"
+            "Use those lines, or `rocprof-py plan`, or collect everything in one run with --single-pass."
+        ),
+    )
