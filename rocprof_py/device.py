@@ -87,6 +87,8 @@ class Copy:
     peer_gb_per_s: float
     migration_gb_per_s: float
     migration_fault_ns: int
+    network_latency_ns: int
+    network_gb_per_s: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,14 +8,16 @@ last byte is written last and commits it, so a killed process leaves nothing hal
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import mmap
 import os
+import re
 import struct
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rocprof_py.errors import RocprofError
 
@@ -30,28 +32,28 @@ WINDOW_BYTES = 1 << 18
 DOMAINS = ("hip", "hsa", "kfd")
 MARK, PUSH, POP, START, STOP = range(5)
 """Marker operations, numbered as in rocprof's raw traces."""
-WARNING, DISPATCH_LIMIT, FAULT = range(3)
+WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK = range(5)
 """Kinds of note."""
 ABSENT = (1 << 64) - 1
 """The value of a counter that is not modelled."""
 
-# Fields as `name:struct code`. `name` and `kernel` fields are row numbers in the `names` table.
+# Fields as `name:struct code`. A `name` is a row number in the `names` table.
 LAYOUTS = {
     "names": "",
     "notes": "kind:B",
-    "calls": "begin_ns:q end_ns:q correlation:Q tid:I domain:B name:I kernel:I stream:i",
+    "calls": "begin_ns:q end_ns:q correlation_id:Q tid:I domain:B name:I stream:i event:Q",
     "dispatches": (
-        "index:Q correlation:Q tid:I name:I symbol:I device:H queue:H queue_index:Q stream:I "
+        "dispatch_id:Q correlation_id:Q tid:I name:I device:H queue:H queue_index:Q stream:I "
         "grid_x:I grid_y:I grid_z:I workgroup_x:H workgroup_y:H workgroup_z:H lds_bytes:I scratch_bytes:I "
-        "arch_vgprs:H accum_vgprs:H sgprs:H signal:Q object:Q "
+        "arch_vgprs:H accum_vgprs:H sgprs:H code_address:Q "
         "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q extrapolated:B"
     ),
     "counters": "",  # a row per dispatch; its text is the values of `Session.counters`, 64 bits each
-    "copies": "begin_ns:q end_ns:q correlation:Q tid:I name:I device:H stream:I bytes:Q",
+    "copies": "begin_ns:q end_ns:q correlation_id:Q tid:I name:I device:H stream:I bytes:Q pageable:B",
     "markers": "time_ns:q tid:I operation:B range:Q",
-    # Written by runtime/native/mpi.c.
-    "mpi_calls": "begin_ns:q end_ns:q wait_ns:q bytes:q sequence:q tid:i peer:i tag:i communicator:i",
-    "mpi_messages": "send_ns:q posted_ns:q receive_ns:q bytes:q tid:i source:i tag:i communicator:i",
+    # Written by runtime/native/mpi.c, with a row's name as its text.
+    "mpi": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i sequence:i communicator_size:i",
+    "messages": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i tag:i",
 }
 
 
@@ -98,15 +100,28 @@ def read_header(path: Path) -> dict[str, Any]:
     return header
 
 
-def add_process(spool: Path) -> Path:
+class Writer(NamedTuple):
+    """A process that wrote to a spool."""
+
+    pid: int
+    rank: int | None
+    directory: Path
+
+
+def add_process(spool: Path, rank: int | None) -> Path:
     """A new directory for the calling process's tables. Names sort in the order of their making."""
     number = sum(1 for _ in spool.iterdir())
-    return Path(tempfile.mkdtemp(prefix=f"process-{number:06}-{os.getpid()}-", dir=spool))
+    prefix = f"process.{number:06}.{os.getpid()}.{'' if rank is None else rank}."
+    return Path(tempfile.mkdtemp(prefix=prefix, dir=spool))
 
 
-def processes(spool: Path) -> list[tuple[int, Path]]:
-    """The process id and the directory of each process that wrote to a spool."""
-    return [(int(path.name.split("-")[2]), path) for path in sorted(spool.glob("process-*-*-*"))]
+def processes(spool: Path) -> list[Writer]:
+    matches = (
+        (re.match(r"process\.\d+\.(\d+)\.(\d*)\.", path.name), path) for path in sorted(spool.iterdir())
+    )
+    return [
+        Writer(int(match[1]), int(match[2]) if match[2] else None, path) for match, path in matches if match
+    ]
 
 
 def _fields(table: str) -> list[tuple[str, str]]:
@@ -171,6 +186,11 @@ class Table:
     """A structured array with the fields of `LAYOUTS`."""
     text: NDArray[Any]
     """The bytes of all texts. A row's text ends at its `text_end` and starts where the one before ended."""
+
+    def texts(self) -> list[str]:
+        """For small tables."""
+        data, ends = self.text.tobytes(), [0, *self.rows["text_end"].tolist()]
+        return [data[begin:end].decode(errors="replace") for begin, end in itertools.pairwise(ends)]
 
 
 def read_table(directory: Path, table: str) -> Table:

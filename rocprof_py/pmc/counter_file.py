@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import difflib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from rocprof_py.pmc.passes import CounterFile, Filters, Pass
 READY_MADE = resources.COUNTERS / "sets"
 _KEYWORDS = ("pmc", "range", "gpu", "kernel", "hip", "hsa")
 _TRACE_SWITCHES = {"hip": "--hip-trace", "hsa": "--hsa-trace", "roctx": "--roctx-trace", "gpu": "--hsa-trace"}
-_UNBOUNDED = 1 << 62
+UNBOUNDED = 1 << 62
 
 
 def locate(name: str) -> Path:
@@ -43,6 +44,21 @@ def read_counter_file(path: Path, definitions: Definitions) -> CounterFile:
     if suffix not in (".txt", ".xml"):
         raise RocprofError("Bad input file type", path=path, remedy="Use .txt, .xml, .json or .yaml.")
     return _read_xml(path, definitions) if suffix == ".xml" else _read_text(path, definitions)
+
+
+def gather(words: Sequence[str], definitions: Definitions) -> CounterFile:
+    """The passes of a mixture of names, counter files and ready-made files. Loose names make the last."""
+    result = CounterFile()
+    loose: list[Request] = []
+    for word in words:
+        if "." in word or os.path.isfile(READY_MADE / f"{word}.txt"):
+            content = read_counter_file(locate(word), definitions)
+            result.passes += content.passes
+            result.warnings += content.warnings
+        else:
+            loose += map(definitions.request, split_names(word))
+    result.passes += [Pass(tuple(loose))] if loose else []
+    return result
 
 
 @contextlib.contextmanager
@@ -128,7 +144,7 @@ def _with_filter(filters: Filters, keyword: str, text: str, words: list[str]) ->
     if match is None:
         raise RocprofError(f"Bad range format {text.strip()!r}", remedy="Write 3:9 (9 is left out), 3: or 3.")
     first = int(match[1])
-    end = int(match[3]) if match[3] else _UNBOUNDED if match[2] else first + 1
+    end = int(match[3]) if match[3] else UNBOUNDED if match[2] else first + 1
     return dataclasses.replace(filters, dispatches=range(first, end))
 
 

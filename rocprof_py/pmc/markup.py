@@ -25,7 +25,7 @@ _PLAIN = str.maketrans({"\u00a0": " ", "\u200b": "", "\ufeff": "", "\u201c": '"'
 
 
 def read_text(path: Path) -> str:
-    """A file as people save them: with or without a byte order mark, in UTF-8 or UTF-16, with any line ends."""
+    """A file as people save them: in UTF-8 or UTF-16, with a byte order mark or not, with any line ends."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)

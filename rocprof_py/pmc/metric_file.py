@@ -14,7 +14,7 @@ _BASIC_FILE, _DERIVED_FILE = "gfx_metrics.xml", "metrics.xml"
 
 
 def read_metric_file(path: Path) -> Definitions:
-    """The sections `gfx90a` and `global`. Including one of rocprof's own two files brings in our definitions."""
+    """The sections `gfx90a` and `global`. Including one of rocprof's own files brings in ours."""
     sections = read_elements(path, built_in=(_BASIC_FILE, _DERIVED_FILE))
     included = {section.attributes["file"] for section in sections if section.tag == "#include"}
     definitions = Definitions(

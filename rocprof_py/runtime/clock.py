@@ -19,7 +19,6 @@ class Clock(NamedTuple):
 
     enter: Callable[[], int]
     leave: Callable[[int], None]
-    timer: Callable[[], int]
 
 
 @functools.cache
@@ -40,7 +39,7 @@ def load() -> Clock:
         handle = ctypes.PyDLL(SONAME)
     except OSError:
         handle = ctypes.PyDLL(str(library()))
-    handle.rocprof_py_enter.restype = handle.rocprof_py_timer.restype = ctypes.c_int64
+    handle.rocprof_py_enter.restype = ctypes.c_int64
     handle.rocprof_py_leave.restype = None
     handle.rocprof_py_leave.argtypes = [ctypes.c_int64]
-    return Clock(handle.rocprof_py_enter, handle.rocprof_py_leave, handle.rocprof_py_timer)
+    return Clock(handle.rocprof_py_enter, handle.rocprof_py_leave)

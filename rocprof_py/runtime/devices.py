@@ -56,6 +56,10 @@ class Stream:
         return self.queue
 
 
+streams_by_handle: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
+"""So that a stream made through one API can be used through another."""
+
+
 @dataclass(eq=False)
 class Gpu:
     """A HIP device."""

@@ -45,9 +45,14 @@ class ExecutableGraph:
 
     def __init__(self, graph: Graph) -> None:
         self.handle = next(handles)
+        self._branches: dict[tuple[int, int], Stream] = {}
+        self.update(graph)
+
+    def update(self, graph: Graph) -> None:
         self.dependencies = {node: list(node.dependencies) for node in graph.nodes}
         self.operations = {node: node.operation for node in graph.nodes}
-        self._branches: dict[tuple[int, int], Stream] = {}
+        if any(other not in self.operations for node in graph.nodes for other in node.dependencies):
+            raise HipError("hipErrorInvalidValue", "a node depends on one in another graph")
         try:
             self._order = list(graphlib.TopologicalSorter(self.dependencies).static_order())
         except graphlib.CycleError as error:
@@ -76,6 +81,7 @@ def enqueue(host: Host, stream: Stream, operation: Operation) -> None:
     if capture := stream.capture:
         capture.tails[stream] = [capture.graph.add(operation, capture.tails[stream])]
     else:
+        stream.hardware_queue(host)  # the null stream pays for its queue at its first use, whatever that is
         stream.advance(operation(host, stream, stream.ready_ns()))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import itertools
 import os
@@ -13,6 +14,7 @@ from types import TracebackType
 
 from rocprof_py import spool
 from rocprof_py.device import DEFAULT_DEVICE, load_device
+from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import clock
 from rocprof_py.runtime.recorder import Recorder
 from rocprof_py.runtime.status import HipError
@@ -34,6 +36,17 @@ class Process:
         directory = os.environ.get(spool.ENVIRONMENT_VARIABLE)
         # A daemon may outlive the profiler that started it.
         self.recorder = Recorder(Path(directory), now) if directory and os.path.isdir(directory) else None
+        # Workers are ended by their pool, without any exit handler, and that is no sign of trouble.
+        workers = sys.modules.get("multiprocessing.process")
+        if workers and workers.parent_process():
+            self.finish()
+        atexit.register(self.finish)
+
+    def finish(self) -> None:
+        """Note that the program ran to its end, unless an exception ended it."""
+        if self.recorder and self.pid == os.getpid() and not hasattr(sys, "last_value"):
+            with contextlib.suppress(RocprofError):
+                self.recorder.note(spool.FINISHED, "")
 
 
 class Host:
@@ -44,15 +57,16 @@ class Host:
         self.tid = threading.get_native_id()
         self.device = 0
         """The current device's HIP ordinal."""
-        self.ranges: list[tuple[int, str]] = []
-        """The id and message of each open roctx range, innermost last."""
+        self.ranges: list[int] = []
+        """The id of each open roctx range, innermost last."""
         self.now = 0
         """Simulated nanoseconds. Valid inside a call, which moves it on."""
         self.recorder: Recorder | None = None
         """Set inside a call that is being recorded."""
         self.correlation = 0
-        self.kernel = ""
         self.stream = -1
+        self.event = 0
+        """The stream number and the event that the call names."""
         self._clock = clock.load()
         self._depth = self._begin = self._earliest_end = 0
         self._name = self._arguments = ""
@@ -68,7 +82,7 @@ class Host:
                 raise
             recorder = process.recorder
             self.recorder = recorder if recorder and recorder.is_recording(self.now) else None
-            self._name, self._arguments, self.kernel, self.stream = name, arguments, "", -1
+            self._name, self._arguments, self.stream, self.event = name, arguments, -1, 0
             self.correlation = next(process.correlations) if name else 0
         self._depth += 1
         if name:
@@ -89,7 +103,7 @@ class Host:
         try:
             if self._name and self.recorder:
                 span = (self._begin, end, self.correlation, self.tid)
-                self.recorder.call("hip", self._name, span, self._arguments, self.kernel, self.stream)
+                self.recorder.call("hip", self._name, span, self._arguments, self.stream, self.event)
             if self._name and self.process.logs_calls:
                 self._log(end, error)
         finally:
@@ -109,11 +123,6 @@ class Host:
         correlation = next(self.process.correlations)
         if self.recorder and self.recorder.traces_lower_layers:
             self.recorder.call(domain, name, (begin, self.now, correlation, self.tid), arguments)
-
-    @property
-    def label(self) -> str:
-        """The message of the innermost open range."""
-        return self.ranges[-1][1] if self.ranges else ""
 
     def _log(self, end: int, error: BaseException | None) -> None:
         status = error.status if isinstance(error, HipError) else "hipErrorUnknown" if error else "hipSuccess"

@@ -9,14 +9,15 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rocprof_py import gcd, spool
 from rocprof_py.device import Device
 from rocprof_py.errors import GpuFault
-from rocprof_py.runtime import printf
 from rocprof_py.runtime.compute import ComputeTimeline
 from rocprof_py.runtime.host import Host
 from rocprof_py.runtime.kfd import Driver
+from rocprof_py.runtime.printf import Printer
 from rocprof_py.runtime.progress import Progress
 from rocprof_py.runtime.visibility import visible_gcds
 
@@ -50,7 +51,15 @@ class LoadedKernel:
     kernel: gcd.Kernel
     name: str
     """Demangled."""
-    printer: printf.Printer | None
+    printer: Printer | None
+
+
+class Transfer(NamedTuple):
+    name: str
+    """Its cause and its direction, as in `CopyHostToDevice`."""
+    size: int
+    gb_per_s: float = 0.0
+    pageable: bool = False
 
 
 class Hsa:
@@ -109,12 +118,10 @@ class Hsa:
         queue.packet_ends.append(time)
         return time
 
-    def copy(
-        self, host: Host, agent: Agent, name: str, size: int, rate: float, after_ns: int, stream: int
-    ) -> int:
-        """Book the engine for copies called `name`, at `rate` GB/s. Returns the copy's end."""
-        host.lower_call("hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {size}")
-        return self._book_copy(host, agent, name, size, rate, after_ns, stream)
+    def copy(self, host: Host, agent: Agent, copy: Transfer, after_ns: int, stream: int) -> int:
+        """Book the engine for its direction. Returns the copy's end."""
+        host.lower_call("hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {copy.size}")
+        return self._book_copy(host, agent, copy, after_ns, stream)
 
     def prefetch(
         self, host: Host, agent: Agent, span: tuple[int, int], to_host: bool, after_ns: int, stream: int
@@ -126,7 +133,8 @@ class Hsa:
         if not moved:
             return after_ns
         name = "PrefetchDeviceToHost" if to_host else "PrefetchHostToDevice"
-        return self._book_copy(host, agent, name, moved, self.model.copy.migration_gb_per_s, after_ns, stream)
+        copy = Transfer(name, moved, self.model.copy.migration_gb_per_s)
+        return self._book_copy(host, agent, copy, after_ns, stream)
 
     def dispatch(
         self, host: Host, queue: Queue, loaded: LoadedKernel, launch: gcd.Launch, after_ns: int, stream: int
@@ -151,17 +159,19 @@ class Hsa:
             lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
             row = (
                 *(index, host.correlation, host.tid, recorder.name(loaded.name)),
-                *(recorder.name(kernel.info.name), agent.index, queue.id, queue.write_index - 1, stream),
+                *(agent.index, queue.id, queue.write_index - 1, stream),
                 *launch.grid,
                 *launch.workgroup,
                 *(lds_bytes + -lds_bytes % granule, descriptor.scratch_bytes),
-                *(descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs, 0, kernel.address),
+                *(descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs, kernel.address),
                 *(host.now, begin, end, end + self.model.queue.completion_latency_ns, result.extrapolated),
             )
-            recorder.dispatch(row, host.label, result.counters)
+            recorder.dispatch(row, result.counters)
             if result.migrated_bytes:
                 span = (begin, begin + result.migration_ns)
-                _record_copy(host, agent, "MigrateHostToDevice", span, result.migrated_bytes, stream)
+                _record_copy(
+                    host, agent, Transfer("PageFaultHostToDevice", result.migrated_bytes), span, stream
+                )
         return end
 
     def _execute(
@@ -194,20 +204,22 @@ class Hsa:
         queue.write_index += 1
         return max(after_ns, queue.packet_ends[-1], host.now + self.model.queue.dispatch_latency_ns)
 
-    def _book_copy(
-        self, host: Host, agent: Agent, name: str, size: int, rate: float, after_ns: int, stream: int
-    ) -> int:
-        engine = name.removeprefix("Copy").removeprefix("Prefetch")
+    def _book_copy(self, host: Host, agent: Agent, copy: Transfer, after_ns: int, stream: int) -> int:
+        engine = copy.name.removeprefix("Copy").removeprefix("Prefetch")
         begin = max(after_ns, agent.engine_idle_ns[engine], host.now + self.model.queue.dispatch_latency_ns)
-        end = agent.engine_idle_ns[engine] = begin + self.model.copy.latency_ns + round(size / rate)
-        _record_copy(host, agent, name, (begin, end), size, stream)
+        end = agent.engine_idle_ns[engine] = (
+            begin + self.model.copy.latency_ns + round(copy.size / copy.gb_per_s)
+        )
+        _record_copy(host, agent, copy, (begin, end), stream)
         return end
 
 
-def _record_copy(host: Host, agent: Agent, name: str, span: tuple[int, int], size: int, stream: int) -> None:
+def _record_copy(host: Host, agent: Agent, copy: Transfer, span: tuple[int, int], stream: int) -> None:
     if recorder := host.recorder:
-        row = (*span, host.correlation, host.tid, recorder.name(name), agent.index, stream, size)
-        recorder.copy(row, host.label)
+        name = recorder.name(copy.name)
+        recorder.copy(
+            (*span, host.correlation, host.tid, name, agent.index, stream, copy.size, copy.pageable)
+        )
 
 
 def _stop_program(host: Host, dispatches: int) -> None:

@@ -33,11 +33,16 @@ class Module:
         self.code = code
         self.handle = next(handles)
         self.functions = {name: Function(self, info) for name, info in code.kernels.items()}
+        self.pointers: dict[str, int] = {}
+        """Pointer variables to set in each loaded copy."""
         self._loaded: weakref.WeakKeyDictionary[Gpu, gcd.Module] = weakref.WeakKeyDictionary()
 
     def on(self, host: Host, gpu: Gpu) -> gcd.Module:
         if gpu not in self._loaded:
-            self._loaded[gpu] = gpu.hsa.load(host, gpu.agent, self.code)
+            loaded = self._loaded[gpu] = gpu.hsa.load(host, gpu.agent, self.code)
+            for name, value in self.pointers.items():
+                if variable := loaded.variable(name):
+                    ctypes.c_uint64.from_address(variable[0]).value = value
         return self._loaded[gpu]
 
 
@@ -120,7 +125,6 @@ def launch(
         f"sharedMemBytes={shared_bytes}, stream={handle_of(stream)}"
     )
     with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
-        host.kernel = function.name
         grid = (blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2])
         operation = launching(function, grid, threads, arguments, shared_bytes, cooperative)
         enqueue(host, find_stream(host, stream), operation)
@@ -177,9 +181,7 @@ def _check(
         raise HipError("hipErrorLaunchFailure", detail)
     resident = max_active_blocks(function, threads, shared_bytes) * chip.compute_units
     if not resident:
-        detail = (
-            f"{subject}: {threads} threads of {kernel.descriptor.vgprs} registers do not fit a CU"
-        )
+        detail = f"{subject}: {threads} threads of {kernel.descriptor.vgprs} registers do not fit"
         raise HipError("hipErrorLaunchOutOfResources", detail, remedy="Use smaller blocks.")
     if together and _block_count(grid, workgroup) > resident:
         detail = f"{subject} cooperatively with more than the {resident} blocks that can be resident"
@@ -191,7 +193,7 @@ def _block_count(grid: gcd.Shape, workgroup: gcd.Shape) -> int:
 
 
 def _grid_sync_record(memory: gcd.AddressSpace, grid: gcd.Shape, workgroup: gcd.Shape) -> int:
-    """The record through which a cooperative grid synchronises, laid out as ROCm's device library reads it."""
+    """The record through which a cooperative grid synchronises, as ROCm's device library lays it out."""
     address = memory.allocate(_GRID_SYNC_BYTES).address
     ctypes.c_uint32.from_address(address + 12).value = 1  # grids
     ctypes.c_uint64.from_address(address + 24).value = math.prod(grid)

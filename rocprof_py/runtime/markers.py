@@ -21,8 +21,8 @@ def mark(message: str) -> None:
 def push(message: str) -> int:
     """Open a range on this thread. Returns its depth, from 0."""
     with call() as host:
-        host.ranges.append((next(host.process.range_ids), message))
-        _record(host, spool.PUSH, *host.ranges[-1])
+        host.ranges.append(next(host.process.range_ids))
+        _record(host, spool.PUSH, host.ranges[-1], message)
         return len(host.ranges) - 1
 
 
@@ -32,7 +32,7 @@ def pop() -> int:
         if not host.ranges:
             _record(host, spool.POP, 0)
             return -1
-        _record(host, spool.POP, host.ranges.pop()[0])
+        _record(host, spool.POP, host.ranges.pop())
         return len(host.ranges)
 
 

@@ -111,6 +111,12 @@ def find_allocation(address: int) -> Allocation | None:
         return platform(host).hsa.memory.find(address)
 
 
+def ordinal_of(allocation: Allocation) -> int:
+    """The HIP device that an allocation was made on."""
+    with call() as host:
+        return next((gpu.ordinal for gpu in platform(host).gpus if gpu.agent.index == allocation.device), 0)
+
+
 def device_reset() -> None:
     """Wait for the current device, and free what the program allocated on it."""
     with call("hipDeviceReset") as host:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import array
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rocprof_py import spool
+from rocprof_py.runtime.ranks import find_job
 
 
 class Recorder:
@@ -19,7 +21,8 @@ class Recorder:
         """Switched by the program, with `roctracer_start` and `roctracer_stop`."""
         self.traces_lower_layers = "hsa" in session.domains or "kfd" in session.domains
         self._start_ns = start_ns
-        self._directory = spool.add_process(directory)
+        job = find_job(os.environ)
+        self._directory = spool.add_process(directory, job.rank if job else None)
         self._table = functools.cache(functools.partial(spool.TableWriter, self._directory))
         self._names: dict[str, int] = {}
         self._domains = {name: spool.DOMAINS.index(name) for name in session.domains if name in spool.DOMAINS}
@@ -45,28 +48,28 @@ class Recorder:
         domain: str,
         name: str,
         span: tuple[int, int, int, int],
-        arguments: str,
-        kernel: str = "",
+        text: str,
         stream: int = -1,
+        event: int = 0,
     ) -> None:
-        """An API call. `span` is its begin, end, correlation id and thread."""
+        """An API call. `span` is its begin, end, correlation id and thread, and `text` its arguments."""
         number = self._domains.get(domain)
         only = self.session.functions.get(domain)
         if number is not None and (only is None or name in only):
-            values = (*span, number, self.name(name), self.name(kernel), stream)
-            self._table("calls").append(values, _encode(arguments))
+            # rocprof's way of printing them, unbalanced brackets and all.
+            text = f"( {text.replace('=', '(').replace(',', ')')}))" if domain == "hip" else f"({text})"
+            self._table("calls").append((*span, number, self.name(name), stream, event), _encode(text))
 
-    def dispatch(self, values: tuple[int, ...], label: str, counters: Mapping[str, Sequence[int]]) -> None:
-        """A row of `dispatches`, labelled with the range that was open at its launch."""
+    def dispatch(self, values: tuple[int, ...], counters: Mapping[str, Sequence[int]]) -> None:
         if self.session.counters:
             row = array.array("Q")
             for name, instances in self.session.counters:
                 row.extend(counters.get(name) or [spool.ABSENT] * instances)
             self._table("counters").append((), row.tobytes())
-        self._table("dispatches").append(values, _encode(label))
+        self._table("dispatches").append(values)
 
-    def copy(self, values: tuple[int, ...], label: str) -> None:
-        self._table("copies").append(values, _encode(label))
+    def copy(self, values: tuple[int, ...]) -> None:
+        self._table("copies").append(values)
 
     def marker(self, values: tuple[int, ...], message: str) -> None:
         if "roctx" in self.session.domains:

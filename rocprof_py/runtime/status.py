@@ -1,4 +1,4 @@
-"""HIP's error codes."""
+"""The error codes of HIP and hiprtc."""
 
 from __future__ import annotations
 
@@ -77,6 +77,30 @@ STATUSES = {
     "hipErrorRuntimeMemory": (1052, "runtime memory call returned error"),
     "hipErrorRuntimeOther": (1053, "runtime call other than memory returned error"),
 }
+
+RTC_RESULTS = {
+    0: "HIPRTC_SUCCESS",
+    1: "HIPRTC_ERROR_OUT_OF_MEMORY",
+    2: "HIPRTC_ERROR_PROGRAM_CREATION_FAILURE",
+    3: "HIPRTC_ERROR_INVALID_INPUT",
+    4: "HIPRTC_ERROR_INVALID_PROGRAM",
+    5: "HIPRTC_ERROR_INVALID_OPTION",
+    6: "HIPRTC_ERROR_COMPILATION",
+    7: "HIPRTC_ERROR_BUILTIN_OPERATION_FAILURE",
+    8: "HIPRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION",
+    9: "HIPRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION",
+    10: "HIPRTC_ERROR_NAME_EXPRESSION_NOT_VALID",
+    11: "HIPRTC_ERROR_INTERNAL_ERROR",
+    100: "HIPRTC_ERROR_LINKING",
+}
+
+
+class RtcError(RocprofError):
+    """A call that hiprtc refuses, by the name of its result."""
+
+    @property
+    def code(self) -> int:
+        return next(code for code, name in RTC_RESULTS.items() if name == self.message)
 
 
 class HipError(RocprofError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, handles, platform
+from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, handles, platform, streams_by_handle
 from rocprof_py.runtime.graphs import Capture, Node, Operation, enqueue
 from rocprof_py.runtime.host import Host, call
 from rocprof_py.runtime.status import HipError
@@ -33,6 +33,7 @@ def stream_create(flags: int = 0, priority: int = 0) -> Stream:
         number = next(platform(host).stream_numbers)
         stream = Stream(find_gpu(host), number, next(handles), flags, priority)
         stream.hardware_queue(host)
+        streams_by_handle[stream.handle] = stream
         host.describe(f"stream={handle_of(stream)}")
         return stream
 
@@ -65,6 +66,7 @@ def _end_ns(stream: Stream) -> int:
 
 def stream_wait_event(stream: Stream | None, event: Event) -> None:
     with call("hipStreamWaitEvent", f"stream={handle_of(stream)}, event={event.handle:#x}") as host:
+        host.event = event.handle
         stream = find_stream(host, stream)
         if event.captured and event.captured[0].origin.capture is event.captured[0]:
             stream.capture, nodes = event.captured
@@ -101,6 +103,7 @@ def event_create(flags: int = 0) -> Event:
 
 def event_record(event: Event, stream: Stream | None = None) -> None:
     with call("hipEventRecord", f"event={event.handle:#x}, stream={handle_of(stream)}") as host:
+        host.event = event.handle
         stream = find_stream(host, stream)
         event.captured = (stream.capture, stream.capture.tails[stream]) if stream.capture else None
         if not stream.capture:
@@ -117,12 +120,14 @@ def recording(event: Event) -> Operation:
 
 def event_synchronize(event: Event) -> None:
     with call("hipEventSynchronize", f"event={event.handle:#x}") as host:
+        host.event = event.handle
         platform(host).hsa.wait(host, event.time_ns or 0)
 
 
 def event_query(event: Event) -> bool:
     """Whether the event has been reached on the simulated clock."""
     with call("hipEventQuery", f"event={event.handle:#x}") as host:
+        host.event = event.handle
         return (event.time_ns or 0) <= host.now
 
 

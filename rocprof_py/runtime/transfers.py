@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import struct
 import tempfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from rocprof_py.runtime import native
 from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, platform
 from rocprof_py.runtime.graphs import Operation, enqueue
 from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.hsa import Transfer
 from rocprof_py.runtime.kernels import Module, launching
 from rocprof_py.runtime.kfd import IN_HBM
 from rocprof_py.runtime.status import HipError
@@ -96,7 +98,7 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
     rate = rates.pinned_gb_per_s if target and origin else rates.pageable_gb_per_s
     rate = rates.peer_gb_per_s if len(gpu_ends) == 2 else rate
     sides = ["Device" if _is_on_device(end) else "Host" for end in (origin, target)]
-    name, size = f"Copy{sides[0]}To{sides[1]}", extent[0] * extent[1] * extent[2]
+    copy = Transfer(f"Copy{sides[0]}To{sides[1]}", math.prod(extent), rate, pageable=not (target and origin))
 
     def operation(host: Host, stream: Stream, after_ns: int) -> int:
         hsa = stream.gpu.hsa
@@ -107,7 +109,7 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
         agent = hsa.agents[gpu_ends[0].device] if owners else stream.gpu.agent
         if target and target.kind is MemoryKind.MANAGED:
             hsa.memory.prefetch(destination.address, _span(destination, extent), agent.index)
-        return hsa.copy(host, agent, name, size, rate, after_ns, stream.number)
+        return hsa.copy(host, agent, copy, after_ns, stream.number)
 
     return operation
 

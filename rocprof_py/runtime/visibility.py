@@ -1,10 +1,12 @@
-"""Which GCDs a process sees."""
+"""Which GCDs a process sees, and in what mode."""
 
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Mapping
 
+from rocprof_py.device import TARGET
 from rocprof_py.errors import RocprofError
 
 GCDS_VARIABLE = "ROCPROF_PY_GCDS"
@@ -25,6 +27,16 @@ def visible_gcds(environment: Mapping[str, str]) -> tuple[list[int], list[int]]:
     count = int(given) if given else min(max(rocr or hip or [0]) + 1, MAX_GCDS)
     agents = _select(rocr, count)
     return agents, _select(hip, len(agents))
+
+
+def has_xnack() -> bool:
+    """Whether kernels may touch plain host memory."""
+    return os.environ.get("HSA_XNACK") == "1"
+
+
+def target_id() -> str:
+    """The GPUs' architecture with its features."""
+    return f"{TARGET}:sramecc+:xnack{'+' if has_xnack() else '-'}"
 
 
 def _ordinals(text: str | None) -> list[int] | None:

@@ -1,7 +1,9 @@
 /* The simulated clock, and the C library's timers on top of it.
 
    A thread's time is host time plus its own offset. Host time is real time less the stretches in which any
-   thread was inside the simulator; the offset is the sum of the modelled costs and waits of its calls. */
+   thread was inside the simulator; the offset is the sum of the modelled costs and waits of its calls.
+
+   Where this library is preloaded, the wall clocks follow it from the program's first call of the runtime. */
 #include "clock.h"
 
 enum { REALTIME, MONOTONIC, MONOTONIC_RAW = 4, REALTIME_COARSE, MONOTONIC_COARSE, BOOTTIME, CLOCKS };
@@ -9,13 +11,14 @@ enum { TIMER_ABSTIME = 1, FUTEX_WAIT_BITSET = 9, FUTEX_COMMAND = 0x7f };
 static const i64 SECOND = 1000000000;
 static const i64 TIMER_COST = 25; /* so that a loop that watches the clock ends even without host time */
 
-static int guard, ready, inside, drop_host_time, simulate_timers;
+static int guard, ready, inside, drop_host_time;
 static i64 paused_total, paused_since;
 static i64 furthest_offset; /* of any thread */
 static i64 main_offset;     /* of the main thread, where new threads start */
 static i64 common_offset;   /* that every thread has reached */
 static i64 calendar_lead;   /* of the calendar clock over the monotonic one */
-static __thread struct { i64 offset; int depth, known, is_main, in_guard; } self;
+static i64 timer_lead;      /* of timers over the simulated clock, so that they do not jump when it starts */
+static __thread struct { i64 offset, slept; int depth, known, is_main, in_guard; } self;
 
 /* The C library's own version of a function that this file replaces. */
 #define REAL(name) ({ \
@@ -52,7 +55,8 @@ static void after_fork(void) {
 static void start(void) {
   const char* host_time = getenv("ROCPROF_PY_HOST_TIME");
   drop_host_time = host_time && !strcmp(host_time, "none");
-  calendar_lead = real_ns(REALTIME) - host_ns();
+  calendar_lead = real_ns(REALTIME) - real_ns(MONOTONIC);
+  timer_lead = drop_host_time ? real_ns(MONOTONIC) - host_ns() : 0;
   __register_atfork(NULL, NULL, after_fork, NULL);
   ready = 1;
 }
@@ -95,24 +99,22 @@ void rocprof_py_leave(i64 time) {
   release();
 }
 
-i64 rocprof_py_timer(void) {
+/* A reading of the monotonic clock. One on the main thread joins all threads, as it ends a timed stretch. */
+static i64 timer_ns(void) {
   acquire();
   if (self.is_main) common_offset = self.offset = later(self.offset, furthest_offset);
-  if (drop_host_time) self.offset += TIMER_COST;
-  i64 now = host_ns() + self.offset;
+  if (drop_host_time) self.slept += TIMER_COST;
+  i64 now = host_ns() + self.offset + self.slept + timer_lead;
   release();
   return now;
 }
 
-void rocprof_py_simulate_timers(void) { simulate_timers = !getenv("ROCPROF_PY_REAL_TIMERS"); }
-
 /* The simulator itself, and a signal handler that interrupts the clock, read real time. */
-static int simulated(void) { return simulate_timers && !self.depth && !self.in_guard; }
+static int simulated(void) { return ready && !self.depth && !self.in_guard; }
 
 int clock_gettime(int clock, struct timespec* time) {
   if (!simulated() || !is_wall_clock(clock)) return REAL(clock_gettime)(clock, time);
-  i64 now = rocprof_py_timer();
-  *time = from_ns(now + lead(clock));
+  *time = from_ns(timer_ns() + lead(clock));
   return 0;
 }
 
@@ -135,16 +137,15 @@ long time(long* seconds) {
   return now.tv_sec;
 }
 
-/* Timeouts stay real. A deadline that the program computed from the simulated clock moves to the real one,
-   and once it has passed there, it has passed on the simulated clock too. */
+/* Timeouts stay real. A deadline that the program computed from the simulated clock moves to the real one.
+   Without host time, the thread's timers then skip to it, or a loop that waits for it would never end. */
 struct deadline { const struct timespec* real; struct timespec storage; i64 simulated; };
 
 static void translate(struct deadline* deadline, const struct timespec* given) {
   deadline->real = given;
   deadline->simulated = 0;
   if (!simulated() || !given || given->tv_sec > (1LL << 32)) return;
-  i64 now = rocprof_py_enter();
-  rocprof_py_leave(now);
+  i64 now = timer_ns();
   /* A condition variable does not tell its clock, but calendar times and uptimes lie decades apart. */
   int clock = to_ns(given) > calendar_lead / 2 ? REALTIME : MONOTONIC;
   deadline->simulated = to_ns(given) - lead(clock);
@@ -153,9 +154,7 @@ static void translate(struct deadline* deadline, const struct timespec* given) {
 }
 
 static void reach(const struct deadline* deadline) {
-  if (!deadline->simulated) return;
-  rocprof_py_enter();
-  rocprof_py_leave(deadline->simulated);
+  if (deadline->simulated && drop_host_time) self.slept += later(0, deadline->simulated - timer_ns());
 }
 
 #define WITH_DEADLINE(call, expired) \

@@ -1,0 +1,39 @@
+"""`rocprof-py info`: the simulated node."""
+
+import dataclasses
+import json
+import os
+from typing import Annotated
+
+import typer
+
+from rocprof_py.device import DEFAULT_DEVICE, TARGET, load_device
+from rocprof_py.profiler import rocminfo
+from rocprof_py.runtime.visibility import GCDS_VARIABLE, MAX_GCDS, visible_gcds
+
+JSON_VERSION = 1
+
+
+def command(
+    device: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
+    ] = DEFAULT_DEVICE,
+    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.", min=1, max=MAX_GCDS)] = None,
+    rocm_path: Annotated[
+        bool, typer.Option("--rocm-path", help="Print a directory that stands in for a ROCm installation.")
+    ] = False,
+    agents: Annotated[bool, typer.Option("--agents", help="Print what rocm_agent_enumerator would.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+) -> None:
+    """Describe the simulated GPUs, as rocminfo does."""
+    if rocm_path:
+        from rocprof_py.runtime.abi import root
+
+        return print(root.rocm_path())
+    chip = load_device(device).chip
+    count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds else {}))[0])
+    if as_json:
+        node = {"version": JSON_VERSION, "simulated": True, "target": TARGET, "gcds": count}
+        return print(json.dumps(node | {"chip": dataclasses.asdict(chip)}, indent=2))
+    print("\n".join(["gfx000", *[TARGET] * count]) if agents else rocminfo.describe(chip, count))

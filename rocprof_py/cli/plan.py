@@ -1,0 +1,26 @@
+"""`rocprof-py plan`: a counter file with the fewest passes."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+
+def command(
+    names: Annotated[
+        list[str], typer.Argument(metavar="COUNTER|FILE...", help="Counters, metrics and counter files.")
+    ],
+    metrics: Annotated[
+        str | None, typer.Option("-m", metavar="FILE", help="Metric definitions of your own.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
+) -> None:
+    """Pack counters into the fewest passes, and print a counter file that real rocprof accepts."""
+    from rocprof_py.pmc.plan import make_plan
+    from rocprof_py.profiler.collection import load_definitions
+
+    plan = make_plan(names, load_definitions(metrics))
+    for warning in plan.warnings:
+        print(f"rocprof-py: warning: {warning}", file=sys.stderr)
+    print(json.dumps(plan.as_json(), indent=2) if as_json else plan.as_text().rstrip("\n"))

@@ -1,0 +1,230 @@
+"""`rocprof-py [OPTIONS] PROGRAM [ARGS]`: rocprof's own command line."""
+
+import enum
+import os
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from rocprof_py._version import __version__
+from rocprof_py.cli import SUBCOMMANDS, Finished
+from rocprof_py.device import DEFAULT_DEVICE
+from rocprof_py.errors import RocprofError
+from rocprof_py.profiler.options import Options, parse_period, parse_time, read_defaults
+from rocprof_py.runtime.visibility import MAX_GCDS
+
+EPILOG = "Subcommands, each with its own --help:\n\n" + "\n\n".join(
+    f"[bold]{name}[/bold]: {purpose}" for name, purpose in SUBCOMMANDS.items()
+)
+_FILES, _TRACES, _COUNTERS, _SIMULATOR = "Output", "Tracing", "Counters", "The simulator"
+_ACCEPTED = "Accepted for rocprof's sake; records are never buffered or held back here"
+
+
+class Switch(enum.StrEnum):
+    ON = "on"
+    OFF = "off"
+
+
+class HostTime(enum.StrEnum):
+    REAL = "real"
+    NONE = "none"
+
+
+class Release(enum.StrEnum):
+    V5_2 = "5.2"
+
+
+def _option(name: str, panel: str, text: str, **settings: Any) -> Any:
+    return typer.Option(
+        name, help=text, rich_help_panel=panel, show_default=False, case_sensitive=False, **settings
+    )
+
+
+def command(
+    context: typer.Context,
+    program: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PROGRAM [ARGS]...", help="app.py, app.hip or any command.", show_default=False
+        ),
+    ] = None,
+    output: Annotated[
+        str | None,
+        _option(
+            "-o",
+            _FILES,
+            "Output name. Expands %rank%, %pid%, %hostname% and %env{NAME}%.",
+            metavar="FILE.csv",
+        ),
+    ] = None,
+    data_directory: Annotated[str | None, _option("-d", _FILES, "Keep raw data here.", metavar="DIR")] = None,
+    temporary_directory: Annotated[
+        str | None, _option("-t", _FILES, "Hold raw data here meanwhile.", metavar="DIR")
+    ] = None,
+    stats: Annotated[
+        bool, _option("--stats", _FILES, "Also write statistics, the .db and the .json.")
+    ] = False,
+    timestamp: Annotated[Switch | None, _option("--timestamp", _FILES, "Add the time columns.")] = None,
+    basenames: Annotated[Switch | None, _option("--basenames", _FILES, "Shorten kernel names.")] = None,
+    pftrace: Annotated[bool, _option("--pftrace", _FILES, "Also write a native Perfetto trace.")] = False,
+    compat: Annotated[
+        Release | None, _option("--compat", _FILES, "Write that ROCm release's columns.")
+    ] = None,
+    merge_traces: Annotated[
+        bool, _option("--merge-traces", _FILES, "Merge runs into the directory -o.")
+    ] = False,
+    hip_trace: Annotated[bool, _option("--hip-trace", _TRACES, "HIP calls, kernels and copies.")] = False,
+    hsa_trace: Annotated[bool, _option("--hsa-trace", _TRACES, "HSA calls, kernels and copies.")] = False,
+    sys_trace: Annotated[
+        bool, _option("--sys-trace", _TRACES, "HIP and HSA calls, kernels and copies.")
+    ] = False,
+    kfd_trace: Annotated[bool, _option("--kfd-trace", _TRACES, "Driver calls.")] = False,
+    mpi_trace: Annotated[bool, _option("--mpi-trace", _TRACES, "MPI calls and messages.")] = False,
+    roctx_trace: Annotated[bool, _option("--roctx-trace", _TRACES, "Marks and ranges.")] = False,
+    roctx_rename: Annotated[
+        bool, _option("--roctx-rename", _TRACES, "Name GPU work after its range.")
+    ] = False,
+    trace_start: Annotated[
+        Switch | None,
+        _option("--trace-start", _TRACES, "If off, wait for roctracer_start() or roctx.resume()."),
+    ] = None,
+    trace_period: Annotated[
+        str | None,
+        _option("--trace-period", _TRACES, "Wait D, then record for L out of every R.", metavar="D:L:R"),
+    ] = None,
+    heartbeat: Annotated[
+        int | None, _option("--heartbeat", _TRACES, "Report progress.", metavar="SEC", min=0)
+    ] = None,
+    input_file: Annotated[
+        str | None,
+        _option(
+            "-i",
+            _COUNTERS,
+            "A .txt, .xml, .json or .yaml file, or standard, roofline, memory or everything.",
+            metavar="FILE",
+        ),
+    ] = None,
+    metrics: Annotated[
+        str | None, _option("-m", _COUNTERS, "Metric definitions of your own.", metavar="FILE")
+    ] = None,
+    list_basic: Annotated[bool, _option("--list-basic", _COUNTERS, "List the hardware counters.")] = False,
+    list_derived: Annotated[bool, _option("--list-derived", _COUNTERS, "List the derived metrics.")] = False,
+    verbose: Annotated[
+        bool, _option("--verbose", _COUNTERS, "Also write the counters behind metrics.")
+    ] = False,
+    single_pass: Annotated[
+        bool, _option("--single-pass", _COUNTERS, "Collect everything in one run.")
+    ] = False,
+    parallel_kernels: Annotated[
+        bool, _option("--parallel-kernels", _COUNTERS, "Do not serialise kernels.")
+    ] = False,
+    device: Annotated[
+        str,
+        _option(
+            "--device",
+            _SIMULATOR,
+            "mi250x (the default), mi250, mi210 or FILE.toml.",
+            metavar="NAME",
+            envvar="ROCPROF_PY_DEVICE",
+        ),
+    ] = DEFAULT_DEVICE,
+    gcds: Annotated[
+        int | None, _option("--gcds", _SIMULATOR, "How many GPUs.", metavar="N", min=1, max=MAX_GCDS)
+    ] = None,
+    host_time: Annotated[
+        HostTime | None,
+        _option("--host-time", _SIMULATOR, "With none, host code takes no time, and timelines repeat."),
+    ] = None,
+    real_timers: Annotated[
+        bool, _option("--real-timers", _SIMULATOR, "Leave the program's own timers real.")
+    ] = False,
+    max_dispatches: Annotated[
+        int | None,
+        _option("--max-dispatches", _SIMULATOR, "Stop the program after N kernels.", metavar="N", min=1),
+    ] = None,
+    cmd_qts: Annotated[
+        Switch, _option("--cmd-qts", _SIMULATOR, "If off, the command goes through the shell.")
+    ] = Switch.ON,
+    flush_rate: Annotated[str | None, _option("--flush-rate", _ACCEPTED, "", metavar="TIME")] = None,
+    ctx_limit: Annotated[int, _option("--ctx-limit", _ACCEPTED, "", metavar="N", min=0)] = 0,
+    ctx_wait: Annotated[Switch, _option("--ctx-wait", _ACCEPTED, "")] = Switch.ON,
+    obj_tracking: Annotated[Switch, _option("--obj-tracking", _ACCEPTED, "")] = Switch.ON,
+    tool_version: Annotated[int, _option("--tool-version", _ACCEPTED, "Only 1.", metavar="1")] = 1,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Profile a GPU program on a simulated AMD Instinct MI250X, with rocprof's options and files."""
+    if version:
+        return print(f"rocprof-py {__version__}")
+    if list_basic or list_derived:
+        return _list_counters(metrics, list_basic, list_derived)
+    if merge_traces:
+        return _merge_traces(program or ["."], output)
+    if not program:
+        raise RocprofError(
+            "no program to profile", remedy="Usage: rocprof-py [OPTIONS] PROGRAM [ARGS]; see --help."
+        )
+    if tool_version != 1:
+        raise RocprofError(
+            "only the command line of rocprof version 1 is supported", remedy="Drop --tool-version."
+        )
+    if flush_rate is not None and not parse_time("--flush-rate", flush_rate):
+        raise RocprofError("Option '--flush-rate': the rate cannot be 0")
+
+    given = list(context.params)  # in the order of the command line
+    defaults = read_defaults()
+    flags = [name for name, value in context.params.items() if value is True]
+    period_wins = trace_period is not None and given.index("trace_period") > given.index("trace_start")
+    states = {
+        "--timestamp": (timestamp or defaults.get("timestamp")) == Switch.ON,
+        "--basenames": (basenames or defaults.get("basenames")) == Switch.ON,
+        "--trace-start-off": trace_start is Switch.OFF and not period_wins,
+        "--shell": cmd_qts is Switch.OFF,
+    }
+    period = None if trace_period is None else parse_period(trace_period)
+    beat = defaults.get("heartbeat", "")
+    options = Options(
+        switches=_switches(flags) | {name for name, on in states.items() if on},
+        input=input_file,
+        metrics=metrics,
+        output=output,
+        data_directory=data_directory,
+        temporary_directory=temporary_directory,
+        trace_period_ns=None if states["--trace-start-off"] else period,
+        heartbeat_seconds=heartbeat if heartbeat is not None else int(beat) if beat.isdecimal() else 0,
+        device=device,
+        gcds=gcds,
+        host_time=host_time,
+        compat=compat,
+        max_dispatches=max_dispatches,
+    )
+    later = Options(_switches(set(flags) & set(given[given.index("timestamp") :])))
+    if timestamp is Switch.OFF and options.database and not later.database:
+        remedy = "Statistics and traces need times: drop `--timestamp off`."
+        raise RocprofError("Wrong options, stats enabled with disabled timestamps", remedy=remedy)
+
+    from rocprof_py.profiler.run import profile_command
+
+    raise Finished(profile_command(program, options))
+
+
+def _switches(parameters: Iterable[str]) -> set[str]:
+    return {"--" + name.replace("_", "-") for name in parameters}
+
+
+def _list_counters(metrics: str | None, basic: bool, derived: bool) -> None:
+    from rocprof_py.pmc import listing
+    from rocprof_py.profiler.collection import load_definitions
+
+    definitions = load_definitions(metrics)
+    for wanted, lines in ((basic, listing.list_basic), (derived, listing.list_derived)):
+        if wanted:
+            print("\n".join(lines(definitions)), flush=True)
+
+
+def _merge_traces(inputs: list[str], directory: str | None) -> None:
+    from rocprof_py.cli import main
+
+    if directory is None:
+        raise RocprofError("--merge-traces needs a directory to write to", remedy="Add -o DIR.")
+    raise Finished(main(["merge", "-o", os.path.join(directory, "results"), "--", *inputs]))

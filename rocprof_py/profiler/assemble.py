@@ -1,0 +1,140 @@
+"""One trace from the spools of all runs: counters evaluated, filtered and joined to the first run's rows."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocprof_py import spool
+from rocprof_py.device import Chip
+from rocprof_py.pmc.evaluate import evaluate
+from rocprof_py.pmc.passes import Filters, Pass
+from rocprof_py.profiler.tables import ProcessSpool
+from rocprof_py.trace import columns
+from rocprof_py.trace.model import TraceData, concat
+from rocprof_py.trace.names import short_name
+
+_SHAPE = (*(f"{shape}_{axis}" for shape in ("grid", "workgroup") for axis in "xyz"), "lds_bytes")
+_NAMES_IN_A_WARNING = 6
+
+
+class Assembler:
+    """`runs` holds each run's spool and passes. With `blank_undefined`, x/0 is null, not rocprof's 0."""
+
+    def __init__(
+        self, runs: Sequence[tuple[Path, Sequence[Pass]]], chip: Chip, blank_undefined: bool = False
+    ) -> None:
+        self._chip, self._blank_undefined = chip, blank_undefined
+        self._passes = [passes for _, passes in runs]
+        self._sessions = [spool.Session.load(directory) for directory, _ in runs]
+        self.processes = [
+            [ProcessSpool(writer) for writer in spool.processes(directory)] for directory, _ in runs
+        ]
+        self._not_modelled: dict[str, None] = {}
+        self._unmatched: dict[int, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+
+    def trace(self, with_copies: bool) -> TraceData:
+        # Processes correspond across runs by rank, and then by the order in which they began.
+        busy = [
+            sorted(
+                (process for process in run if len(process.dispatches)),
+                key=lambda item: item.writer.rank or 0,
+            )
+            for run in self.processes
+        ]
+        parts = []
+        for process in self.processes[0]:
+            place = busy[0].index(process) if process in busy[0] else None
+            twins = [run[place] if place is not None and place < len(run) else None for run in busy]
+            parts.append(process.trace(self._counter_columns(process, twins), with_copies))
+        for number, run in enumerate(busy):
+            for extra in run[len(busy[0]) :]:
+                self._note_unmatched(number, extra, np.ones(len(extra.dispatches), bool))
+        return (concat(parts) if parts else TraceData()).with_warnings(*self._warnings())
+
+    def _counter_columns(self, first: ProcessSpool, twins: list[ProcessSpool | None]) -> dict[str, Any]:
+        count = len(first.dispatches)
+        if not count:
+            return {}
+        result: dict[str, Any] = {}
+        collected = np.zeros(count, bool)
+        for number, (passes, twin) in enumerate(zip(self._passes, twins, strict=True)):
+            rows = self._match(number, first, twin) if number else np.arange(count)
+            raw = twin.raw_counters(self._sessions[number]) if twin else {}
+            for item in passes:
+                admitted = _admitted(first, item.filters)
+                collected |= admitted
+                values = evaluate(item.requests, raw, self._chip) if twin else {}
+                for request in item.requests:
+                    cells = pa.nulls(count, pa.float64() if request.derived else pa.int64())
+                    if column := values.get(request.name):
+                        if column.missing.any():
+                            self._not_modelled[request.name] = None
+                        blank = column.missing | (column.undefined & self._blank_undefined)
+                        cells = columns.gather(
+                            pa.array(column.values, mask=blank), np.where(admitted, rows, -1)
+                        )
+                    # A name in several passes makes one column, in which the last value stands.
+                    result[request.name] = columns.first_of(cells, result.get(request.name, cells))
+        return result | {"filtered": ~collected}
+
+    def _match(self, number: int, first: ProcessSpool, twin: ProcessSpool | None) -> NDArray[Any]:
+        """For each dispatch of the first run, the same launch of its kernel in a later run, or -1."""
+        rows = np.full(len(first.dispatches), -1)
+        if twin:
+            numbering = {name: index for index, name in enumerate(first.names)}
+            kernels = np.array([numbering.get(name, -1) for name in twin.names])[twin.dispatches["name"]]
+            rows = columns.lookup(_identity(first, first.dispatches["name"]), _identity(twin, kernels))
+            self._note_unmatched(number, twin, ~np.isin(np.arange(len(kernels)), rows))
+        self._note_unmatched(number, first, rows < 0)
+        return rows
+
+    def _note_unmatched(self, number: int, process: ProcessSpool, which: NDArray[Any]) -> None:
+        for name, count in zip(
+            *np.unique(process.dispatches["name"][which], return_counts=True), strict=True
+        ):
+            self._unmatched[number][short_name(process.names[name])] += int(count)
+
+    def _warnings(self) -> list[str]:
+        warnings = [
+            f"pass {number + 1} launched differently from pass 1: {kernels.total()} dispatches of "
+            f"{_listed(list(kernels))} have no counterpart, so that pass's cells are blank for them"
+            for number, kernels in sorted(self._unmatched.items())
+        ]
+        if self._not_modelled:
+            warnings.append(f"not modelled, so their cells are empty: {_listed(list(self._not_modelled))}")
+        return warnings
+
+
+def _identity(process: ProcessSpool, kernels: NDArray[Any]) -> list[NDArray[Any]]:
+    kernels = kernels.astype(np.int64)
+    return [kernels, columns.occurrence(kernels), *(np.array(process.dispatches[field]) for field in _SHAPE)]
+
+
+def _admitted(process: ProcessSpool, filters: Filters) -> NDArray[np.bool_]:
+    rows = process.dispatches
+
+    def within(numbers: NDArray[Any], spans: Sequence[range]) -> Any:
+        return np.any([(span.start <= numbers) & (numbers < span.stop) for span in spans], axis=0)
+
+    admitted: NDArray[np.bool_] = np.array([filters.admits_kernel(name) for name in process.names])[
+        rows["name"]
+    ]
+    if filters.dispatches is not None:
+        admitted &= within(rows["dispatch_id"], [filters.dispatches])
+    if filters.gpus:
+        admitted &= np.isin(rows["device"], filters.gpus)
+    if filters.iterations:
+        admitted &= within(columns.occurrence(rows["name"]) + 1, filters.iterations)
+    return admitted
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _NAMES_IN_A_WARNING
+    return ", ".join(names[:_NAMES_IN_A_WARNING]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,61 @@
+"""A collection: the passes that were asked for, spread over runs of the program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocprof_py import spool
+from rocprof_py.pmc import counter_file
+from rocprof_py.pmc.definitions import Definitions, built_in
+from rocprof_py.pmc.evaluate import raw_counters
+from rocprof_py.pmc.metric_file import read_metric_file
+from rocprof_py.pmc.passes import Pass, check_fits
+from rocprof_py.profiler.options import Options
+
+
+@dataclass
+class Collection:
+    runs: list[list[Pass]]
+    """The passes of each run. The first run also supplies the traces and all times."""
+    functions: dict[str, list[str]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def session(self, run: int, options: Options, progress: bool = False) -> spool.Session:
+        counters = {
+            name: count for item in self.runs[run] for name, count in raw_counters(item.requests).items()
+        }
+        collects = any(item.requests for passes in self.runs for item in passes)
+        return spool.Session(
+            domains=options.domains if run == 0 else [],
+            functions=self.functions,
+            counters=list(counters.items()),
+            serialize=collects and not options.has("--parallel-kernels"),
+            started=not options.has("--trace-start-off"),
+            period_ns=options.trace_period_ns,
+            max_dispatches=options.max_dispatches,
+            progress=progress,
+        )
+
+
+def load_definitions(metrics: str | None) -> Definitions:
+    return built_in() if metrics is None else read_metric_file(Path(metrics))
+
+
+def plan_collection(options: Options, under_launcher: bool) -> Collection:
+    """Read and check the counter file. The options that it turns on are added to `options`."""
+    definitions = load_definitions(options.metrics)
+    if options.input is None:
+        return Collection([[Pass()]])
+    path = counter_file.locate(options.input)
+    content = counter_file.read_counter_file(path, definitions)
+    options.switches |= content.switches
+    single = options.has("--single-pass")
+    for item in [] if single else content.passes:
+        check_fits(item, str(path))
+    passes = [item.verbose() if options.has("--verbose") else item for item in content.passes]
+    notices = list(content.warnings)
+    if under_launcher and len(passes) > 1 and not single:
+        single = True
+        notices.append(f"a rank cannot run twice, so the {len(passes)} passes are collected in one run")
+    return Collection([passes] if single else [[item] for item in passes], content.functions, notices)

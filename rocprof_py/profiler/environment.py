@@ -1,0 +1,51 @@
+"""The environment in which a profiled program, and every process that it starts, finds the simulator."""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+from pathlib import Path
+
+from rocprof_py.device import Device
+from rocprof_py.profiler.options import Options
+from rocprof_py.runtime import clock
+from rocprof_py.runtime.abi.root import rocm_path
+
+
+def settings(options: Options, device: Device) -> dict[str, str]:
+    """The variables through which options reach the runtime. A user can set them without the profiler too."""
+    values = {
+        "ROCPROF_PY_DEVICE": device.key,
+        "ROCPROF_PY_GCDS": options.gcds,
+        "ROCPROF_PY_HOST_TIME": options.host_time,
+    }
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def program_environment(options: Options, device: Device) -> dict[str, str]:
+    environment = os.environ | settings(options, device)
+    root = rocm_path()
+    environment |= dict.fromkeys(("ROCM_PATH", "HIP_PATH"), os.fspath(root))
+    environment["TRITON_LIBHIP_PATH"] = os.fspath(root / "lib" / "libamdhip64.so")
+    prepend(environment, "LD_LIBRARY_PATH", root / "lib")
+    prepend(environment, "PYTHONPATH", Path(__file__).with_name("site"))
+    packages = [os.fspath(Path(__file__).parents[2]), *site.getsitepackages()]
+    environment["ROCPROF_PY_SITE"] = os.pathsep.join([sys.implementation.cache_tag, *packages])
+    if not options.has("--real-timers"):
+        preload(environment, clock.library())
+    return environment
+
+
+def prepend(environment: dict[str, str], name: str, entry: str | Path) -> None:
+    environment[name] = os.pathsep.join(filter(None, [os.fspath(entry), environment.get(name)]))
+
+
+def preload(environment: dict[str, str], library: Path) -> None:
+    # The loader splits this list at spaces too, so a path with one has to go through its search path.
+    spaced = " " in os.fspath(library)
+    if spaced:
+        prepend(environment, "LD_LIBRARY_PATH", library.parent)
+    environment["LD_PRELOAD"] = ":".join(
+        filter(None, [environment.get("LD_PRELOAD"), library.name if spaced else os.fspath(library)])
+    )

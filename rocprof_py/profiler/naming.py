@@ -1,0 +1,108 @@
+"""The names of a run's files, which no two ranks may share."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import socket
+from pathlib import Path
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.profiler.options import Options
+from rocprof_py.runtime.ranks import Job
+
+_PLACEHOLDER = re.compile(r"%(rank|pid|hostname|env\{([^}]*)\})%")
+_JOB_VARIABLES = (
+    *("SLURM_JOB_ID", "SLURM_STEP_ID", "PALS_APID", "PMIX_NAMESPACE"),
+    *("OMPI_MCA_ess_base_jobid", "PMI_JOBID", "PMI_KVSNAME", "MPIRUN_ID"),
+)
+
+
+def expand(text: str, job: Job | None) -> str:
+    """Fill in `%rank%`, `%pid%`, `%hostname%` and `%env{NAME}%`."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[2] is None:
+            known = {"rank": job.rank if job else 0, "pid": os.getpid(), "hostname": socket.gethostname()}
+            return str(known[match[1]])
+        if match[2] not in os.environ:
+            raise RocprofError(f"{text} needs the environment variable {match[2]}, which is not set")
+        return os.environ[match[2]]
+
+    return _PLACEHOLDER.sub(value, text)
+
+
+def output_base(options: Options, job: Job | None) -> Path:
+    """The outputs' common name, without `.csv`. Its directory is made now, so that a bad one fails early."""
+    if options.output is None:
+        base = Path(Path(options.input).stem if options.input else "results")
+        base = with_rank(base, job) if job and job.size != 1 else base
+    else:
+        name = expand(options.output, job)
+        if not name.lower().endswith(".csv") or not os.path.basename(name)[:-4].strip("."):
+            raise RocprofError("file name must have .CSV extension", path=name, remedy="Use -o NAME.csv.")
+        base = Path(name[:-4])
+    try:
+        base.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(base.parent, os.W_OK | os.X_OK):
+            raise PermissionError(13, "Permission denied")
+    except OSError as error:
+        message = f"cannot write the results here: {error.strerror}"
+        raise RocprofError(
+            message, path=base.parent.absolute(), remedy="Choose another place with -o."
+        ) from error
+    return base
+
+
+def with_rank(base: Path, job: Job) -> Path:
+    return base.with_name(f"{base.name}.rank{job.rank}")
+
+
+@functools.cache
+def job_id(job: Job) -> str:
+    """The same for all ranks of a launch, and different for the next wherever the launcher lets us tell."""
+    identity = [os.environ.get(name, "") for name in _JOB_VARIABLES] + [str(job.size), _launcher_address()]
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+
+
+def claim_line(job: Job) -> str:
+    """The line of `sysinfo.txt` that says which rank of which job owns a name."""
+    return f"Job {job_id(job)}: rank {job.rank}"
+
+
+def claim(base: Path, job: Job) -> bool:
+    """Whether this rank is the first of its job to want a name.
+
+    Each rank appends its line to the name's `sysinfo.txt`, and the job's first line wins. The winner's
+    file keeps that line, so the claim outlasts the rank and leaves no extra file behind.
+    """
+    import fcntl
+
+    line = claim_line(job)
+    prefix = line.partition(":")[0]
+    try:
+        with open(f"{base}.sysinfo.txt", "a+", errors="replace") as file:
+            with contextlib.suppress(OSError):  # for NFS, where appending is not atomic
+                fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            if prefix not in file.read():
+                file.write(f"\n{line}\n")
+            file.seek(0)
+            return next(text.strip() for text in file if text.startswith(prefix)) == line
+    except (OSError, StopIteration):
+        return False
+
+
+def _launcher_address() -> str:
+    """MPICH names no job in the environment, but all its proxies report to one address."""
+    pid = os.getppid()
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        while pid > 1:
+            words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+            if words[0].endswith(b"hydra_pmi_proxy"):
+                return words[words.index(b"--control-port") + 1].decode(errors="replace")
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    return ""

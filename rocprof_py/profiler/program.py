@@ -1,0 +1,127 @@
+"""Starting the program, and standing by until it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rocprof_py.errors import RocprofError
+
+SOURCE_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
+_FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+class Ending(NamedTuple):
+    pid: int
+    status: int
+    """As a shell reports it: 128 plus the number of a fatal signal."""
+    signal: str | None = None
+    interrupted: bool = False
+    """Whether the profiler itself was told to stop."""
+
+
+def resolve(words: Sequence[str], build: Callable[[Path], Path]) -> list[str]:
+    """The command that runs a script, a HIP source file (which `build` compiles) or any program."""
+    name, arguments = words[0], words[1:]
+    suffix = Path(name).suffix.lower()
+    if os.path.isfile(name) and suffix == ".py":
+        return [sys.executable, os.path.join(".", name) if name.startswith("-") else name, *arguments]
+    if os.path.isfile(name) and suffix in SOURCE_SUFFIXES:
+        return [os.fspath(build(Path(name))), *arguments]
+    # As with rocprof, the current directory comes first. Our own Python serves if there is no other.
+    path = [".", os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
+    if found := shutil.which(name, path=os.pathsep.join(path)):
+        return [found, *arguments]
+    if os.path.exists(name):
+        remedy = "Give a Python script, a HIP source file or an executable."
+        raise RocprofError("this is not a program", path=name, remedy=remedy)
+    raise RocprofError("no such program or file", path=name, remedy="`rocprof-py --help` shows the usage.")
+
+
+def missing_library(path: str) -> str | None:
+    """The ROCm library that an executable is linked with and that we lack, if there is one."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    from rocprof_py.compiler.libraries import LIBRARIES
+
+    with contextlib.suppress(OSError, ELFError), open(path, "rb") as file:
+        sections: Any = ELFFile(file).iter_sections("SHT_DYNAMIC")
+        needed = {
+            tag.needed.partition(".")[0] for section in sections for tag in section.iter_tags("DT_NEEDED")
+        }
+        return next((name for name in LIBRARIES if f"lib{name.lower()}" in map(str.lower, needed)), None)
+    return None
+
+
+def run(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    meanwhile: Callable[[], None],
+    heartbeat: tuple[int, Callable[[], None]] | None = None,
+) -> Ending:
+    """Run a command with our standard streams and descriptors. `heartbeat` is seconds and what to do then."""
+    child: subprocess.Popen[bytes] | None = None
+    received: list[int] = []
+
+    def forward(number: int, frame: object) -> None:
+        received.append(number)
+        # A terminal has sent its keys' signals to the program already.
+        if child and not (number in (signal.SIGINT, signal.SIGQUIT) and _in_foreground()):
+            child.send_signal(number)
+
+    with _handling(forward):
+        try:
+            child = subprocess.Popen(command, env=environment, close_fds=False)  # MPI hands down descriptors
+        except OSError as error:
+            raise RocprofError(f"cannot be started: {error.strerror}", path=command[0]) from error
+        for number in list(received):
+            child.send_signal(number)
+        meanwhile()
+        while child.returncode is None:
+            try:
+                child.wait(heartbeat[0] if heartbeat else None)
+            except subprocess.TimeoutExpired:
+                assert heartbeat is not None
+                heartbeat[1]()
+    interrupted = bool(set(received) - {signal.SIGUSR1, signal.SIGUSR2})
+    if child.returncode >= 0:
+        return Ending(child.pid, child.returncode, None, interrupted)
+    names = {member.value: member.name for member in signal.Signals}
+    fatal = -child.returncode
+    return Ending(child.pid, 128 + fatal, names.get(fatal, f"signal {fatal}"), interrupted)
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """Hold off the signals with which a launcher tears a job down, for the moment that writing takes."""
+    with _handling(lambda number, frame: None, ("SIGTERM", "SIGHUP")):
+        yield
+
+
+@contextlib.contextmanager
+def _handling(handler: Callable[[int, object], None], names: Sequence[str] = _FORWARDED) -> Iterator[None]:
+    # A signal that is ignored, as under nohup, has to stay so for the program.
+    numbers = [
+        signal.Signals[name] for name in names if signal.getsignal(signal.Signals[name]) != signal.SIG_IGN
+    ]
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)
+
+
+def _in_foreground() -> bool:
+    for descriptor in (0, 1, 2):
+        with contextlib.suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False

@@ -1,0 +1,109 @@
+"""The simulated node, described as `rocminfo` would."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Iterator, Mapping
+
+from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE, Chip
+from rocprof_py.runtime.visibility import target_id
+
+_VALUE_COLUMN = 25
+_GRID_LIMIT = (1 << 32) - 1
+
+
+def describe(chip: Chip, gcds: int) -> str:
+    system = {
+        "Runtime Version": "1.1",
+        "System Timestamp Freq.": "1000.000000MHz",
+        "Machine Model": "LARGE",
+        "System Endianness": "LITTLE",
+    }
+    lines = [
+        "rocprof-py simulates the GPUs below",
+        *_heading("HSA System Attributes", "="),
+        *_fields(system, 0),
+    ]
+    lines += ["", *_heading("HSA Agents", "=")]
+    for number, agent in enumerate([_cpu(), *(_gpu(chip, index) for index in range(gcds))], 1):
+        lines += [*_heading(f"Agent {number}", "*"), *_fields(agent, 1)]
+    return "\n".join([*lines, "*** Done ***"])
+
+
+def _cpu() -> dict[str, object]:
+    name = platform.machine()
+    return {
+        "Name": name,
+        "Uuid": "CPU-XX",
+        "Marketing Name": name,
+        "Vendor Name": "CPU",
+        "Profile": "FULL_PROFILE",
+        "Node": "0",
+        "Device Type": "CPU",
+        "Compute Unit": str(os.cpu_count()),
+    }
+
+
+def _gpu(chip: Chip, index: int) -> dict[str, object]:
+    waves = chip.waves_per_simd * SIMDS_PER_CU
+    limits = {
+        "Workgroup Max Size": MAX_WORKGROUP_SIZE,
+        "Workgroup Max Size per Dimension": dict.fromkeys("xyz", MAX_WORKGROUP_SIZE),
+        "Grid Max Size": _GRID_LIMIT,
+        "Grid Max Size per Dimension": dict.fromkeys("xyz", _GRID_LIMIT),
+    }
+    pools = [
+        ("GLOBAL; FLAGS: COARSE GRAINED", chip.memory_bytes, "TRUE"),
+        ("GLOBAL; FLAGS: FINE GRAINED", chip.memory_bytes, "TRUE"),
+        ("GROUP", chip.lds_bytes, "FALSE"),
+    ]
+    return {
+        "Name": TARGET,
+        "Uuid": f"GPU-{index + 1:016x}",
+        "Marketing Name": chip.name,
+        "Vendor Name": "AMD",
+        "Feature": "KERNEL_DISPATCH",
+        "Profile": "BASE_PROFILE",
+        "Float Round Mode": "NEAR",
+        "Queue Type": "MULTI",
+        "Node": str(index + 1),
+        "Device Type": "GPU",
+        "Cache Info": {"L1": _kilobytes(chip.l1_bytes), "L2": _kilobytes(chip.l2_bytes)},
+        "Cacheline Size": 64,
+        "Max Clock Freq. (MHz)": str(chip.clock_mhz),
+        "Internal Node ID": str(index + 1),
+        "Compute Unit": str(chip.compute_units),
+        "SIMDs per CU": str(SIMDS_PER_CU),
+        "Shader Engines": str(chip.shader_engines),
+        "Shader Arrs. per Eng.": "1",
+        "Fast F16 Operation": "TRUE",
+        "Wavefront Size": WAVE_SIZE,
+        "Max Waves Per CU": waves,
+        "Max Work-item Per CU": waves * WAVE_SIZE,
+        **limits,
+        "Pool Info": {
+            f"Pool {number}": {"Segment": segment, "Size": _kilobytes(size), "Allocatable": allocatable}
+            for number, (segment, size, allocatable) in enumerate(pools, 1)
+        },
+        "ISA Info": {"ISA 1": {"Name": f"amdgcn-amd-amdhsa--{target_id()}", "Fast f16": "TRUE", **limits}},
+    }
+
+
+def _kilobytes(size: int) -> str:
+    return f"{size // 1024}({size // 1024:#x}) KB"
+
+
+def _heading(text: str, rule: str) -> list[str]:
+    return [rule * len(text), text, rule * len(text)]
+
+
+def _fields(fields: Mapping[str, object], depth: int) -> Iterator[str]:
+    for key, value in fields.items():
+        label = "  " * depth + (key if len(key) == 1 or (key[-1].isdigit() and " " in key) else f"{key}:")
+        if isinstance(value, dict):
+            yield label
+            yield from _fields(value, depth + 1)
+        else:
+            text = f"{value}({value:#x})" if isinstance(value, int) else value
+            yield f"{label:<{2 * depth + _VALUE_COLUMN}}{text}"

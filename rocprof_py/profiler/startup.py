@@ -1,0 +1,89 @@
+"""What a Python process sets up when it starts under the profiler. It has to stay quick to import."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import TracebackType
+
+BEFORE_IMPORT: dict[str, str] = {}
+"""A `module:function` to call just before a top-level package is first imported, installed or not."""
+
+_FRAMEWORKS = {
+    "torch": "PyTorch",
+    "cupy": "CuPy",
+    "cupy_backends": "CuPy",
+    "jax": "JAX",
+    "tensorflow": "TensorFlow",
+}
+_GPU_WORDS = ("cuda", "hip", "rocm", "gpu", "nvidia")
+
+
+class _ImportWatcher:
+    def __init__(self) -> None:
+        self._waiting = dict(BEFORE_IMPORT)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name not in self._waiting:
+            return None
+        module, _, function = self._waiting.pop(name).partition(":")
+        getattr(importlib.import_module(module), function)()
+        # The function may have added a finder ahead of this one, which the import has passed by now.
+        specs = (finder.find_spec(name, None) for finder in list(sys.meta_path))
+        return next(filter(None, specs), None)
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _ImportWatcher())  # type: ignore[arg-type]
+    show = sys.excepthook
+
+    def explain(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        from rocprof_py.errors import RocprofError
+
+        if needed := _unavailable(error):
+            print(f"rocprof-py: error: {refusal(needed)}", file=sys.stderr)
+        elif isinstance(error, RocprofError):
+            _show_user_frames(error)
+        else:
+            show(kind, error, traceback)
+
+    sys.excepthook = explain
+
+
+def refusal(needed: str) -> str:
+    return (
+        f"this program needs {needed} on the GPU, which the simulator cannot run: collect the profile with "
+        "rocprof on real hardware, and open its files with rp.load"
+    )
+
+
+def _show_user_frames(error: BaseException) -> None:
+    """The program's own lines that led to one of our errors, and the error, without our internals."""
+    import os
+    import traceback
+
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)
+    ]
+    print(*traceback.format_list(frames), f"rocprof-py: error: {error}", sep="", file=sys.stderr)
+
+
+def _unavailable(error: BaseException) -> str | None:
+    """The name of what the program needed from a real GPU, if that is what ended it."""
+    import traceback
+
+    from rocprof_py.compiler.libraries import LIBRARIES
+
+    text = str(error).lower()
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    packages = [module.partition(".")[0] for module in modules]
+    if isinstance(error, ImportError) and (missing := (error.name or "").partition(".")[0]) in _FRAMEWORKS:
+        return _FRAMEWORKS[missing]
+    if packages and packages[-1] in _FRAMEWORKS and any(word in text + modules[-1] for word in _GPU_WORDS):
+        return _FRAMEWORKS[packages[-1]]
+    if isinstance(error, ImportError | AttributeError) or "dlopen" in text:
+        return next(
+            (name for name in LIBRARIES if f"'{name.lower()}'" in text or f"lib{name.lower()}." in text), None
+        )
+    return None

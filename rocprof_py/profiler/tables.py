@@ -1,0 +1,165 @@
+"""From one process's spool to the tables of a trace, by column."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocprof_py import spool
+from rocprof_py.device import WAVE_SIZE
+from rocprof_py.trace import columns
+from rocprof_py.trace.model import TraceData, make_table
+from rocprof_py.trace.schema import COLUMNS
+
+_TEXT_BATCH = 1 << 20
+_RANGE_KINDS = ["mark", "push", None, "start"]  # by marker operation
+_DIRECTIONS = {"HostToDevice": "HtoD", "DeviceToHost": "DtoH", "DeviceToDevice": "DtoD", "HostToHost": "HtoH"}
+
+
+class ProcessSpool:
+    """What one process recorded."""
+
+    def __init__(self, writer: spool.Writer) -> None:
+        self.writer = writer
+        self.dispatches = self._read("dispatches").rows
+        self._calls, self._copies = self._read("calls"), self._read("copies").rows
+        # Last, so that it has every name in the rows above even if the process is still running.
+        self.names = self._read("names").texts()
+        notes = self._read("notes")
+        self.notes = list(zip(notes.rows["kind"].tolist(), notes.texts(), strict=True))
+
+    def raw_counters(self, session: spool.Session) -> dict[str, NDArray[Any]]:
+        """Each raw counter, with a row per dispatch and a column per instance."""
+        width = sum(instances for _, instances in session.counters)
+        values = self._read("counters").text[: 8 * width * len(self.dispatches)].view("<u8")
+        matrix = values.reshape(len(self.dispatches), width)
+        ends = np.cumsum([instances for _, instances in session.counters])
+        return {
+            name: matrix[:, end - count : end]
+            for (name, count), end in zip(session.counters, ends, strict=True)
+        }
+
+    def trace(self, counters: dict[str, Any], with_copies: bool) -> TraceData:
+        """`counters` are further columns for the kernels."""
+        trace = TraceData(
+            kernels=self._kernels(counters),
+            api=self._api(),
+            mpi=self._mpi("mpi", optional=("communicator", "communicator_size", "sequence", "peer", "bytes")),
+            messages=self._mpi("messages", optional=()),
+        )
+        trace = self._with_copies(trace) if with_copies else trace
+        warnings = [text for kind, text in self.notes if kind == spool.WARNING]
+        return self._with_ranges(trace).with_warnings(*warnings)
+
+    def _read(self, table: str) -> spool.Table:
+        return spool.read_table(self.writer.directory, table)
+
+    def _table(self, table: str, rows: NDArray[Any], **others: Any) -> pa.Table:
+        """A table from the fields that bear its columns' names, and from `others`."""
+        if not len(rows):
+            return make_table(table)
+        fields = rows.dtype.names or ()
+        data: dict[str, Any] = {
+            name: rows[name] for name in fields if name in COLUMNS[table] and name != "name"
+        }
+        if "name" in fields:
+            data["name"] = columns.text(rows["name"].astype(np.int32), self.names)
+        data |= others
+        contiguous = {
+            key: np.array(value) if isinstance(value, np.ndarray) else value for key, value in data.items()
+        }
+        return make_table(table, contiguous | {"pid": self.writer.pid, "rank": self.writer.rank})
+
+    def _kernels(self, counters: dict[str, Any]) -> pa.Table:
+        rows = self.dispatches
+        sizes = {
+            f"{shape}_size": np.prod([rows[f"{shape}_{axis}"] for axis in "xyz"], axis=0, dtype=np.int64)
+            for shape in ("grid", "workgroup")
+        }
+        extrapolated = rows["extrapolated"] != 0
+        return self._table(
+            "kernels", rows, **sizes, wave_size=WAVE_SIZE, signal=0, extrapolated=extrapolated, **counters
+        )
+
+    def _api(self) -> pa.Table:
+        rows = self._calls.rows
+        return self._table(
+            "api",
+            rows,
+            domain=columns.text(rows["domain"].astype(np.int8), spool.DOMAINS),
+            args=_texts(self._calls),
+            stream=columns.optional(np.array(rows["stream"])),
+            event=columns.optional(np.array(rows["event"]), 0),
+        )
+
+    def _with_copies(self, trace: TraceData) -> TraceData:
+        directions = [
+            next((short for long, short in _DIRECTIONS.items() if long in name), None) for name in self.names
+        ]
+        is_copy = np.array([name.startswith("Copy") for name in self.names], bool)[self._copies["name"]]
+
+        def table(name: str, rows: NDArray[Any], **others: Any) -> pa.Table:
+            direction = columns.text(rows["name"].astype(np.int32), directions)
+            return self._table(name, rows, direction=direction, **others)
+
+        copies = self._copies[is_copy]
+        return trace.replace(
+            copies=table("copies", copies, pageable=copies["pageable"] != 0),
+            migrations=table("migrations", self._copies[~is_copy]),
+        )
+
+    def _with_ranges(self, trace: TraceData) -> TraceData:
+        markers = self._read("markers")
+        rows = markers.rows
+        if not len(rows):
+            return trace
+        closes = np.isin(rows["operation"], (spool.POP, spool.STOP))
+        opening, closing = rows[~closes], rows[closes]
+        # A pop closes a push, and a stop a start: the operation numbered before it.
+        end = columns.lookup(
+            [opening["range"], opening["operation"] + 1], [closing["range"], closing["operation"]]
+        )
+        is_mark = opening["operation"] == spool.MARK
+        last_ns = max(
+            int(times.max(initial=0))
+            for times in (rows["time_ns"], self._calls.rows["end_ns"], self.dispatches["end_ns"])
+        )
+        end_ns = np.where(is_mark, opening["time_ns"] + 1, np.append(closing["time_ns"], last_ns)[end])
+        ranges = self._table(
+            "ranges",
+            opening,
+            name=_texts(markers).filter(pa.array(~closes)),
+            kind=columns.text(opening["operation"].astype(np.int8), _RANGE_KINDS),
+            begin_ns=opening["time_ns"],
+            end_ns=end_ns,
+        )
+        problems = {
+            "roctx ranges were never closed, and end with the trace": np.count_nonzero(~is_mark & (end < 0)),
+            "roctx pops or stops had no open range, and were dropped": np.count_nonzero(
+                closing["range"] == 0
+            ),
+        }
+        warnings = [f"{count} {problem}" for problem, count in problems.items() if count]
+        return trace.replace(ranges=ranges).with_warnings(*warnings)
+
+    def _mpi(self, table: str, optional: tuple[str, ...]) -> pa.Table:
+        records = self._read(table)
+        nullable = {name: columns.optional(np.array(records.rows[name])) for name in optional}
+        return self._table(table, records.rows, name=_texts(records), **nullable)
+
+
+def _texts(table: spool.Table) -> pa.ChunkedArray:
+    """The rows' texts, encoded a batch at a time so that repeated ones are held once."""
+    offsets = np.concatenate([[0], table.rows["text_end"].astype(np.int64)])
+    strings = pa.LargeStringArray.from_buffers(
+        len(table.rows), pa.py_buffer(offsets), pa.py_buffer(table.text)
+    )
+    batches = (
+        strings.slice(start, _TEXT_BATCH).dictionary_encode() for start in range(0, len(strings), _TEXT_BATCH)
+    )
+    return pa.chunked_array(
+        [batch.cast(COLUMNS["api"]["args"].type) for batch in batches], COLUMNS["api"]["args"].type
+    )

@@ -1,0 +1,94 @@
+"""Finding the gfx90a code object in what a program hands to HIP: an ELF file or an offload bundle."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections.abc import Callable
+
+from rocprof_py.device import TARGET
+from rocprof_py.runtime.status import HipError
+
+Read = Callable[[int, int], bytes]
+"""Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""
+
+_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
+_COMPRESSED_HEADERS = {1: "<8xI8x", 2: "<12xI8x", 3: "<16xQ8x"}  # by version; the field is the plain size
+_LARGEST = 1 << 31
+_MAX_ENTRIES = 4096
+_CHUNK = 256
+_NOBITS = 8
+
+
+def from_bytes(data: bytes) -> Read:
+    return lambda offset, size: data[offset : offset + size]
+
+
+def code_object(read: Read, xnack: bool = False) -> bytes:
+    try:
+        if read(0, 4) == b"CCOB":
+            read = from_bytes(_decompress(read))
+        if read(0, 4) == b"\x7fELF":
+            return read(0, _elf_size(read))
+        if read(0, 4) == _BUNDLE[:4] and read(0, len(_BUNDLE)) == _BUNDLE:
+            return _unbundle(read, xnack)
+    except (struct.error, ValueError) as error:
+        raise HipError("hipErrorInvalidImage", f"the GPU code is damaged: {error}") from error
+    raise HipError("hipErrorInvalidImage", "this is neither a code object nor an offload bundle")
+
+
+def _unpack(read: Read, offset: int, layout: str) -> tuple[int, ...]:
+    return struct.unpack(layout, read(_bounded(offset), struct.calcsize(layout)))
+
+
+def _bounded(size: int) -> int:
+    if size > _LARGEST:
+        raise ValueError(f"a size or an offset of {size}")
+    return size
+
+
+def _elf_size(read: Read) -> int:
+    table, entry_size, count = _unpack(read, 40, "<Q10xHH")
+    sections = (_unpack(read, table + index * entry_size, "<4xI16xQQ") for index in range(count))
+    ends = [offset + size for kind, offset, size in sections if kind != _NOBITS]
+    return _bounded(max([table + count * entry_size, *ends]))
+
+
+def _unbundle(read: Read, xnack: bool) -> bytes:
+    (count,), position = _unpack(read, len(_BUNDLE), "<Q"), len(_BUNDLE) + 8
+    targets: dict[str, tuple[int, int]] = {}
+    for _ in range(min(count, _MAX_ENTRIES)):
+        offset, size, length = _unpack(read, position, "<3Q")
+        name = read(position + 24, min(length, _CHUNK)).decode(errors="replace")
+        position += 24 + length
+        if not name.startswith("host"):
+            targets[name.partition("amdhsa")[2].lstrip("-") or name] = (_bounded(offset), _bounded(size))
+    ours = [target for target in targets if target.partition(":")[0] == TARGET]
+    if not ours:
+        raise HipError(
+            "hipErrorNoBinaryForGpu",
+            f"the program has GPU code for {', '.join(targets) or 'no device'}, and none for {TARGET}",
+            remedy=f"Rebuild it with --offload-arch={TARGET}.",
+        )
+    return read(*targets[min(ours, key=lambda target: ("xnack-" if xnack else "xnack+") in target)])
+
+
+def _decompress(read: Read) -> bytes:
+    import zstandard
+
+    version, method = _unpack(read, 4, "<HH")
+    if version not in _COMPRESSED_HEADERS or method > 1:
+        raise ValueError(f"compression {method} of version {version} is unknown")
+    size = _bounded(_unpack(read, 0, _COMPRESSED_HEADERS[version])[0])
+    decompressor = zstandard.ZstdDecompressor().decompressobj() if method else zlib.decompressobj()
+    plain, position = bytearray(), struct.calcsize(_COMPRESSED_HEADERS[version])
+    try:
+        # Small reads, since the first version does not say where it ends.
+        while not decompressor.eof and len(plain) <= size and (chunk := read(position, _CHUNK)):
+            plain += decompressor.decompress(chunk)
+            position += len(chunk)
+    except (zlib.error, zstandard.ZstdError) as error:
+        raise ValueError(str(error)) from error
+    if len(plain) != size:
+        raise ValueError(f"it unpacks to {len(plain)} bytes instead of {size}")
+    return bytes(plain)

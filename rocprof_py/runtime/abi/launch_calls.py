@@ -1,0 +1,290 @@
+"""The C API for modules, launches and occupancy."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from pathlib import Path
+from typing import Any
+
+from rocprof_py.device import WAVE_SIZE
+from rocprof_py.gcd import Shape
+from rocprof_py.runtime import kernels, streams
+from rocprof_py.runtime.abi import images, layouts, state
+from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function
+from rocprof_py.runtime.abi.table import accept, export
+from rocprof_py.runtime.devices import Stream, device_model, find_stream
+from rocprof_py.runtime.graphs import enqueue
+from rocprof_py.runtime.host import call
+from rocprof_py.runtime.kernels import Function, Module
+from rocprof_py.runtime.status import HipError
+
+_BUFFER_POINTER, _BUFFER_SIZE = 1, 2
+_COOPERATIVE_ATTRIBUTE = 2
+_FUNCTION_ATTRIBUTES = (
+    *("maxThreadsPerBlock", "sharedSizeBytes", "constSizeBytes", "localSizeBytes", "numRegs", "ptxVersion"),
+    *("binaryVersion", "cacheModeCA", "maxDynamicSharedSizeBytes", "preferredShmemCarveout"),
+)
+"""The fields of `hipFuncAttributes`, in the order of `hipFunction_attribute`."""
+
+
+def find_function(address: int) -> Function:
+    """A kernel, from its host function's address or from a `hipFunction_t`."""
+    item = state.objects.get(address)
+    return item if isinstance(item, Function) else registered_function(address)
+
+
+@functools.cache
+def _slots(function: Function) -> tuple[list[tuple[int, int]], int]:
+    """The offset and size of each explicit argument, and where the last one ends."""
+    slots = [(item.offset, item.size) for item in function.kernel.arguments if not item.hidden]
+    return slots, max((offset + size for offset, size in slots), default=0)
+
+
+def pack_arguments(function: Function, pointers: int, extra: int = 0) -> bytes:
+    """A launch's arguments, from an array of pointers to them or from the buffer that `extra` describes."""
+    slots, end = _slots(function)
+    if not slots:
+        return b""
+    if extra and not pointers:
+        options = {}
+        while (key := layouts.word(extra)) in (_BUFFER_POINTER, _BUFFER_SIZE):
+            options[key], extra = layouts.word(extra + 8), extra + 16
+        if options.get(_BUFFER_POINTER):
+            given = layouts.word(options[_BUFFER_SIZE]) if options.get(_BUFFER_SIZE) else end
+            return ctypes.string_at(options[_BUFFER_POINTER], min(given, end))
+    addresses = layouts.words(pointers, len(slots))
+    if not addresses or not all(addresses):
+        raise HipError("hipErrorInvalidValue", f"{function.name} was launched without its arguments")
+    segment = bytearray(end)
+    for (offset, size), address in zip(slots, addresses, strict=True):
+        segment[offset : offset + size] = ctypes.string_at(address, size)
+    return bytes(segment)
+
+
+def grid_of(blocks: Shape, threads: Shape) -> Shape:
+    return blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2]
+
+
+def _launch(
+    function: Function,
+    grid: Shape,
+    threads: Shape,
+    arguments: bytes,
+    shared: int,
+    stream: Stream | None,
+    together: bool = False,
+) -> None:
+    with call("hipLaunchKernel") as host:
+        operation = kernels.launching(function, grid, threads, arguments, shared, together)
+        enqueue(host, find_stream(host, stream), operation)
+    if (
+        state.thread.release < 7
+    ):  # until then, hipGetLastError told of the last call rather than the last failure
+        state.thread.last_error = 0
+
+
+@export(
+    "hipLaunchKernel(const void* function_address, dim3 numBlocks, dim3 dimBlocks, void** args, "
+    "size_t sharedMemBytes = 0, hipStream_t stream = 0)"
+)
+def _launch_kernel(
+    address: int,
+    blocks: Shape,
+    threads: Shape,
+    pointers: int,
+    shared: int,
+    stream: Stream | None,
+    together: bool = False,
+) -> None:
+    function = find_function(address)
+    _launch(
+        function,
+        grid_of(blocks, threads),
+        threads,
+        pack_arguments(function, pointers),
+        shared,
+        stream,
+        together,
+    )
+
+
+export(
+    "hipLaunchCooperativeKernel(const void* f, dim3 gridDim, dim3 blockDimX, void** kernelParams, "
+    "unsigned sharedMemBytes, hipStream_t stream)"
+)(functools.partial(_launch_kernel, together=True))
+
+
+def _record(event_handle: int, stream: Stream | None) -> None:
+    if event_handle:
+        streams.event_record(state.lookup("hipEvent_t", event_handle), stream)
+
+
+@export(
+    "hipExtLaunchKernel(const void* function_address, dim3 numBlocks, dim3 dimBlocks, void** args, "
+    "size_t sharedMemBytes, hipStream_t stream, void* startEvent, void* stopEvent, int flags)"
+)
+def _launch_between_events(*arguments: Any) -> None:
+    *launch, start, stop, _ = arguments
+    stream = launch[-1]
+    _record(start, stream)
+    _launch_kernel(*launch)
+    _record(stop, stream)
+
+
+_MODULE_LAUNCH = (
+    "hipFunction_t f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX, "
+    "unsigned blockDimY, "
+    "unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream, void** kernelParams"
+)
+
+
+@export(f"hipModuleLaunchKernel({_MODULE_LAUNCH}, void** extra)")
+def _module_launch(function: Function, *arguments: Any, together: bool = False) -> None:
+    blocks, threads, (shared, stream, *pointers) = arguments[:3], arguments[3:6], arguments[6:]
+    _launch(
+        function,
+        grid_of(blocks, threads),
+        threads,
+        pack_arguments(function, *pointers),
+        shared,
+        stream,
+        together,
+    )
+
+
+export(f"hipModuleLaunchCooperativeKernel({_MODULE_LAUNCH})")(
+    functools.partial(_module_launch, together=True)
+)
+
+
+@export(
+    f"hipExtModuleLaunchKernel({_MODULE_LAUNCH}, void** extra, void* startEvent = 0, void* stopEvent = 0, "
+    "unsigned flags = 0)"
+)
+def _module_launch_items(function: Function, *arguments: Any) -> None:
+    """Here the grid is in work-items."""
+    shared, stream, pointers, extra, start, stop, _ = arguments[6:]
+    _record(start, stream)
+    _launch(
+        function, arguments[:3], arguments[3:6], pack_arguments(function, pointers, extra), shared, stream
+    )
+    _record(stop, stream)
+
+
+@export("hipDrvLaunchKernelEx(const HIP_LAUNCH_CONFIG* config, hipFunction_t f, void** params, void** extra)")
+def _launch_configured(config: Any, function: Function, pointers: int, extra: int) -> None:
+    attributes = (layouts.ctype("hipLaunchAttribute") * config.numAttrs).from_address(config.attrs)
+    together = any(item.id == _COOPERATIVE_ATTRIBUTE and item.value[0] for item in attributes)
+    shape = [getattr(config, f"{kind}Dim{axis}") for kind in ("grid", "block") for axis in "XYZ"]
+    stream = state.lookup("hipStream_t", config.hStream)
+    _module_launch(function, *shape, config.sharedMemBytes, stream, pointers, extra, together=together)
+
+
+@export("__hipPushCallConfiguration(dim3 gridDim, dim3 blockDim, size_t sharedMem = 0, void* stream = 0)")
+def _push_configuration(*configuration: Any) -> None:
+    state.thread.configurations.append(configuration)
+
+
+@export(
+    "__hipPopCallConfiguration(out dim3* gridDim, out dim3* blockDim, out size_t* sharedMem, "
+    "out void** stream)"
+)
+def _pop_configuration() -> tuple[Any, ...]:
+    if not state.thread.configurations:  # a kernel that is called like a function
+        raise HipError("hipErrorMissingConfiguration", "the launch has no <<<grid, block>>>")
+    return state.thread.configurations.pop()
+
+
+# Modules
+
+
+@export(
+    "hipModuleLoadData(out hipModule_t* module, const void* image)",
+    "hipModuleLoadDataEx(out hipModule_t* module, const void* image, unsigned numOptions, "
+    "hipJitOption* options, "
+    "void** optionValues)",
+)
+def _load_data(address: int, *options: int) -> Module:
+    if not address:
+        raise HipError("hipErrorInvalidValue", "the image is null")
+    return load_image(from_memory(address))
+
+
+@export("hipModuleLoad(out hipModule_t* module, const char* fname)")
+def _load_file(name: str) -> Module:
+    try:
+        return load_image(images.from_bytes(Path(name).read_bytes()))
+    except OSError as error:
+        raise HipError("hipErrorFileNotFound", f"{name}: {error.strerror}") from error
+
+
+@export("hipModuleUnload(hipModule_t module)")
+def _unload(module: Module) -> None:
+    state.destroy(module, *module.functions.values())
+
+
+export("hipModuleGetFunction(out hipFunction_t* function, hipModule_t module, const char* kname)")(
+    kernels.module_get_function
+)
+export(
+    "hipModuleGetGlobal(optional void** dptr, optional size_t* bytes, hipModule_t hmod, const char* name)"
+)(kernels.module_get_global)
+export("hipGetFuncBySymbol(out hipFunction_t* functionPtr, const void* symbolPtr)")(registered_function)
+export("const char* hipKernelNameRef(hipFunction_t f)")(lambda function: function.kernel.name)
+export("const char* hipKernelNameRefByPtr(const void* hostFunction, hipStream_t stream)")(
+    lambda address, stream: find_function(address).kernel.name
+)
+
+# Resources and occupancy
+
+
+@export("hipFuncGetAttributes(out hipFuncAttributes* attr, const void* func)")
+def _attributes(address: int) -> dict[str, int]:
+    kernel = find_function(address).kernel
+    return {
+        "maxThreadsPerBlock": kernel.max_workgroup_size,
+        "sharedSizeBytes": kernel.descriptor.lds_bytes,
+        "localSizeBytes": kernel.descriptor.scratch_bytes,
+        "numRegs": kernel.descriptor.vgprs,
+        "binaryVersion": 90,
+        "maxDynamicSharedSizeBytes": device_model().chip.lds_bytes - kernel.descriptor.lds_bytes,
+    }
+
+
+@export("hipFuncGetAttribute(out int* value, hipFunction_attribute attrib, hipFunction_t hfunc)")
+def _attribute(attribute: int, function: Function) -> int:
+    if not 0 <= attribute < len(_FUNCTION_ATTRIBUTES):
+        raise HipError("hipErrorInvalidValue", f"there is no function attribute {attribute}")
+    return _attributes(function.handle).get(_FUNCTION_ATTRIBUTES[attribute], 0)
+
+
+def _active_blocks(address: int, threads: int, shared: int, flags: int = 0) -> int:
+    return kernels.max_active_blocks(find_function(address), threads, shared)
+
+
+def _best_block_size(address: int, shared: int, limit: int, flags: int = 0) -> tuple[int, int]:
+    """The largest block that reaches the highest occupancy, and the grid that fills the device with it."""
+    most = find_function(address).kernel.max_workgroup_size
+    sizes = range(min(limit, most) if limit > 0 else most, 0, -WAVE_SIZE)
+    threads = max(sizes, key=lambda size: size * _active_blocks(address, size, shared))
+    return _active_blocks(address, threads, shared) * device_model().chip.compute_units, threads
+
+
+for _prefix in ("hipOccupancy", "hipModuleOccupancy"):
+    for _suffix, _flags in (("", ""), ("WithFlags", ", unsigned flags = 0")):
+        export(
+            f"{_prefix}MaxActiveBlocksPerMultiprocessor{_suffix}(out int* numBlocks, const void* f, "
+            "int blockSize, "
+            f"size_t dynSharedMemPerBlk{_flags})"
+        )(_active_blocks)
+        export(
+            f"{_prefix}MaxPotentialBlockSize{_suffix}(out int* gridSize, out int* blockSize, const void* f, "
+            f"size_t dynSharedMemPerBlk, int blockSizeLimit{_flags})"
+        )(_best_block_size)
+
+accept(
+    "hipFuncSetAttribute(const void* func, hipFuncAttribute attr, int value)",
+    "hipFuncSetCacheConfig(const void* func, hipFuncCache_t config)",
+    "hipFuncSetSharedMemConfig(const void* func, hipSharedMemConfig config)",
+)

@@ -1,0 +1,20 @@
+"""The C API of roctx and roctracer."""
+
+from rocprof_py.runtime import markers
+from rocprof_py.runtime.abi.table import export
+
+export("void roctxMarkA(const char* message)", "void roctracer_mark(const char* message)")(markers.mark)
+export("int roctxRangePushA(const char* message)")(markers.push)
+export("int roctxRangePop()")(markers.pop)
+export("uint64_t roctxRangeStartA(const char* message)")(markers.start)
+export("void roctxRangeStop(uint64_t id)")(markers.stop)
+export("void roctracer_start()", "int roctxProfilerResume(uint64_t thread)")(
+    lambda *thread: markers.set_tracing(True)
+)
+export("void roctracer_stop()", "int roctxProfilerPause(uint64_t thread)")(
+    lambda *thread: markers.set_tracing(False)
+)
+export("int roctxGetThreadId(out uint64_t* thread)", no_effect=True)(lambda: 0)
+export("int roctxNameOsThread(const char* name)", no_effect=True)(lambda name: 0)
+export("unsigned roctx_version_major()", "unsigned roctracer_version_major()")(lambda: 4)
+export("unsigned roctx_version_minor()", "unsigned roctracer_version_minor()")(lambda: 1)

@@ -1,0 +1,101 @@
+"""What a compiled HIP program declares before `main`: its GPU code, and the host's names for things in it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.runtime import kernels, memory
+from rocprof_py.runtime.abi import images, layouts
+from rocprof_py.runtime.abi.table import export
+from rocprof_py.runtime.devices import handles
+from rocprof_py.runtime.status import HipError
+from rocprof_py.runtime.visibility import has_xnack
+
+
+def from_memory(address: int) -> images.Read:
+    return lambda offset, size: ctypes.string_at(address + offset, size)
+
+
+def load_image(read: images.Read) -> kernels.Module:
+    return kernels.module_load(images.code_object(read, has_xnack()))
+
+
+class _FatBinary:
+    """The GPU code of one translation unit. It is parsed when it is first needed."""
+
+    def __init__(self, bundle_address: int) -> None:
+        self._address = bundle_address
+        self.managed: dict[str, int] = {}
+
+    @functools.cached_property
+    def module(self) -> kernels.Module:
+        try:
+            module = load_image(from_memory(self._address))
+        except HipError as error:  # Few programs check a launch, and none can do without its kernels.
+            raise RocprofError(error.message, remedy=error.remedy) from error
+        module.pointers = self.managed
+        return module
+
+
+_binaries: dict[int, _FatBinary] = {}
+_kernels: dict[int, tuple[_FatBinary, str]] = {}
+_variables: dict[int, tuple[_FatBinary, str]] = {}
+_managed_sizes: dict[int, int] = {}
+
+
+@export("void** __hipRegisterFatBinary(const void* data)")
+def _register_binary(wrapper: int) -> int:
+    handle = next(handles)
+    _binaries[handle] = _FatBinary(layouts.word(wrapper + 8))
+    return handle
+
+
+@export("void __hipUnregisterFatBinary(void** modules)")
+def _unregister_binary(handle: int) -> None:
+    _binaries.pop(handle, None)
+
+
+@export(
+    "void __hipRegisterFunction(void** modules, const void* hostFunction, char* stub, const char* deviceName)"
+)
+def _register_function(handle: int, address: int, stub: int, name: str) -> None:
+    _kernels[address] = (_binaries[handle], name)
+
+
+@export("void __hipRegisterVar(void** modules, void* var, char* hostVar, const char* deviceVar)")
+def _register_variable(handle: int, address: int, host_name: int, name: str) -> None:
+    _variables[address] = (_binaries[handle], name)
+
+
+@export(
+    "void __hipRegisterManagedVar(void** modules, void** pointer, void* initial, const char* name, "
+    "size_t size)"
+)
+def _register_managed(handle: int, pointer: int, initial: int, name: str, size: int) -> None:
+    # Both sides reach a managed variable through a pointer, which is ours to fill in.
+    address = _binaries[handle].managed[name] = memory.malloc_managed(size)
+    _managed_sizes[address] = size
+    ctypes.memmove(address, initial, size)
+    ctypes.c_uint64.from_address(pointer).value = address
+
+
+def registered_function(address: int) -> kernels.Function:
+    """The kernel behind the address of a `__global__` function."""
+    binary, name = _kernels.get(address, (None, ""))
+    if binary is None or name not in binary.module.functions:
+        raise HipError("hipErrorInvalidDeviceFunction", f"{address:#x} is not a kernel of this program")
+    return binary.module.functions[name]
+
+
+def symbol_address(symbol: int) -> tuple[int, int]:
+    """The device address and the size of a variable, from its host address or a pointer to that."""
+    if symbol in _managed_sizes:
+        return symbol, _managed_sizes[symbol]
+    if symbol and symbol not in _variables:
+        symbol = layouts.word(symbol)
+    if symbol not in _variables:
+        raise HipError("hipErrorInvalidSymbol", "this is not a __device__ or __constant__ variable")
+    binary, name = _variables[symbol]
+    return kernels.module_get_global(binary.module, name)

@@ -1,0 +1,145 @@
+"""A directory shaped like a ROCm installation, built in the cache on first use."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.native import cache
+from rocprof_py.runtime import clock, native
+
+_PACKAGE = Path(__file__).parents[2]
+_BRIDGE = "librocprof_py_bridge.so"
+# The soname, the parts of the table that it exports, and the ROCm release whose layouts it has.
+_LIBRARIES = {
+    "libamdhip64.so.5": (("hip", "hiprtc"), 5),
+    "libamdhip64.so.6": (("hip",), 6),
+    "libamdhip64.so.7": (("hip",), 7),
+    "libhiprtc.so.6": (("hiprtc",), 6),
+    "libroctx64.so.4": (("roctx", "roctracer"), 6),
+}
+_LINKS = {
+    "libamdhip64.so.6": ("libamdhip64.so",),
+    "libhiprtc.so.6": ("libhiprtc.so", "libhiprtc.so.5", "libhiprtc.so.7"),
+    "libroctx64.so.4": (
+        *(
+            "libroctx64.so",
+            "libroctx64.so.1",
+            "libroctracer64.so",
+            "libroctracer64.so.1",
+            "libroctracer64.so.4",
+        ),
+        *("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so.1"),
+    ),
+}
+_SCRIPTS = {"rocprof": "", "rocminfo": "info", "rocm_agent_enumerator": "info --agents"}
+
+
+@functools.cache
+def rocm_path() -> Path:
+    """The directory, with `bin/`, `include/` and `lib/`. It belongs to one version of us in one Python."""
+    sources = [
+        cache.tree_digest(_PACKAGE / part, "*.py", "*.h", "*.txt", "*.cmake", "*.c", "bin/*")
+        for part in ("runtime/abi", "compiler")
+    ]
+    key: list[str | bytes] = [
+        *sources,
+        native.digest(),
+        (_PACKAGE / "runtime/status.py").read_bytes(),
+        sys.executable,
+        str(_PACKAGE),
+    ]
+    root = cache.entry("rocm", key, ".d")
+    for _ in range(2):
+        sizes = json.loads(cache.fetch("rocm", key, lambda: _build(root)))
+        with contextlib.suppress(OSError):
+            if all((root / name).stat().st_size == size for name, size in sizes.items()):
+                return root
+        cache.entry("rocm", key).unlink(missing_ok=True)  # something has been at its files
+    raise RocprofError("the stand-in for ROCm is damaged", path=root, remedy="Remove that directory.")
+
+
+def _build(root: Path) -> bytes:
+    """Fill the directory, and return the sizes of its files, by which damage is noticed later."""
+    from rocprof_py.compiler import rocm
+    from rocprof_py.runtime.abi import generate
+
+    try:
+        shutil.rmtree(root, ignore_errors=True)
+        for name, text in generate.headers().items():
+            _write(root / "include" / name, text.encode())
+        for name, words in _SCRIPTS.items():
+            script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m rocprof_py {words} "$@"\n'
+            _write(root / "bin" / name, os.fsencode(script))
+        _build_libraries(root / "lib")
+        rocm.populate(root)
+        files = (path for path in root.rglob("*") if path.is_file())
+        return json.dumps({str(path.relative_to(root)): path.stat().st_size for path in files}).encode()
+    except OSError as error:
+        remedy = f"Free some space, or set {cache.ENVIRONMENT_VARIABLE} to another directory."
+        raise RocprofError(
+            f"cannot write to the compile cache: {error.strerror}", path=root, remedy=remedy
+        ) from error
+
+
+def _build_libraries(directory: Path) -> None:
+    from rocprof_py.runtime.abi import generate
+
+    def build(soname: str, source: str, needed: str, script: str | None = None) -> None:
+        make = functools.partial(
+            native.build_library, source, soname, needed=[directory / needed], version_script=script
+        )
+        _write(
+            directory / soname, cache.fetch("runtime", [soname, source, script or "", native.digest()], make)
+        )
+
+    _write(directory / clock.SONAME, clock.library().read_bytes())
+    strings = {
+        "PYTHON": sys.executable,
+        "LIBPYTHON": _libpython(),
+        "PACKAGE_PARENT": os.fsencode(_PACKAGE.parent).hex(),
+    }
+    definitions = "".join(f"#define {name} {_c_string(text)}\n" for name, text in strings.items())
+    build(_BRIDGE, f'{definitions}#include "bridge.c"\n', clock.SONAME)
+    with ThreadPoolExecutor() as pool:
+        jobs = [
+            pool.submit(
+                build,
+                soname,
+                generate.library_source(parts, release),
+                _BRIDGE,
+                generate.version_script() if "hip" in parts else None,
+            )
+            for soname, (parts, release) in _LIBRARIES.items()
+        ]
+    for job in jobs:
+        job.result()
+    for target, names in _LINKS.items():
+        for name in names:
+            (directory / name).symlink_to(target)
+
+
+def _libpython() -> str:
+    """This Python as a shared library: a path if we find one, or else a name for the loader to look for."""
+    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
+    places = (Path(sys.base_prefix, "lib"), Path(sysconfig.get_config_var("LIBDIR") or "/"))
+    return next((str(place / name) for place in places if (place / name).exists()), name)
+
+
+def _c_string(text: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(0o644 if path.suffix == ".h" else 0o755)

@@ -1,0 +1,85 @@
+/* From the stand-in libraries to the Python runtime. A program that is not Python gets an interpreter of its own,
+   in its own process, so that kernels can reach its memory. The build defines PYTHON, LIBPYTHON and PACKAGE_PARENT. */
+#include "clock.h"
+
+int setenv(const char*, const char*, int);
+int unsetenv(const char*);
+
+enum { HIP_ERROR_DEINITIALIZED = 4 };
+
+static u64 (*entry)(const char* label, const u64* arguments);
+static int starting, started, embedded;
+static __thread int thread_known;
+static struct {
+  int (*is_initialized)(void);
+  int (*ensure)(void);
+  void (*release)(int);
+  void* (*save_thread)(void);
+  void* (*this_thread)(void);
+  int (*run)(const char*, void*);
+} python;
+
+static void fail(const char* problem, const char* remedy) {
+  dprintf(2, "rocprof-py: error: %s\n%s\n", problem, remedy);
+  _exit(1);
+}
+
+static void run(const char* code) {
+  int state = python.ensure();
+  int status = python.run(code, NULL);
+  python.release(state);
+  if (status) fail("the simulator could not be loaded", "Run the program with the Python that has rocprof-py.");
+}
+
+/* The interpreter is never finalised, since the program's own exit handlers may still call HIP. */
+static void at_exit(void* unused) {
+  if (embedded == getpid()) run("import atexit, sys; atexit._run_exitfuncs(); sys.stdout and sys.stdout.flush()");
+}
+
+static void start(void) {
+  if (!dlsym(RTLD_DEFAULT, "Py_IsInitialized") && !dlopen(LIBPYTHON, RTLD_NOW | RTLD_GLOBAL))
+    fail(dlerror(), "C and C++ programs need Python as a shared library. On Debian and Ubuntu, install libpython3-dev.");
+  python.is_initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+  python.ensure = dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
+  python.release = dlsym(RTLD_DEFAULT, "PyGILState_Release");
+  python.save_thread = dlsym(RTLD_DEFAULT, "PyEval_SaveThread");
+  python.this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
+  python.run = dlsym(RTLD_DEFAULT, "PyRun_SimpleStringFlags");
+  if (!python.is_initialized()) {
+    void (*initialize)(int) = dlsym(RTLD_DEFAULT, "Py_InitializeEx");
+    setenv("PYTHONEXECUTABLE", PYTHON, 1); /* from which it finds its virtual environment */
+    initialize(0);
+    unsetenv("PYTHONEXECUTABLE");
+    python.save_thread();
+    embedded = getpid();
+    run("import os, sys; os.environ.pop('PYTHONEXECUTABLE', 0); sys.path.append(os.fsdecode(bytes.fromhex('"
+        PACKAGE_PARENT "')))");
+    __cxa_atexit(at_exit, NULL, NULL);
+  }
+  char code[160];
+  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %d)",
+           (u64)&entry, embedded != 0);
+  run(code);
+}
+
+u64 rocprof_py_call(const char* label, const u64* arguments) {
+  i64 now = rocprof_py_enter();
+  if (!__atomic_load_n(&started, __ATOMIC_ACQUIRE)) {
+    lock(&starting);
+    if (!started) start();
+    __atomic_store_n(&started, 1, __ATOMIC_RELEASE);
+    unlock(&starting);
+  }
+  u64 result = HIP_ERROR_DEINITIALIZED;
+  if (python.is_initialized()) {
+    /* Without a lasting thread state, each call would find the thread's device and last error forgotten. */
+    if (!thread_known++ && !python.this_thread()) {
+      python.ensure();
+      python.save_thread();
+    }
+    thread_known = 1;
+    result = entry(label, arguments);
+  }
+  rocprof_py_leave(now);
+  return result;
+}
