@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from rocprof_py.compiler import toolchain
+from rocprof_py.compiler import libraries, toolchain
 from rocprof_py.native import cache, zig
 
 
@@ -46,39 +46,35 @@ def build_hip(
         toolchain.LINE_TABLES,
         *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{toolchain.INCLUDE}", "-includerocprof/rtc.h"),
         *toolchain.bundled_standard_library(),
-        *options,
+        *toolchain.clang_flags([option for option in options if bitcode or option != "-fgpu-rdc"]),
     ]
-    return _build(source, flags, name, headers or {}, link=not bitcode)
+    return build(source, [*flags, f"-cuid={cache.digest([source])}"], name, headers or {}, link=not bitcode)
 
 
-def _build(
-    source: str, flags: Sequence[str], name: str, headers: Mapping[str, str], *, link: bool
-) -> Product:
-    def build() -> Product:
+def build(source: str, flags: Sequence[str], name: str, headers: Mapping[str, str], *, link: bool) -> Product:
+    """Run clang on source text with exactly these flags, through the cache."""
+
+    def run() -> Product:
         with toolchain.scratch_directory() as scratch:
             for header, text in headers.items():
                 _write_header(scratch / "include", header, text)
             main, output, rules = scratch / "source", scratch / "output", scratch / "rules"
             main.write_text(f"#line 1 {quote(name)}\n{source}\n", errors="surrogateescape")
-            places = [
-                f"-I{scratch / 'include'}",
-                "-iquote.",
-                f"-ffile-prefix-map={scratch}=.",
-                "-fuse-cuid=none",
-            ]
+            places = [f"-I{scratch / 'include'}", "-iquote.", f"-ffile-prefix-map={scratch}=."]
             files = [
                 *toolchain.front_end("-dependency-file", str(rules), "-MT", "output"),
                 str(main),
                 "-o",
                 str(output),
             ]
-            log = zig.run(["clang", *flags, *toolchain.device_library(), *places, *files])
+            with libraries.explained():
+                log = zig.run(["clang", *flags, *toolchain.device_library(), *places, *files])
             content = toolchain.link_code_object([output]) if link else output.read_bytes()
             includes = (path for path in prerequisites(rules) if not path.startswith(str(scratch)))
             return Product(content, log, file_digests(includes))
 
     return cached(
-        "kernels", [source, name, *flags, *(part for item in headers.items() for part in item)], build
+        "kernels", [source, name, *flags, *(part for item in headers.items() for part in item)], run
     )
 
 
@@ -88,13 +84,13 @@ def _write_header(directory: Path, name: str, text: str) -> None:
     path.write_text(text, errors="surrogateescape")
 
 
-def cached(kind: str, key: Sequence[str | bytes], build: Callable[[], Product]) -> Product:
+def cached(kind: str, key: Sequence[str | bytes], make: Callable[[], Product]) -> Product:
     """The product for a key, built again if a file that it included has changed since."""
     whole_key = [*toolchain.fingerprint(), *key]
-    stored = cache.fetch(kind, whole_key, lambda: msgspec.msgpack.encode(build()))
+    stored = cache.fetch(kind, whole_key, lambda: msgspec.msgpack.encode(make()))
     product = msgspec.msgpack.decode(stored, type=Product)
     if file_digests(product.includes) != product.includes:
-        product = build()
+        product = make()
         cache.write(cache.entry(kind, whole_key), msgspec.msgpack.encode(product))
     return product
 

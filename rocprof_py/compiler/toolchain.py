@@ -21,11 +21,21 @@ HIP = (
     *("-x", "hip", "-target", zig.host_triple(), "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib"),
     *("-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__", "-D__AMDGCN_WAVEFRONT_SIZE=64"),
 )
+DEVICE_ONLY = ("--cuda-device-only", "-mprintf-kind=buffered")
+DEVICE_ASSEMBLY = (*DEVICE_ONLY, "-S")
 # The driver would run a linker that the wheel lacks, so it is told to stop at assembly and the front end
 # is told to write an object all the same.
-DEVICE_OBJECT = ("--cuda-device-only", "-mprintf-kind=buffered", "-S", "-Xclang", "-emit-obj")
-DEVICE_BITCODE = ("--cuda-device-only", "-mprintf-kind=buffered", "-c", "-emit-llvm")
+DEVICE_OBJECT = (*DEVICE_ASSEMBLY, "-Xclang", "-emit-obj")
+DEVICE_BITCODE = (*DEVICE_ONLY, "-c", "-emit-llvm")
 LINE_TABLES = "-gline-tables-only"
+
+# Flags that choose what is fixed here, or that only NVIDIA's compiler knows.
+_SETTLED = re.compile(
+    r"--(offload-arch|amdgpu-target|cuda-gpu-arch|gpu-architecture|rocm-path|hip-path|(hip|rocm)-device-lib-path)=.*"
+    r"|-m(code-object-version|printf-kind)=.*|-arch=.*|--(no-)?offload-(compress|new-driver)|-parallel-jobs=.*"
+    r"|-lineinfo|-m(no-)?xnack|-mwavefrontsize64"
+)
+_SYNONYMS = {"--use_fast_math": "-ffast-math", "-use_fast_math": "-ffast-math"}
 
 GLIBC_MINOR = 28
 _LIBCXX_CONFIGURATION = {
@@ -54,9 +64,14 @@ def front_end(*flags: str) -> tuple[str, ...]:
     return tuple(word for flag in flags for word in ("-Xclang", flag))
 
 
+def clang_flags(options: Sequence[str]) -> list[str]:
+    """The options of hipcc or hiprtc that mean something here, as clang spells them."""
+    return [_SYNONYMS.get(option, option) for option in options if not _SETTLED.fullmatch(option)]
+
+
 def fingerprint() -> tuple[str, ...]:
     """The part of a cache key that changes with the compiler, the headers and the device library."""
-    return zig.version(), cache.tree_digest(INCLUDE.parent, "*.h", "*.hip", "toolchain.py")
+    return zig.version(), cache.tree_digest(INCLUDE.parent, "*.h", "*.hip", "*.c", "complex", "toolchain.py")
 
 
 @functools.cache
@@ -113,3 +128,18 @@ def link_code_object(objects: Sequence[Path]) -> bytes:
                 remedy="Define it in the same source file, or compile and link with -fgpu-rdc.",
             ) from error
         return (scratch / "kernel.co").read_bytes()
+
+
+def link_bitcode(modules: Sequence[bytes]) -> bytes:
+    """Link modules of LLVM bitcode or assembly with the device library, and compile them to a code object."""
+    compile_ir = ("clang", *zig.GPU_TARGET, "-nogpulib", "-Wno-override-module", "-x", "ir", "-c")
+    with scratch_directory() as scratch:
+        others: list[str] = []
+        for index, module in enumerate(modules):
+            name = f"input{index}"
+            (scratch / name).write_bytes(module if module.startswith(b"BC") else module.rstrip(b"\0"))
+            zig.run([*compile_ir, "-emit-llvm", name, "-o", f"{name}.bc"], cwd=scratch)
+            others += front_end("-mlink-bitcode-file", f"{name}.bc")
+        (scratch / "empty").touch()
+        zig.run([*compile_ir, "-O3", "empty", *others, *device_library(), "-o", "linked.o"], cwd=scratch)
+        return link_code_object([scratch / "linked.o"])

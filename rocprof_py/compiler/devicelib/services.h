@@ -80,3 +80,9 @@ extern "C" __device__ void __rocprof_free(void* block) {
 
 extern "C" __device__ void __cxa_pure_virtual() { __builtin_trap(); }
 extern "C" __device__ void __cxa_deleted_virtual() { __builtin_trap(); }
+
+// The LDS through which OpenCL's work-group functions combine their waves.
+extern "C" __device__ __attribute__((address_space(3))) unsigned long* __rocprof_wave_slots() {
+  __shared__ unsigned long slots[16];
+  return (__attribute__((address_space(3))) unsigned long*)slots;
+}

@@ -66,6 +66,10 @@ __ROCPROF_UNARY(long long, long long, llround, round(x), round(x))
 #define __ROCPROF_FOR_TYPE(T, bits)                                                                  \
   __ROCPROF_PURE T __ocml_pown_f##bits(T, int);                                                      \
   __ROCPROF_PURE int __ocml_ilogb_f##bits(T);                                                        \
+  __ROCPROF_PURE T __ocml_len3_f##bits(T, T, T);                                                     \
+  __ROCPROF_PURE T __ocml_len4_f##bits(T, T, T, T);                                                  \
+  __ROCPROF_PURE T __ocml_rlen3_f##bits(T, T, T);                                                    \
+  __ROCPROF_PURE T __ocml_rlen4_f##bits(T, T, T, T);                                                 \
   extern "C" __device__ void __rocprof_sincos_f##bits(T, T*, T*);                                    \
   extern "C" __device__ T __rocprof_remquo_f##bits(T, T, int*);                                      \
   __ROCPROF_MATH T abs(T x) { return fabs(x); }                                                      \
@@ -89,10 +93,10 @@ __ROCPROF_UNARY(long long, long long, llround, round(x), round(x))
   __ROCPROF_MATH T remquo##f(T x, T y, int* quotient) { return __rocprof_remquo_f##bits(x, y, quotient); } \
   __ROCPROF_MATH void sincos##f(T x, T* sine, T* cosine) { __rocprof_sincos_f##bits(x, sine, cosine); } \
   __ROCPROF_MATH void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); } \
-  __ROCPROF_MATH T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); }                        \
-  __ROCPROF_MATH T norm4d##f(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); }         \
-  __ROCPROF_MATH T rnorm3d##f(T x, T y, T z) { return rhypot(hypot(x, y), z); }                      \
-  __ROCPROF_MATH T rnorm4d##f(T x, T y, T z, T w) { return rhypot(hypot(x, y), hypot(z, w)); }       \
+  __ROCPROF_MATH T norm3d##f(T x, T y, T z) { return __ocml_len3_f##bits(x, y, z); }                 \
+  __ROCPROF_MATH T norm4d##f(T x, T y, T z, T w) { return __ocml_len4_f##bits(x, y, z, w); }         \
+  __ROCPROF_MATH T rnorm3d##f(T x, T y, T z) { return __ocml_rlen3_f##bits(x, y, z); }               \
+  __ROCPROF_MATH T rnorm4d##f(T x, T y, T z, T w) { return __ocml_rlen4_f##bits(x, y, z, w); }       \
   __ROCPROF_MATH T modf##f(T x, T* whole) {                                                          \
     *whole = trunc(x);                                                                               \
     return copysign(isinf(x) ? T(0) : x - *whole, x);                                                \

@@ -39,3 +39,23 @@ typedef unsigned long ulong;
 #define assert(condition) \
   ((condition) ? (void)0 : __assert_fail(#condition, __FILE__, __LINE__, __PRETTY_FUNCTION__))
 #endif
+
+namespace __rocprof {
+
+// What rocprof_py/compiler/rtc.py reads to learn a name's symbol, and a kernel's kinds of parameter.
+template <class T, int Parameters> struct Description {
+  T* address;
+  char kinds[Parameters + 1];
+};
+
+template <class T>
+constexpr char KIND = __is_pointer(T) ? 'p' : __is_floating_point(T) ? 'f' : __is_integral(T) || __is_enum(T) ? 'i' : '?';
+
+template <class T> constexpr Description<T, 0> describe(T* variable) { return {variable}; }
+
+template <class... Parameters>
+constexpr Description<void(Parameters...), sizeof...(Parameters)> describe(void (*kernel)(Parameters...)) {
+  return {kernel, {KIND<Parameters>...}};
+}
+
+}  // namespace __rocprof

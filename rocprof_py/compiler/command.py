@@ -1,0 +1,177 @@
+"""Reading a command line as hipcc or clang++ would."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocprof_py.compiler import toolchain
+from rocprof_py.errors import RocprofError
+
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
+HIP_SUFFIXES = (".hip", ".cu")
+
+_TAKES_A_VALUE = frozenset(
+    [
+        "-o",
+        "-x",
+        "-I",
+        "-D",
+        "-U",
+        "-L",
+        "-l",
+        "-MF",
+        "-MT",
+        "-MQ",
+        "-include",
+        "-imacros",
+        "-isystem",
+        "-iquote",
+        "-idirafter",
+        "-isysroot",
+        "-Xlinker",
+        "-Xclang",
+        "-mllvm",
+        "-Xarch_device",
+        "-Xarch_host",
+        "-Xcompiler",
+        "-Xpreprocessor",
+        "-u",
+        "-z",
+        "-rpath",
+        "--offload-arch",
+        "--rocm-path",
+    ]
+)
+_FOR_THE_LINKER = re.compile(r"-[lL].+|-Wl,.*|-Xlinker|-[uz]|-shared|-static.*|-rdynamic|-(no-)?pie|-s")
+_FOR_BOTH_STEPS = re.compile(r"-pthread|-v")
+_FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?|-v")
+_IGNORED = re.compile(
+    r"--hip-link|-fhip-.*launch-api|--?(rtlib|unwindlib|stdlib)=.*|-fuse-ld=.*|-flto.*|--driver-mode=.*|-pipe"
+    r"|--gcc-toolchain=.*|--no-gpu-bundle-output|--cuda-host-only|--offload-host-only"
+)
+_STAGES = {
+    "-c": "object",
+    "-S": "assembly",
+    **dict.fromkeys(("-E", "-M", "-MM"), "preprocessed"),
+    "-fsyntax-only": "checked",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    language: str
+    """As clang's `-x` names it."""
+
+
+@dataclass
+class Command:
+    """What a command line asks for."""
+
+    link_order: list[Source | str] = field(default_factory=list)
+    """The sources, objects, libraries and linker flags, whose order matters."""
+    host_flags: list[str] = field(default_factory=list)
+    device_flags: list[str] = field(default_factory=list)
+    output: str | None = None
+    stage: str = "linked"
+    device_only: bool = False
+    relocatable: bool = False
+    """Whether device code may call across files (`-fgpu-rdc`)."""
+    keeps_temporaries: bool = False
+
+    @property
+    def sources(self) -> list[Source]:
+        return [item for item in self.link_order if isinstance(item, Source)]
+
+
+def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
+    """hipcc differs from clang++ in taking C++ files for HIP, and in optimising unless told otherwise."""
+    command, language, targets = Command(), "none", []
+    command.host_flags += ["-O3"] * as_hipcc
+    command.device_flags += ["-O3"] * as_hipcc
+    for flag, *value in _options(arguments):
+        if flag in _STAGES:
+            command.stage = _STAGES[flag]
+            command.host_flags += [flag] * flag.startswith("-M")
+        elif flag == "-o":
+            command.output = value[0]
+        elif flag == "-x":
+            language = value[0]
+        elif re.match("--(offload-arch|amdgpu-target|cuda-gpu-arch)=", flag):
+            targets += re.split("[,;]", flag.partition("=")[2])
+        elif flag in ("--genco", "--cuda-device-only", "--offload-device-only"):
+            command.device_only = True
+        elif flag in ("-fgpu-rdc", "-fno-gpu-rdc"):
+            command.relocatable = flag == "-fgpu-rdc"
+        elif flag.lstrip("-").startswith("save-temps"):
+            command.keeps_temporaries = True
+        elif not flag.startswith("-") or flag == "-":
+            command.link_order.append(_input(flag, language, as_hipcc))
+        else:
+            _route(command, flag, value)
+    _check_targets(targets)
+    return command
+
+
+def _options(arguments: Sequence[str], depth: int = 0) -> Iterator[list[str]]:
+    """Each option with its value, in one spelling, with response files read."""
+    words = iter(arguments)
+    for word in words:
+        if word.startswith("@") and depth < 8 and Path(word[1:]).is_file():
+            yield from _options(shlex.split(Path(word[1:]).read_text()), depth + 1)
+        elif word in _TAKES_A_VALUE:
+            if (value := next(words, None)) is None:
+                raise RocprofError(f"{word} needs a value after it")
+            joined = {"-l": f"-l{value}", "-L": f"-L{value}", "-rpath": f"-Wl,-rpath,{value}"}
+            yield (
+                [joined[word]] if word in joined else [f"{word}={value}"] if word[1] == "-" else [word, value]
+            )
+        elif word[:2] in ("-o", "-x"):
+            yield [word[:2], word[2:]]
+        elif word:
+            yield [word]
+
+
+def _input(path: str, language: str, as_hipcc: bool) -> Source | str:
+    suffix = Path(path).suffix
+    if path != "-" and not Path(path).exists():
+        raise RocprofError("no such file", path=path)
+    # `-x hip` on a line that also links is common in Makefiles, and is not meant for the objects.
+    if suffix in (".o", ".a", ".so") or ".so." in Path(path).name:
+        return path
+    if language != "none":
+        return Source(path, "hip" if language in ("cu", "cuda") else language)
+    if suffix in HIP_SUFFIXES + CPP_SUFFIXES:
+        return Source(path, "hip" if as_hipcc or suffix in HIP_SUFFIXES else "c++")
+    return Source(path, "c") if suffix == ".c" else path
+
+
+def _route(command: Command, flag: str, value: list[str]) -> None:
+    """Give an option to the steps that it is for."""
+    if _IGNORED.fullmatch(flag) or not (words := toolchain.clang_flags([flag])):
+        return
+    if _FOR_THE_LINKER.fullmatch(flag) or _FOR_BOTH_STEPS.fullmatch(flag):
+        command.link_order += words + value
+        if not _FOR_BOTH_STEPS.fullmatch(flag):
+            return
+    if flag == "-Xarch_device":
+        command.device_flags += value
+    elif flag in ("-Xarch_host", "-Xcompiler"):
+        command.host_flags += value
+    else:
+        command.host_flags += words + value
+        command.device_flags += [] if _FOR_THE_HOST.fullmatch(flag) else words + value
+        command.device_flags += ["-D_OPENMP=201511"] * flag.startswith("-fopenmp")
+
+
+def _check_targets(targets: list[str]) -> None:
+    named = [target for target in targets if target not in ("", "native")]
+    if named and not any(target.startswith("gfx90a") for target in named):
+        raise RocprofError(
+            f"the simulated GPU is a gfx90a, and cannot run code for {', '.join(named)}",
+            remedy="Build with --offload-arch=gfx90a.",
+        )

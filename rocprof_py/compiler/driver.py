@@ -1,0 +1,257 @@
+"""The stand-in for hipcc: whole HIP programs, compiled for the host and for gfx90a and linked."""
+
+from __future__ import annotations
+
+import re
+import struct
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocprof_py.compiler import bundles, host, kernels, libraries, rocm, toolchain
+from rocprof_py.compiler.command import Command, Source, parse
+from rocprof_py.errors import CompileError, RocprofError
+from rocprof_py.native import cache, zig
+
+_BITCODE_MARK = b"rocprof-py device bitcode\0"
+"""Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
+_SUFFIXES = {"object": ".o", "assembly": ".s"}
+_ACTIONS = {"assembly": "-S", "preprocessed": "-E", "checked": "-fsyntax-only"}
+
+
+@dataclass
+class Build:
+    """Carries out one command."""
+
+    command: Command
+    root: Path
+    """The directory that is shaped like a ROCm installation."""
+    scratch: Path
+    log: list[str] = field(default_factory=list)
+    """What the compiler and the linker said."""
+
+    def run(self) -> None:
+        command = self.command
+        if not any(isinstance(item, Source) or not item.startswith("-") for item in command.link_order):
+            raise RocprofError("no input files")
+        with libraries.explained():
+            if command.stage == "linked" and not command.device_only:
+                self._link()
+                return
+            if command.output and len(command.sources) > 1:
+                raise RocprofError("-o names one file, but each source makes its own")
+            for source in command.sources:
+                self._compile(source, command.output or self._default_output(source))
+
+    def _default_output(self, source: Source) -> str:
+        if self.command.stage in ("preprocessed", "checked"):
+            return "-"
+        middle = "-hip-amdgcn-amd-amdhsa-gfx90a" * self.command.device_only
+        return Path(source.path).stem + middle + _SUFFIXES.get(self.command.stage, ".hsaco")
+
+    def _temporary(self, suffix: str) -> Path:
+        path = self.scratch / f"{len(list(self.scratch.iterdir()))}{suffix}"
+        path.touch()
+        return path
+
+    def _clang(self, source: Source, flags: Sequence[str], output: str | Path) -> None:
+        include = self.root / "include"
+        if source.language == "hip":
+            # Both passes derive the names of a file's private device symbols from this.
+            identity = cache.digest([str(Path(source.path).absolute()), *self.command.device_flags])
+            start = [*toolchain.HIP, f"-cuid={identity}", "-std=gnu++17", "-includerocprof/hosted.h"]
+            start += [
+                f"-isystem{include / 'rocprof' / 'wrappers'}",
+                *["-fgpu-rdc"] * self.command.relocatable,
+            ]
+        else:
+            start = ["-x", source.language, "-target", zig.host_triple(), "-D__HIP_PLATFORM_AMD__"]
+        if source.language == "c":
+            flags = [flag for flag in flags if not re.match(r"-std=\w+\+\+", flag)]
+        common = [f"-isystem{include}", *host.standard_library(), "-fPIC", "-Qunused-arguments"]
+        printed = output == "-"
+        output = self._temporary(".txt") if printed else output
+        self.log.append(zig.run(["clang", *start, *common, *flags, source.path, "-o", output]))
+        if printed:
+            sys.stdout.write(Path(output).read_text(errors="replace"))
+
+    def _device_pass(self, source: Source, action: Sequence[str], output: str | Path) -> None:
+        flags = self.command.device_flags
+        # Line tables leave the code as it is, and let faults and hot spots name a line.
+        lines = (
+            [] if any(re.fullmatch(r"-g(gdb)?[1-3]?", flag) for flag in flags) else [toolchain.LINE_TABLES]
+        )
+        self._clang(source, [*action, *flags, *lines, *toolchain.device_library()], output)
+
+    def _code_object(self, source: Source) -> bytes:
+        unlinked = self._temporary(".o")
+        self._device_pass(source, toolchain.DEVICE_OBJECT, unlinked)
+        if self.command.keeps_temporaries:
+            name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-gfx90a.s"
+            self._device_pass(source, [*toolchain.DEVICE_ASSEMBLY, "-w"], name)
+        return toolchain.link_code_object([unlinked])
+
+    def _embedding(self, source: Source) -> Sequence[str]:
+        """Compile the device code, and give the flags that put it into the host's object."""
+        carried = self._temporary(".bin")
+        if not self.command.relocatable:
+            carried.write_bytes(bundles.wrap(self._code_object(source)))
+            return toolchain.front_end("-fcuda-include-gpubinary", str(carried))
+        self._device_pass(source, toolchain.DEVICE_BITCODE, carried)
+        bitcode = carried.read_bytes()
+        carried.write_bytes(_BITCODE_MARK + struct.pack("<Q", len(bitcode)) + bitcode)
+        return toolchain.front_end(f"-fembed-offload-object={carried}")
+
+    def _compile(self, source: Source, output: str) -> None:
+        command, action = self.command, _ACTIONS.get(self.command.stage, "-c")
+        if source.language != "hip":
+            self._clang(source, [action, *command.host_flags], output)
+        elif not command.device_only:
+            embedding = self._embedding(source) if action == "-c" else ()
+            self._clang(source, ["--cuda-host-only", action, *embedding, *command.host_flags], output)
+        elif action != "-c":
+            self._device_pass(source, [*toolchain.DEVICE_ONLY, action], output)
+        elif command.relocatable or "-emit-llvm" in command.device_flags:
+            self._device_pass(source, toolchain.DEVICE_BITCODE, output)
+        else:
+            _write(output, bundles.wrap(self._code_object(source)))
+
+    def _link(self) -> None:
+        arguments = []
+        for item in self.command.link_order:
+            if isinstance(item, Source):
+                arguments.append(str(self._temporary(".o")))
+                self._compile(item, arguments[-1])
+            else:
+                arguments.append(item)
+        contents = [path.read_bytes() for path in _object_files(arguments)]
+        if any(b"\0__kmpc_" in content or b"\0omp_get_" in content for content in contents):
+            arguments.append(str(host.openmp_runtime()))
+        arguments += self._relocatable_device_code(contents)
+        library = self.root / "lib"
+        defaults = [f"-Wl,-rpath,{library}", "-lamdhip64", "-lpthread", "-lm", "-lrt"]
+        output = self.command.output or "a.out"
+        self.log.append(host.link([f"-L{library}", *arguments, *defaults, "-o", output]))
+
+    def _relocatable_device_code(self, contents: Sequence[bytes]) -> list[str]:
+        """Link the bitcode that the objects carry, into one more object that defines what they refer to."""
+        modules = []
+        for content in contents:
+            for mark in re.finditer(re.escape(_BITCODE_MARK) + b"(.{8})", content, re.DOTALL):
+                modules.append(content[mark.end() :][: int.from_bytes(mark[1], "little")])
+        if not modules:
+            return []
+        bundle, assembly, output = (self._temporary(suffix) for suffix in (".bin", ".s", ".o"))
+        bundle.write_bytes(bundles.wrap(toolchain.link_bitcode(list(dict.fromkeys(modules)))))
+
+        def labels(prefix: bytes) -> str:
+            names = {
+                name for content in contents for name in re.findall(prefix + rb"_[0-9a-f]+(?=\0)", content)
+            }
+            return "".join(
+                f".globl {name}\n.hidden {name}\n{name}:\n" for name in sorted(map(bytes.decode, names))
+            )
+
+        assembly.write_text(
+            f'.section .hip_fatbin,"a"\n.p2align 12\n{labels(b"__hip_fatbin")}.incbin {kernels.quote(str(bundle))}\n'
+            f'.bss\n.p2align 3\n{labels(b"__hip_gpubin_handle")}.zero 8\n.section .note.GNU-stack,""\n'
+        )
+        zig.run(["clang", "-target", zig.host_triple(), "-c", assembly, "-o", output])
+        return [str(output)]
+
+
+def _object_files(arguments: Sequence[str]) -> list[Path]:
+    """The objects and archives among a linker's arguments."""
+    directories = [Path(word[2:]) for word in arguments if word.startswith("-L")]
+    archives = [
+        place / f"lib{word[2:]}.a" for word in arguments if word.startswith("-l") for place in directories
+    ]
+    named = [
+        Path(word) for word in arguments if not word.startswith("-") and ".so" not in Path(word).suffixes
+    ]
+    return [path for path in named + archives if path.is_file()]
+
+
+def _write(path: str, content: bytes) -> None:
+    try:
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise RocprofError(f"cannot write the output: {error.strerror}", path=path) from error
+
+
+def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
+    """Run hipcc's command line, or clang++'s, against the ROCm-shaped directory `root`. Gives the exit status."""
+    if "--version" in argv or list(argv) in (["-v"], ["-v", "-print-targets"]):
+        print(
+            f"HIP version: {rocm.VERSION_TEXT}\n{zig.run(['clang', '--version']).splitlines()[0]} (rocprof-py)"
+        )
+        print(f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {rocm.VERSION_TEXT}")
+        return 0
+    with toolchain.scratch_directory() as scratch:
+        log: list[str] = []
+        try:
+            Build(parse(argv, as_hipcc=as_hipcc), root, scratch, log).run()
+        except RocprofError as error:
+            is_diagnostics = isinstance(error, CompileError) and error.remedy is None
+            sys.stderr.write("".join(log) + ("" if is_diagnostics else "hipcc: error: ") + f"{error}\n")
+            return 1
+    sys.stderr.write("".join(log))
+    return 0
+
+
+def build_program(source: Path, root: Path, flags: Sequence[str] = ()) -> Path:
+    """The executable for one HIP source file, which is cached until it or a header of the user's changes.
+
+    MPI, OpenMP, roctx and hiprtc are linked if the program uses them.
+    """
+    try:
+        text = source.read_bytes()
+    except OSError as error:
+        raise RocprofError(f"cannot read the program: {error.strerror}", path=source) from error
+    key = [str(source.absolute()), text, str(root), str(host.system_compiler()), *flags]
+    product = kernels.cached("programs", key, lambda: _build_program(source, root, flags))
+    directory = cache.entry("programs", [product.content])
+    executable = directory / source.stem
+    if cache.read(executable) is None:
+        cache.write(executable, product.content)
+    return executable
+
+
+def _build_program(source: Path, root: Path, flags: Sequence[str]) -> kernels.Product:
+    nearby = [source, *_local_headers(source)]
+    text = "\n".join(path.read_text(errors="replace") for path in nearby)
+    flags = [*flags, *(f"-l{name}" for name in ("roctx64", "hiprtc") if name.removesuffix("64") in text)]
+    if re.search(r"#\s*pragma\s+omp\b|<omp\.h>", text):
+        flags.append("-fopenmp")
+    if re.search(r'^\s*#\s*include\s*[<"]mpi\.h', text, re.MULTILINE):
+        flags += host.mpi_flags()
+    with toolchain.scratch_directory() as scratch:
+        output, rules = scratch / "program", scratch / "rules"
+        arguments = [
+            "-x",
+            "hip",
+            str(source.absolute()),
+            "-w",
+            "-MMD",
+            "-MF",
+            str(rules),
+            *flags,
+            "-o",
+            str(output),
+        ]
+        Build(parse(arguments), root, scratch).run()
+        return kernels.Product(output.read_bytes(), "", kernels.file_digests(kernels.prerequisites(rules)))
+
+
+def _local_headers(source: Path) -> list[Path]:
+    """The files that a source includes with quotation marks, directly or not."""
+    found = [source.resolve()]
+    for path in found:
+        names = re.findall(r'#\s*include\s*"([^"]+)"', path.read_text(errors="replace"))
+        found += [h for name in names if (h := (path.parent / name).resolve()).is_file() and h not in found]
+    return found[1:]
+
+
+if __name__ == "__main__":  # as bin/hipcc and llvm/bin/clang++ of the ROCm-shaped directory
+    sys.exit(main(sys.argv[3:], Path(sys.argv[1]), as_hipcc=sys.argv[2] == "hipcc"))

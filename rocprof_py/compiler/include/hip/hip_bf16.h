@@ -1,0 +1,52 @@
+// bfloat16: the upper half of a float. gfx90a computes with it in single precision.
+#pragma once
+
+#include <rocprof/narrow_floats.h>
+
+namespace __rocprof {
+
+// Rounds to nearest even, and keeps a NaN a NaN.
+__ROCPROF_BOTH unsigned short to_bfloat16(float value) {
+  const unsigned bits = bit_cast<unsigned>(value);
+  return value != value ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+}  // namespace __rocprof
+
+struct __hip_bfloat16 {
+  unsigned short data;
+
+  __hip_bfloat16() = default;
+  template <class T, class = typename __rocprof::enable_if<__is_arithmetic(T)>::type>
+  __ROCPROF_BOTH __hip_bfloat16(T value) : data(__rocprof::to_bfloat16(value)) {}
+  __ROCPROF_BOTH operator float() const { return __rocprof::bit_cast<float>(unsigned(data) << 16); }
+};
+
+struct alignas(4) __hip_bfloat162 {
+  __hip_bfloat16 x, y;
+
+  __hip_bfloat162() = default;
+  __ROCPROF_BOTH constexpr __hip_bfloat162(__hip_bfloat16 x, __hip_bfloat16 y) : x(x), y(y) {}
+};
+
+__ROCPROF_NARROW_SCALAR(__hip_bfloat16, float)
+
+#define __ROCPROF_PAIRED(op)                                                                        \
+  __ROCPROF_BOTH __hip_bfloat162 operator op(const __hip_bfloat162& a, const __hip_bfloat162& b) {  \
+    return {a.x op b.x, a.y op b.y};                                                                \
+  }
+__ROCPROF_PAIRED(+)
+__ROCPROF_PAIRED(-)
+__ROCPROF_PAIRED(*)
+__ROCPROF_PAIRED(/)
+
+__ROCPROF_NARROW_FUNCTIONS(__hip_bfloat16, __hip_bfloat162, bfloat16, bfloat162, float)
+__ROCPROF_NARROW_DEVICE_FUNCTIONS(__hip_bfloat16, __hip_bfloat162)
+
+__ROCPROF_BOTH __hip_bfloat16 __hfma(__hip_bfloat16 a, __hip_bfloat16 b, __hip_bfloat16 c) {
+  return __builtin_fmaf(a, b, c);
+}
+
+__ROCPROF_BOTH __hip_bfloat162 __hfma2(__hip_bfloat162 a, __hip_bfloat162 b, __hip_bfloat162 c) {
+  return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
+}

@@ -1,0 +1,56 @@
+// IEEE half precision, alone and in packed pairs.
+#pragma once
+
+#include <rocprof/narrow_floats.h>
+
+struct __half_raw { unsigned short x; };
+
+struct __half {
+  _Float16 data;
+
+  __half() = default;
+  template <class T, class = decltype(_Float16(T())), class = typename __rocprof::enable_if<!__is_class(T)>::type>
+  __ROCPROF_BOTH constexpr __half(T value) : data(value) {}
+  __ROCPROF_BOTH __half(__half_raw raw) : data(__rocprof::bit_cast<_Float16>(raw)) {}
+  __ROCPROF_BOTH operator float() const { return data; }
+  __ROCPROF_BOTH explicit operator _Float16() const { return data; }
+  __ROCPROF_BOTH operator __half_raw() const { return __rocprof::bit_cast<__half_raw>(data); }
+};
+
+struct alignas(4) __half2 {
+  __half x, y;
+
+  __half2() = default;
+  __ROCPROF_BOTH constexpr __half2(__half x, __half y) : x(x), y(y) {}
+};
+
+typedef __half half;
+typedef __half2 half2;
+
+__ROCPROF_NARROW_SCALAR(__half, _Float16)
+
+namespace __rocprof {
+typedef _Float16 PackedHalves __attribute__((vector_size(4)));
+__ROCPROF_BOTH PackedHalves packed(__half2 pair) { return bit_cast<PackedHalves>(pair); }
+}  // namespace __rocprof
+
+#define __ROCPROF_PACKED(op)                                                           \
+  __ROCPROF_BOTH __half2 operator op(const __half2& a, const __half2& b) {             \
+    return __rocprof::bit_cast<__half2>(__rocprof::packed(a) op __rocprof::packed(b)); \
+  }
+__ROCPROF_PACKED(+)
+__ROCPROF_PACKED(-)
+__ROCPROF_PACKED(*)
+__ROCPROF_PACKED(/)
+
+__ROCPROF_NARROW_FUNCTIONS(__half, __half2, half, half2, _Float16)
+__ROCPROF_NARROW_DEVICE_FUNCTIONS(__half, __half2)
+
+#ifdef __HIP__
+__ROCPROF_DEVICE __half __hfma(__half a, __half b, __half c) { return __builtin_elementwise_fma(a.data, b.data, c.data); }
+
+__ROCPROF_DEVICE __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
+  using namespace __rocprof;
+  return bit_cast<__half2>(__builtin_elementwise_fma(packed(a), packed(b), packed(c)));
+}
+#endif

@@ -1,0 +1,110 @@
+// Complex arithmetic and the functions of Python's cmath, for kernels translated from Python.
+#pragma once
+
+#include <rocprof/math.h>
+
+namespace __rocprof {
+
+template <class T> struct Complex {
+  T real, imag;
+
+  Complex() = default;
+  __ROCPROF_DEVICE constexpr Complex(T real, T imag = 0) : real(real), imag(imag) {}
+  template <class U> __ROCPROF_DEVICE explicit Complex(Complex<U> z) : real(z.real), imag(z.imag) {}
+  __ROCPROF_DEVICE explicit operator bool() const { return real != 0 || imag != 0; }
+
+#define __ROCPROF_FRIEND friend __ROCPROF_DEVICE
+  __ROCPROF_FRIEND Complex operator-(Complex z) { return {-z.real, -z.imag}; }
+  __ROCPROF_FRIEND Complex operator+(Complex a, Complex b) { return {a.real + b.real, a.imag + b.imag}; }
+  __ROCPROF_FRIEND Complex operator-(Complex a, Complex b) { return {a.real - b.real, a.imag - b.imag}; }
+  __ROCPROF_FRIEND bool operator==(Complex a, Complex b) { return a.real == b.real && a.imag == b.imag; }
+  __ROCPROF_FRIEND bool operator!=(Complex a, Complex b) { return !(a == b); }
+
+  __ROCPROF_FRIEND Complex operator*(Complex a, Complex b) {
+    return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+  }
+
+  // Smith's method, which does not square the divisor.
+  __ROCPROF_FRIEND Complex operator/(Complex a, Complex b) {
+    if (::fabs(b.real) < ::fabs(b.imag)) a = {a.imag, -a.real}, b = {b.imag, -b.real};
+    const T ratio = b.imag / b.real, divisor = b.real + b.imag * ratio;
+    return {(a.real + a.imag * ratio) / divisor, (a.imag - a.real * ratio) / divisor};
+  }
+#undef __ROCPROF_FRIEND
+};
+
+}  // namespace __rocprof
+
+namespace cmath {
+
+#define __ROCPROF_Z __rocprof::Complex<T>
+#define __ROCPROF_OF_Z(Result, name) template <class T> __ROCPROF_DEVICE Result name(__ROCPROF_Z z)
+#define __ROCPROF_CMATH(name) __ROCPROF_OF_Z(__ROCPROF_Z, name)
+
+__ROCPROF_OF_Z(T, abs) { return ::hypot(z.real, z.imag); }
+__ROCPROF_OF_Z(T, phase) { return ::atan2(z.imag, z.real); }
+__ROCPROF_OF_Z(bool, isnan) { return ::isnan(z.real) || ::isnan(z.imag); }
+__ROCPROF_OF_Z(bool, isinf) { return ::isinf(z.real) || ::isinf(z.imag); }
+__ROCPROF_OF_Z(bool, isfinite) { return ::isfinite(z.real) && ::isfinite(z.imag); }
+__ROCPROF_CMATH(conjugate) { return {z.real, -z.imag}; }
+__ROCPROF_CMATH(times_i) { return {-z.imag, z.real}; }
+__ROCPROF_CMATH(over_i) { return {z.imag, -z.real}; }
+
+template <class T> __ROCPROF_DEVICE __ROCPROF_Z rect(T radius, T angle) {
+  T sine, cosine;
+  ::sincos(angle, &sine, &cosine);
+  return {radius * cosine, angle == 0 ? angle : radius * sine};
+}
+
+__ROCPROF_CMATH(exp) { return rect(::exp(z.real), z.imag); }
+__ROCPROF_CMATH(log) { return {::log(abs(z)), phase(z)}; }
+__ROCPROF_CMATH(log10) { return log(z) * T(0.43429448190325182765); }
+__ROCPROF_CMATH(log2) { return log(z) * T(1.44269504088896340736); }
+__ROCPROF_CMATH(sinh) { return {::sinh(z.real) * ::cos(z.imag), ::cosh(z.real) * ::sin(z.imag)}; }
+__ROCPROF_CMATH(cosh) { return {::cosh(z.real) * ::cos(z.imag), ::sinh(z.real) * ::sin(z.imag)}; }
+
+__ROCPROF_CMATH(sqrt) {
+  if (!z) return {0, z.imag};
+  const T large = ::sqrt(::fabs(z.real) / 2 + abs(z) / 2), small = ::fabs(z.imag) / (2 * large);
+  return {z.real >= 0 ? large : small, ::copysign(z.real >= 0 ? small : large, z.imag)};
+}
+
+// This and the inverse functions follow Kahan, "Branch cuts for complex elementary functions".
+__ROCPROF_CMATH(tanh) {
+  const T x = ::tanh(z.real), y = ::tan(z.imag), sech = 1 / ::cosh(z.real), divisor = 1 + x * y * x * y;
+  return {x * (1 + y * y) / divisor, y / divisor * sech * sech};
+}
+
+__ROCPROF_CMATH(acos) {
+  const __ROCPROF_Z a = sqrt(__ROCPROF_Z(1 - z.real, -z.imag)), b = sqrt(__ROCPROF_Z(1 + z.real, z.imag));
+  return {2 * ::atan2(a.real, b.real), ::asinh(b.real * a.imag - b.imag * a.real)};
+}
+
+__ROCPROF_CMATH(acosh) {
+  const __ROCPROF_Z a = sqrt(__ROCPROF_Z(z.real - 1, z.imag)), b = sqrt(__ROCPROF_Z(z.real + 1, z.imag));
+  return {::asinh(a.real * b.real + a.imag * b.imag), 2 * ::atan2(a.imag, b.real)};
+}
+
+__ROCPROF_CMATH(asinh) {
+  const __ROCPROF_Z a = sqrt(__ROCPROF_Z(1 + z.imag, -z.real)), b = sqrt(__ROCPROF_Z(1 - z.imag, z.real));
+  return {::asinh(a.real * b.imag - b.real * a.imag), ::atan2(z.imag, a.real * b.real - a.imag * b.imag)};
+}
+
+__ROCPROF_CMATH(atanh) {
+  const T x = ::fabs(z.real), y2 = z.imag * z.imag;
+  return {::copysign(::log1p(4 * x / ((1 - x) * (1 - x) + y2)) / 4, z.real),
+          ::atan2(2 * z.imag, (1 - x) * (1 + x) - y2) / 2};
+}
+
+__ROCPROF_CMATH(sin) { return over_i(sinh(times_i(z))); }
+__ROCPROF_CMATH(cos) { return cosh(times_i(z)); }
+__ROCPROF_CMATH(tan) { return over_i(tanh(times_i(z))); }
+__ROCPROF_CMATH(asin) { return over_i(asinh(times_i(z))); }
+__ROCPROF_CMATH(atan) { return over_i(atanh(times_i(z))); }
+
+template <class T> __ROCPROF_DEVICE __ROCPROF_Z pow(__ROCPROF_Z base, __ROCPROF_Z exponent) {
+  if (exponent == T(2)) return base * base;
+  return !exponent ? T(1) : !base ? T(0) : exp(exponent * log(base));
+}
+
+}  // namespace cmath

@@ -1,0 +1,282 @@
+// What kernels translated from Python are written in: arrays, tuples, and arithmetic by Python's rules.
+#pragma once
+
+#include <rocprof/complex.h>
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long u64;
+typedef _Float16 f16;
+typedef float f32;
+typedef double f64;
+typedef __rocprof::Complex<float> c64;
+typedef __rocprof::Complex<double> c128;
+
+#define PY_INLINE __ROCPROF_DEVICE
+
+namespace py {
+
+template <class... Items> struct Tuple {};
+template <class First, class... Rest> struct Tuple<First, Rest...> {
+  First first;
+  Tuple<Rest...> rest;
+};
+
+PY_INLINE Tuple<> tuple() { return {}; }
+template <class First, class... Rest> PY_INLINE Tuple<First, Rest...> tuple(First first, Rest... rest) {
+  return {first, tuple(rest...)};
+}
+
+template <int Position, class... Items> PY_INLINE auto get(const Tuple<Items...>& items) {
+  if constexpr (Position == 0) return items.first;
+  else return get<Position - 1>(items.rest);
+}
+
+// Counts a negative index from the end.
+template <class I> PY_INLINE i64 wrap(I index, i64 length) { return index < 0 ? index + length : index; }
+
+template <class T, class... Rest> PY_INLINE T choose(i64 index, T first, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) return first;
+  else return index == 0 ? first : choose(index - 1, rest...);
+}
+
+// An element of a structured array.
+template <int Size, int Alignment> struct alignas(Alignment) Record { char bytes[Size]; };
+
+template <int N> struct Index { i64 at[N]; };
+
+// Layout is 'C' or 'F' for a contiguous array, whose strides need not be read, and otherwise 'A'.
+template <class T, int N, char Layout> struct Array {
+  T* data;
+  i64 shape[N];
+  i64 strides[N];  // in bytes
+
+  PY_INLINE i64 length(int axis) const {
+    __builtin_assume(shape[axis] >= 0);
+    return shape[axis];
+  }
+
+  PY_INLINE i64 size() const {
+    i64 count = 1;
+    for (int axis = 0; axis < N; ++axis) count *= length(axis);
+    return count;
+  }
+
+  PY_INLINE T& operator[](const Index<N>& index) const {
+    i64 offset = 0;
+    for (int step = 0; step < N; ++step) {
+      const int axis = Layout == 'F' ? N - 1 - step : step;
+      offset = Layout == 'A' ? offset + index.at[axis] * strides[axis] : offset * shape[axis] + index.at[axis];
+    }
+    return Layout == 'A' ? *(T*)((char*)data + offset) : data[offset];
+  }
+
+  template <class... I> PY_INLINE T& operator()(I... indices) const {
+    int axis = 0;
+    return (*this)[Index<N>{{wrap(indices, shape[axis++])...}}];
+  }
+
+  // The element that NumPy's broadcasting pairs with an index of a larger array.
+  template <int M> PY_INLINE T& broadcast(const Index<M>& outer) const {
+    Index<N> index;
+    for (int axis = 0; axis < N; ++axis) index.at[axis] = shape[axis] == 1 ? 0 : outer.at[M - N + axis];
+    return (*this)[index];
+  }
+
+  template <int Axis = 0, class Visit> PY_INLINE void each(Visit visit, Index<N> index = {}) const {
+    if constexpr (Axis == N) visit(index);
+    else for (; index.at[Axis] < shape[Axis]; ++index.at[Axis]) each<Axis + 1>(visit, index);
+  }
+
+  template <char Other, class U = T> PY_INLINE Array<U, N, Other> as(i64 offset = 0) const {
+    Array<U, N, Other> view{(U*)((char*)data + offset)};
+    for (int axis = 0; axis < N; ++axis) view.shape[axis] = shape[axis], view.strides[axis] = strides[axis];
+    return view;
+  }
+
+  template <char Other> PY_INLINE Array<T, N, Other> transposed() const {
+    Array<T, N, Other> view{data};
+    for (int axis = 0; axis < N; ++axis) {
+      view.shape[axis] = shape[N - 1 - axis], view.strides[axis] = strides[N - 1 - axis];
+    }
+    return view;
+  }
+
+  // The same bytes as another type, with the last axis stretched to fit.
+  template <class U> PY_INLINE Array<U, N, Layout> reinterpreted() const {
+    Array<U, N, Layout> view = as<Layout, U>();
+    if (sizeof(U) != sizeof(T)) view.shape[N - 1] = shape[N - 1] * sizeof(T) / sizeof(U), view.strides[N - 1] = sizeof(U);
+    return view;
+  }
+
+  PY_INLINE i64 stride(int axis) const { return Layout != 'A' && axis == (Layout == 'C' ? N - 1 : 0) ? sizeof(T) : strides[axis]; }
+
+  // array[..., index, ...]
+  template <int Axis, char Result, class I> PY_INLINE Array<T, N - 1, Result> pick(I index) const {
+    Array<T, N - 1, Result> view{(T*)((char*)data + wrap(index, shape[Axis]) * stride(Axis))};
+    for (int axis = 0; axis < N - 1; ++axis) {
+      view.shape[axis] = shape[axis + (axis >= Axis)], view.strides[axis] = stride(axis + (axis >= Axis));
+    }
+    return view;
+  }
+
+  // array[..., start:stop:step, ...], where an omitted bound is the largest or the smallest integer.
+  template <int Axis, char Result> PY_INLINE Array<T, N, Result> slice(i64 start, i64 stop, i64 step) const {
+    const i64 count = length(Axis), low = step < 0 ? -1 : 0;
+    start = min(max(wrap(start, count), low), count + low);
+    stop = min(max(wrap(stop, count), low), count + low);
+    Array<T, N, Result> view = as<Result>(start * stride(Axis));
+    view.shape[Axis] = step == 0 ? 0 : max((stop - start + step + (step < 0 ? 1 : -1)) / step, 0L);
+    view.strides[Axis] = stride(Axis) * step;
+    return view;
+  }
+};
+
+template <class T, class... Lengths> PY_INLINE Array<T, sizeof...(Lengths), 'C'> array(T* data, Lengths... shape) {
+  Array<T, sizeof...(Lengths), 'C'> result{data, {i64(shape)...}};
+  i64 stride = sizeof(T);
+  for (int axis = sizeof...(Lengths); axis--; stride *= result.shape[axis]) result.strides[axis] = stride;
+  return result;
+}
+
+// The launch's dynamic LDS. Its size is a hidden kernel argument.
+template <class T> PY_INLINE Array<T, 1, 'C'> dynamic_lds() {
+  extern __shared__ __align__(16) char py_dynamic_lds[];
+  using Hidden = const __attribute__((address_space(4))) unsigned*;
+  return array((T*)py_dynamic_lds, ((Hidden)__builtin_amdgcn_implicitarg_ptr())[120 / 4] / sizeof(T));
+}
+
+PY_INLINE i64 position(u32 block, u32 threads, u32 thread) { return u64(block) * threads + thread; }
+
+PY_INLINE i64 extent(u32 blocks, u32 threads) {
+  const i64 count = u64(blocks) * threads;
+  __builtin_assume(count > 0);
+  return count;
+}
+
+template <class T> PY_INLINE bool in_range(T value, T stop, T step) {
+  return step < 0 ? value > stop : step != 0 && value < stop;
+}
+
+PY_INLINE i64 range_length(i64 start, i64 stop, i64 step) {
+  return step == 0 ? 0 : max((stop - start + step + (step < 0 ? 1 : -1)) / step, 0L);
+}
+
+// The remainder takes the divisor's sign, and the quotient rounds down. Integer division by zero gives 0.
+template <class T> PY_INLINE T mod(T a, T b) {
+  if constexpr (__is_integral(T)) {
+    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return a & (b - 1);
+    if (b == 0) return 0;
+    const T rest = a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  } else {
+    const T rest = fmod(a, b);
+    return rest == 0 ? copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+  }
+}
+
+template <class T> PY_INLINE T floordiv(T a, T b) {
+  if constexpr (__is_integral(T)) {
+    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return a >> __builtin_ctzl(b);
+    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+  } else {
+    if (b == 0) return a / b;
+    const T rest = fmod(a, b), quotient = (a - rest) / b - T(rest != 0 && (rest < 0) != (b < 0));
+    return quotient == 0 ? copysign(T(0), a / b) : rint(quotient);
+  }
+}
+
+// By repeated squaring, which the compiler unrolls for a constant exponent.
+template <class T, class N> PY_INLINE T power(T base, N exponent) {
+  T result = T(1);
+  for (u64 left = exponent < 0 ? -u64(exponent) : exponent; left; left >>= 1, base = base * base) {
+    if (left & 1) result = result * base;
+  }
+  if constexpr (__is_integral(T)) return exponent >= 0 || result == 1 || result == T(-1) ? result : 0;
+  else return exponent < 0 ? T(1) / result : result;
+}
+
+// A count of 64 or more is undefined in Numba and in C++. This is what the hardware does with it.
+template <class T> PY_INLINE T shift_left(T a, i64 count) { return u64(a) << (count & 63); }
+template <class T> PY_INLINE T shift_right(T a, i64 count) { return a >> (count & 63); }
+
+template <class T> PY_INLINE T minimum(T a, T b) { return b < a || b != b ? b : a; }
+template <class T> PY_INLINE T maximum(T a, T b) { return a < b || b != b ? b : a; }
+template <class T> PY_INLINE T sign(T x) { return x > 0 ? T(1) : x < 0 ? T(-1) : x; }
+
+template <class T> PY_INLINE T round_to(T x, i64 digits) {
+  const f64 factor = power(10.0, digits < 0 ? -digits : digits);
+  const f64 scaled = digits < 0 ? x / factor : x * factor;
+  if (!isfinite(scaled)) return x;
+  // The product's rounding error decides a case that only looks like a tie.
+  const f64 error = digits < 0 ? 0 : fma(f64(x), factor, -scaled);
+  const f64 whole = fabs(scaled - rint(scaled)) == 0.5 && error != 0 ? scaled + copysign(0.5, error) : rint(scaled);
+  return digits < 0 ? whole * factor : whole / factor;
+}
+
+template <class T> PY_INLINE T gcd(T a, T b) {
+  while (b != 0) {
+    const T rest = a % b;
+    a = b, b = rest;
+  }
+  return a < 0 ? -a : a;
+}
+
+template <class T> PY_INLINE Tuple<T, i32> split_exponent(T x) {
+  int exponent;
+  const T mantissa = frexp(x, &exponent);
+  return tuple(mantissa, exponent);
+}
+
+template <class T> PY_INLINE Tuple<T, T> split_fraction(T x) {
+  T whole;
+  const T fraction = modf(x, &whole);
+  return tuple(fraction, whole);
+}
+
+// Replaces *address by update(*address) atomically, and returns the old value.
+template <class T, class Update> PY_INLINE T atomic_update(T* address, Update update) {
+  T old = __hip_atomic_load(address, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  while (!__hip_atomic_compare_exchange_weak(address, &old, update(old), __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                             __HIP_MEMORY_SCOPE_AGENT)) {
+  }
+  return old;
+}
+
+template <class T> PY_INLINE T atomic_inc(T* address, T limit) {
+  if constexpr (sizeof(T) == 4) return atomicInc((u32*)address, limit);
+  else return atomic_update(address, [=](T old) { return old >= limit ? 0 : old + 1; });
+}
+
+template <class T> PY_INLINE T atomic_dec(T* address, T limit) {
+  if constexpr (sizeof(T) == 4) return atomicDec((u32*)address, limit);
+  else return atomic_update(address, [=](T old) { return old == 0 || old > limit ? limit : old - 1; });
+}
+
+template <class T> PY_INLINE Tuple<u64, bool> match_all(u64 mask, T value) {
+  const bool equal = (__match_any(value) & mask) == (__activemask() & mask);
+  return tuple(equal ? mask : 0, equal);
+}
+
+PY_INLINE bool vote_equal(u64 mask, bool predicate) {
+  return __all_sync(mask, predicate) || !__any_sync(mask, predicate);
+}
+
+// Calls a linked function, which takes its result by pointer or by reference.
+template <class Out, class... Parameters, class T, class... Arguments>
+PY_INLINE void call_linked(int (*function)(Out, Parameters...), T* result, Arguments... arguments) {
+  if constexpr (__is_pointer(Out)) function((Out)result, arguments...);
+  else function((Out)*result, arguments...);
+}
+
+// s_sleep counts in units of 64 cycles, which is about 38 ns.
+PY_INLINE void nanosleep(u32 nanoseconds) {
+  for (u32 left = (nanoseconds + 37) / 38; left; --left) __builtin_amdgcn_s_sleep(1);
+}
+
+}  // namespace py

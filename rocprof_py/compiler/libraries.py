@@ -1,0 +1,58 @@
+"""Naming the ROCm library that a program needs and the simulator lacks."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from rocprof_py.errors import CompileError
+
+LIBRARIES = [
+    "hipBLASLt",
+    "hipBLAS",
+    "rocBLAS",
+    "hipFFT",
+    "rocFFT",
+    "hipRAND",
+    "rocRAND",
+    "hipSPARSE",
+    "rocSPARSE",
+    "hipSOLVER",
+    "rocSOLVER",
+    "hipCUB",
+    "rocPRIM",
+    "Thrust",
+    "RCCL",
+    "MIOpen",
+    "rocWMMA",
+    "hipTensor",
+    "rocALUTION",
+    "rocSHMEM",
+]
+_MISSING = re.compile(
+    r"'([^']+)' file not found|(?:cannot find -l|unable to find \w+ system library ')([\w+-]+)"
+)
+WAY_OUT = (
+    "Collect the profile on real hardware and open its files with rp.load, or write that part as a kernel."
+)
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Turn the compiler's complaint about such a library's header or binary into a plain message."""
+    try:
+        yield
+    except CompileError as error:
+        for header, binary in _MISSING.findall(error.message):
+            wanted = (header or binary).lower()
+            subject = f"<{header}>" if header else f"-l{binary}"
+            if name := next((name for name in LIBRARIES if wanted.startswith(name.lower())), None):
+                message = (
+                    f"the program needs {name} ({subject}), a ROCm library that rocprof-py does not have"
+                )
+                raise CompileError(message, remedy=WAY_OUT) from error
+            if wanted.startswith(("cuda", "cublas", "curand", "cufft")):
+                message = f"the program needs NVIDIA's CUDA ({subject})"
+                raise CompileError(message, remedy="Convert it to HIP with hipify-perl.") from error
+        raise

@@ -1,0 +1,1 @@
+"""Translates Python kernels to HIP C++, with Numba's typing."""

@@ -1,0 +1,401 @@
+"""The functions of Python, `math`, `cmath`, `operator` and NumPy that kernels can call."""
+
+from __future__ import annotations
+
+import cmath
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.python import arrays, operators, types
+from rocprof_py.compiler.python.operators import binary
+from rocprof_py.compiler.python.types import Array, Scalar, Static, Tuple, Unsupported
+from rocprof_py.compiler.python.values import (
+    NONE,
+    Value,
+    call,
+    cast,
+    common,
+    effect,
+    number,
+    pack,
+    static,
+    truth,
+)
+from rocprof_py.compiler.python.writer import Writer
+
+Lowering = Callable[..., Value]
+"""Takes the `Writer` and the call's arguments as values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Iteration:
+    """What a `for` loop can run over: a count, and the item at each position."""
+
+    count: Value
+    item: Callable[[Value], Value]
+    bounds: tuple[Value, Value, Value] | None = None
+    """The start, stop and step of a plain range, which needs no count."""
+
+
+def iteration(writer: Writer, value: Value) -> Iteration:
+    if isinstance(value.type, Static) and isinstance(value.static, Iteration):
+        return value.static
+    if not isinstance(value.type, Array | Tuple):
+        raise Unsupported(f"cannot loop over {value.type}", remedy="Loop over a range, an array or a tuple.")
+    held = writer.snapshot(value)
+    return Iteration(_len(writer, held), lambda position: arrays.subscript(writer, held, position))
+
+
+def _range(writer: Writer, first: Value, stop: Value | None = None, step: Value | None = None) -> Value:
+    given = [bound.integer("a range's bound") for bound in (first, stop, step) if bound is not None]
+    narrow = all(np.can_cast(bound.scalar.dtype, np.int32) for bound in given)
+    unsigned = all(bound.type == types.uint64 for bound in given)
+    kind = types.int32 if narrow else types.uint64 if unsigned else types.int64
+    bounds = (first, stop, step or number(1)) if stop else (number(0), first, number(1))
+    start, stop, step = (
+        writer.snapshot(cast(bound, kind), name)
+        for bound, name in zip(bounds, ("start", "stop", "step"), strict=True)
+    )
+    count = call("py::range_length", [start, stop, step], types.int64)
+    return static(
+        Iteration(count, lambda i: cast(binary("+", start, binary("*", i, step)), kind), (start, stop, step))
+    )
+
+
+def _enumerate(writer: Writer, iterable: Value, start: Value | None = None) -> Value:
+    inner, first = iteration(writer, iterable), writer.snapshot(start or number(0))
+    return static(Iteration(inner.count, lambda i: pack([binary("+", first, i), inner.item(i)])))
+
+
+def _zip(writer: Writer, first: Value, *others: Value) -> Value:
+    inner = [iteration(writer, iterable) for iterable in (first, *others)]
+    count = functools.reduce(lambda a, b: call("::min", [a, b], types.int64), (each.count for each in inner))
+    return static(Iteration(count, lambda i: pack([each.item(i) for each in inner])))
+
+
+def _reversed(writer: Writer, iterable: Value) -> Value:
+    inner = iteration(writer, iterable)
+    count = writer.snapshot(inner.count)
+    return static(Iteration(count, lambda i: inner.item(binary("-", binary("-", count, number(1)), i))))
+
+
+def _len(writer: Writer, sized: Value) -> Value:
+    if isinstance(sized.type, Tuple):
+        return number(len(sized.type.types))
+    if isinstance(sized.type, Static) and isinstance(sized.static, Iteration):
+        return sized.static.count
+    return arrays.shape(sized)[0]
+
+
+def _real(value: Value) -> Value:
+    if value.scalar.kind == "c":
+        raise Unsupported(
+            "this function does not take complex numbers", remedy="Use cmath, or .real and .imag."
+        )
+    return value
+
+
+def floating(*values: Value) -> list[Value]:
+    """The arguments of a function of the device library, as float32 or float64."""
+    kinds = [_real(value).scalar if value.scalar.kind in "fc" else types.float64 for value in values]
+    kind = operators.widened(types.float32, *kinds)
+    return [cast(value, kind) for value in values]
+
+
+def _math(name: str, *values: Value, result: types.Type | None = None) -> Value:
+    arguments = floating(*values)
+    value = call(f"::{name}", arguments, result or arguments[0].type)
+    halves = result is None and all(item.type == types.float16 for item in values)
+    return cast(value, types.float16) if halves else value
+
+
+def _complex_type(value: Value) -> Scalar:
+    return operators.widened(types.scalar("complex64"), value.scalar)
+
+
+def _cmath(name: str, value: Value, result: types.Type | None = None) -> Value:
+    return call(f"cmath::{name}", [cast(value, _complex_type(value))], result or _complex_type(value))
+
+
+def _to_real(name: str, value: Value) -> Value:
+    return _cmath(name, value, types.scalar(f"f{_complex_type(value).dtype.itemsize // 2}"))
+
+
+def _abs(value: Value) -> Value:
+    kind = value.scalar
+    if kind.kind in "bu":
+        return value
+    if kind.kind == "i":
+        return (
+            number(abs(value.constant), kind)
+            if value.constant
+            else Value(f"{kind.cpp}(::abs({value.code}))", kind)
+        )
+    return _to_real("abs", value) if kind.kind == "c" else _math("fabs", value)
+
+
+def _ordered(function: str, a: Value, b: Value) -> Value:
+    a, b = common([_real(a), _real(b)])
+    return call(function, [a, b], a.type)
+
+
+def _extreme(name: str) -> Lowering:
+    def two(a: Value, b: Value) -> Value:
+        a, b = common([a, b])
+        if isinstance(a.constant, int) and isinstance(b.constant, int):
+            return number({"min": min, "max": max}[name](a.constant, b.constant), a.scalar)
+        return _math(f"f{name}", a, b) if a.scalar.kind in "fc" else _ordered(f"py::{name}imum", a, b)
+
+    def lower(writer: Writer, first: Value, *others: Value) -> Value:
+        if isinstance(first.type, Array) and not others:
+            return arrays.REDUCTIONS[name](writer, writer.hold(first))
+        return functools.reduce(two, (first, *others) if others else writer.unpack(first))
+
+    return lower
+
+
+def _sum(writer: Writer, items: Value, start: Value | None = None) -> Value:
+    if isinstance(items.type, Array):
+        items = arrays.REDUCTIONS["sum"](writer, writer.hold(items))
+    return functools.reduce(functools.partial(binary, "+"), writer.unpack(items), start or number(0))
+
+
+def _round(writer: Writer, x: Value, ndigits: Value | None = None) -> Value:
+    if ndigits is None:
+        return cast(x if x.scalar.kind in "biu" else _math("rint", x), types.int64)
+    digits = cast(ndigits.integer("the number of digits"), types.int64)
+    return cast(call("py::round_to", [*floating(x), digits], floating(x)[0].type), x.type)
+
+
+def _complex(writer: Writer, real: Value, imag: Value | None = None) -> Value:
+    if imag is None:
+        return cast(real, _complex_type(real if real.scalar.kind in "fc" else number(0.0)))
+    arguments = floating(real, imag)
+    return call(_complex_type(arguments[0]).cpp, arguments, _complex_type(arguments[0]))
+
+
+def _divmod(writer: Writer, a: Value, b: Value) -> Value:
+    a, b = writer.hold(a), writer.hold(b)
+    return pack([binary("//", a, b), binary("%", a, b)])
+
+
+def _print(writer: Writer, *values: Value, sep: Value | None = None, end: Value | None = None) -> Value:
+    arguments: list[str] = []
+
+    def convert(value: Value) -> str:
+        if isinstance(value.type, Static):
+            return str(value.static).replace("%", "%%")
+        if isinstance(value.type, Tuple):
+            items = [convert(item) for item in writer.unpack(value)]
+            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+        if value.scalar.kind == "c":
+            held = cast(writer.hold(value), types.scalar("complex128"))
+            arguments.extend(f"{held.operand}.{part}" for part in ("real", "imag"))
+            return "(%f%+fj)"
+        if value.scalar.kind == "b":
+            arguments.append(f'{value.operand} ? "True" : "False"')
+            return "%s"
+        arguments.append(cast(value, types.scalar(f"{value.scalar.kind}8")).code)
+        return {"i": "%ld", "u": "%lu", "f": "%f"}[value.scalar.kind]
+
+    text = convert(sep or static(" ")).join(map(convert, values)) + convert(end or static("\n"))
+    return effect(f"printf({', '.join([quote(text), *arguments])})") if text else NONE
+
+
+def _log(writer: Writer, x: Value, base: Value | None = None) -> Value:
+    return _math("log", x) if base is None else binary("/", _math("log", x), _math("log", base))
+
+
+def _pow(x: Value, y: Value) -> Value:
+    return binary("**", floating(x)[0], _real(y))
+
+
+def _split(function: str, x: Value, second: Scalar | None = None) -> Value:
+    (x,) = floating(x)
+    return call(function, [x], Tuple((x.type, second or x.type)))
+
+
+def _ldexp(x: Value, n: Value) -> Value:
+    (x,) = floating(x)
+    return call("::ldexp", [x, cast(n.integer("the exponent"), types.int32)], x.type)
+
+
+def _scaled(factor: float) -> Callable[[Value], Value]:
+    return lambda x: binary("*", floating(x)[0], number(factor, floating(x)[0].scalar))
+
+
+def _gcd(a: Value, b: Value) -> Value:
+    return _ordered("py::gcd", a.integer("gcd's argument"), b.integer("gcd's argument"))
+
+
+def _polar(writer: Writer, z: Value) -> Value:
+    held = writer.hold(z)
+    return pack([_to_real("abs", held), _to_real("phase", held)])
+
+
+def _rect(r: Value, phi: Value) -> Value:
+    return call("cmath::rect", floating(r, phi), _complex_type(floating(r, phi)[0]))
+
+
+def _pure(function: Callable[..., Value]) -> Lowering:
+    """The lowering of a function that writes no statements."""
+    if function.__code__.co_argcount == 1:
+        return lambda writer, x: function(x)
+    return lambda writer, x, y: function(x, y)
+
+
+def _unary(name: str, result: types.Type | None = None) -> Lowering:
+    return lambda writer, x: _math(name, x, result=result)
+
+
+def _binary(name: str) -> Lowering:
+    return lambda writer, x, y: _math(name, x, y)
+
+
+def _on_complex(name: str, result: types.Type | None = None) -> Lowering:
+    return lambda writer, z: _cmath(name, z, result)
+
+
+def _on_either(name: str, result: types.Type | None = None) -> Lowering:
+    return lambda writer, x: (
+        _cmath(name, x, result) if x.scalar.kind == "c" else _math(name, x, result=result)
+    )
+
+
+def _operator(symbol: str) -> Lowering:
+    return lambda writer, a, b: binary(symbol, a, b)
+
+
+def _numpy_operator(symbol: str) -> Lowering:
+    """NumPy's functions keep narrow integers narrow, unlike the operators."""
+
+    def lower(writer: Writer, a: Value, b: Value) -> Value:
+        result = binary(symbol, a, b)
+        narrow = common([a, b])[0].scalar
+        return cast(result, narrow) if result.scalar.kind in "iu" and narrow.kind in "iu" else result
+
+    return lower
+
+
+def _logical(symbol: str) -> Lowering:
+    return lambda writer, a, b: binary(symbol, truth(a), truth(b))
+
+
+def _square(writer: Writer, x: Value) -> Value:
+    held = writer.hold(x)
+    return cast(binary("*", held, held), x.type)
+
+
+def _ufunc(function: np.ufunc, lower: Lowering) -> Lowering:
+    """A NumPy function of numbers, or of arrays with an output array after them."""
+
+    def apply(writer: Writer, *values: Value, out: Value | None = None) -> Value:
+        inputs, outputs = values[: function.nin], (*values[function.nin :], *([out] if out else ()))
+        if len(inputs) < function.nin or len(outputs) > 1:
+            raise Unsupported(f"{function.__name__} takes {function.nin} inputs and at most one output")
+        if not outputs:
+            return lower(writer, *inputs)
+        target = writer.hold(outputs[0])
+        arrays.elementwise(writer, target, inputs, functools.partial(lower, writer))
+        return target
+
+    return apply
+
+
+def _reduction(name: str) -> Lowering:
+    return lambda writer, a: arrays.REDUCTIONS[name](writer, writer.hold(a))
+
+
+_BOTH = ["exp", "log", "log2", "log10", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
+_INVERSES = ["asin", "acos", "atan", "asinh", "acosh", "atanh"]
+_REAL = ["exp2", "expm1", "log1p", "cbrt", "fabs", "floor", "ceil", "trunc"]
+_TESTS = ["isnan", "isinf", "isfinite"]
+_NUMPY_OPERATORS = {
+    **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "floor_divide": "//", "remainder": "%"},
+    **{"power": "**", "left_shift": "<<", "right_shift": ">>"},
+    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
+    **{
+        "equal": "==",
+        "not_equal": "!=",
+        "less": "<",
+        "less_equal": "<=",
+        "greater": ">",
+        "greater_equal": ">=",
+    },
+}
+_UFUNCS: dict[str, Lowering] = {
+    **{name: _on_either(name) for name in _BOTH + _INVERSES},
+    **{name: _on_either(name, types.boolean) for name in _TESTS},
+    **{name: _unary(name) for name in (*_REAL, "rint")},
+    **{name: _binary(name) for name in ("atan2", "hypot", "copysign", "fmod", "fmin", "fmax", "nextafter")},
+    **{name: _numpy_operator(symbol) for name, symbol in _NUMPY_OPERATORS.items()},
+    **{f"logical_{name}": _logical(symbol) for name, symbol in (("and", "&"), ("or", "|"), ("xor", "^"))},
+    **dict.fromkeys(("degrees", "rad2deg"), _pure(_scaled(180 / math.pi))),
+    **dict.fromkeys(("radians", "deg2rad"), _pure(_scaled(math.pi / 180))),
+    "logical_not": lambda writer, x: operators.unary("not", x),
+    "negative": lambda writer, x: cast(operators.unary("-", x), x.type),
+    "invert": lambda writer, x: cast(operators.unary("~", x), x.type),
+    "minimum": lambda writer, a, b: _ordered("py::minimum", a, b),
+    "maximum": lambda writer, a, b: _ordered("py::maximum", a, b),
+    "sign": lambda writer, x: call("py::sign", [_real(x)], x.type),
+    "absolute": _pure(_abs),
+    "conjugate": arrays.conjugate,
+    "square": _square,
+    "gcd": _pure(_gcd),
+}
+
+FUNCTIONS: dict[Any, Lowering] = {
+    range: _range,
+    enumerate: _enumerate,
+    zip: _zip,
+    reversed: _reversed,
+    len: _len,
+    abs: _pure(_abs),
+    min: _extreme("min"),
+    max: _extreme("max"),
+    sum: _sum,
+    round: _round,
+    pow: _operator("**"),
+    divmod: _divmod,
+    print: _print,
+    complex: _complex,
+    bool: _pure(truth),
+    int: lambda writer, x: x if x.scalar.kind in "iu" else cast(x, types.int64),
+    float: lambda writer, x: (
+        number(float(x.static)) if x.type in map(Static, ("inf", "-inf", "nan")) else floating(x)[0]
+    ),
+    **{getattr(math, name): _unary(name) for name in (*_BOTH, *_INVERSES, *_REAL, "erf", "erfc", "lgamma")},
+    **{getattr(math, name): _unary(name, types.boolean) for name in _TESTS},
+    **{
+        getattr(math, name): _binary(name)
+        for name in ("atan2", "hypot", "copysign", "fmod", "remainder", "nextafter")
+    },
+    math.log: _log,
+    math.gamma: _unary("tgamma"),
+    math.pow: _pure(_pow),
+    math.ldexp: _pure(_ldexp),
+    math.gcd: _pure(_gcd),
+    math.degrees: _UFUNCS["degrees"],
+    math.radians: _UFUNCS["radians"],
+    math.frexp: lambda writer, x: _split("py::split_exponent", x, types.int32),
+    math.modf: lambda writer, x: _split("py::split_fraction", x),
+    **{getattr(cmath, name): _on_complex(name) for name in _BOTH + _INVERSES if hasattr(cmath, name)},
+    **{getattr(cmath, name): _on_complex(name, types.boolean) for name in _TESTS},
+    cmath.phase: lambda writer, z: _to_real("phase", z),
+    cmath.polar: _polar,
+    cmath.rect: _pure(_rect),
+    **{
+        function: _operator(symbol) for symbol, function in (operators.BINARY | operators.COMPARISONS).items()
+    },
+    **{getattr(np, name): _ufunc(getattr(np, name), lower) for name, lower in _UFUNCS.items()},
+    **{getattr(np, name): _reduction(name) for name in arrays.REDUCTIONS},
+    np.real: lambda writer, z: arrays.attribute(writer, z, "real"),
+    np.imag: lambda writer, z: arrays.attribute(writer, z, "imag"),
+    np.round: lambda writer, x, decimals=None: _round(writer, x, decimals or number(0)),
+}

@@ -1,0 +1,300 @@
+"""The types of values in a kernel. They are spelled as Numba spells them: `float32[:, ::1]`."""
+
+from __future__ import annotations
+
+import ast
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.errors import CompileError
+
+
+class Type:
+    """The type of a value."""
+
+    @property
+    def cpp(self) -> str:
+        """Its name in the generated C++."""
+        raise Unsupported(f"{self} exists only while compiling, and cannot be stored")
+
+    def __call__(self, *arguments: Any) -> Any:
+        """With types as arguments, a signature that returns this type."""
+        return Signature(tuple(as_type(argument) for argument in arguments), self)
+
+    def __getitem__(self, axes: slice | tuple[slice, ...]) -> Array:
+        """An array of this type, with a slice for each axis and `::1` on a contiguous one."""
+        steps = [axis.step for axis in (axes if isinstance(axes, tuple) else (axes,))]
+        return Array(self, len(steps), "C" if steps[-1] == 1 else "F" if steps[0] == 1 else "A")
+
+
+class Unsupported(CompileError):
+    """Python that cannot be translated. The translator adds the place."""
+
+
+@dataclass(frozen=True, repr=False)
+class Scalar(Type):
+    dtype: np.dtype[Any]
+
+    @property
+    def cpp(self) -> str:
+        return "bool" if self.kind == "b" else f"{self.kind}{self.bitwidth}"
+
+    @property
+    def kind(self) -> str:
+        """NumPy's letter: b, i, u, f or c."""
+        return self.dtype.kind
+
+    @property
+    def bitwidth(self) -> int:
+        return 8 * self.dtype.itemsize
+
+    @property
+    def name(self) -> str:
+        return self.dtype.name
+
+    def __call__(self, *arguments: Any) -> Any:
+        """With one number as the argument, that number converted to this type."""
+        if len(arguments) == 1 and isinstance(arguments[0], int | float | complex | np.generic):
+            return np.array(arguments[0]).astype(self.dtype)[()]
+        return super().__call__(*arguments)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, repr=False)
+class Record(Type):
+    """An element of a structured array. A value of this type points to the element."""
+
+    dtype: np.dtype[Any]
+
+    @property
+    def cpp(self) -> str:
+        return f"{self.storage}*"
+
+    @property
+    def storage(self) -> str:
+        return f"py::Record<{self.dtype.itemsize}, {self.dtype.alignment}>"
+
+    def __repr__(self) -> str:
+        return f"record({', '.join(self.dtype.names or ())})"
+
+
+@dataclass(frozen=True, repr=False)
+class Array(Type):
+    dtype: Type
+    ndim: int
+    layout: str
+    """C or F if it is contiguous in that order, else A."""
+    readonly: bool = False
+
+    @property
+    def cpp(self) -> str:
+        return f"py::Array<{storage(self.dtype)}, {self.ndim}, '{self.layout}'>"
+
+    def __repr__(self) -> str:
+        axes = [":"] * self.ndim
+        if self.layout != "A":
+            axes[-1 if self.layout == "C" else 0] = "::1"
+        return f"{self.dtype}[{', '.join(axes)}]"
+
+
+@dataclass(frozen=True, repr=False)
+class Tuple(Type):
+    types: tuple[Type, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "types", tuple(self.types))
+
+    @property
+    def cpp(self) -> str:
+        return f"py::Tuple<{', '.join(item.cpp for item in self.types)}>"
+
+    def __repr__(self) -> str:
+        return f"({', '.join(map(repr, self.types))})"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Static(Type):
+    """A Python object that is known while compiling: a module, a function, a type, a string or None."""
+
+    value: Any
+
+    def _identity(self) -> object:
+        return self.value if isinstance(self.value, str | Scalar | tuple) else id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+    def __repr__(self) -> str:
+        plain = self.value is None or isinstance(self.value, str | Type)
+        return (
+            repr(self.value) if plain else getattr(self.value, "__name__", f"a {type(self.value).__name__}")
+        )
+
+
+@dataclass(frozen=True)
+class Signature:
+    args: tuple[Type, ...]
+    return_type: Type | None = None
+    """None if it is left to inference."""
+
+
+def scalar(name: Any) -> Scalar:
+    return Scalar(np.dtype(name))
+
+
+def UniTuple(dtype: Type, count: int) -> Tuple:
+    return Tuple((dtype,) * count)
+
+
+void = Static(None)
+boolean = scalar("bool")
+int32, int64, uint32, uint64 = map(scalar, ("int32", "int64", "uint32", "uint64"))
+float16, float32, float64 = map(scalar, ("float16", "float32", "float64"))
+
+_NUMPY_NAMES = (
+    "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 "
+    "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16 intp uintp intc uintc short ushort longlong ulonglong "
+    "double int_ uint bool_ bool"
+)
+NAMES: dict[str, Any] = {
+    **{name: scalar(name) for name in _NUMPY_NAMES.split()},
+    "boolean": boolean,
+    "byte": scalar("uint8"),
+    "char": scalar("int8"),
+    "uchar": scalar("uint8"),
+    "long_": int64,
+    "ulong": uint64,
+    "size_t": uint64,
+    "ssize_t": int64,
+    "float_": float32,
+    "void": void,
+    "none": void,
+    "Array": Array,
+    "Tuple": Tuple,
+    "UniTuple": UniTuple,
+}
+"""The names of `numba.types`, which signatures may use."""
+
+
+def storage(element: Type) -> str:
+    """The C++ type of an array's elements."""
+    return element.storage if isinstance(element, Record) else element.cpp
+
+
+def from_dtype(dtype: Any) -> Scalar | Record:
+    """The type of the elements of a NumPy array."""
+    dtype = np.dtype(dtype)
+    if dtype.names and not dtype.hasobject:
+        return Record(dtype)
+    if dtype.kind in "biufc" and dtype.isnative and dtype.itemsize <= (16 if dtype.kind == "c" else 8):
+        return Scalar(dtype)
+    raise Unsupported(f"the GPU has no type for NumPy's {dtype}", remedy="Convert the data with astype.")
+
+
+def as_dtype(element: Any) -> np.dtype[Any]:
+    """NumPy's type for anything that names the type of an element, Numba's types included."""
+    if _from_numba(element):
+        element = as_type(element)
+    dtype: np.dtype[Any] = np.dtype(element)
+    return dtype
+
+
+def _from_numba(thing: Any) -> bool:
+    return type(thing).__module__.startswith("numba.")
+
+
+def as_type(thing: Any) -> Type:
+    """Our type for one of Numba's or NumPy's."""
+    if isinstance(thing, Type):
+        return thing
+    if thing is None:
+        return void
+    if not _from_numba(thing):
+        try:
+            return from_dtype(thing)
+        except TypeError:
+            raise Unsupported(f"{thing!r} is not a type") from None
+    if hasattr(thing, "layout"):
+        return Array(as_type(thing.dtype), thing.ndim, thing.layout)
+    if hasattr(thing, "fields"):
+        return from_dtype(thing.dtype)
+    if hasattr(thing, "types"):
+        return Tuple(tuple(map(as_type, thing.types)))
+    if str(thing) in NAMES:
+        return as_type(NAMES[str(thing)])
+    raise Unsupported(f"Numba's type {thing} is not supported in kernels")
+
+
+def as_signature(thing: Any) -> Signature:
+    """A signature from a string, a tuple of argument types, or a call such as `void(float32[:])`."""
+    if isinstance(thing, str):
+        try:
+            thing = _evaluate(ast.parse(thing.strip(), mode="eval").body)
+        except (SyntaxError, KeyError, TypeError, ValueError, AttributeError, IndexError):
+            example = "Write it as in Numba, for example 'void(float32[:], int64)'."
+            raise Unsupported(f"cannot read the signature {thing!r}", remedy=example) from None
+    if hasattr(thing, "return_type"):
+        result = thing.return_type
+        return Signature(tuple(map(as_type, thing.args)), None if result is None else as_type(result))
+    return Signature(tuple(map(as_type, thing if isinstance(thing, tuple) else (thing,))))
+
+
+def _evaluate(node: ast.expr | None) -> Any:
+    match node:
+        case None:
+            return None
+        case ast.Name(name) | ast.Attribute(_, name):
+            return NAMES[name]
+        case ast.Tuple(items) | ast.List(items):
+            return tuple(map(_evaluate, items))
+        case ast.Slice(_, _, step):
+            return slice(None, None, _evaluate(step))
+        case ast.Subscript(element, axes):
+            return _evaluate(element)[_evaluate(axes)]
+        case ast.Call(function, arguments):
+            return _evaluate(function)(*map(_evaluate, arguments))
+    return ast.literal_eval(node)
+
+
+def type_of_number(number: Any) -> Scalar | None:
+    """The type of a Python or NumPy number, or None for anything else."""
+    if isinstance(number, enum.Enum):
+        return type_of_number(number.value)
+    if isinstance(number, np.generic):
+        element = from_dtype(number.dtype) if number.dtype.kind in "biufc" else None
+        return element if isinstance(element, Scalar) else None
+    if isinstance(number, int) and not isinstance(number, bool):
+        if not -(1 << 63) <= number < 1 << 64:
+            raise Unsupported(f"the integer {number} does not fit in 64 bits")
+        return int64 if number < 1 << 63 else uint64
+    return next((scalar(kind) for kind in (bool, float, complex) if isinstance(number, kind)), None)
+
+
+def unify(types: Iterable[Type]) -> Type | None:
+    """The narrowest type that can hold a value of each of these, or None if there is none."""
+    first, *others = dict.fromkeys(types)
+    result: Type | None = first
+    for other in others:
+        result = _unify_two(result, other) if result is not None else None
+    return result
+
+
+def _unify_two(a: Type, b: Type) -> Type | None:
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
+        return Scalar(np.promote_types(a.dtype, b.dtype))
+    if isinstance(a, Array) and isinstance(b, Array) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
+        return Array(a.dtype, a.ndim, a.layout if a.layout == b.layout else "A", a.readonly or b.readonly)
+    if isinstance(a, Tuple) and isinstance(b, Tuple) and len(a.types) == len(b.types):
+        items = [unify(pair) for pair in zip(a.types, b.types, strict=True)]
+        known = tuple(item for item in items if item is not None)
+        return Tuple(known) if len(known) == len(items) else None
+    return a if a == b else None

@@ -1,0 +1,171 @@
+"""Typed C++ expressions, and the conversions between them."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.compiler.python import types
+from rocprof_py.compiler.python.types import Array, Scalar, Static, Tuple, Type, Unsupported
+
+
+@dataclass(frozen=True)
+class Value:
+    """The translation of a Python expression."""
+
+    code: str
+    type: Type
+    constant: Any = None
+    """Its value as a Python number, if that is known while compiling."""
+    items: tuple[Value, ...] | None = None
+    """The parts of a tuple, if they are at hand without unpacking it."""
+    compound: bool = False
+    """Whether the code needs parentheses to be an operand."""
+    stable: bool = False
+    """Whether the code can be evaluated again, for free and with no effect."""
+
+    @property
+    def operand(self) -> str:
+        return f"({self.code})" if self.compound else self.code
+
+    @property
+    def static(self) -> Any:
+        """The Python object that it stands for."""
+        if not isinstance(self.type, Static):
+            raise Unsupported(
+                f"this has to be known when the kernel is compiled, but is a variable {self.type}"
+            )
+        return self.type.value
+
+    @property
+    def scalar(self) -> Scalar:
+        if not isinstance(self.type, Scalar):
+            hint = "A kernel works on one element at a time: index the array, or loop over it."
+            remedy = hint if isinstance(self.type, Array) else None
+            raise Unsupported(f"expected a number, not {self.type}", remedy=remedy)
+        return self.type
+
+    @property
+    def array(self) -> Array:
+        if not isinstance(self.type, Array):
+            raise Unsupported(f"expected an array, not {self.type}")
+        return self.type
+
+    def integer(self, role: str) -> Value:
+        """Itself, if it is an integer. `role` names it in the error otherwise."""
+        if not isinstance(self.type, Scalar) or self.type.kind not in "biu":
+            floating = isinstance(self.type, Scalar)
+            remedy = "Convert it with int(), or divide with // in place of /." if floating else None
+            raise Unsupported(f"{role} has to be an integer, not {self.type}", remedy=remedy)
+        return self
+
+    def known(self, role: str) -> int:
+        """The value of an integer that has to be a constant."""
+        if self.integer(role).constant is None:
+            remedy = "Use a literal, or a global or closure variable."
+            raise Unsupported(f"{role} has to be known when the kernel is compiled", remedy=remedy)
+        return int(self.constant)
+
+
+def static(thing: Any) -> Value:
+    return Value("", Static(thing), stable=True)
+
+
+NONE = static(None)
+
+
+def effect(code: str) -> Value:
+    """A call that returns nothing."""
+    return Value(code, types.void)
+
+
+def call(function: str, arguments: Sequence[Value], result: Type) -> Value:
+    return Value(f"{function}({', '.join(argument.code for argument in arguments)})", result)
+
+
+def number(value: Any, kind: Scalar | None = None) -> Value:
+    """A literal, of its natural type unless one is given."""
+    kind = kind or types.type_of_number(value)
+    assert kind is not None
+    with np.errstate(all="ignore"):
+        exact = np.array(value.value if isinstance(value, enum.Enum) else value).astype(kind.dtype)[()]
+    code = _literal(exact, kind)
+    return Value(code, kind, exact.item(), compound=code.startswith("-"), stable=True)
+
+
+def _literal(value: Any, kind: Scalar) -> str:
+    if kind.kind == "b":
+        return "true" if value else "false"
+    if kind.kind == "c":
+        return f"{kind.cpp}({number(value.real).code}, {number(value.imag).code})"
+    if kind.kind == "f" and not math.isfinite(value):
+        return f"{kind.cpp}({'NAN' if math.isnan(value) else 'INFINITY' if value > 0 else '-INFINITY'})"
+    if kind.kind == "i" and value == np.iinfo(kind.dtype).min:
+        return f"{kind.cpp}({int(value) + 1}L - 1)"
+    suffixes = {"i32": "", "i64": "L", "u32": "U", "u64": "UL", "f32": "f", "f64": ""}
+    return f"{value!s}{suffixes[kind.cpp]}" if kind.cpp in suffixes else f"{kind.cpp}({value.item()!r})"
+
+
+def pack(items: Sequence[Value]) -> Value:
+    """A tuple."""
+    code = f"py::tuple({', '.join(item.code for item in items)})"
+    kind = Tuple(tuple(item.type for item in items))
+    return Value(code, kind, items=tuple(items), stable=all(item.stable for item in items))
+
+
+def parts(value: Value) -> tuple[Value, ...]:
+    """The items of a tuple, each of which evaluates the tuple again unless it is stable."""
+    assert isinstance(value.type, Tuple)
+    if value.items is not None:
+        return value.items
+    return tuple(
+        Value(f"py::get<{position}>({value.code})", kind, stable=value.stable)
+        for position, kind in enumerate(value.type.types)
+    )
+
+
+def cast(value: Value, target: Type) -> Value:
+    """Convert as an assignment to an array element would."""
+    source = value.type
+    if source == target:
+        return value
+    if isinstance(source, Scalar) and isinstance(target, Scalar):
+        if source.kind == "c" and target.kind not in "cb":
+            raise Unsupported(f"cannot convert {source} to {target}", remedy="Take .real, .imag or abs().")
+        if value.constant is not None:
+            return number(source.dtype.type(value.constant), target)
+        return Value(f"{target.cpp}({value.code})", target, stable=value.stable)
+    if isinstance(source, Array) and isinstance(target, Array):
+        fits = (source.dtype, source.ndim) == (target.dtype, target.ndim)
+        if fits and target.layout in (source.layout, "A"):
+            return Value(f"{value.operand}.as<'{target.layout}'>()", target, stable=value.stable)
+    if isinstance(source, Tuple) and isinstance(target, Tuple) and len(source.types) == len(target.types):
+        if value.items is None and not value.stable:
+            converted = cast(Value("items", source, stable=True), target)
+            return Value(f"[](auto items) {{ return {converted.code}; }}({value.code})", target)
+        return pack([cast(item, kind) for item, kind in zip(parts(value), target.types, strict=True)])
+    raise Unsupported(f"cannot convert {source} to {target}")
+
+
+def truth(value: Value) -> Value:
+    """A value as a condition."""
+    if isinstance(value.type, Static):
+        return number(bool(value.static))
+    if isinstance(value.type, Tuple):
+        return number(bool(value.type.types))
+    if value.scalar and value.constant is not None:
+        return number(bool(value.constant))
+    return cast(value, types.boolean)
+
+
+def common(values: Sequence[Value]) -> list[Value]:
+    """The values, converted to the one type that holds them all."""
+    kind = types.unify(value.type for value in values)
+    if kind is None:
+        raise Unsupported(f"no type holds both {' and '.join(dict.fromkeys(repr(v.type) for v in values))}")
+    return [cast(value, kind) for value in values]

@@ -1,0 +1,163 @@
+"""Choosing and describing devices, in Numba's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE
+from rocprof_py.errors import RocprofError
+from rocprof_py.hip.memory import free_released
+from rocprof_py.runtime import api as runtime
+from rocprof_py.runtime.kernels import MAX_GRID_SIZE
+
+
+class MemoryInfo(NamedTuple):
+    free: int
+    total: int
+
+
+def _attributes() -> dict[str, int]:
+    chip = runtime.device_model().chip
+    return {
+        "WARP_SIZE": WAVE_SIZE,
+        "MULTIPROCESSOR_COUNT": chip.compute_units,
+        "MAX_THREADS_PER_BLOCK": MAX_WORKGROUP_SIZE,
+        "MAX_THREADS_PER_MULTIPROCESSOR": chip.waves_per_simd * SIMDS_PER_CU * WAVE_SIZE,
+        "MAX_THREADS_PER_MULTI_PROCESSOR": chip.waves_per_simd * SIMDS_PER_CU * WAVE_SIZE,
+        **{f"MAX_BLOCK_DIM_{axis}": MAX_WORKGROUP_SIZE for axis in "XYZ"},
+        **{f"MAX_GRID_DIM_{axis}": MAX_GRID_SIZE >> 1 for axis in "XYZ"},
+        "MAX_SHARED_MEMORY_PER_BLOCK": chip.lds_bytes,
+        "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": chip.lds_bytes,
+        "MAX_REGISTERS_PER_BLOCK": 65536,
+        "CLOCK_RATE": chip.clock_mhz * 1000,
+        "MEMORY_CLOCK_RATE": chip.memory_clock_mhz * 1000,
+        "GLOBAL_MEMORY_BUS_WIDTH": chip.memory_bus_bits,
+        "L2_CACHE_SIZE": chip.l2_bytes,
+        **dict.fromkeys(
+            ("CAN_MAP_HOST_MEMORY", "CONCURRENT_KERNELS", "MANAGED_MEMORY", "COOPERATIVE_LAUNCH"), 1
+        ),
+    }
+
+
+@dataclass
+class Device:
+    """A simulated GCD. In a `with` block it is the current device.
+
+    Attributes such as `WARP_SIZE` and `MULTIPROCESSOR_COUNT` have the names that Numba gives them.
+    """
+
+    id: int
+    _outer: list[int] = field(default_factory=list, repr=False, compare=False)
+    arch = TARGET
+    compute_capability = (9, 0)
+
+    @property
+    def name(self) -> bytes:
+        return runtime.device_model().chip.name.encode()
+
+    def __getattr__(self, name: str) -> int:
+        if name.isupper() and name in (attributes := _attributes()):
+            return attributes[name]
+        raise AttributeError(f"a device has no attribute {name!r}")
+
+    def __enter__(self) -> Device:
+        self._outer.append(runtime.get_device())
+        runtime.set_device(self.id)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        runtime.set_device(self._outer.pop())
+
+    def reset(self) -> None:
+        """Wait for the device, and free the memory of the arrays that are gone."""
+        with self:
+            runtime.device_synchronize()
+            free_released()
+
+
+@dataclass(frozen=True)
+class Context:
+    """Numba's handle on a device. HIP needs none, so it only forwards."""
+
+    device: Device
+
+    def get_memory_info(self) -> MemoryInfo:
+        """The free and total bytes of the device."""
+        with self.device:
+            free_released()
+            return MemoryInfo(*runtime.mem_get_info())
+
+    def synchronize(self) -> None:
+        with self.device:
+            runtime.device_synchronize()
+
+    def reset(self) -> None:
+        self.device.reset()
+
+
+class DeviceList:
+    """The visible devices, as a sequence."""
+
+    def __len__(self) -> int:
+        return runtime.device_count()
+
+    def __iter__(self) -> Iterator[Device]:
+        return map(Device, range(len(self)))
+
+    def __getitem__(self, index: int) -> Device:
+        return list(self)[index]
+
+    def __repr__(self) -> str:
+        return ", ".join(f"<Managed Device {device.id}>" for device in self)
+
+    @property
+    def current(self) -> Device:
+        return get_current_device()
+
+    @property
+    def lst(self) -> list[Device]:
+        return list(self)
+
+
+gpus = DeviceList()
+
+
+def list_devices() -> DeviceList:
+    return gpus
+
+
+def get_current_device() -> Device:
+    return Device(runtime.get_device())
+
+
+def select_device(device_id: int) -> Device:
+    """Make a device the current one of this thread."""
+    runtime.set_device(device_id)
+    return Device(device_id)
+
+
+def current_context(devnum: int | None = None) -> Context:
+    return Context(get_current_device() if devnum is None else select_device(devnum))
+
+
+def close() -> None:
+    """Finish with the current device."""
+    get_current_device().reset()
+
+
+def is_available() -> bool:
+    """Whether kernels can run here."""
+    try:
+        return runtime.device_count() > 0
+    except RocprofError:
+        return False
+
+
+def detect() -> bool:
+    """Print the visible devices, and say whether there are any."""
+    print(f"Found {len(gpus)} HIP devices")
+    for device in gpus:
+        print(f"id {device.id}    {device.name.decode()} ({TARGET}, simulated)    [SUPPORTED]")
+    return len(gpus) > 0

@@ -1,0 +1,294 @@
+"""`@hip.jit`: Python functions as kernels and device functions."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import itertools
+import math
+import operator
+import struct
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import FunctionType
+from typing import Any, overload
+
+import numpy as np
+
+from rocprof_py.compiler import compile_hip
+from rocprof_py.compiler.python import program, types
+from rocprof_py.compiler.python.types import Signature, Type
+from rocprof_py.errors import CompileError, RocprofError
+from rocprof_py.gcd import Shape
+from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
+from rocprof_py.hip.launch import Staging, dimensions
+from rocprof_py.hip.streams import StreamLike, resolve
+from rocprof_py.runtime import api as runtime
+
+# Numba's options that have nothing to change here: line tables and caching are always on, and so on.
+_IGNORED_OPTIONS = frozenset(
+    {"debug", "lineinfo", "cache", "inline", "forceinline", "opt", "boundscheck", "nopython", "nogil", "lto"}
+)
+_FAST_MATH = ("-ffast-math", "-fno-finite-math-only", "-munsafe-fp-atomics")
+_FORALL_THREADS = 256
+
+
+class WaveSizeWarning(UserWarning):
+    """A kernel assumes NVIDIA's warps of 32 threads, and will run in waves of 64."""
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    """A kernel for one set of argument types."""
+
+    translation: program.Translation
+    function: runtime.Function
+    layout: struct.Struct
+    encoders: tuple[Callable[[Any], bytes], ...]
+    """One for each argument, once tuples are flattened and None is left out."""
+
+    def pack(self, arguments: Sequence[Any]) -> bytes:
+        return self.layout.pack(*map(operator.call, self.encoders, arguments))
+
+
+class Kernel:
+    """A Python function that runs on the GPU: `kernel[blocks, threads, stream, lds_bytes](arguments)`.
+
+    It is compiled for each set of argument types that it meets, unless it was given signatures.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signatures: Sequence[Signature] = (),
+        *,
+        device: bool = False,
+        options: Sequence[str] = (),
+        attributes: str = "",
+    ) -> None:
+        function = getattr(function, "py_func", function)
+        if not isinstance(function, FunctionType):
+            raise RocprofError(f"hip.jit takes a Python function, not {function!r}")
+        functools.update_wrapper(self, function, updated=())
+        self.py_func = function
+        self.declared_signatures = tuple(signatures)
+        self._device, self._options, self._attributes = device, tuple(options), attributes
+        self._by_types: dict[tuple[Type, ...], _Compiled] = {}
+        self._by_key: dict[tuple[object, ...], _Compiled] = {}
+
+    def __repr__(self) -> str:
+        return f"<{'device function' if self._device else 'kernel'} {self.py_func.__name__}>"
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        name = self.py_func.__name__
+        if self._device:
+            raise RocprofError(f"{name} is a device function, which only kernels can call")
+        remedy = f"Launch it as {name}[blocks, threads](...)."
+        raise RocprofError(f"{name} is a kernel, and needs a launch configuration", remedy=remedy)
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
+        if self._device or not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
+            self()
+        return self.configure(*configuration)
+
+    def configure(
+        self, griddim: Any, blockdim: Any, stream: StreamLike = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        """The kernel with its launch configuration, ready to be called."""
+        shape = dimensions(griddim, "the number of blocks"), dimensions(blockdim, "the number of threads")
+        return functools.partial(self._launch, *shape, stream, int(sharedmem))
+
+    def forall(
+        self, ntasks: int, tpb: int = 0, stream: StreamLike = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        """A one-dimensional launch with at least `ntasks` threads, in blocks of `tpb`."""
+        if ntasks == 0:
+            return lambda *arguments: None
+        threads = tpb or _FORALL_THREADS
+        return self.configure(-(-ntasks // threads), threads, stream, sharedmem)
+
+    def _launch(
+        self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int, *arguments: Any
+    ) -> None:
+        # Nearly every launch passes only device arrays and numbers, whose classes say it all.
+        key = tuple([item._type if type(item) is DeviceArray else type(item) for item in arguments])
+        compiled, staging = self._by_key.get(key), None
+        if compiled is None:
+            staging = Staging(stream)
+            compiled, arguments = self._prepare(key, arguments, staging)
+        try:
+            packed = compiled.pack(arguments)
+        except struct.error:  # an int beyond 63 bits, which has another type
+            compiled, arguments = self._prepare((), arguments, Staging(stream))
+            packed = compiled.pack(arguments)
+        cooperative = compiled.translation.cooperative
+        runtime.launch(compiled.function, blocks, threads, packed, lds_bytes, resolve(stream), cooperative)
+        if staging:
+            staging.copy_back()
+
+    def _prepare(
+        self, key: tuple[object, ...], arguments: tuple[Any, ...], staging: Staging
+    ) -> tuple[_Compiled, tuple[Any, ...]]:
+        """The kernel for any arguments, and those arguments on the device, flattened."""
+        staged = tuple(self._stage(item, staging) for item in self._with_defaults(arguments))
+        compiled = self._specialise(tuple(map(_type_of, staged)))
+        flat = tuple(_flatten(staged))
+        as_given = len(flat) == len(arguments) and all(a is b for a, b in zip(flat, arguments, strict=True))
+        if key and as_given and not any(isinstance(item, int) and item >> 63 > 0 for item in flat):
+            self._by_key[key] = compiled
+        return compiled, flat
+
+    def _with_defaults(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if len(arguments) == self.py_func.__code__.co_argcount:
+            return arguments
+        try:
+            bound = inspect.signature(self.py_func).bind(*arguments)
+        except TypeError as error:
+            raise RocprofError(f"wrong arguments for {self.py_func.__name__}: {error}") from None
+        bound.apply_defaults()
+        return bound.args
+
+    def _stage(self, item: Any, staging: Staging) -> Any:
+        if isinstance(item, np.ndarray) or is_cuda_array(item):
+            return staging.on_device(item)
+        if isinstance(item, tuple):
+            return tuple(self._stage(inner, staging) for inner in item)
+        if item is not None and types.type_of_number(item) is None:
+            raise RocprofError(
+                f"a {type(item).__name__} cannot be passed to the kernel {self.py_func.__name__}",
+                remedy="Pass arrays, numbers, and tuples of them. np.array() turns a list into an array.",
+            )
+        return item.value if isinstance(item, enum.Enum) else item
+
+    def _specialise(self, given: tuple[Type, ...]) -> _Compiled:
+        if given not in self._by_types:
+            with runtime.paused():
+                try:
+                    signature = program.choose_signature(self.declared_signatures, given)
+                except CompileError as error:
+                    raise RocprofError(f"cannot launch {self.py_func.__name__}: {error.message}") from None
+                kinds = signature.args if signature else given
+                self._by_types[given] = self._by_types.get(kinds) or self._compile(kinds)
+                self._by_types[kinds] = self._by_types[given]
+        return self._by_types[given]
+
+    def _compile(self, kinds: tuple[Type, ...]) -> _Compiled:
+        translation = program.translate(self.py_func, kinds, self._attributes)
+        for notice in translation.warnings:
+            warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
+        options = (*program.COMPILER_OPTIONS, *self._options)
+        module = runtime.module_load(compile_hip(translation.source, options, f"{translation.name}.hip"))
+        function = runtime.module_get_function(module, translation.name)
+        slots = [slot for slot in function.kernel.arguments if not slot.hidden]
+        starts = [slot.offset for slot in slots] + [slot.offset + slot.size for slot in slots[-1:]]
+        layout = struct.Struct("".join(f"{end - start}s" for start, end in itertools.pairwise(starts)))
+        return _Compiled(translation, function, layout, tuple(map(_encoder, _leaves(kinds))))
+
+    def specialize(self, *arguments: Any) -> Kernel:
+        """Compile for the types of these arguments now, and give the kernel."""
+        self._prepare((), arguments, Staging(0))
+        return self
+
+    @property
+    def signatures(self) -> list[tuple[Type, ...]]:
+        """The argument types that it has been compiled for."""
+        return list(self._by_types)
+
+    def inspect_hip(self) -> dict[tuple[Type, ...], str]:
+        """The HIP C++ that it was translated to, for each set of argument types so far."""
+        return {kinds: compiled.translation.source for kinds, compiled in self._by_types.items()}
+
+    def get_regs_per_thread(self) -> dict[tuple[Type, ...], int]:
+        """The vector registers of a work-item, for each set of argument types so far."""
+        return {kinds: each.function.kernel.descriptor.vgprs for kinds, each in self._by_types.items()}
+
+    def get_shared_mem_per_block(self) -> dict[tuple[Type, ...], int]:
+        """The bytes of static LDS, for each set of argument types so far."""
+        return {kinds: each.function.kernel.descriptor.lds_bytes for kinds, each in self._by_types.items()}
+
+
+def _type_of(item: Any) -> Type:
+    if isinstance(item, DeviceArray):
+        return item._type
+    if isinstance(item, tuple):
+        return types.Tuple(tuple(map(_type_of, item)))
+    return types.type_of_number(item) or types.void
+
+
+def _flatten(items: tuple[Any, ...]) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, tuple):
+            yield from _flatten(item)
+        elif item is not None:
+            yield item
+
+
+def _leaves(kinds: Sequence[Type]) -> Iterator[Type]:
+    for kind in kinds:
+        if isinstance(kind, types.Tuple):
+            yield from _leaves(kind.types)
+        elif kind != types.void:
+            yield kind
+
+
+def _encoder(kind: Type) -> Callable[[Any], bytes]:
+    if not isinstance(kind, types.Scalar):
+        return lambda array: array._descriptor
+    exact = kind.dtype.type
+    natural = {types.int64: (int, struct.Struct("q")), types.float64: (float, struct.Struct("d"))}
+    python_type, packer = natural.get(kind, (None, None))
+
+    def encode(number: Any) -> bytes:
+        if packer and type(number) is python_type:
+            return packer.pack(number)
+        data: bytes = (number if type(number) is exact else kind(number)).tobytes()
+        return data
+
+    return encode
+
+
+@overload
+def jit(func_or_sig: FunctionType, **options: Any) -> Kernel: ...
+@overload
+def jit(func_or_sig: Any = None, **options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def jit(func_or_sig: Any = None, **options: Any) -> Any:
+    """Make a kernel of a Python function, as Numba's `cuda.jit` does.
+
+    The first argument may be a signature or a list of them. The options are `device` (a function for kernels
+    to call), `fastmath`, `launch_bounds` (the most threads in a block, or that and the least waves on a SIMD),
+    `max_registers`, and `link` (files of HIP C++ that define the functions of `declare_device`).
+    """
+    decorate = functools.partial(Kernel, **_settings(**options))
+    if isinstance(func_or_sig, FunctionType) or hasattr(func_or_sig, "py_func"):
+        return decorate(func_or_sig)
+    listed = func_or_sig if isinstance(func_or_sig, list) else [] if func_or_sig is None else [func_or_sig]
+    return functools.partial(decorate, signatures=[types.as_signature(each) for each in listed])
+
+
+def _settings(
+    device: bool = False,
+    fastmath: Any = False,
+    launch_bounds: int | tuple[int, ...] | None = None,
+    max_registers: int | None = None,
+    link: Sequence[str | Path] = (),
+    **others: Any,
+) -> dict[str, Any]:
+    if unknown := sorted(set(others) - _IGNORED_OPTIONS):
+        raise RocprofError(f"hip.jit has no option {unknown[0]!r}")
+    attributes = []
+    if launch_bounds:
+        bounds = launch_bounds if isinstance(launch_bounds, tuple) else (launch_bounds,)
+        attributes.append(f"__launch_bounds__({', '.join(str(int(bound)) for bound in bounds[:2])})")
+    if max_registers:
+        attributes.append(f"__attribute__((amdgpu_num_vgpr({math.ceil(max_registers / 2)})))")
+    options = [*(_FAST_MATH if fastmath else ()), *(f"-include{_linked_source(path)}" for path in link)]
+    return {"device": device, "options": options, "attributes": " ".join(attributes)}
+
+
+def _linked_source(path: str | Path) -> Path:
+    if Path(path).suffix in (".ptx", ".cubin", ".fatbin", ".ltoir", ".o", ".a") or not Path(path).is_file():
+        raise RocprofError("link= takes files of HIP or CUDA C++ source, and this is none", path=path)
+    return Path(path).absolute()

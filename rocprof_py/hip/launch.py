@@ -1,0 +1,45 @@
+"""What the two kinds of kernel share: the launch's shape, and NumPy arrays as arguments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.gcd import Shape
+from rocprof_py.hip.arrays import DeviceArray, as_cuda_array, is_cuda_array, to_device
+from rocprof_py.hip.memory import NumpyArray
+from rocprof_py.hip.streams import StreamLike
+
+
+def dimensions(given: Any, role: str) -> Shape:
+    """An integer, or up to three, as x, y and z."""
+    if type(given) is int:
+        return given, 1, 1
+    sizes = tuple(given) if isinstance(given, tuple | list | np.ndarray) else (given,)
+    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) for size in sizes):
+        remedy = "Use // or math.ceil in place of / to compute it."
+        raise RocprofError(f"{role} has to be one to three integers, not {given!r}", remedy=remedy)
+    x, y, z = (*map(int, sizes), 1, 1)[:3]
+    return x, y, z
+
+
+class Staging:
+    """The NumPy arrays among a launch's arguments, which go to the device and come back afterwards."""
+
+    def __init__(self, stream: StreamLike) -> None:
+        self._stream = stream
+        self._arrays: dict[int, tuple[NumpyArray, DeviceArray]] = {}
+
+    def on_device(self, array: Any) -> DeviceArray:
+        if is_cuda_array(array):
+            return as_cuda_array(array)
+        if id(array) not in self._arrays:
+            self._arrays[id(array)] = array, to_device(array, self._stream)
+        return self._arrays[id(array)][1]
+
+    def copy_back(self) -> None:
+        for array, copy in self._arrays.values():
+            if array.flags.writeable:
+                copy.copy_to_host(array)

@@ -1,0 +1,224 @@
+"""`vectorize` and `guvectorize`: Python functions as NumPy-style functions that run on the GPU."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.compiler.python import intrinsics as device
+from rocprof_py.compiler.python import program, types
+from rocprof_py.compiler.python.types import Signature
+from rocprof_py.errors import CompileError, RocprofError
+from rocprof_py.hip.arrays import DeviceArray, as_cuda_array, device_array, is_cuda_array, to_device
+from rocprof_py.hip.kernels import Kernel
+from rocprof_py.hip.reduction import Reduce
+from rocprof_py.hip.streams import StreamLike
+from rocprof_py.runtime import api as runtime
+
+
+def _signatures(given: Any) -> list[Signature]:
+    return [
+        types.as_signature(each) for each in (given if isinstance(given, list) else [given] if given else [])
+    ]
+
+
+def _element(kind: types.Type) -> types.Scalar:
+    element = kind.dtype if isinstance(kind, types.Array) else kind
+    if not isinstance(element, types.Scalar):
+        raise RocprofError(f"a vectorized function cannot take or give {kind}")
+    return element
+
+
+def _operand(value: Any) -> Any:
+    return as_cuda_array(value) if is_cuda_array(value) else np.asarray(value)
+
+
+def _choose(name: str, signatures: Sequence[Signature], arguments: Sequence[Any]) -> Signature:
+    """The best signature for the inputs. As in NumPy, a Python number goes along with the arrays."""
+
+    def fits(argument: Any, wanted: types.Type, casting: Any) -> bool:
+        dtype = _element(wanted).dtype
+        if type(argument) in (bool, int, float, complex):
+            return np.result_type(argument, dtype) == dtype
+        return np.can_cast(_operand(argument).dtype, dtype, casting)
+
+    for casting in ("no", "safe"):
+        for signature in signatures:
+            if all(fits(*pair, casting) for pair in zip(arguments, signature.args, strict=False)):
+                return signature
+    given = ", ".join(str(_operand(argument).dtype) for argument in arguments)
+    raise RocprofError(f"no signature of {name} takes ({given})", remedy="Add one, or convert with astype.")
+
+
+def _broadcast(value: Any, shape: tuple[int, ...], stream: StreamLike) -> DeviceArray:
+    array = to_device(value, stream)
+    return array if array.shape == shape else DeviceArray(np.broadcast_to(array._view, shape), stream)
+
+
+def _named_kernel(function: Callable[..., None], name: str) -> Kernel:
+    function.__name__ = name
+    return Kernel(function)
+
+
+def _deliver(result: DeviceArray, out: Any, inputs: Sequence[Any]) -> Any:
+    """Results stay on the device if any input was there."""
+    if out is not None:
+        return out if is_cuda_array(out) else result.copy_to_host(out)
+    return result if any(map(is_cuda_array, inputs)) else result.copy_to_host()[()]
+
+
+def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], stream: StreamLike) -> DeviceArray:
+    if out is not None and out.shape != shape:
+        raise RocprofError(f"the output has the shape {out.shape}, but the result has {shape}")
+    if is_cuda_array(out):
+        return as_cuda_array(out)
+    return device_array(shape, dtype if out is None else out.dtype, stream=stream)
+
+
+class Vectorized:
+    """A function of numbers, applied to the elements of broadcast arrays with a thread for each."""
+
+    def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.py_func = getattr(function, "py_func", function)
+        self.declared_signatures = tuple(signatures)
+        self._kernels: dict[Signature, Kernel] = {}
+
+    def _signature(self, inputs: Sequence[Any]) -> Signature:
+        if self.declared_signatures:
+            signature = _choose(self.py_func.__name__, self.declared_signatures, inputs)
+        else:
+            signature = Signature(tuple(types.from_dtype(_operand(value).dtype) for value in inputs))
+        if signature.return_type is None:
+            with runtime.paused():
+                return Signature(signature.args, program.result_type(self.py_func, signature.args))
+        return signature
+
+    def _kernel(self, signature: Signature) -> Kernel:
+        core = Kernel(self.py_func, [signature], device=True)
+
+        def apply(result: Any, inputs: Any) -> None:
+            position = device.grid(1)
+            if position < result.size:
+                index = device.unravel(position, result.shape)
+                result[index] = core(*device.index_each(inputs, index))
+
+        return self._kernels.setdefault(
+            signature, _named_kernel(apply, f"vectorized_{self.py_func.__name__}")
+        )
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+        count = self.py_func.__code__.co_argcount
+        if not count <= len(arguments) <= count + (out is None):
+            raise RocprofError(
+                f"{self.py_func.__name__} takes {count} inputs, but was given {len(arguments)}"
+            )
+        inputs, out = arguments[:count], arguments[count] if arguments[count:] else out
+        signature = self._signature(inputs)
+        operands = [_operand(value) for value in inputs]
+        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        result = _output(out, shape, _element(signature.return_type or types.void).dtype, stream)
+        values = [
+            operand[()]
+            if isinstance(operand, np.ndarray) and not operand.ndim
+            else _broadcast(operand, shape, stream)
+            for operand in operands
+        ]
+        target = result
+        if all(array.is_c_contiguous() for array in (result, *values) if isinstance(array, DeviceArray)):
+            target, *values = (
+                item.ravel() if isinstance(item, DeviceArray) else item for item in (result, *values)
+            )
+        kernel = self._kernels.get(signature) or self._kernel(signature)
+        kernel.forall(result.size, stream=stream)(target, tuple(values))
+        return _deliver(result, out, inputs)
+
+    def reduce(self, arg: Any, stream: StreamLike = 0) -> Any:
+        """Combine the elements of a one-dimensional array."""
+        values = to_device(arg, stream)
+        if not values.size:
+            raise RocprofError("cannot reduce an empty array")
+        return Reduce(self.py_func)(values[1:], init=values[0], stream=stream)
+
+
+class GeneralizedVectorized:
+    """A function of sub-arrays, applied along the outer axes with a thread for each position."""
+
+    def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature], layout: str) -> None:
+        functools.update_wrapper(self, function, updated=())
+        sides = [
+            [tuple(re.findall(r"\w+", axes)) for axes in re.findall(r"\(([^()]*)\)", side)]
+            for side in layout.split("->")
+        ]
+        if len(sides) != 2 or not signatures or any(len(s.args) != sum(map(len, sides)) for s in signatures):
+            remedy = "Give signatures and a layout that agree, such as ['void(f4[:], f4[:])'] and '(n)->()'."
+            raise CompileError(f"cannot use the layout {layout!r} for {function.__name__}", remedy=remedy)
+        self._name, self._signatures, (self._inputs, self._outputs) = function.__name__, signatures, sides
+        core = Kernel(function, device=True)
+
+        def apply(shape: Any, count: int, operands: Any) -> None:
+            position = device.grid(1)
+            if position < count:
+                core(*device.index_each(operands, device.unravel(position, shape)))
+
+        self._kernel = _named_kernel(apply, f"gufunc_{function.__name__}")
+
+    def _sizes(self, operands: Sequence[Any]) -> tuple[tuple[int, ...], dict[str, int]]:
+        """The broadcast shape of the outer axes, and the length of each named inner one."""
+        outer, lengths = [], dict[str, int]()
+        for operand, axes in zip(operands, self._inputs, strict=True):
+            split = operand.ndim - len(axes)
+            inner = zip(axes, operand.shape[split:], strict=False)
+            if split < 0 or any(lengths.setdefault(axis, length) != length for axis, length in inner):
+                raise RocprofError(
+                    f"an input of shape {operand.shape} does not fit the layout of {self._name}"
+                )
+            outer.append(operand.shape[:split])
+        return np.broadcast_shapes(*outer), lengths
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+        count = len(self._inputs)
+        inputs = arguments[:count]
+        outs = arguments[count:] or (out if isinstance(out, tuple) else (out,) * len(self._outputs))
+        if (len(inputs), len(outs)) != (count, len(self._outputs)):
+            raise RocprofError(f"{self._name} takes {count} inputs and {len(self._outputs)} outputs")
+        kinds = _choose(self._name, self._signatures, inputs).args
+        operands = [
+            as_cuda_array(value) if is_cuda_array(value) else np.asarray(value, _element(kind).dtype)
+            for value, kind in zip(inputs, kinds, strict=False)
+        ]
+        outer, lengths = self._sizes(operands)
+        shapes = [outer + tuple(lengths[axis] for axis in axes) for axes in self._inputs + self._outputs]
+        results = [
+            _output(given, shape, _element(kind).dtype, stream)
+            for given, shape, kind in zip(outs, shapes[count:], kinds[count:], strict=True)
+        ]
+        arrays = [
+            _broadcast(operand, shape, stream) for operand, shape in zip(operands, shapes, strict=False)
+        ]
+        views = []
+        for array, kind in zip(arrays + results, kinds, strict=True):
+            # A number that the function declares as an array comes as an array of one.
+            boxed = isinstance(kind, types.Array) and array.ndim == len(outer)
+            views.append((array[..., None] if boxed else array)[None])
+        total = math.prod(outer)
+        self._kernel.forall(total, stream=stream)((1, *outer), total, tuple(views))
+        delivered = [_deliver(result, given, inputs) for result, given in zip(results, outs, strict=True)]
+        return delivered[0] if len(delivered) == 1 else tuple(delivered)
+
+
+def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
+    """Numba's `vectorize(signatures, target="cuda")`."""
+    if hasattr(ftylist_or_function, "__code__"):
+        return Vectorized(ftylist_or_function, ())
+    return functools.partial(Vectorized, signatures=_signatures(ftylist_or_function))
+
+
+def guvectorize(ftylist: Any, signature: str, **options: Any) -> Any:
+    """Numba's `guvectorize(signatures, layout, target="cuda")`."""
+    return functools.partial(GeneralizedVectorized, signatures=_signatures(ftylist), layout=signature)
