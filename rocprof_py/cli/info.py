@@ -23,7 +23,6 @@ def command(
     rocm_path: Annotated[
         bool, typer.Option("--rocm-path", help="Print a directory that stands in for a ROCm installation.")
     ] = False,
-    agents: Annotated[bool, typer.Option("--agents", help="Print what rocm_agent_enumerator would.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
 ) -> None:
     """Describe the simulated GPUs, as rocminfo does."""
@@ -36,4 +35,4 @@ def command(
     if as_json:
         node = {"version": JSON_VERSION, "simulated": True, "target": TARGET, "gcds": count}
         return print(json.dumps(node | {"chip": dataclasses.asdict(chip)}, indent=2))
-    print("\n".join(["gfx000", *[TARGET] * count]) if agents else rocminfo.describe(chip, count))
+    print(rocminfo.describe(chip, count))

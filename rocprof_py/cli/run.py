@@ -46,7 +46,7 @@ def command(
     program: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="PROGRAM [ARGS]...", help="app.py, app.hip or any command.", show_default=False
+            metavar="PROGRAM", help="app.py, app.hip or any command, with its arguments.", show_default=False
         ),
     ] = None,
     output: Annotated[

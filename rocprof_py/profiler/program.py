@@ -100,6 +100,17 @@ def run(
 
 
 @contextlib.contextmanager
+def rewinding_input() -> Iterator[None]:
+    """Afterwards rewind standard input, if it is a file, so that the next pass reads the same."""
+    position = None
+    with contextlib.suppress(OSError):
+        position = os.lseek(0, 0, os.SEEK_CUR)
+    yield
+    if position is not None:
+        os.lseek(0, position, os.SEEK_SET)
+
+
+@contextlib.contextmanager
 def undisturbed() -> Iterator[None]:
     """Hold off the signals with which a launcher tears a job down, for the moment that writing takes."""
     with _handling(lambda number, frame: None, ("SIGTERM", "SIGHUP")):

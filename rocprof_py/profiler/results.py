@@ -15,6 +15,7 @@ from rocprof_py.profiler import rocminfo
 from rocprof_py.profiler.assemble import Assembler
 from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.program import Ending
+from rocprof_py.profiler.raw import RawRun
 from rocprof_py.profiler.tables import ProcessSpool
 from rocprof_py.runtime.ranks import Job
 from rocprof_py.trace import columns
@@ -37,15 +38,17 @@ def describe_run(trace: TraceData, chip: Chip, gcds: int) -> TraceData:
     return trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(chip, gcds))
 
 
-def finish_trace(
-    assembler: Assembler, endings: Sequence[Ending], options: Options, job: Job | None
-) -> TraceData:
+def read_trace(run: RawRun) -> TraceData:
+    options, endings = run.options, run.endings
+    spools = [(run.spool(number), run.collection.runs[number]) for number in range(len(endings))]
+    assembler = Assembler(spools, run.device.chip)
     trace = assembler.trace(with_copies=bool(options.domains) or options.has("--pftrace"))
     for number, (ending, processes) in enumerate(zip(endings, assembler.processes, strict=True), 1):
         if cause := _cut_short(ending, processes):
             where = f" in pass {number}" if len(endings) > 1 else ""
             trace = trace.with_info(partial=True).with_warnings(f"the results are partial: {cause}{where}")
-    return with_findings(trace).with_info(ranks=_ranks(assembler.processes[0], job))
+    trace = with_findings(trace).with_info(ranks=_ranks(assembler.processes[0], run.job))
+    return describe_run(trace, run.device.chip, run.gcds)
 
 
 def with_findings(trace: TraceData) -> TraceData:

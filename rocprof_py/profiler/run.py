@@ -7,64 +7,78 @@ import functools
 import os
 import shutil
 import sys
-import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rocprof_py import spool
 from rocprof_py._version import __version__
-from rocprof_py.device import TARGET, Device, load_device
+from rocprof_py.device import TARGET, load_device
 from rocprof_py.errors import RocprofError
-from rocprof_py.profiler import mpi, naming, program, startup
-from rocprof_py.profiler.collection import Collection, plan_collection
+from rocprof_py.profiler import mpi, naming, program, raw, startup
+from rocprof_py.profiler.collection import plan_collection
 from rocprof_py.profiler.environment import program_environment
 from rocprof_py.profiler.options import Options
+from rocprof_py.profiler.raw import RawRun
 from rocprof_py.runtime.abi.root import rocm_path
-from rocprof_py.runtime.ranks import Job, find_job
+from rocprof_py.runtime.ranks import find_job
 from rocprof_py.runtime.visibility import visible_gcds
 
 _LOADER_FAILED = 127
 
 
-def say(text: str) -> None:
+def _say(text: str, prefix: str = "rocprof-py: ") -> None:
     """Our own messages go to standard error, which leaves standard output to the program."""
-    _print(f"rocprof-py: {text}")
-
-
-def _print(text: str) -> None:
     with contextlib.suppress(OSError):
-        sys.stderr.write(f"{text}\n")
+        sys.stderr.write(f"{prefix}{text}\n")
         sys.stderr.flush()
 
 
 def profile_command(words: Sequence[str], options: Options) -> int:
-    """Profile a command and write its files. Returns its exit status: the first failure, if a pass failed."""
+    """Profile a command and write its files. Returns its exit status: the first failure, if a pass failed.
+
+    In place of a command, the raw directory of an earlier run is converted again.
+    """
+    if raw.is_raw_directory(words[0]):
+        run = RawRun.load(Path(words[0]))
+        run.options.output = options.output
+        run.options.switches |= options.switches & {"--stats", "--timestamp", "--basenames", "--pftrace"}
+        _write(run, naming.output_base(run.options, run.job))
+        return 0
     job = find_job(os.environ)
     device = load_device(options.device)
     collection = plan_collection(options, under_launcher=job is not None)
+    command = ["/bin/sh", "-c", " ".join(words)] if options.has("--shell") else program.resolve(words, _build)
     environment = program_environment(options, device)
     gcds = len(visible_gcds(environment)[0])
-    command = ["/bin/sh", "-c", " ".join(words)] if options.has("--shell") else program.resolve(words, _build)
     base = naming.output_base(options, job)
-    leads = job is None or job.rank == 0
-    if leads:
-        count = f"{gcds} GCDs" if gcds != 1 else "one GCD"
-        say(f"version {__version__}, simulating {count} of an {device.chip.name} ({TARGET}); no GPU is used")
+    run = RawRun(raw.make_directory(options, job), options, job, device, gcds, collection)
+    if _leads(run):
+        count = "one GCD" if gcds == 1 else f"{gcds} GCDs"
+        _say(f"version {__version__}, simulating {count} of an {device.chip.name} ({TARGET}); no GPU is used")
         for notice in collection.notices:
-            say(notice)
-    raw, keep = _raw_directory(options, job)
+            _say(notice)
+    keep = options.data_directory is not None
     try:
         with mpi.layer(environment, command, job, device, traced=options.has("--mpi-trace")):
-            endings = _run_passes(command, environment, collection, options, raw, progress=leads)
-        if endings[0].status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
-            say(f"error: {startup.refusal(needed)}")
-        with program.undisturbed():
-            _write(raw, collection, endings, options, device, gcds, base, job)
+            _run_passes(run, command, environment)
+        if run.endings[0].status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
+            _say(f"error: {startup.refusal(needed)}")
+        try:
+            with program.undisturbed():
+                _write(run, base)
+        except (RocprofError, MemoryError, KeyboardInterrupt):
+            keep = True
+            _say(f"the raw data is kept. To convert it: rocprof-py -o NAME.csv {run.directory}")
+            raise
     finally:
         if not keep:
-            shutil.rmtree(raw, ignore_errors=True)
-    return next((ending.status for ending in endings if ending.status), 0)
+            shutil.rmtree(run.directory, ignore_errors=True)
+    return next((ending.status for ending in run.endings if ending.status), 0)
+
+
+def _leads(run: RawRun) -> bool:
+    """Whether this profiler speaks for its job."""
+    return run.job is None or run.job.rank == 0
 
 
 def _build(source: Path) -> Path:
@@ -73,62 +87,19 @@ def _build(source: Path) -> Path:
     return build_program(source, rocm_path())
 
 
-def _raw_directory(options: Options, job: Job | None) -> tuple[Path, bool]:
-    """A fresh directory for the spools, and whether it is to be kept."""
-    given = options.data_directory or options.temporary_directory
-    parent = Path(naming.expand(given, job) if given else tempfile.gettempdir()).absolute()
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        prefix = f"rpl_data_{time.strftime('%y%m%d_%H%M%S')}_{os.getpid()}_"
-        return Path(tempfile.mkdtemp(prefix=prefix, dir=parent)), options.data_directory is not None
-    except OSError as error:
-        remedy = "Name another directory with -d or -t."
-        raise RocprofError(
-            f"cannot keep raw data here: {error.strerror}", path=parent, remedy=remedy
-        ) from error
-
-
-def _spool(raw: Path, number: int) -> Path:
-    return raw / f"pass{number + 1}"
-
-
-def _run_passes(
-    command: Sequence[str],
-    environment: Mapping[str, str],
-    collection: Collection,
-    options: Options,
-    raw: Path,
-    progress: bool,
-) -> list[program.Ending]:
-    endings: list[program.Ending] = []
-    rewind = _input_rewinder()
-    for number, passes in enumerate(collection.runs):
-        if len(collection.runs) > 1:
+def _run_passes(run: RawRun, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    runs, seconds = run.collection.runs, run.options.heartbeat_seconds
+    for number, passes in enumerate(runs):
+        if len(runs) > 1:
             names = " ".join(request.name for request in passes[0].requests)
-            say(f"pass {number + 1} of {len(collection.runs)}: {names}")
-            rewind()
-        directory = _spool(raw, number)
-        directory.mkdir()
-        collection.session(number, options, progress and os.isatty(2)).save(directory)
-        beat = (options.heartbeat_seconds, functools.partial(_heartbeat, directory))
+            _say(f"pass {number + 1} of {len(runs)}: {names}")
+        directory = run.begin_pass(progress=_leads(run) and os.isatty(2))
         variables = {**environment, spool.ENVIRONMENT_VARIABLE: os.fspath(directory)}
-        endings.append(program.run(command, variables, _warm_up, beat if beat[0] else None))
-        if endings[-1].interrupted:
+        heartbeat = (seconds, functools.partial(_heartbeat, directory)) if seconds else None
+        with program.rewinding_input() if number + 1 < len(runs) else contextlib.nullcontext():
+            run.end_pass(program.run(command, variables, _warm_up, heartbeat))
+        if run.endings[-1].interrupted:
             break
-    return endings
-
-
-def _input_rewinder() -> functools.partial[None]:
-    """A function that lets each pass read the same standard input, if that is a file."""
-
-    def seek(position: int | None) -> None:
-        if position is not None:
-            os.lseek(0, position, os.SEEK_SET)
-
-    try:
-        return functools.partial(seek, os.lseek(0, 0, os.SEEK_CUR))
-    except OSError:
-        return functools.partial(seek, None)
 
 
 def _warm_up() -> None:
@@ -140,35 +111,23 @@ def _warm_up() -> None:
 
 def _heartbeat(directory: Path) -> None:
     tables = (spool.read_table(writer.directory, "dispatches") for writer in spool.processes(directory))
-    say(f"count({sum(len(table.rows) for table in tables)}) dispatches so far")
+    _say(f"count({sum(len(table.rows) for table in tables)}) dispatches so far")
 
 
-def _write(
-    raw: Path,
-    collection: Collection,
-    endings: list[program.Ending],
-    options: Options,
-    device: Device,
-    gcds: int,
-    base: Path,
-    job: Job | None,
-) -> None:
+def _write(run: RawRun, base: Path) -> None:
     from rocprof_py.profiler import results
-    from rocprof_py.profiler.assemble import Assembler
 
-    runs = [(_spool(raw, number), collection.runs[number]) for number in range(len(endings))]
-    trace = results.finish_trace(Assembler(runs, device.chip), endings, options, job)
-    trace = results.describe_run(trace, device.chip, gcds)
+    trace, job = results.read_trace(run), run.job
     who = f"rank {job.rank}: " if job else ""
-    if job and job.size != 1 and options.output:
+    if job and job.size != 1 and run.options.output:
         if naming.claim(base, job):
             trace = trace.with_info(sysinfo=f"{trace.info.sysinfo}\n{naming.claim_line(job)}")
         else:
-            say(f"{who}another rank has the name {base}.csv, so this one inserts .rank{job.rank}")
+            _say(f"{who}another rank has the name {base}.csv, so this one inserts .rank{job.rank}")
             base = naming.with_rank(base, job)
-    paths = results.write_results(trace, base, options)
-    if (job is None or job.rank == 0) and (table := results.top_kernels(trace)):
-        _print("\n".join(["", *table, ""]))
+    paths = results.write_results(trace, base, run.options)
+    if _leads(run) and (table := results.top_kernels(trace)):
+        _say("\n".join(["", *table, ""]), prefix="")
     for warning in trace.info.warnings:
-        say(f"{who}warning: {warning}")
-    say(who + results.list_files(paths, base))
+        _say(f"{who}warning: {warning}")
+    _say(who + results.list_files(paths, base))

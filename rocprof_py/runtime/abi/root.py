@@ -13,9 +13,10 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from rocprof_py.compiler import rocm
 from rocprof_py.errors import RocprofError
 from rocprof_py.native import cache
-from rocprof_py.runtime import clock, native
+from rocprof_py.runtime import clock, native, status
 
 _PACKAGE = Path(__file__).parents[2]
 _BRIDGE = "librocprof_py_bridge.so"
@@ -41,22 +42,20 @@ _LINKS = {
         *("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so.1"),
     ),
 }
-_SCRIPTS = {"rocprof": "", "rocminfo": "info", "rocm_agent_enumerator": "info --agents"}
+_SCRIPTS = {"rocprof": "", "rocminfo": "info"}
 
 
 @functools.cache
 def rocm_path() -> Path:
     """The directory, with `bin/`, `include/` and `lib/`. It belongs to one version of us in one Python."""
-    sources = [
-        cache.tree_digest(_PACKAGE / part, "*.py", "*.h", "*.txt", "*.cmake", "*.c", "bin/*")
-        for part in ("runtime/abi", "compiler")
-    ]
-    key: list[str | bytes] = [
-        *sources,
+    sources = cache.tree_digest(Path(__file__).parent, "*.py", "*.h", "*.txt")
+    key = [
+        sources,
+        repr(status.STATUSES),
         native.digest(),
-        (_PACKAGE / "runtime/status.py").read_bytes(),
         sys.executable,
         str(_PACKAGE),
+        *rocm.fingerprint(),
     ]
     root = cache.entry("rocm", key, ".d")
     for _ in range(2):
@@ -70,7 +69,6 @@ def rocm_path() -> Path:
 
 def _build(root: Path) -> bytes:
     """Fill the directory, and return the sizes of its files, by which damage is noticed later."""
-    from rocprof_py.compiler import rocm
     from rocprof_py.runtime.abi import generate
 
     try:
