@@ -31,6 +31,79 @@ class Hooks:
 
 
 @dataclass(frozen=True, slots=True)
+class Options:
+    """How a GCD simulates. Only `extrapolate` and `model` can change a figure."""
+
+    threads: int = 0
+    """Host threads; zero for as many as the process may use."""
+    tier: str = "auto"
+    """`0` or `1` runs everything in that tier of the JIT."""
+    model: bool = True
+    """Without it kernels only execute, which is for benchmarks: there are no times and no cache counters."""
+    reuse: bool = True
+    """Skip the model for a launch that provably repeats an earlier one."""
+    extrapolate: bool = True
+    """Model only the start of a huge grid."""
+    timeout_s: float | None = None
+    """Stop a dispatch after this much real time."""
+    hotspots: bool = False
+    check: bool = False
+    breakpoint: str | None = None
+    """`FILE:LINE` or a kernel's name: a dispatch that gets there raises `WaveHalt`."""
+
+
+@dataclass(frozen=True, slots=True)
+class SourceLine:
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class InstructionCost:
+    """What one instruction did in a dispatch, over all waves. The columns add up to the dispatch's counters."""
+
+    pc: int
+    text: str
+    source: SourceLine | None
+    """For inlined code of our own headers, the user's line that called it."""
+    unit: str
+    executions: int
+    """SQ_INSTS"""
+    active_lanes: int
+    issue_cycles: float
+    """Wave time spent issuing it, or waiting for its unit."""
+    wait_cycles: float
+    """Wave time spent waiting for its result, or at it if it is a barrier."""
+    requested_bytes: int
+    """What its active lanes asked of global memory."""
+    l1_lookups: int
+    """TCP_TOTAL_CACHE_ACCESSES"""
+    l2_requests: int
+    """TCP_TCC_*_REQ, of 64 bytes each"""
+    l2_hits: int
+    l2_misses: int
+    fabric_read_bytes: int
+    fabric_write_bytes: int
+    lds_cycles: int
+    """SQ_LDS_IDX_ACTIVE"""
+    lds_conflict_cycles: int
+    """SQ_LDS_BANK_CONFLICT"""
+    lane_stride_bytes: int | None = None
+    """For a global access: the distance between the addresses of neighbouring lanes, if most waves agree on one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hazard:
+    kind: str
+    """`out_of_bounds`, `uninitialised` or `race`."""
+    message: str
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class DispatchResult:
     """The time and the raw counters of one dispatch, modelled alone and from cold caches."""
 
@@ -48,3 +121,7 @@ class DispatchResult:
     migration_ns: int = 0
     extrapolated: bool = False
     """Whether the model saw only a part of the grid. The kernel itself always runs in full."""
+    costs: tuple[InstructionCost, ...] = ()
+    """With `Options.hotspots`: every instruction that ran."""
+    hazards: tuple[Hazard, ...] = ()
+    """With `Options.check`: the misuses of LDS that were seen."""

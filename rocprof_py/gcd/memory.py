@@ -83,8 +83,10 @@ class AddressSpace:
         self.table: npt.NDArray[np.uint64] = np.frombuffer(self._table_memory, np.uint64)
         self.registered: list[Allocation] = []
         self.recently_freed: collections.deque[Allocation] = collections.deque(maxlen=_REMEMBERED_FREES)
-        self.generation = 0
-        """Changes whenever an allocation comes or goes."""
+        self.used = False
+        """Whether anything has ever been allocated."""
+        self.fingerprint = 0
+        """Equal whenever the same allocations are live."""
         self._lock = threading.RLock()
         self._holes = [(PAGE, self.size)]
         self._addresses: list[int] = []
@@ -126,7 +128,7 @@ class AddressSpace:
             del self._addresses[bisect.bisect_left(self._addresses, address)]
             self._managed_on.pop(address, None)
             self.recently_freed.append(allocation)
-            self.generation += 1
+            self.fingerprint ^= hash(allocation)
             if allocation.kind is MemoryKind.REGISTERED:
                 self.registered.remove(allocation)
                 return allocation
@@ -167,11 +169,17 @@ class AddressSpace:
                 entries &= ~np.uint64(UNMIGRATED)
             return min(int(moved) * GRANULE, size)
 
-    def claim_managed(self, device: int) -> None:
-        """Before a dispatch: managed memory that another device last held has to migrate again."""
+    def claim_managed(self, device: int) -> bool:
+        """Before a dispatch: what another device last held has to migrate again. Returns whether anything may."""
+        if not self._managed_on:
+            return False
         with self._lock:
-            for address in self._managed_on:
-                self._assign(self._allocations[address], device)
+            managed = [self._allocations[address] for address in self._managed_on]
+            for allocation in managed:
+                self._assign(allocation, device)
+            return any(
+                (self._entries(held.address, held.size) & np.uint64(UNMIGRATED)).any() for held in managed
+            )
 
     def _assign(self, allocation: Allocation, device: int) -> None:
         if self._managed_on[allocation.address] != device:
@@ -186,7 +194,8 @@ class AddressSpace:
     def _add(self, allocation: Allocation) -> Allocation:
         bisect.insort(self._addresses, allocation.address)
         self._allocations[allocation.address] = allocation
-        self.generation += 1
+        self.used = True
+        self.fingerprint ^= hash(allocation)
         return allocation
 
     def _add_hole(self, begin: int, end: int) -> None:

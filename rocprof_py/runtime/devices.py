@@ -105,7 +105,7 @@ def platform(host: Host) -> Platform:
     state = _platforms.get(host.process)
     if state is None:
         for process, inherited in _platforms.items():
-            if process.pid != host.process.pid and inherited.hsa.memory.generation:
+            if process.pid != host.process.pid and inherited.hsa.memory.used:
                 raise HipError(
                     "hipErrorNotInitialized",
                     "this process was forked after its parent had used the GPU, and cannot share that state",

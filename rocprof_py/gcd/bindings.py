@@ -1,0 +1,139 @@
+"""Building and loading the native half of the simulator."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+import platform
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rocprof_py import device
+from rocprof_py.gcd import memory
+from rocprof_py.gcd.engine import layout as engine_layout
+from rocprof_py.gcd.isa import instruction
+from rocprof_py.gcd.model import layout as model_layout
+from rocprof_py.native import cache, zig
+
+_HERE = Path(__file__).parent
+_FLAGS = (
+    *(
+        "-std=c++20",
+        "-O2",
+        "-fPIC",
+        "-nostdinc",
+        "-fvisibility=hidden",
+        "-ffp-contract=off",
+        "-gline-tables-only",
+    ),
+    *(
+        "-fno-exceptions",
+        "-fno-rtti",
+        "-fno-threadsafe-statics",
+        "-fno-strict-aliasing",
+        "-fno-stack-protector",
+    ),
+    *("-Wall", "-Wno-psabi", "-Wno-invalid-offsetof", "-Werror"),
+    "-march=native" if platform.machine() == "x86_64" else "-mcpu=native",
+)
+_C_TYPES: dict[Any, str] = {
+    ctypes.c_uint8: "u8",
+    ctypes.c_uint16: "u16",
+    ctypes.c_uint32: "u32",
+    ctypes.c_uint64: "u64",
+    ctypes.c_int64: "i64",
+    ctypes.c_double: "double",
+    ctypes.c_void_p: "void*",
+}
+_MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
+_CONSTANTS = {
+    device: "SIMDS_PER_CU L2_CHANNELS MAX_WORKGROUP_SIZE",
+    memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT ON_HOST UNCACHED UNMIGRATED",
+    instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
+}
+
+
+def _declarations(module: ModuleType) -> Iterator[str]:
+    """A layout module's constants, enumerations and structures as C++."""
+    for name, value in vars(module).items():
+        if isinstance(value, int):
+            yield f"constexpr u64 {name} = {value}ul;"
+        elif isinstance(value, enum.EnumMeta):
+            members: Any = value.__members__
+            yield f"enum class {name} : u32 {{ {', '.join(f'{key} = {int(n)}' for key, n in members.items())} }};"
+        elif isinstance(value, type) and hasattr(value, "_fields_"):
+            yield f"struct {name} {{ {' '.join(_member(*field) for field in value._fields_)} }};"
+            yield f"static_assert(sizeof({name}) == {ctypes.sizeof(value)});"
+
+
+def _member(name: str, type_: Any) -> str:
+    if name in _MEMBER_TYPES:
+        return f"{_MEMBER_TYPES[name]} {name};"
+    if issubclass(type_, ctypes.Array):
+        return _member(f"{name}[{type_._length_}]", type_._type_)
+    return f"{_C_TYPES.get(type_, type_.__name__)} {name};"
+
+
+def _header() -> str:
+    lines = ["#pragma once", '#include "base.h"']
+    for module, names in _CONSTANTS.items():
+        lines += [f"constexpr u64 {name} = {getattr(module, name)}ul;" for name in names.split()]
+    return "\n".join([*lines, *_declarations(engine_layout), *_declarations(model_layout)])
+
+
+def _build(header: str) -> bytes:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "layout.h").write_text(header)
+        includes = ("-I", scratch, "-I", _HERE / "engine" / "native")
+        source = ("-x", "c++", _HERE / "simulator.cpp")
+        zig.run(
+            [
+                "clang",
+                "-target",
+                zig.host_triple(),
+                *_FLAGS,
+                *includes,
+                "-c",
+                *source,
+                "-o",
+                scratch / "all.o",
+            ]
+        )
+        zig.run(["ld.lld", "-shared", "-Bsymbolic", "all.o", "-o", "all.so"], cwd=scratch)
+        return (scratch / "all.so").read_bytes()
+
+
+class Native:
+    """The loaded library. It runs one dispatch at a time, described by `dispatch` and `setup`."""
+
+    def __init__(self) -> None:
+        header = _header()
+        key = [header, cache.tree_digest(_HERE, "*.h", "*.cpp"), *_FLAGS, zig.version(), zig.host_cpu()]
+        library = ctypes.CDLL(str(cache.fetch_file("simulator", key, ".so", lambda: _build(header))))
+
+        def function(name: str, result: Any, *arguments: Any) -> Any:
+            return ctypes.CFUNCTYPE(result, *arguments)((f"simulator_{name}", library))
+
+        self.dispatch = engine_layout.Dispatch.from_address(function("dispatch", ctypes.c_void_p)())
+        self.setup = model_layout.Setup.from_address(function("setup", ctypes.c_void_p)())
+        self.begin = function("begin", None)
+        self.run = function("run", ctypes.c_uint32, ctypes.c_int64)
+        self.wave = function("wave", ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
+        self.bring_to_rest = function("bring_to_rest", None)
+        sources = "".join(path.read_text() for path in (_HERE / "engine" / "native").glob("*.h"))
+        self.routines: dict[str, int] = {
+            name: ctypes.cast(library[name], ctypes.c_void_p).value or 0
+            for name in re.findall(r"^EXPORT void (\w+)", sources, re.MULTILINE)
+        }
+        """What steps and generated code can call."""
+
+
+@functools.cache
+def native() -> Native:
+    return Native()

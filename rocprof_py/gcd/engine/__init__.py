@@ -1,0 +1,1 @@
+"""Executing gfx90a code: the semantics of each opcode, a two-tier JIT, and resumable waves."""

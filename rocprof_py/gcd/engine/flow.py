@@ -1,0 +1,237 @@
+"""A kernel's control flow: finding its code, and cutting it into blocks."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, field
+
+from rocprof_py.gcd.code_object import CodeObject, KernelInfo
+from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine.layout import Condition
+from rocprof_py.gcd.engine.lowering import Lowering, changed_mode_bits
+from rocprof_py.gcd.engine.steps import ExecChange, Step
+from rocprof_py.gcd.isa.decoder import decode
+from rocprof_py.gcd.isa.encodings import signed
+from rocprof_py.gcd.isa.instruction import File, Instruction
+from rocprof_py.gcd.isa.operands import UndecodableError
+from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit, valu_quads
+
+_CONDITIONS = {f"s_cbranch_{condition.name.lower()}": condition for condition in Condition} | {
+    "s_branch": Condition.ALWAYS,
+    "s_call_b64": Condition.ALWAYS,
+}
+_NO_WAY_ON = ("s_endpgm", "s_branch", "s_setpc_b64")
+_CALLS = ("s_swappc_b64", "s_call_b64")
+_ROUNDING_BITS, _DENORMAL_BITS = 0x0F, 0xF0
+_QUADS_PER_SLEEP = 16
+_PRELOAD_PROLOGUE_BYTES = 256
+
+# A block's limits keep a wave's records and its counts of work from overflowing between two checks.
+_MOST_INSTRUCTIONS = 256
+_MOST_UNCHECKED_INSTRUCTIONS = 2048
+_MOST_RECORD_BYTES = layout.RECORD_SLACK // 2
+
+
+@dataclass(eq=False)
+class Block:
+    index: int
+    pc: int
+    instructions: list[Instruction] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    first_step: int = 0
+    work: int = 0
+    """What follows the last record."""
+    condition: Condition = Condition.NEVER
+    next: Block | None = None
+    taken: Block | None = None
+    checks: bool = False
+    is_target: bool = False
+
+    @property
+    def record_bytes(self) -> int:
+        return sum(step.record_bytes for step in self.steps)
+
+
+class Flow:
+    """The blocks that a kernel can reach, by address."""
+
+    def __init__(self, code: CodeObject, kernel: KernelInfo, *, stops: frozenset[int] = frozenset()) -> None:
+        """A wave halts before each instruction whose address is in `stops`."""
+        self._code, self._stops = code, stops
+        self._instructions: dict[int, Instruction | None] = {}
+        # Firmware that preloads arguments skips the prologue that would load them.
+        entry = kernel.entry + _PRELOAD_PROLOGUE_BYTES * bool(kernel.descriptor.kernarg_preload & 127)
+        self._leaders = {entry, *stops}
+        self._targets: set[int] = set()
+        self._discover(entry)
+
+        mode = kernel.descriptor.float_mode
+        changed = 0
+        for instruction in filter(None, self._instructions.values()):
+            changed |= changed_mode_bits(instruction)
+        may_flush = bool((changed | ~mode) & _DENORMAL_BITS)
+        self._lowering = Lowering(
+            kernel.descriptor.arch_vgprs, may_flush, bool((changed | mode) & _ROUNDING_BITS)
+        )
+
+        self.blocks: list[Block] = []
+        self._at: dict[int, Block] = {}
+        self._cut()
+        self.entry = self._at[entry]
+        self.steps = [step for block in self.blocks for step in block.steps]
+        self._place_checks()
+
+    @functools.cached_property
+    def _target_blocks(self) -> list[Block]:
+        return [block for block in self.blocks if block.is_target]
+
+    def successors(self, block: Block) -> list[Block]:
+        if block.steps and block.steps[-1].routine == "set_pc":
+            return self._target_blocks
+        following = None if block.condition is Condition.ALWAYS else block.next
+        return [successor for successor in (following, block.taken) if successor]
+
+    def _discover(self, entry: int) -> None:
+        pending = [entry]
+        while pending:
+            pc = pending.pop()
+            while pc not in self._instructions:
+                instruction = self._instructions[pc] = self._decode(pc)
+                if instruction is None:
+                    break
+                computed = self._computed_targets(instruction)
+                found = computed + ([] if instruction.target is None else [instruction.target])
+                self._targets.update(computed)
+                self._leaders.update(found)
+                pending += found
+                if instruction.name in _NO_WAY_ON:
+                    break
+                pc = instruction.next_pc
+
+    def _decode(self, pc: int) -> Instruction | None:
+        try:
+            return decode(self._code.image, pc) if self._is_code(pc) else None
+        except UndecodableError:
+            return None
+
+    def _is_code(self, pc: int) -> bool:
+        return pc % 4 == 0 and any(pc in segment for segment in self._code.text)
+
+    def _computed_targets(self, instruction: Instruction) -> list[int]:
+        """Addresses that this instruction lets an `s_setpc_b64` or `s_swappc_b64` go to."""
+        if instruction.name in _CALLS:
+            kernels = {kernel.entry for kernel in self._code.kernels.values()}
+            functions = {symbol.offset for symbol in self._code.functions.values()} - kernels
+            return [instruction.next_pc, *sorted(functions)]
+        addition = self._decode(instruction.next_pc) if instruction.name == "s_getpc_b64" else None
+        if (
+            addition
+            and addition.name in ("s_add_u32", "s_sub_u32")
+            and addition.operands[1].file is File.CONSTANT
+        ):
+            distance = signed(addition.operands[1].value, 32)
+            address = instruction.next_pc + (distance if addition.name == "s_add_u32" else -distance)
+            return [address] if self._is_code(address) else []
+        return []
+
+    def _cut(self) -> None:
+        exits: list[tuple[Block, int | None, int | None]] = []
+        block: Block | None = None
+        expected = -1
+        for pc, instruction in sorted(self._instructions.items()):
+            if block and (
+                pc != expected or pc in self._leaders or _stands_alone(instruction) or _is_full(block)
+            ):
+                exits.append((block, expected, None))
+                block = None
+            block = block or self._at.setdefault(pc, self._open(pc))
+            block.is_target |= pc in self._targets
+            if instruction is None:
+                block.steps.append(Step(routine="refuse", ends_block=True, pc=pc))
+                block = None
+                continue
+            block = self._append(block, instruction)
+            expected = instruction.next_pc
+            block.condition = _CONDITIONS.get(instruction.name, Condition.NEVER)
+            if _ends_block(block, instruction):
+                following = None if instruction.name in ("s_endpgm", "s_setpc_b64") else expected
+                exits.append((block, following, instruction.target if block.condition else None))
+                block = None
+        for source, following, taken in exits:
+            source.next = None if following is None else self._at.get(following)
+            source.taken = None if taken is None else self._at[taken]
+
+    def _open(self, pc: int) -> Block:
+        first_step = self.blocks[-1].first_step + len(self.blocks[-1].steps) if self.blocks else 0
+        self.blocks.append(Block(len(self.blocks), pc, first_step=first_step))
+        return self.blocks[-1]
+
+    def _append(self, block: Block, instruction: Instruction) -> Block:
+        """Add an instruction. One that stops the wave half way goes on in a new block, which is returned."""
+        steps = self._lowering.steps(instruction)
+        if instruction.pc in self._stops:
+            steps.insert(0, Step(routine="halt", ends_block=True, pc=instruction.pc))
+        block.work += _work(instruction)
+        for step in steps:
+            if block.steps and block.steps[-1].ends_block:
+                block.next = self._open(instruction.pc)
+                block = block.next
+            if step.record_bytes:
+                step.work, block.work = block.work, 0
+            block.steps.append(step)
+        block.instructions.append(instruction)
+        return block
+
+    def _place_checks(self) -> None:
+        """Check at the head of every loop, and wherever a long path could otherwise overrun a limit."""
+        for block in self.blocks:
+            block.checks |= block.is_target or block is self.entry
+            if block.taken and block.taken.index <= block.index:
+                block.taken.checks = True
+        unchecked = [(0, 0)] * len(self.blocks)
+        for block in self.blocks:
+            record_bytes, instructions = unchecked[block.index]
+            record_bytes, instructions = (
+                record_bytes + block.record_bytes,
+                instructions + len(block.instructions),
+            )
+            if record_bytes > layout.RECORD_SLACK - 64 or instructions > _MOST_UNCHECKED_INSTRUCTIONS:
+                block.checks = True
+            if block.checks:
+                record_bytes, instructions = block.record_bytes, len(block.instructions)
+            for successor in filter(None, (block.next, block.taken)):
+                before = unchecked[successor.index]
+                unchecked[successor.index] = (max(before[0], record_bytes), max(before[1], instructions))
+
+
+def _stands_alone(instruction: Instruction | None) -> bool:
+    """A wave waits at the grid barrier by running its block again."""
+    return instruction is not None and instruction.name == "ds_gws_barrier"
+
+
+def _is_full(block: Block) -> bool:
+    if len(block.instructions) >= _MOST_INSTRUCTIONS:
+        return True
+    return bool(block.steps and block.steps[-1].record_bytes) and block.record_bytes > _MOST_RECORD_BYTES
+
+
+def _ends_block(block: Block, instruction: Instruction) -> bool:
+    last = block.steps[-1] if block.steps and block.steps[-1].pc == instruction.pc else Step()
+    changes_exec = last.exec_change is not ExecChange.NONE and last.routine != "dpp_end"
+    return changes_exec or last.ends_block or instruction.target is not None
+
+
+def _work(instruction: Instruction) -> int:
+    """The issue time of an instruction that leaves no record of its own, and the sleep of one that does."""
+    name, kind = instruction.name, unit(instruction.name)
+    if name == "s_nop":
+        return layout.IDLE_WORK * ((instruction.operands[0].value & 15) + 1)
+    if name == "s_sleep":
+        return layout.IDLE_WORK * _QUADS_PER_SLEEP * (instruction.operands[0].value & 127)
+    if kind is Unit.MATRIX:
+        return layout.VALU_WORK * valu_quads(name) + layout.MATRIX_WORK * matrix_shape(name).quads
+    return {
+        Unit.VALU: layout.VALU_WORK * valu_quads(name),
+        Unit.SALU: layout.SCALAR_WORK,
+        Unit.BRANCH: layout.IDLE_WORK,
+    }.get(kind, 0)

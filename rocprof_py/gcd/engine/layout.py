@@ -1,0 +1,305 @@
+"""The data that Python, generated code and the native engine share. `gcd/bindings.py` writes it as C++."""
+
+from __future__ import annotations
+
+import enum
+from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+
+from rocprof_py.gcd.isa.instruction import SCC
+
+# Scalar registers of our own, after the hardware's.
+MODE = SCC + 1
+SAVED_EXEC = SCC + 2
+SCALAR_REGISTERS = SCC + 8
+
+# Vector registers are rows of 64 words. Two rows for temporaries come first, then v0.
+TEMPORARY_ROW = 0
+FIRST_ROW = 2
+ROW_BYTES = 256
+
+STEP_OPERANDS = 8
+ABSENT = (1 << 64) - 1
+
+# A wave's ALU work since its last record: four counts of quad-cycles in one word.
+WORK_BITS = 16
+VALU_WORK, MATRIX_WORK, SCALAR_WORK, IDLE_WORK = (1 << WORK_BITS * n for n in range(4))
+WORK_DUE = 0xF000 * (VALU_WORK | MATRIX_WORK | SCALAR_WORK | IDLE_WORK)
+"""Once a count reaches these bits, the work gets a record of its own."""
+
+RECORD_LIMIT = 4096
+"""A wave yields at its next check once its buffer holds this many bytes."""
+RECORD_SLACK = 8192
+"""What it may write between two checks."""
+MOST_LINES = 128
+"""The cache lines that one record can list."""
+MOST_HAZARDS = 64
+THREAD_GAP = 8
+"""Unused entries after each thread's counts, which keep the threads out of each other's cache lines."""
+KERNARG_SLOTS = 63
+"""Which of the first words of the arguments a load read is logged exactly; the rest count as one."""
+
+
+class Condition(enum.IntEnum):
+    """How a block chooses between `next` and `taken`."""
+
+    NEVER = 0
+    ALWAYS = 1
+    SCC0 = 2
+    SCC1 = 3
+    VCCZ = 4
+    VCCNZ = 5
+    EXECZ = 6
+    EXECNZ = 7
+
+
+class Access(enum.IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2
+
+
+Atomic = enum.IntEnum(
+    "Atomic",
+    "SWAP CMPSWAP ADD SUB RSUB INC DEC SMIN SMAX UMIN UMAX AND OR XOR MSKOR WRAP FCMPSWAP FADD FMIN FMAX PK_FADD",
+    start=0,
+)
+Element = enum.IntEnum("Element", "F32 F16 BF16 I8 F64", start=0)
+
+
+class Flag(enum.IntFlag):
+    """Properties of a step."""
+
+    GLC = 1
+    SLC = 2
+    SIGNED = 4
+    D16 = 8
+    """A narrow load fills half of its register and keeps the other."""
+    HIGH = 16
+    """The data is in the upper half of its register."""
+    OFFEN = 32
+    IDXEN = 64
+    ROUNDS_F32 = 128
+    """The MODE register may ask for another rounding of this step."""
+    ROUNDS_F64 = 256
+    BUFFER = 512
+
+
+class Slot(enum.IntEnum):
+    """The operands of a memory step."""
+
+    RESULT = 0
+    DATA = 1
+    DATA2 = 2
+    VADDR = 3
+    SBASE = 4
+    SOFFSET = 5
+    OFFSET = 6
+    OFFSET2 = 7
+
+
+class Status(enum.IntEnum):
+    """Of a wave."""
+
+    READY = 0
+    SLICED = 1
+    """It has done its share of ALU work for this turn."""
+    PARKED = 2
+    """It goes on once the model has caught up with it."""
+    AT_BARRIER = 3
+    HALTED = 4
+    DONE = 5
+
+
+class Stop(enum.IntEnum):
+    """Why a dispatch came back."""
+
+    FINISHED = 0
+    PAUSED = 1
+    MESSAGE = 2
+    FAULTED = 3
+
+
+class FaultKind(enum.IntEnum):
+    NONE = 0
+    MEMORY = 1
+    SCRATCH = 2
+    TRAP = 3
+    REFUSED = 4
+    JUMP = 5
+    HOST_MEMORY = 6
+    BREAKPOINT = 7
+
+
+class HazardKind(enum.IntEnum):
+    OUT_OF_BOUNDS = 0
+    UNINITIALISED = 1
+    RACE = 2
+
+
+class Step(Structure):
+    """An instruction, or a part of one, as a routine and its operands."""
+
+    _fields_ = (
+        ("routine", c_void_p),
+        ("work", c_uint64),  # The ALU work between the block's previous record and this step's.
+        ("operand", c_uint64 * STEP_OPERANDS),  # A scalar register, a row, or a constant's bits.
+        ("pc", c_uint32),
+        ("flags", c_uint16),
+        ("constants", c_uint8),  # A bit per operand.
+        ("indexed", c_uint8),  # A bit per operand whose row is relative to M0.
+        ("access", c_uint8),
+        ("atomic", c_uint8),
+        ("bytes", c_uint16),
+        ("kept", c_uint16 * 6),  # A count, then the rows whose inactive lanes must survive the routine.
+    )
+
+
+class Block(Structure):
+    """Steps that always run together, under one EXEC mask."""
+
+    _fields_ = (
+        ("code", c_void_p),  # Its tier 1 function, once it has one.
+        ("work", c_uint64),  # The ALU work after its last record.
+        ("pc", c_uint32),
+        ("first_step", c_uint32),
+        ("step_count", c_uint32),
+        ("next", c_uint32),
+        ("taken", c_uint32),
+        ("condition", c_uint8),
+        ("checks", c_uint8),  # Whether a wave may yield before it.
+        ("is_target", c_uint8),  # Whether `s_setpc_b64` may land on it.
+    )
+
+
+class BlockCounts(Structure):
+    _fields_ = (("entries", c_uint64), ("lanes", c_uint64), ("taken", c_uint64))
+
+
+class WaveState(Structure):
+    """The part of a wave that generated code and Python touch. Its rows follow at `ROWS_OFFSET`."""
+
+    _fields_ = (
+        ("sgpr", c_uint32 * SCALAR_REGISTERS),
+        ("work", c_uint64),
+        ("cursor", c_void_p),
+        ("limit", c_void_p),
+        ("counts", c_void_p),
+        ("taken_work", c_uint64),
+        ("lds", c_void_p),
+        ("group", c_uint64),
+        ("block", c_uint32),
+        ("index", c_uint32),  # Within its workgroup.
+        ("status", c_uint32),
+        ("stopped_at", c_uint32),  # The step, when it is halted or at a barrier.
+    )
+
+
+ROWS_OFFSET = 704
+
+
+class Fault(Structure):
+    _fields_ = (
+        ("kind", c_uint32),
+        ("step", c_uint32),
+        ("group", c_uint64),
+        ("wave", c_uint32),
+        ("lane", c_uint32),
+        ("address", c_uint64),
+    )
+
+
+class Hazard(Structure):
+    _fields_ = (
+        ("kind", c_uint32),
+        ("step", c_uint32),
+        ("other_step", c_uint32),
+        ("wave", c_uint32),
+        ("other_wave", c_uint32),
+        ("lane", c_uint32),
+        ("address", c_uint32),
+        ("group", c_uint64),
+    )
+
+
+class Stride(Structure):
+    """A majority vote on the distance between neighbouring lanes of one step."""
+
+    _fields_ = (("bytes", c_int64), ("lead", c_uint64), ("votes", c_uint64))
+
+
+class Region(Structure):
+    _fields_ = (("begin", c_uint64), ("end", c_uint64))
+
+
+class Dispatch(Structure):
+    """Everything that the engine is told about a dispatch, and what it reports."""
+
+    _fields_ = (
+        # The program
+        ("steps", c_void_p),
+        ("blocks", c_void_p),
+        ("step_count", c_uint32),
+        ("block_count", c_uint32),
+        ("entry", c_uint32),
+        ("rows", c_uint32),
+        ("cleared_rows", c_void_p),  # A count, then the rows that may be read before they are written.
+        ("code_base", c_uint64),
+        ("ordered", c_uint32),  # Waves of different workgroups talk, so they run in the model's order.
+        # The launch
+        ("grid", c_uint32 * 3),
+        ("workgroup", c_uint32 * 3),
+        ("groups", c_uint32 * 3),
+        ("group_count", c_uint64),
+        ("waves_per_group", c_uint32),
+        ("lds_bytes", c_uint32),
+        ("lds_bytes_asked", c_uint32),  # Before rounding.
+        ("user_sgprs", c_uint32 * 32),
+        ("user_sgpr_count", c_uint32),
+        (
+            "preload",
+            c_uint32 * 3,
+        ),  # Arguments that start in SGPRs: the first register, the first word, how many.
+        ("rsrc2", c_uint32),
+        ("mode", c_uint32),
+        (
+            "scratch_sgpr",
+            c_uint32 * 2,
+        ),  # Where the scratch descriptor and the flat scratch address go, plus one.
+        ("scratch_base", c_uint64),
+        ("scratch_bytes", c_uint64),  # Per wave.
+        ("kernarg", Region),
+        ("packet", c_uint64),
+        # The memory
+        ("arena_base", c_uint64),
+        ("arena_size", c_uint64),
+        ("table", c_void_p),
+        ("registered", c_void_p),
+        ("registered_count", c_uint32),
+        ("xnack", c_uint32),
+        ("device", c_uint32),
+        ("may_migrate", c_uint32),
+        # How to run it
+        ("threads", c_uint32),
+        ("slots", c_uint32),  # Workgroups that can be under way at once.
+        ("batch_groups", c_uint32),  # How many are started together, ahead of the model.
+        ("modelled_groups", c_uint64),  # The first so many workgroups feed the model.
+        ("taken_work", c_uint64),
+        ("clock", c_int64),  # Cycles before this dispatch, for `s_memtime`.
+        ("clock_mhz", c_uint32),
+        ("compute_units", c_uint32),
+        ("shader_engines", c_uint32),
+        # What happened
+        ("counts", c_void_p),  # BlockCounts by thread and block.
+        (
+            "reads",
+            c_void_p,
+        ),  # By thread and step: a bit per kernarg slot that it read, and bit 63 for other memory.
+        ("strides", c_void_p),  # Stride by step, or null.
+        ("hazards", c_void_p),  # Null unless the use of LDS is to be checked.
+        ("hazard_count", c_uint32),
+        ("fault", Fault),
+        ("gap", c_uint8 * 64),  # What follows changes while other threads read what precedes.
+        ("groups_done", c_uint64),
+        ("migrated_pages", c_uint64),
+        ("migrated_bytes", c_uint64),
+    )

@@ -1,0 +1,111 @@
+"""Which registers matter at each point of a kernel.
+
+A write under a partial EXEC mask leaves the other lanes as they were, so a vector register is tracked twice:
+for the lanes that are active at that point, and for those that are not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from rocprof_py.gcd.engine.flow import Block, Flow
+from rocprof_py.gcd.engine.layout import Condition
+from rocprof_py.gcd.engine.steps import EXEC_BITS, SCALAR_BITS, ExecChange, Step, registers
+from rocprof_py.gcd.isa.instruction import SCC, VCC
+
+_BRANCH_READS = {
+    Condition.SCC0: 1 << SCC,
+    Condition.SCC1: 1 << SCC,
+    Condition.VCCZ: 3 << VCC,
+    Condition.VCCNZ: 3 << VCC,
+}
+
+
+class Live(NamedTuple):
+    """Sets of registers. Scalar ones count as active."""
+
+    active: int = 0
+    inactive: int = 0
+
+
+_Transfer = Callable[[Block, Step, Live], Live]
+
+
+def _under_own_exec(step: Step, live: Live) -> Live:
+    """What is live after a step, in terms of the EXEC mask that the step itself ran under."""
+    change = step.exec_change
+    if change is ExecChange.NONE:
+        return live
+    active = live.active if change is ExecChange.WIDENS else live.active | live.inactive
+    inactive = live.inactive if change is ExecChange.NARROWS else live.inactive | live.active & ~SCALAR_BITS
+    return Live(active, inactive)
+
+
+def _before(step: Step, after: Live, reads: int) -> Live:
+    inactive = after.inactive | reads & ~SCALAR_BITS if step.crosses_lanes else after.inactive
+    return Live(after.active & ~step.writes | reads, inactive)
+
+
+def _solve(
+    flow: Flow, blocks: Collection[Block], transfer: _Transfer
+) -> tuple[dict[Block, Live], dict[int, Live]]:
+    """What is live at the start of each block, and after each step by its index."""
+    at_start = dict.fromkeys(blocks, Live())
+    at_end: dict[Block, Live] = {}
+    after: dict[int, Live] = {}
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(at_start):
+            active, inactive = _BRANCH_READS.get(block.condition, 0) | EXEC_BITS, 0
+            for successor in flow.successors(block):
+                needed = at_start.get(successor, Live())
+                active, inactive = active | needed.active, inactive | needed.inactive
+            live = Live(active, inactive)
+            if at_end.get(block) == live:
+                continue
+            at_end[block], changed = live, True
+            for index in reversed(range(len(block.steps))):
+                step = block.steps[index]
+                live = after[block.first_step + index] = _under_own_exec(step, live)
+                live = transfer(block, step, live)
+            at_start[block] = live
+    return at_start, after
+
+
+class Liveness:
+    """The registers whose values some later instruction reads."""
+
+    def __init__(self, flow: Flow) -> None:
+        at_start, self.after = _solve(
+            flow, flow.blocks, lambda _, step, live: _before(step, live, step.reads | EXEC_BITS)
+        )
+        self.at_entry = at_start[flow.entry]
+
+
+def steering_steps(flow: Flow, executed: Collection[Block], unmasked: Collection[Block]) -> dict[int, int]:
+    """The steps whose results reach an address, a branch or EXEC: by index, the registers that do.
+
+    Only the `executed` blocks count, and in the `unmasked` ones every lane is active. Both describe one run,
+    and hold again for any other in which the steps found here give the same results.
+    """
+
+    def transfer(block: Block, step: Step, live: Live) -> Live:
+        if (
+            block in unmasked
+            and not step.crosses_lanes
+            and not any(s.routine == "dpp_end" for s in block.steps)
+        ):
+            live = Live(live.active, live.inactive & ~step.writes)
+        reads = step.reads if _steers(step, live) else registers(step.addresses)
+        return _before(step, live, reads | EXEC_BITS)
+
+    _, after = _solve(flow, executed, transfer)
+    steering = {index: live for index, live in after.items() if _steers(flow.steps[index], live)}
+    return {index: registers(flow.steps[index].results) & live.active for index, live in steering.items()}
+
+
+def _steers(step: Step, live: Live) -> bool:
+    written = registers(step.results)
+    return bool(step.indexed or written & live.active or (step.crosses_lanes and written & live.inactive))

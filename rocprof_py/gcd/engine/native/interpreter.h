@@ -1,0 +1,78 @@
+// Running one wave: through the steps of a block in tier 0, or in a block's tier 1 function.
+#pragma once
+
+#include "control.h"
+#include "lanes.h"
+
+using Routine = void (*)(Wave*, const Step*);
+
+INLINE void run_step(Wave* wave, const Step* step) {
+  bool masked = step->kept[0] && wave->exec() != ALL_LANES;
+  if (masked) keep_inactive(wave, step->kept);
+  reinterpret_cast<Routine>(step->routine)(wave, step);
+  if (masked) restore_inactive(wave, step->kept);
+}
+
+// A step whose registers are relative to M0, or whose rounding the MODE register chooses.
+COLD static void run_unusual_step(Wave* wave, Step step) {
+  constexpr u32 TO_NEAREST = 1;
+  u32 distance = wave->sgpr[M0] & 0xFF, rounding = wave->sgpr[MODE] >> (has(&step, Flag::ROUNDS_F64) ? 2 : 0);
+  for (u32 slot : Bits{step.indexed}) {
+    bool in_range = step.operand[slot] + distance < dispatch.rows;
+    if (!in_range && slot == 0) return;  // Such a write is dropped, and such a read gives v0.
+    step.operand[slot] = in_range ? step.operand[slot] + distance : FIRST_ROW;
+  }
+  for (u32 n = 0; n < step.kept[0]; n++) step.kept[n + 1] = step.operand[0] + n;
+  // C numbers the same four modes, but starts with "toward zero" where the GPU ends with it.
+  if (has(&step, Flag::ROUNDS_F32) || has(&step, Flag::ROUNDS_F64)) __builtin_set_flt_rounds((rounding + 1) % 4);
+  run_step(wave, &step);
+  __builtin_set_flt_rounds(TO_NEAREST);
+}
+
+INLINE bool is_taken(const Wave* wave, Condition condition) {
+  switch (condition) {
+    case Condition::NEVER: return false;
+    case Condition::ALWAYS: return true;
+    case Condition::SCC0: return !wave->sgpr[SCC];
+    case Condition::SCC1: return wave->sgpr[SCC];
+    case Condition::VCCZ: return !wave->pair(VCC);
+    case Condition::VCCNZ: return wave->pair(VCC);
+    case Condition::EXECZ: return !wave->exec();
+    case Condition::EXECNZ: return wave->exec();
+  }
+  return false;
+}
+
+OUTLINE static void interpret(Wave* wave, const Block& block) {
+  BlockCounts& counts = static_cast<BlockCounts*>(wave->counts)[wave->block];
+  counts.entries += 1;
+  counts.lanes += population(wave->exec());
+  wave->block = block.next;
+  for (const Step *step = steps() + block.first_step, *end = step + block.step_count; step < end; step++) {
+    if (step->indexed || has(step, Flag::ROUNDS_F32) || has(step, Flag::ROUNDS_F64)) run_unusual_step(wave, *step);
+    else run_step(wave, step);
+  }
+  wave->work += block.work;
+  if (is_taken(wave, Condition(block.condition))) {
+    counts.taken += 1;
+    wave->work += wave->taken_work;
+    wave->block = block.taken;
+  }
+}
+
+// Until the wave stops being ready, or its buffer is full.
+INLINE void run_wave(Wave* wave) {
+  do {
+    const Block& block = blocks()[wave->block];
+    if (block.checks && wave->cursor > wave->limit) return;
+    if (block.checks && wave->work & WORK_DUE) {
+      const Step* step = steps() + min(block.first_step, dispatch.step_count - 1);
+      if (Record* next = record(wave, step, RecordKind::WORK)) next->work -= step->work;
+      wave->work = 0;
+      wave->status = Status::SLICED;
+      return;
+    }
+    if (block.code) reinterpret_cast<Routine>(block.code)(wave, steps());
+    else interpret(wave, block);
+  } while (wave->status == Status::READY);
+}

@@ -1,0 +1,140 @@
+// Routines that move data between lanes, or protect the inactive ones.
+#pragma once
+
+#include "wave.h"
+
+// Calls `visit` with the first lane of each group of eight in which a generated loop overwrites inactive lanes.
+template <class Visit> INLINE void each_mixed_group(u64 exec, Visit visit) {
+  u64 span = exec ? exec : 1;
+  for (u32 lane = lowest(span) & ~7, end = LANES - __builtin_clzl(span); lane < end; lane += 8)
+    if (u8(exec >> lane) != 0xFF) visit(lane);
+}
+
+// `list` is a count, and then so many rows.
+EXPORT void keep_inactive(Wave* wave, const u16* list) {
+  Row* kept = wave->worker->kept;
+  each_mixed_group(wave->exec(), [&](u32 lane) {
+    for (u32 n = 0; n < list[0]; n++) write(kept[n] + lane, read<u32x8>(wave->rows()[list[n + 1]] + lane));
+  });
+}
+
+EXPORT void restore_inactive(Wave* wave, const u16* list) {
+  Row* kept = wave->worker->kept;
+  u64 exec = wave->exec();
+  each_mixed_group(exec, [&](u32 lane) {
+    u32x8 active = lane_mask(exec, lane);
+    for (u32 n = 0; n < list[0]; n++) {
+      u32* words = wave->rows()[list[n + 1]] + lane;
+      write<u32x8>(words, (read<u32x8>(words) & active) | (read<u32x8>(kept[n] + lane) & ~active));
+    }
+  });
+}
+
+INLINE void write_active(Row to, const Row from, u64 exec) {
+  if (exec == ALL_LANES) __builtin_memcpy(to, from, sizeof(Row));
+  else for (u32 lane : Bits{exec}) to[lane] = from[lane];
+}
+
+// The last operand of these two says whether the source is a vector register.
+EXPORT void read_lane(Wave* wave, const Step* step) {
+  u32 lane = scalar(wave, step, 2) % LANES;
+  wave->sgpr[step->operand[0]] = step->operand[3] ? wave->rows()[step->operand[1]][lane] : scalar(wave, step, 1);
+}
+
+EXPORT void read_first_lane(Wave* wave, const Step* step) {
+  u32 lane = wave->exec() ? lowest(wave->exec()) : 0;
+  wave->sgpr[step->operand[0]] = step->operand[2] ? wave->rows()[step->operand[1]][lane] : scalar(wave, step, 1);
+}
+
+EXPORT void write_lane(Wave* wave, const Step* step) {
+  wave->rows()[step->operand[0]][scalar(wave, step, 2) % LANES] = scalar(wave, step, 1);
+}
+
+// The lane from which DPP feeds a lane, or -1.
+static i32 dpp_source(u32 control, i32 lane) {
+  i32 row = lane & ~15, place = lane & 15, count = control & 15;
+  if (control < 0x100) return (lane & ~3) | (control >> 2 * (lane & 3) & 3);
+  switch (control & ~15) {
+    case 0x100: return place + count < 16 ? lane + count : -1;  // row_shl
+    case 0x110: return place >= count ? lane - count : -1;      // row_shr
+    case 0x120: return row | ((place - count) & 15);            // row_ror
+    case 0x150: return row | count;                             // row_newbcast
+  }
+  switch (control) {
+    case 0x130: return lane < 63 ? lane + 1 : -1;  // wave_shl
+    case 0x134: return (lane + 1) & 63;            // wave_rol
+    case 0x138: return lane - 1;                   // wave_shr
+    case 0x13C: return (lane - 1) & 63;            // wave_ror
+    case 0x140: return lane ^ 15;                  // row_mirror
+    case 0x141: return lane ^ 7;                   // row_half_mirror
+    case 0x142: return row - 1;                    // row_bcast:15
+    case 0x143: return lane >= 32 ? 31 : -1;       // row_bcast:31
+  }
+  return -1;
+}
+
+// Gathers the first operand into the temporary rows, and narrows EXEC to the lanes that DPP lets write.
+EXPORT void dpp_begin(Wave* wave, const Step* step) {
+  const Row* from = wave->rows() + step->operand[0];
+  u32 words = step->operand[1], control = step->operand[2], row_mask = step->operand[3], bank_mask = step->operand[4];
+  bool zero_if_absent = step->operand[5];
+  u64 exec = wave->exec(), enabled = 0;
+  for (u32 lane : Bits{exec}) {
+    i32 source = dpp_source(control, lane);
+    bool present = source >= 0 && exec >> source & 1;
+    for (u32 word = 0; word < words; word++) wave->rows()[TEMPORARY_ROW + word][lane] = present ? from[word][source] : 0;
+    if ((present || zero_if_absent) && row_mask >> lane / 16 & bank_mask >> lane / 4 % 4 & 1) enabled |= 1ul << lane;
+  }
+  wave->set_pair(SAVED_EXEC, exec);
+  wave->set_pair(EXEC, enabled);
+}
+
+EXPORT void dpp_end(Wave* wave, const Step*) { wave->set_pair(EXEC, wave->pair(SAVED_EXEC)); }
+
+// The shuffles use the LDS's crossbar but none of its memory. An inactive lane supplies zero.
+INLINE void finish_shuffle(Wave* wave, const Step* step, const Row result) {
+  write_active(*rows(wave, step, Slot::RESULT), result, wave->exec());
+  if (Record* next = record(wave, step, RecordKind::LDS)) next->lds = {2, 0, 0, 2};
+}
+
+template <class Source> INLINE void pull(Wave* wave, const Step* step, const Row from, Source source) {
+  Row result;
+  u64 exec = wave->exec();
+  for (u32 lane = 0; lane < LANES; lane++) {
+    u32 other = source(lane) % LANES;
+    result[lane] = from[other] & -u32(exec >> other & 1);
+  }
+  finish_shuffle(wave, step, result);
+}
+
+EXPORT void lds_bpermute(Wave* wave, const Step* step) {
+  const u32* address = *rows(wave, step, Slot::VADDR);
+  u32 offset = operand(step, Slot::OFFSET);
+  pull(wave, step, *rows(wave, step, Slot::DATA), [&](u32 lane) { return (address[lane] + offset) / 4; });
+}
+
+EXPORT void lds_permute(Wave* wave, const Step* step) {
+  const u32 *address = *rows(wave, step, Slot::VADDR), *data = *rows(wave, step, Slot::DATA);
+  Row result = {};
+  for (u32 lane : Bits{wave->exec()}) result[(address[lane] + operand(step, Slot::OFFSET)) / 4 % LANES] = data[lane];
+  finish_shuffle(wave, step, result);
+}
+
+static u32 swizzle_source(u32 pattern, u32 lane) {
+  u32 half = lane & 32, mask = pattern & 31;
+  if (pattern >= 0xE000) {  // FFT
+    u32 reversed = __builtin_bitreverse32(lane & 31) >> 27;
+    return half | reversed >> population(mask) | (lane & mask);
+  }
+  if (pattern >= 0xC000) {  // Rotation
+    u32 distance = pattern >> 5 & 31, moved = pattern & 0x400 ? lane - distance : lane + distance;
+    return half | (lane & mask) | (moved & ~mask & 31);
+  }
+  if (pattern & 0x8000) return (lane & ~3) | (pattern >> 2 * (lane & 3) & 3);
+  return half | (((lane & mask) | (pattern >> 5 & 31)) ^ (pattern >> 10 & 31));
+}
+
+EXPORT void lds_swizzle(Wave* wave, const Step* step) {
+  u32 pattern = operand(step, Slot::OFFSET);
+  pull(wave, step, *rows(wave, step, Slot::VADDR), [&](u32 lane) { return swizzle_source(pattern, lane); });
+}

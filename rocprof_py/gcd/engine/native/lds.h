@@ -1,0 +1,106 @@
+// The local data share. Outside a workgroup's allocation it reads as zero and ignores writes, as on hardware.
+#pragma once
+
+#include "lds_check.h"
+#include "transfer.h"
+
+// The 32 banks serve 128 bytes a cycle: 32 lanes of a word, 16 of two or 8 of four. Lanes that want different
+// words of one bank take turns. One word serves any number of readers, but atomics on it take turns too.
+OUTLINE static LdsRequest bank_cycles(const Row addresses, u64 exec, u32 bytes, bool atomic) {
+  constexpr u32 BANKS = 32;
+  u32 words = (bytes + 3) / 4, together = words == 3 ? BANKS / 4 : BANKS / words;
+  LdsRequest request = {};
+  for (u32 first = 0; first < LANES; first += together) {
+    u32 seen[BANKS][BANKS];
+    u8 distinct[BANKS] = {}, wanted[BANKS] = {}, most_distinct = 1, most_wanted = 1;
+    for (u32 lane : Bits{exec & ones(together) << first}) {
+      for (u32 word = addresses[lane] / 4, end = word + words; word < end; word++) {
+        u32 bank = word % BANKS, n = 0;
+        while (n < distinct[bank] && seen[bank][n] != word) n++;
+        if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;
+        most_distinct = max(most_distinct, distinct[bank]);
+        most_wanted = max(most_wanted, ++wanted[bank]);
+      }
+    }
+    request.cycles += 1;
+    request.bank_conflicts += most_distinct - 1;
+    if (atomic) request.address_conflicts += most_wanted - most_distinct;
+  }
+  return request;
+}
+
+INLINE void record_lds(Wave* wave, const Step* step, const Offsets& at, u64 exec, u32 accesses) {
+  Record* next = record(wave, step, RecordKind::LDS);
+  if (!next) return;
+  constexpr u64 LDS_KEY = 1 << 23;
+  bool atomic = Access(step->access) == Access::ATOMIC, found;
+  Memo& memo = find_memo(wave->worker, at.lanes, at.first & ~3, exec, LDS_KEY | atomic << 8 | step->bytes, found);
+  if (!found) memo.lds = bank_cycles(at.lanes, exec, step->bytes, atomic);
+  u32 data_words = Access(step->access) == Access::LOAD ? 0 : (step->bytes + 3) / 4 * accesses;
+  next->lds = {u8(memo.lds.cycles * accesses), u8(memo.lds.bank_conflicts * accesses),
+               u8(memo.lds.address_conflicts * accesses), u8(1 + data_words)};
+}
+
+INLINE u32 words_within(u64 offset, u64 limit, u32 bytes) {
+  return offset + min(bytes, 4u) > limit ? 0 : ones(min<u64>((limit - offset + 3) / 4, 4));
+}
+
+INLINE void move_lds(Wave* wave, const Transfer& transfer, const Offsets& at, u64 exec, u32 offset) {
+  u32 bytes = transfer.step->bytes;
+  if (dispatch.hazards) check_lds(wave, transfer.step, at.lanes, exec, offset);
+  if (u64(at.most) + offset + bytes <= dispatch.lds_bytes) return transfer.move(wave->lds + offset, at.lanes, exec);
+  for (u32 lane : Bits{exec}) {
+    u32 address = at.lanes[lane] + offset;
+    transfer.move_lane(lane, wave->lds + address, 4, words_within(address, dispatch.lds_bytes, bytes));
+  }
+}
+
+INLINE bool skip_idle_lds(Wave* wave, const Step* step) {
+  if (wave->exec()) return false;
+  if (Record* next = record(wave, step, RecordKind::LDS)) next->lds = {2, 0, 0, 1};
+  return true;
+}
+
+OUTLINE static void access_lds(Wave* wave, const Step* step, const Row addresses) {
+  if (skip_idle_lds(wave, step)) return;
+  u64 exec = wave->exec();
+  Offsets at(addresses, exec, operand(step, Slot::OFFSET));
+  record_lds(wave, step, at, exec, 1);
+  move_lds(wave, Transfer(wave, step), at, exec, 0);
+}
+
+EXPORT void lds_access(Wave* wave, const Step* step) { access_lds(wave, step, *rows(wave, step, Slot::VADDR)); }
+
+EXPORT void lds_access_by_lane(Wave* wave, const Step* step) {
+  Row addresses;
+  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = (wave->sgpr[M0] & 0xFFFF) + 4 * lane;
+  access_lds(wave, step, addresses);
+}
+
+EXPORT void lds_access_pair(Wave* wave, const Step* step) {
+  if (skip_idle_lds(wave, step)) return;
+  u64 exec = wave->exec();
+  Offsets at(*rows(wave, step, Slot::VADDR), exec);
+  record_lds(wave, step, at, exec, 2);
+  Transfer transfer(wave, step);
+  Row second[2];
+  if (transfer.result && transfer.data2) {  // An exchange, whose first result may land on its second operand.
+    __builtin_memcpy(second, transfer.data2, step->bytes / 4 * sizeof(Row));
+    transfer.data2 = second;
+  }
+  move_lds(wave, transfer, at, exec, operand(step, Slot::OFFSET));
+  transfer.data = transfer.data2;
+  if (transfer.result) transfer.result += step->bytes / 4;
+  move_lds(wave, transfer, at, exec, operand(step, Slot::OFFSET2));
+}
+
+// ds_append and ds_consume: a counter moves by the number of active lanes, which all get its old value.
+EXPORT void lds_count(Wave* wave, const Step* step) {
+  u32 address = (wave->sgpr[M0] & 0xFFFF) + operand(step, Slot::OFFSET), old = 0;
+  if (address + 4 <= dispatch.lds_bytes) {
+    old = read<u32>(wave->lds + address);
+    write(wave->lds + address, combine<u32>(Atomic(step->atomic), old, population(wave->exec()), 0));
+  }
+  for (u32 lane : Bits{wave->exec()}) (*rows(wave, step, Slot::RESULT))[lane] = old;
+  if (Record* next = record(wave, step, RecordKind::LDS)) next->lds = {2, 0, 0, 1};
+}

@@ -1,0 +1,57 @@
+// Scalar loads, stores and atomics.
+#pragma once
+
+#include "vector_memory.h"
+
+COLD static void change_scalar_memory(Wave* wave, const Step* step, u8* memory, u32 bytes) {
+  u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT), old = 0;
+  if (Access(step->access) == Access::STORE) return void(__builtin_memcpy(memory, wave->sgpr + data, bytes));
+  u64 compared = second == ABSENT ? 0 : wave->pair(second);
+  __builtin_memcpy(&old, memory, bytes);
+  u64 updated = bytes == 8 ? combine<u64>(Atomic(step->atomic), old, wave->pair(data), compared)
+                           : combine<u32>(Atomic(step->atomic), old, wave->sgpr[data], compared);
+  __builtin_memcpy(memory, &updated, bytes);
+  if (result != ABSENT) __builtin_memcpy(wave->sgpr + result, &old, step->bytes);
+}
+
+// Only `bytes` of the access are in range.
+INLINE void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) {
+  address &= ~3ul;
+  bool loads = Access(step->access) == Access::LOAD;
+  // Compilers widen scalar loads beyond the end of the data, which the gap after an allocation makes harmless.
+  bool in_arena = address - dispatch.arena_base < dispatch.arena_size;
+  u64 entry = bytes ? locate(wave, address, address + (loads && in_arena ? 1 : bytes), !loads) : 0;
+  if (bytes && !entry) fault(wave, step, FaultKind::MEMORY, lowest(wave->exec() | 1ul << 63), address);
+  if (Record* next = record(wave, step, RecordKind::SCALAR)) {
+    log_read(wave, step, address, address + bytes);
+    u64 simulated = address - dispatch.arena_base;
+    next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, simulated >> LINE_BITS};
+    finish_record(wave, step, next, {0, 1, 1, 1}, entry);
+  }
+  auto* memory = reinterpret_cast<u8*>(address);
+  if (!loads) return change_scalar_memory(wave, step, memory, bytes);
+  u32* to = wave->sgpr + operand(step, Slot::RESULT);
+  switch (bytes == step->bytes ? bytes : 0) {
+    case 4: return write(to, read<u32>(memory));
+    case 8: return write(to, read<u64>(memory));
+    case 16: return write(to, read<u32x4>(memory));
+    case 32: return write(to, read<u32x8>(memory));
+  }
+  __builtin_memset(to, 0, step->bytes);
+  __builtin_memcpy(to, memory, bytes);
+}
+
+INLINE u64 scalar_offset(Wave* wave, const Step* step) {
+  u64 soffset = operand(step, Slot::SOFFSET);
+  return operand(step, Slot::OFFSET) + (soffset == ABSENT ? 0 : wave->sgpr[soffset]);
+}
+
+EXPORT void scalar_access(Wave* wave, const Step* step) {
+  access_scalar(wave, step, wave->pair(operand(step, Slot::SBASE)) + scalar_offset(wave, step), step->bytes);
+}
+
+EXPORT void scalar_buffer_access(Wave* wave, const Step* step) {
+  auto buffer = read<Buffer>(wave->sgpr + operand(step, Slot::SBASE));
+  u64 offset = scalar_offset(wave, step), size = u64(buffer.records) * max<u64>(buffer.stride, 1);
+  access_scalar(wave, step, buffer.base + offset, offset < size ? min<u64>(step->bytes, (size - offset) & ~3ul) : 0);
+}

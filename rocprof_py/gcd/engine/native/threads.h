@@ -1,0 +1,95 @@
+// Host threads that share batches of work with the dispatching one. They start when first needed.
+#pragma once
+
+#include "base.h"
+
+class Crew {
+ public:
+  using Task = void (*)(u32 thread, u32 item);
+  static constexpr u32 MOST_THREADS = 64;
+
+  // Lets up to `threads - 1` helpers begin on items 0 to `count - 1`. One batch is open at a time.
+  void open(Task task, u32 count, u32 threads) {
+    task_ = task;
+    first_ = published_;
+    chunk_ = max(count / (4 * threads), 1u);
+    __atomic_store_n(&wanted_, threads - 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&published_, first_ + count, __ATOMIC_SEQ_CST);
+    if (threads > 1 && count > 1) wake(min(threads, count) - 1);
+  }
+
+  // Joins in, and returns when every item is done.
+  void finish() {
+    while (take_part(0)) {}
+    for (u32 spins = 0; __atomic_load_n(&completed_, __ATOMIC_ACQUIRE) != published_; spins++)
+      spins < SPINS ? relax() : void(sched_yield());
+  }
+
+ private:
+  static constexpr u32 SPINS = 4000;
+
+  struct Helper {
+    Crew* crew;
+    u32 thread;
+    bool asleep;
+    Opaque alarm;
+  };
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+
+  // Tickets only ever grow, so a helper that comes late cannot take an item of the wrong batch.
+  bool take_part(u32 thread) {
+    u64 ticket = __atomic_load_n(&claimed_, __ATOMIC_ACQUIRE), end;
+    do {
+      u64 published = __atomic_load_n(&published_, __ATOMIC_SEQ_CST);
+      if (ticket >= published || thread > __atomic_load_n(&wanted_, __ATOMIC_RELAXED)) return false;
+      end = min(ticket + __atomic_load_n(&chunk_, __ATOMIC_RELAXED), published);
+    } while (!__atomic_compare_exchange_n(&claimed_, &ticket, end, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));
+    for (u64 next = ticket; next < end; next++) task_(thread, next - first_);
+    __atomic_fetch_add(&completed_, end - ticket, __ATOMIC_RELEASE);
+    return true;
+  }
+
+  void wake(u32 helpers) {
+    for (u32 n = 0; n < helpers; n++) {
+      if (n == started_ && !start(helpers_[n])) return;
+      if (__atomic_exchange_n(&helpers_[n].asleep, false, __ATOMIC_SEQ_CST)) sem_post(&helpers_[n].alarm);
+    }
+  }
+
+  // With every signal blocked, so that the program's own threads receive them all.
+  COLD bool start(Helper& helper) {
+    constexpr int SIG_SETMASK = 2;
+    helper.crew = this, helper.thread = started_ + 1, helper.asleep = false;
+    sem_init(&helper.alarm, 0, 0);
+    Opaque all, before;
+    u64 handle;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool running = pthread_create(&handle, nullptr, serve, &helper) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    started_ += running;
+    return running;
+  }
+
+  static void* serve(void* argument) {
+    Helper& helper = *static_cast<Helper*>(argument);
+    for (;;) {
+      for (u32 spins = 0; spins < SPINS; spins++) helper.crew->take_part(helper.thread) ? void(spins = 0) : relax();
+      __atomic_store_n(&helper.asleep, true, __ATOMIC_SEQ_CST);
+      if (!helper.crew->take_part(helper.thread)) sem_wait(&helper.alarm);
+    }
+  }
+
+  alignas(64) u64 published_ = 0;
+  u64 first_ = 0, chunk_ = 1;
+  Task task_ = nullptr;
+  u32 wanted_ = 0, started_ = 0;
+  alignas(64) u64 claimed_ = 0;
+  alignas(64) u64 completed_ = 0;
+  Helper helpers_[MOST_THREADS - 1] = {};
+};

@@ -1,0 +1,196 @@
+// Moving data between registers and memory whose addresses have been checked.
+#pragma once
+
+#include "matrix.h"
+
+template <class Word> struct Arithmetic;
+template <> struct Arithmetic<u32> {
+  using Signed = i32;
+  using Float = float;
+};
+template <> struct Arithmetic<u64> {
+  using Signed = i64;
+  using Float = double;
+};
+
+static u32 add_halves(u32 a, u32 b) {
+  using Halves = _Float16 __attribute__((ext_vector_type(2)));
+  return __builtin_bit_cast(u32, __builtin_bit_cast(Halves, a) + __builtin_bit_cast(Halves, b));
+}
+
+// What an atomic leaves in memory. A dispatch with global atomics has one thread, so none has to be one on the host.
+template <class Word> static Word combine(Atomic operation, Word old, Word data, Word second) {
+  using Signed = typename Arithmetic<Word>::Signed;
+  using Float = typename Arithmetic<Word>::Float;
+  Float a = __builtin_bit_cast(Float, old), b = __builtin_bit_cast(Float, data);
+  switch (operation) {
+    case Atomic::SWAP: return data;
+    case Atomic::CMPSWAP: return old == second ? data : old;
+    case Atomic::ADD: return old + data;
+    case Atomic::SUB: return old - data;
+    case Atomic::RSUB: return data - old;
+    case Atomic::INC: return old >= data ? 0 : old + 1;
+    case Atomic::DEC: return old == 0 || old > data ? data : old - 1;
+    case Atomic::SMIN: return min<Signed>(old, data);
+    case Atomic::SMAX: return max<Signed>(old, data);
+    case Atomic::UMIN: return min(old, data);
+    case Atomic::UMAX: return max(old, data);
+    case Atomic::AND: return old & data;
+    case Atomic::OR: return old | data;
+    case Atomic::XOR: return old ^ data;
+    case Atomic::MSKOR: return (old & ~data) | second;
+    case Atomic::WRAP: return old >= data ? old - data : old + second;
+    case Atomic::FCMPSWAP: return a == __builtin_bit_cast(Float, second) ? data : old;
+    case Atomic::FADD: return __builtin_bit_cast(Word, a + b);
+    case Atomic::FMIN: return b < a || a != a ? data : old;
+    case Atomic::FMAX: return b > a || a != a ? data : old;
+    case Atomic::PK_FADD: return add_halves(old, data);
+  }
+  return old;
+}
+
+// The registers of one access. A paired LDS instruction makes two accesses.
+struct Transfer {
+  const Step* step;
+  Row *result, *data, *data2;
+
+  INLINE Transfer(Wave* wave, const Step* of) : step(of) {
+    auto row = [&](Slot slot) { return operand(step, slot) == ABSENT ? nullptr : rows(wave, step, slot); };
+    result = row(Slot::RESULT), data = row(Slot::DATA), data2 = row(Slot::DATA2);
+  }
+
+  // One lane. Its words are `stride` bytes apart, and only those in the mask `valid` exist: the rest read as zero.
+  OUTLINE void move_lane(u32 lane, u8* memory, u32 stride = 4, u32 valid = 15) const {
+    u32 bytes = step->bytes;
+    if (Access(step->access) == Access::ATOMIC) return bytes == 8 ? update<u64>(lane, memory, valid) : update<u32>(lane, memory, valid);
+    if (bytes < 4) return Access(step->access) == Access::LOAD ? load_narrow(lane, memory, valid) : store_narrow(lane, memory, valid);
+    for (u32 word = 0; word < bytes / 4; word++, memory += stride, valid >>= 1) {
+      if (Access(step->access) == Access::LOAD) result[word][lane] = valid & 1 ? read<u32>(memory) : 0;
+      else if (valid & 1) write(memory, data[word][lane]);
+    }
+  }
+
+  // The active lanes, each at `base` plus its offset.
+  INLINE void move(u8* base, const Row offsets, u64 exec) const {
+    switch (step->access << 8 | step->bytes) {
+      case u32(Access::LOAD) << 8 | 4: return load<1>(base, offsets, exec);
+      case u32(Access::LOAD) << 8 | 8: return load<2>(base, offsets, exec);
+      case u32(Access::LOAD) << 8 | 16: return load<4>(base, offsets, exec);
+      case u32(Access::STORE) << 8 | 4: return store<1>(base, offsets, exec);
+      case u32(Access::STORE) << 8 | 8: return store<2>(base, offsets, exec);
+      case u32(Access::STORE) << 8 | 16: return store<4>(base, offsets, exec);
+    }
+    for (u32 lane : Bits{exec}) move_lane(lane, base + offsets[lane]);
+  }
+
+ private:
+  static constexpr u32x8 IOTA = {0, 1, 2, 3, 4, 5, 6, 7};
+
+  void load_narrow(u32 lane, const u8* memory, u32 valid) const {
+    u32 value = 0, &word = (*result)[lane];
+    if (valid & 1 && step->bytes == 1) value = has(step, Flag::SIGNED) ? read<i8>(memory) : read<u8>(memory);
+    if (valid & 1 && step->bytes == 2) value = has(step, Flag::SIGNED) ? read<i16>(memory) : read<u16>(memory);
+    if (has(step, Flag::HIGH)) word = (word & 0xFFFF) | value << 16;
+    else word = has(step, Flag::D16) ? (word & ~0xFFFF) | (value & 0xFFFF) : value;
+  }
+
+  void store_narrow(u32 lane, u8* memory, u32 valid) const {
+    u32 value = (*data)[lane] >> (has(step, Flag::HIGH) ? 16 : 0);
+    if (valid & 1) step->bytes == 1 ? write<u8>(memory, value) : write<u16>(memory, value);
+  }
+
+  template <class Word> void update(u32 lane, u8* memory, u32 valid) const {
+    constexpr u32 LAST = sizeof(Word) / 4 - 1;
+    auto value = [&](const Row* from) -> Word { return from ? from[0][lane] | u64(from[LAST][lane]) << 32 : 0; };
+    Word old = valid >> LAST & 1 ? read<Word>(memory) : 0;
+    if (valid >> LAST & 1) write(memory, combine(Atomic(step->atomic), old, value(data), value(data2)));
+    if (result) result[LAST][lane] = u64(old) >> 32 * LAST, result[0][lane] = old;
+  }
+
+  // Eight lanes at a time, as whole vectors where their addresses are consecutive or all the same.
+  template <u32 WORDS> OUTLINE void load(const u8* base, const Row offsets, u64 exec) const {
+    Row* __restrict to = result;
+#pragma nounroll
+    for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
+      const u32* at = offsets + lane;
+      u32x8 apart = read<u32x8>(at) - at[0];
+      if (u8(exec) != 0xFF) {
+        for (u32 n : Bits{u8(exec)})
+          for (u32 word = 0; word < WORDS; word++) to[word][lane + n] = read<u32>(base + at[n] + 4 * word);
+      } else if (WORDS == 1 && none(apart ^ IOTA * 4)) {
+        write(to[0] + lane, read<u32x8>(base + at[0]));
+      } else if (WORDS == 2 && none(apart ^ IOTA * 8)) {
+        split_pairs(read<u32x8>(base + at[0]), read<u32x8>(base + at[0] + 32), to, lane);
+      } else if (none(apart)) {
+        for (u32 word = 0; word < WORDS; word++) write<u32x8>(to[word] + lane, read<u32>(base + at[0] + 4 * word));
+      } else if constexpr (WORDS == 1) {
+        auto one = [&](u32 n) { return read<u32>(base + at[n]); };
+        write(to[0] + lane, u32x8{one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)});
+      } else if constexpr (WORDS == 2) {
+        auto one = [&](u32 n) { return read<u64>(base + at[n]); };
+        split_pairs(u32x8(u64x4{one(0), one(1), one(2), one(3)}), u32x8(u64x4{one(4), one(5), one(6), one(7)}), to, lane);
+      } else {
+        u32x8 quads[4];
+        for (u32 n = 0; n < 4; n++)
+          quads[n] = __builtin_shufflevector(read<u32x4>(base + at[n]), read<u32x4>(base + at[n + 4]), 0, 1, 2, 3, 4, 5, 6, 7);
+        transpose(quads);
+        for (u32 word = 0; word < 4; word++) write(to[word] + lane, quads[word]);
+      }
+    }
+  }
+
+  template <u32 WORDS> OUTLINE void store(u8* base, const Row offsets, u64 exec) const {
+    const Row* __restrict from = data;
+#pragma nounroll
+    for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
+      const u32* at = offsets + lane;
+      if (WORDS < 4 && u8(exec) == 0xFF && none((read<u32x8>(at) - at[0]) ^ IOTA * 4 * WORDS)) {
+        u8* to = base + at[0];
+        u32x8 low = read<u32x8>(from[0] + lane), high = read<u32x8>(from[WORDS - 1] + lane);
+        write<u32x8>(to, WORDS == 1 ? low : __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
+        if (WORDS == 2) write<u32x8>(to + 32, __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
+        continue;
+      }
+      for (u32 n : Bits{u8(exec)})
+        for (u32 word = 0; word < WORDS; word++) write(base + at[n] + 4 * word, from[word][lane + n]);
+    }
+  }
+
+  static INLINE void split_pairs(u32x8 first, u32x8 second, Row* to, u32 lane) {
+    write<u32x8>(to[0] + lane, __builtin_shufflevector(first, second, 0, 2, 4, 6, 8, 10, 12, 14));
+    write<u32x8>(to[1] + lane, __builtin_shufflevector(first, second, 1, 3, 5, 7, 9, 11, 13, 15));
+  }
+
+  // Two 4 x 4 matrices side by side.
+  static INLINE void transpose(u32x8 (&m)[4]) {
+    for (u32 round = 0; round < 2; round++) {
+      u32x8 a = m[0], b = m[1], c = m[2], d = m[3];
+      m[0] = __builtin_shufflevector(a, c, 0, 8, 1, 9, 4, 12, 5, 13);
+      m[1] = __builtin_shufflevector(a, c, 2, 10, 3, 11, 6, 14, 7, 15);
+      m[2] = __builtin_shufflevector(b, d, 0, 8, 1, 9, 4, 12, 5, 13);
+      m[3] = __builtin_shufflevector(b, d, 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+  }
+};
+
+// A wave's 32-bit offsets, with that of the first active lane standing in for the inactive ones.
+struct Offsets {
+  alignas(32) Row lanes;
+  u32 first, least, most;
+
+  INLINE Offsets(const Row from, u64 exec, u32 add = 0) : first(from[lowest(exec)] + add) {
+    u32x8 low = first, high = first;
+    auto scan = [&](auto choose) {
+      for (u32 lane = 0; lane < LANES; lane += 8) {
+        u32x8 offsets = choose(read<u32x8>(from + lane) + add, lane);
+        write(lanes + lane, offsets);
+        low = __builtin_elementwise_min(low, offsets);
+        high = __builtin_elementwise_max(high, offsets);
+      }
+    };
+    if (exec == ALL_LANES) scan([](u32x8 offsets, u32) { return offsets; });
+    else scan([&](u32x8 offsets, u32 lane) { return ((offsets ^ first) & lane_mask(exec, lane)) ^ first; });
+    least = __builtin_reduce_min(low);
+    most = __builtin_reduce_max(high);
+  }
+};

@@ -1,0 +1,223 @@
+// Global, flat, scratch and buffer instructions.
+//
+// Nearly always a wave's addresses are 32-bit offsets into one allocation, which takes one check and can move
+// data by the vector. Anything else goes lane by lane.
+#pragma once
+
+#include "address_space.h"
+#include "coalescer.h"
+#include "lds.h"
+
+INLINE Record* record_memory(Wave* wave, const Step* step) {
+  return record(wave, step, RecordKind(u8(RecordKind::LOAD) + step->access));
+}
+
+INLINE void finish_record(Wave* wave, const Step* step, Record* next, MemoryRequest request, u64 entry) {
+  request.flags |= (step->flags & (IS_GLC | IS_SLC)) | (has(step, Flag::BUFFER) ? IS_BUFFER : 0);
+  request.flags |= entry ? location_flags(entry) : 0;
+  next->memory = request;
+  wave->cursor = next->lines() + request.lines;
+}
+static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
+
+// Where each lane goes when they have to be taken one by one.
+struct Scatter {
+  u64 addresses[LANES];
+  u8 valid[LANES];        // The words of a lane that are in range.
+  u64 in_lds = 0;         // Lanes whose address is an offset into LDS.
+  u64 in_scratch = 0;     // Lanes that must stay within the wave's scratch memory.
+  u64 swizzled = 0;       // Lanes whose words are `stride` bytes apart.
+  u32 stride = 4 * LANES;
+};
+
+OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
+  u64 exec = wave->exec(), in_memory = 0, entry = 0, simulated[LANES];
+  bool writes = Access(step->access) != Access::LOAD;
+  auto stride = [&](u32 lane) { return scatter.swizzled >> lane & 1 ? scatter.stride : 4; };
+  for (u32 lane : Bits{exec & ~scatter.in_lds}) {
+    u32 words = population(scatter.valid[lane] & ones((step->bytes + 3) / 4));
+    if (!words) continue;
+    u64 begin = scatter.addresses[lane], end = begin + (words - 1) * stride(lane) + min<u32>(step->bytes, 4);
+    if (scatter.in_scratch >> lane & 1 && (begin < wave->scratch || end > wave->scratch + dispatch.scratch_bytes))
+      fault(wave, step, FaultKind::SCRATCH, lane, begin - wave->scratch);
+    if (!(entry = locate(wave, begin, end, writes))) fault(wave, step, FaultKind::MEMORY, lane, begin);
+    simulated[lane] = begin - dispatch.arena_base;
+    in_memory |= 1ul << lane;
+  }
+  if (Record* next = record_memory(wave, step)) {
+    log_read(wave, step, 0, 0);
+    u32 apart = in_memory ? stride(lowest(in_memory)) : 4;
+    bool atomic = Access(step->access) == Access::ATOMIC;
+    finish_record(wave, step, next, coalesce(simulated, in_memory, step->bytes, apart, atomic, next->lines()), entry);
+  }
+  if (dispatch.hazards && scatter.in_lds) {
+    Row offsets;
+    for (u32 lane : Bits{scatter.in_lds}) offsets[lane] = scatter.addresses[lane];
+    check_lds(wave, step, offsets, scatter.in_lds, 0);
+  }
+  Transfer transfer(wave, step);
+  for (u32 lane : Bits{exec}) {
+    u8* base = scatter.in_lds >> lane & 1 ? wave->lds : nullptr;
+    transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane), scatter.valid[lane]);
+  }
+}
+
+// For hot spots, which have one thread.
+COLD static void vote_on_stride(const Step* step, const Row offsets, u64 exec) {
+  if (!(exec & exec >> 1)) return;
+  u32 lane = lowest(exec & exec >> 1);
+  i64 bytes = i64(offsets[lane + 1]) - offsets[lane];
+  Stride& stride = static_cast<Stride*>(dispatch.strides)[step - steps()];
+  if (!stride.lead) stride = {bytes, 0, 0};
+  stride.lead += stride.bytes == bytes ? 1 : -1;
+  stride.votes += stride.bytes == bytes;
+}
+
+OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry) {
+  u64 exec = wave->exec(), origin = base - dispatch.arena_base, first = origin + at.first;
+  bool atomic = Access(step->access) == Access::ATOMIC, found = false;
+  Line* lines = next->lines();
+  log_read(wave, step, base + at.least, base + at.most + step->bytes);
+  if (dispatch.strides) vote_on_stride(step, at.lanes, exec);
+  // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
+  u64 key = (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
+  Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;
+  u64 shift = __builtin_bit_cast(u64, Line{0, 0, 0, first >> LINE_BITS});
+  if (found) {
+    for (u32 n = 0; n < memo->memory.lines; n++) write(lines + n, read<u64>(memo->lines + n) + shift);
+    return finish_record(wave, step, next, memo->memory, entry);
+  }
+  u64 addresses[LANES];
+  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
+  MemoryRequest request = coalesce(addresses, exec, step->bytes, 4, atomic, lines);
+  if (memo && request.lines <= Memo::MOST_LINES) {
+    memo->memory = request;
+    for (u32 n = 0; n < request.lines; n++) write(memo->lines + n, read<u64>(lines + n) - shift);
+  } else if (memo) {
+    memo->key = 0;
+  }
+  finish_record(wave, step, next, request, entry);
+}
+
+OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 base, const Row offsets) {
+  Scatter scatter;
+  for (u32 lane = 0; lane < LANES; lane++) scatter.addresses[lane] = base + offsets[lane], scatter.valid[lane] = 15;
+  access_scattered(wave, step, scatter);
+}
+
+OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
+  u64 exec = wave->exec();
+  if (!exec) return access_offsets_by_lane(wave, step, base, offsets);
+  Offsets at(offsets, exec);
+  u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
+  if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
+  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
+  Transfer(wave, step).move(reinterpret_cast<u8*>(base), at.lanes, exec);
+}
+
+// Whether all active lanes hold the same word, and which.
+INLINE bool is_uniform(const Row row, u64 exec, u32& value) {
+  value = row[lowest(exec | 1ul << 63)];
+  u32x8 differences = 0;
+  if (exec == ALL_LANES) {
+    for (u32 lane = 0; lane < LANES; lane += 8) differences |= read<u32x8>(row + lane) ^ value;
+  } else {
+    for (u32 lane = 0; lane < LANES; lane += 8) differences |= (read<u32x8>(row + lane) ^ value) & lane_mask(exec, lane);
+  }
+  return none(differences);
+}
+
+// A work-item's private memory is interleaved with that of the rest of its wave, a word at a time.
+INLINE void place_in_scratch(Wave* wave, Scatter& scatter, u32 lane, u32 offset) {
+  scatter.addresses[lane] = wave->pair(FLAT_SCRATCH) + u64(offset / 4) * 4 * LANES + 4 * lane + offset % 4;
+  scatter.in_scratch |= 1ul << lane;
+  scatter.swizzled |= 1ul << lane;
+}
+
+OUTLINE static void access_pointers(Wave* wave, const Step* step, const Row* pointers, bool generic) {
+  Scatter scatter;
+  for (u32 lane : Bits{wave->exec()}) {
+    u64 address = pointers[0][lane] | u64(pointers[1][lane]) << 32;
+    u64 aperture = generic ? address >> 32 << 32 : 0;
+    address += operand(step, Slot::OFFSET);
+    scatter.addresses[lane] = address;
+    scatter.valid[lane] = 15;
+    if (aperture == PRIVATE_APERTURE) place_in_scratch(wave, scatter, lane, address);
+    if (aperture == SHARED_APERTURE) {
+      scatter.addresses[lane] = u32(address);
+      scatter.valid[lane] = words_within(u32(address), dispatch.lds_bytes, step->bytes);
+      scatter.in_lds |= 1ul << lane;
+    }
+  }
+  access_scattered(wave, step, scatter);
+}
+
+EXPORT void global_access(Wave* wave, const Step* step) {
+  const Row* address = rows(wave, step, Slot::VADDR);
+  u64 offset = operand(step, Slot::OFFSET), base = operand(step, Slot::SBASE);
+  u32 high;
+  if (base != ABSENT) access_offsets(wave, step, wave->pair(base) + offset, address[0]);
+  else if (is_uniform(address[1], wave->exec(), high)) access_offsets(wave, step, (u64(high) << 32) + offset, address[0]);
+  else access_pointers(wave, step, address, false);
+}
+
+// A generic pointer goes through the address unit even when it leads to LDS, and leaves a record for both.
+EXPORT void flat_access(Wave* wave, const Step* step) {
+  const Row* address = rows(wave, step, Slot::VADDR);
+  u32 high;
+  if (!is_uniform(address[1], wave->exec(), high) || high == PRIVATE_APERTURE >> 32) return access_pointers(wave, step, address, true);
+  if (high != SHARED_APERTURE >> 32) return access_offsets(wave, step, (u64(high) << 32) + operand(step, Slot::OFFSET), address[0]);
+  if (Record* next = record_memory(wave, step)) finish_record(wave, step, next, {IS_COALESCED, 0, 0, 0}, 0);
+  wave->work -= step->work * (wave->stream != nullptr);  // The first record took it.
+  access_lds(wave, step, address[0]);
+}
+
+EXPORT void scratch_access(Wave* wave, const Step* step) {
+  Scatter scatter;
+  u64 base = operand(step, Slot::SBASE);
+  for (u32 lane : Bits{wave->exec()}) {
+    u32 offset = base == ABSENT ? (*rows(wave, step, Slot::VADDR))[lane] : wave->sgpr[base];
+    place_in_scratch(wave, scatter, lane, offset + operand(step, Slot::OFFSET));
+    scatter.valid[lane] = 15;
+  }
+  access_scattered(wave, step, scatter);
+}
+
+// A buffer resource: four scalar registers.
+struct Buffer {
+  u64 base : 48, stride : 14, cache_swizzle : 1, swizzles : 1;
+  u32 records;
+  u32 format : 21, index_stride : 2, adds_lane : 1, reserved : 8;
+};
+static_assert(sizeof(Buffer) == 16);
+
+EXPORT void buffer_access(Wave* wave, const Step* step) {
+  auto buffer = read<Buffer>(wave->sgpr + operand(step, Slot::SBASE));
+  u64 base = buffer.base + scalar(wave, step, u32(Slot::SOFFSET)), exec = wave->exec();
+  bool indexed = has(step, Flag::IDXEN), is_scratch = buffer.swizzles && buffer.adds_lane;
+  const Row* address = rows(wave, step, Slot::VADDR);
+  u32 group_bits = 3 + buffer.index_stride, furthest = 0;
+  Row offsets, places, indices;
+  for (u32 lane = 0; lane < LANES; lane++) {
+    u32 index = indices[lane] = (indexed ? address[0][lane] : 0) + (buffer.adds_lane ? lane : 0);
+    u32 offset = offsets[lane] = (has(step, Flag::OFFEN) ? address[indexed][lane] : 0) + operand(step, Slot::OFFSET);
+    u32 swizzled = (((index >> group_bits) * buffer.stride + (offset & ~3)) << group_bits) + (index & ones(group_bits)) * 4 + offset % 4;
+    places[lane] = buffer.swizzles ? swizzled : index * buffer.stride + offset;
+    furthest = max(furthest, exec >> lane & 1 ? offset : 0);
+  }
+  bool in_range = is_scratch ? base >= wave->scratch && base + (u64(furthest / 4 + 1) << group_bits) * 4 <= wave->scratch + dispatch.scratch_bytes
+                             : !buffer.stride && u64(furthest) + step->bytes <= buffer.records;
+  if (in_range && (!buffer.swizzles || step->bytes <= 4)) return access_offsets(wave, step, base, places);
+
+  Scatter scatter;
+  scatter.stride = 4 << group_bits;
+  scatter.swizzled = buffer.swizzles ? exec : 0;
+  scatter.in_scratch = is_scratch ? exec : 0;
+  for (u32 lane : Bits{exec}) {
+    scatter.addresses[lane] = base + places[lane];
+    if (is_scratch) scatter.valid[lane] = 15;
+    else if (buffer.stride) scatter.valid[lane] = indices[lane] < buffer.records ? 15 : 0;
+    else scatter.valid[lane] = words_within(offsets[lane], buffer.records, step->bytes);
+  }
+  access_scattered(wave, step, scatter);
+}

@@ -1,0 +1,128 @@
+// A wave, and the host thread that is running it.
+#pragma once
+
+#include "layout.h"
+#include "records.h"
+
+constexpr u32 LANES = 64;
+constexpr u64 ALL_LANES = ~0ul;
+using Row = u32[LANES];
+
+// What coalescing or the LDS banks made of a pattern of addresses. Most waves repeat their neighbours' patterns.
+struct Memo {
+  static constexpr u32 MOST_LINES = 26;
+  Row pattern;
+  u64 exec, key;
+  union {
+    MemoryRequest memory;
+    LdsRequest lds;
+  };
+  Line lines[MOST_LINES];
+};
+
+struct Wave;
+
+struct Worker {
+  static constexpr u32 MEMOS = 512, MAPPED_PAGES = 256;
+
+  Row kept[FIRST_ROW + 768];  // Inactive lanes, while a loop overwrites them.
+  Memo memos[MEMOS];
+  u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this dispatch.
+  Opaque on_fault;
+  BlockCounts* counts;
+  u64* reads;
+  u8* context;  // Where it starts workgroups. One that finishes at once never leaves it.
+};
+
+struct Wave : WaveState {
+  Worker* worker;
+  Stream* stream;  // Null if the model does not see this wave.
+  u64 scratch;
+  u32 gws_generation;  // Of the grid barrier at which it waits, or zero.
+
+  Row* rows() { return reinterpret_cast<Row*>(reinterpret_cast<u8*>(this) + ROWS_OFFSET); }
+  u64 pair(u64 first) const { return sgpr[first] | u64(sgpr[first + 1]) << 32; }
+  u64 exec() const { return pair(EXEC); }
+  void set_pair(u64 first, u64 value) { write(sgpr + first, value); }
+};
+static_assert(sizeof(Wave) <= ROWS_OFFSET);
+
+// The process runs one dispatch at a time.
+static Dispatch dispatch;
+static bool message_sent;
+
+INLINE const Step* steps() { return static_cast<const Step*>(dispatch.steps); }
+INLINE const Block* blocks() { return static_cast<const Block*>(dispatch.blocks); }
+INLINE bool has(const Step* step, Flag flag) { return step->flags & u32(flag); }
+INLINE u64 operand(const Step* step, Slot slot) { return step->operand[u32(slot)]; }
+INLINE Row* rows(Wave* wave, const Step* step, Slot slot) { return wave->rows() + operand(step, slot); }
+INLINE bool faulted() { return __atomic_load_n(&dispatch.fault.kind, __ATOMIC_RELAXED); }
+
+// An operand that is a scalar register or a constant.
+INLINE u32 scalar(const Wave* wave, const Step* step, u32 slot) {
+  return step->constants >> slot & 1 ? step->operand[slot] : wave->sgpr[step->operand[slot]];
+}
+
+// All ones in the lanes of a group of eight that are active.
+INLINE u32x8 lane_mask(u64 exec, u32 first_lane) {
+  constexpr u32x8 BIT = {1, 2, 4, 8, 16, 32, 64, 128};
+  return u32x8((u32(exec >> first_lane) & BIT) != 0);
+}
+
+class SpinLock {
+ public:
+  explicit SpinLock(bool& flag) : flag_(flag) {
+    while (__atomic_exchange_n(&flag_, true, __ATOMIC_ACQUIRE)) sched_yield();
+  }
+  ~SpinLock() { __atomic_store_n(&flag_, false, __ATOMIC_RELEASE); }
+
+ private:
+  bool& flag_;
+};
+
+// Stops the dispatch. Of several threads' faults, that of the earliest workgroup is reported.
+[[noreturn]] COLD static void fault(Wave* wave, const Step* step, FaultKind kind, u32 lane = 0, u64 address = 0) {
+  static bool reporting;
+  {
+    SpinLock lock(reporting);
+    if (!dispatch.fault.kind || wave->group < dispatch.fault.group)
+      dispatch.fault = {u32(kind), u32(step - steps()), wave->group, wave->index, lane, address};
+  }
+  wave->status = Status::HALTED;
+  wave->stopped_at = step - steps();
+  _longjmp(&wave->worker->on_fault, 1);
+}
+
+// Begins a record, or returns null for a wave that the model does not see. The cursor moves even then,
+// so that such a wave yields as regularly as any other.
+INLINE Record* record(Wave* wave, const Step* step, RecordKind kind) {
+  auto* next = static_cast<Record*>(wave->cursor);
+  wave->cursor = next + 1;
+  if (!wave->stream) return nullptr;
+  next->work = wave->work + step->work;
+  next->step = step - steps();
+  next->kind = kind;
+  wave->work = 0;
+  return next;
+}
+
+INLINE u32 pattern_hash(const Row pattern, u64 exec, u64 key) {
+  u64 mixed = (exec ^ key << 40) + pattern[1] + (u64(pattern[17]) << 13) + (u64(pattern[34]) << 21) + (u64(pattern[63]) << 29);
+  return (mixed * 0x9E3779B97F4A7C15ul >> 40) % Worker::MEMOS;
+}
+
+// The memo for the offsets relative to `first`. `found` says whether it already describes them.
+INLINE Memo& find_memo(Worker* worker, const Row offsets, u32 first, u64 exec, u64 key, bool& found) {
+  alignas(32) Row pattern;
+  for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(pattern + lane, read<u32x8>(offsets + lane) - first);
+  Memo& memo = worker->memos[pattern_hash(pattern, exec, key)];
+  u32x8 differences = 0;
+  for (u32 lane = 0; lane < LANES; lane += 8) differences |= read<u32x8>(pattern + lane) ^ read<u32x8>(memo.pattern + lane);
+  found = none(differences) && memo.exec == exec && memo.key == key;
+  if (!found) {
+    __builtin_memcpy(memo.pattern, pattern, sizeof pattern);
+    memo.exec = exec;
+    memo.key = key;
+  }
+  return memo;
+}

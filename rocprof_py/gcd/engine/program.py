@@ -1,0 +1,125 @@
+"""A kernel that is ready to run, and the choice of tier for each of its blocks."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+
+from rocprof_py.gcd.code_object import CodeObject, KernelInfo
+from rocprof_py.gcd.engine import jit, layout, tables, tier0, tier1
+from rocprof_py.gcd.engine.flow import Flow
+from rocprof_py.gcd.engine.liveness import Liveness
+from rocprof_py.native import cache
+
+# Tier 1 costs about as much to compile, per instruction, as tier 0 loses on this many executions of it.
+_PAYBACK = 50_000
+_WARM = _PAYBACK // 50
+# Up to this size a kernel compiles whole about as quickly as its tier 0 routines would.
+_SMALL_KERNEL = 400
+_LARGE_LAUNCH = 2048
+
+_routines: dict[str, int] = {}
+_routine_libraries: list[jit.Library] = []
+
+
+class Tier(enum.Enum):
+    AUTOMATIC = "auto"
+    ZERO = "0"
+    ONE = "1"
+
+
+class Program:
+    """The tables of one kernel, with the addresses of its code."""
+
+    def __init__(
+        self,
+        code: CodeObject,
+        kernel: KernelInfo,
+        native: Mapping[str, int],
+        tier: Tier,
+        stops: frozenset[int] = frozenset(),
+    ) -> None:
+        """`native` has the addresses of the engine's own routines. Waves halt at the addresses in `stops`."""
+        self._code, self._kernel, self._native, self._tier, self._stops = code, kernel, native, tier, stops
+        self._key = [jit.version(), code.digest, kernel.name, repr(sorted(stops))]
+        self.tables = msgspec.msgpack.decode(
+            cache.fetch("kernels", self._key, self._build), type=tables.Tables
+        )
+        self.steps = np.frombuffer(bytearray(self.tables.steps), np.dtype(layout.Step))
+        self.blocks = np.frombuffer(bytearray(self.tables.blocks), np.dtype(layout.Block))
+        self.cleared_rows = np.array([len(self.tables.cleared_rows), *self.tables.cleared_rows], np.uint16)
+        self._sizes = self.blocks["step_count"].astype(np.int64) + 1
+        self._executions = np.zeros(len(self.blocks), np.int64)
+        self._translatable = np.isin(np.arange(len(self.blocks)), self.tables.translatable)
+        self._library: jit.Library | None = None
+        self._prepared = False
+        self.has_cold_blocks = tier is Tier.AUTOMATIC
+        """Whether `observe` can still change anything."""
+
+    @functools.cached_property
+    def flow(self) -> Flow:
+        return Flow(self._code, self._kernel, stops=self._stops)
+
+    @functools.cached_property
+    def _liveness(self) -> Liveness:
+        return Liveness(self.flow)
+
+    def _build(self) -> bytes:
+        return msgspec.msgpack.encode(tables.build(self.flow, self._liveness, self._kernel.descriptor.vgprs))
+
+    def prepare(self, waves: int) -> None:
+        """Give every block code, before a launch of so many waves."""
+        if self._prepared:
+            return
+        if self._tier is not Tier.ZERO:
+            large = waves >= _LARGE_LAUNCH and len(self.steps) <= _SMALL_KERNEL
+            if self._tier is Tier.ONE or large:
+                self._promote(self.tables.translatable)
+            elif remembered := cache.read(cache.entry("hot-blocks", self._key)):
+                self._promote(msgspec.msgpack.decode(remembered))
+        if not self.blocks["code"].all():
+            self._link_steps()
+        self._prepared = True
+
+    def observe(self, entries: npt.NDArray[np.int64]) -> None:
+        """Take further executions of each block into account, and promote once that has become cheaper."""
+        cold = self._translatable & (self.blocks["code"] == 0)
+        self.has_cold_blocks = bool(cold.any())
+        self._executions += entries
+        chosen = self._translatable & (self._executions >= _WARM) | (self.blocks["code"] != 0)
+        lost = int(self._sizes[cold & chosen] @ self._executions[cold & chosen])
+        if lost > _PAYBACK * max(int(self._sizes[chosen].sum()), 32):
+            indices = np.flatnonzero(chosen).tolist()
+            self._promote(indices)
+            cache.write(cache.entry("hot-blocks", self._key), msgspec.msgpack.encode(indices))
+
+    def tier1_ir(self, indices: list[int]) -> str:
+        return tier1.translate("kernel", [self.flow.blocks[index] for index in indices], self._liveness)
+
+    def _promote(self, indices: list[int]) -> None:
+        if indices:
+            key = [*self._key, repr(indices)]
+            object_code = cache.fetch("tier1", key, lambda: jit.compile_object(self.tier1_ir(indices)))
+            self._library = jit.Library(object_code, self._native, ["kernel"])
+            self.blocks["code"][indices] = self._library.address("kernel")
+
+    def _link_steps(self) -> None:
+        missing = sorted(set(self.tables.routines).difference(_routines, self._native))
+        if missing:
+            object_code = cache.fetch(
+                "tier0", [jit.version(), *missing], lambda: self._compile_routines(missing)
+            )
+            _routine_libraries.append(jit.Library(object_code, {}, missing))
+            _routines.update((name, _routine_libraries[-1].address(name)) for name in missing)
+        self.steps["routine"] = [_routines.get(name) or self._native[name] for name in self.tables.routines]
+
+    def _compile_routines(self, names: list[str]) -> bytes:
+        steps = dict(zip(self.tables.routines, self.flow.steps, strict=True))
+        return jit.compile_object(
+            tier0.translate(tier0.shape(alu) for name in names if (alu := steps[name].alu))
+        )

@@ -1,0 +1,119 @@
+"""A kernel as the flat tables that the native engine walks, in a form that the disk cache can hold."""
+
+from __future__ import annotations
+
+import ctypes
+
+import msgspec
+
+from rocprof_py.gcd.engine import layout, tier0, tier1
+from rocprof_py.gcd.engine.flow import Block, Flow
+from rocprof_py.gcd.engine.layout import Access, Flag
+from rocprof_py.gcd.engine.liveness import Liveness
+from rocprof_py.gcd.engine.steps import Step, registers
+from rocprof_py.gcd.isa.instruction import File, Operand
+
+_FETCH_BYTES = 32
+_MEMORY_ROUTINES = ("global_access", "flat_access", "buffer_access", "scalar_access", "scalar_buffer_access")
+_TIMED_ROUTINES = ("park", "send_message", "gws_arrive", "halt")
+
+
+class Tables(msgspec.Struct, array_like=True):
+    steps: bytes
+    """An array of `layout.Step`, without the routines' addresses."""
+    routines: list[str]
+    """By step."""
+    blocks: bytes
+    entry: int
+    rows: int
+    cleared_rows: list[int]
+    ordered: bool
+    """Whether a wave may see what another workgroup does, or what time it is."""
+    translatable: list[int]
+    """The blocks that tier 1 can take."""
+    opcodes: list[str]
+    """By instruction, as are the next two."""
+    pcs: list[int]
+    owners: list[int]
+    """The block."""
+    fetches: list[int]
+    """By block: the instruction fetches of a wave that falls into it."""
+    refetches: list[int]
+    """By block: the extra fetch when its branch is taken."""
+
+
+def build(flow: Flow, liveness: Liveness, allocated_vgprs: int) -> Tables:
+    steps = (layout.Step * len(flow.steps))()
+    used = 0
+    for native, step in zip(steps, flow.steps, strict=True):
+        _fill(native, step)
+        used |= registers(step.results + step.sources)
+    rows = max(used.bit_length() - layout.SCALAR_REGISTERS, layout.FIRST_ROW + allocated_vgprs)
+    unset = (liveness.at_entry.active | liveness.at_entry.inactive) >> layout.SCALAR_REGISTERS
+    instructions = [(instruction, block.index) for block in flow.blocks for instruction in block.instructions]
+    return Tables(
+        steps=bytes(steps),
+        routines=[
+            tier0.routine_name(tier0.shape(step.alu)) if step.alu else step.routine for step in flow.steps
+        ],
+        blocks=bytes((layout.Block * len(flow.blocks))(*map(_block, flow.blocks))),
+        entry=flow.entry.index,
+        rows=rows,
+        cleared_rows=[row for row in range(layout.FIRST_ROW + 1, rows) if unset >> row & 1],
+        ordered=any(map(_needs_order, flow.steps)),
+        translatable=[block.index for block in flow.blocks if tier1.can_translate(block)],
+        opcodes=[instruction.name for instruction, _ in instructions],
+        pcs=[instruction.pc for instruction, _ in instructions],
+        owners=[owner for _, owner in instructions],
+        fetches=[_fetches(block) for block in flow.blocks],
+        refetches=[int(bool(block.taken and block.taken.pc % _FETCH_BYTES)) for block in flow.blocks],
+    )
+
+
+def _needs_order(step: Step) -> bool:
+    """Atomics, and loads that bypass the L1 as a polling loop's must. A streaming load has SLC as well."""
+    polls = step.access is Access.LOAD and step.flags & (Flag.GLC | Flag.SLC) == Flag.GLC
+    return step.routine in _TIMED_ROUTINES or (
+        step.routine in _MEMORY_ROUTINES and (polls or step.access is Access.ATOMIC)
+    )
+
+
+def _fill(native: layout.Step, step: Step) -> None:
+    arguments = step.alu.results + step.alu.operands if step.alu else step.arguments
+    constants = 0
+    for slot, argument in enumerate(arguments):
+        value = (
+            argument.value
+            if isinstance(argument, Operand)
+            else layout.ABSENT
+            if argument is None
+            else argument
+        )
+        native.operand[slot] = value % (1 << 64)
+        constants |= (
+            isinstance(argument, int) or (argument is not None and argument.file is File.CONSTANT)
+        ) << slot
+    native.work, native.pc, native.flags, native.constants = step.work, step.pc, step.flags, constants
+    native.indexed, native.access, native.atomic, native.bytes = (
+        step.indexed,
+        step.access,
+        step.atomic,
+        step.bytes,
+    )
+    if step.alu and step.results[0].file is File.VECTOR:
+        first, count = step.results[0].value, step.results[0].dwords
+        native.kept[: count + 1] = [count, *range(first, first + count)]
+
+
+def _block(block: Block) -> ctypes.Structure:
+    following, taken = (successor.index if successor else 0 for successor in (block.next, block.taken))
+    steps = (block.first_step, len(block.steps))
+    return layout.Block(
+        None, block.work, block.pc, *steps, following, taken, block.condition, block.checks, block.is_target
+    )
+
+
+def _fetches(block: Block) -> int:
+    if not block.instructions:
+        return 0
+    return -(-block.instructions[-1].next_pc // _FETCH_BYTES) - -(-block.instructions[0].pc // _FETCH_BYTES)

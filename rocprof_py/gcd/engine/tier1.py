@@ -1,0 +1,154 @@
+"""Tier 1: a kernel's hot blocks as one function, with runs of vector instructions fused.
+
+Nothing stays in host registers between blocks, so a wave can enter at any block and change tiers at any time.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Collection
+
+from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine.alu import apply
+from rocprof_py.gcd.engine.flow import Block
+from rocprof_py.gcd.engine.ir import Builder, Value, call
+from rocprof_py.gcd.engine.layout import BlockCounts, Condition, WaveState
+from rocprof_py.gcd.engine.liveness import Live, Liveness
+from rocprof_py.gcd.engine.registers import Registers
+from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
+from rocprof_py.gcd.isa.instruction import EXEC, SCC, VCC
+
+# These touch no vector register, so they can go ahead of the open run instead of ending it.
+_SCALAR_ROUTINES = ("scalar_access", "scalar_buffer_access", "wait_for_memory", "get_pc")
+
+
+def can_translate(block: Block) -> bool:
+    """Indexed registers and changes of rounding are left to tier 0."""
+    rounds = layout.Flag.ROUNDS_F32 | layout.Flag.ROUNDS_F64
+    return not any(step.indexed or step.flags & rounds for step in block.steps)
+
+
+def translate(name: str, blocks: Collection[Block], liveness: Liveness) -> str:
+    """A function that runs a wave from its current block for as long as it stays within `blocks`."""
+    function = _Function(blocks, liveness)
+    lines = function.builder.uniform
+    current = function.builder.line(f"load i32, ptr {function.registers.field(WaveState.block.offset)}")
+    cases = " ".join(f"i32 {block.index}, label %block{block.index}" for block in blocks)
+    lines += [f"switch i32 {current}, label %nowhere [{cases}]", "nowhere:", "unreachable"]
+    for block in blocks:
+        function.add(block)
+    head = f"define void @{name}(ptr align 64 %wave, ptr %steps) nounwind {{"
+    return "\n".join([head, *lines, "}", *function.registers.globals, *sorted(function.builder.declarations)])
+
+
+class _Function:
+    def __init__(self, blocks: Collection[Block], liveness: Liveness) -> None:
+        self.builder = Builder()
+        self.registers = Registers(self.builder)
+        self._blocks, self._liveness = set(blocks), liveness
+        self._counts = self.builder.line(f"load ptr, ptr {self.registers.field(WaveState.counts.offset)}")
+
+    def add(self, block: Block) -> None:
+        self.builder.uniform.append(f"block{block.index}:")
+        self.registers.forget_scalars()
+        self._count(block, BlockCounts.entries.offset, 1)
+        self._count(block, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
+        stops = bool(block.steps) and block.steps[-1].ends_block
+        if stops and block.next:
+            self._set_block(block.next)
+        live = Live()
+        for index, step in enumerate(block.steps, block.first_step):
+            self._step(step, index, live)
+            live = self._liveness.after[index]
+        self.registers.finish_run(live)
+        if block.work:
+            self._add_to(self.registers.field(WaveState.work.offset), block.work)
+        if stops:
+            self.builder.uniform.append("ret void")
+        else:
+            self._branch(block)
+
+    def _step(self, step: Step, index: int, live: Live) -> None:
+        pending = self.registers.pending_masks
+        if step.is_vector:
+            # It can take a mask straight from the run, but not the register that will hold the mask.
+            ends_run = registers(tuple(source for source in step.sources if source.type != "mask")) & pending
+        elif step.alu or step.routine in _SCALAR_ROUTINES:
+            self.registers.drop_masks(
+                step.writes & ~(live.active | live.active >> 1 | live.active << 1) & pending
+            )
+            touched = (step.reads | step.writes) & self.registers.pending_masks
+            ends_run = touched or step.exec_change is not ExecChange.NONE
+        else:
+            ends_run = True
+        if ends_run:
+            self.registers.finish_run(live)
+        if step.alu:
+            apply(step.alu, self.registers)
+            return
+        self.builder.declarations.add(f"declare void @{step.routine}(ptr, ptr)")
+        pointer = self.builder.line(f"getelementptr i8, ptr %steps, i64 {index * ctypes.sizeof(layout.Step)}")
+        self.builder.uniform.append(f"call void @{step.routine}(ptr %wave, ptr {pointer})")
+        if step.routine in _SCALAR_ROUTINES or step.routine.endswith("_access"):
+            self.registers.forget_scalars(step.writes)
+        else:
+            self.registers.forget_scalars()
+
+    def _branch(self, block: Block) -> None:
+        lines = self.builder.uniform
+        if block.taken is None:
+            self._go_to(block.next)
+            return
+        if block.condition is not Condition.ALWAYS:
+            taken, not_taken = self.builder.name(), self.builder.name()
+            condition = self._condition(block.condition)
+            lines += [f"br {condition.typed()}, label {taken}, label {not_taken}", f"{not_taken[1:]}:"]
+            self._go_to(block.next)
+            lines.append(f"{taken[1:]}:")
+        self._count(block, BlockCounts.taken.offset, 1)
+        self._add_to(self.registers.field(WaveState.work.offset), self._load(WaveState.taken_work.offset))
+        self._go_to(block.taken)
+
+    def _condition(self, condition: Condition) -> Value:
+        if condition in (Condition.SCC0, Condition.SCC1):
+            tested = self.registers.scalar(SCC)
+        else:
+            tested = self.registers.pair(VCC if condition in (Condition.VCCZ, Condition.VCCNZ) else EXEC)
+        return (
+            tested.eq(0) if condition in (Condition.SCC0, Condition.VCCZ, Condition.EXECZ) else tested.ne(0)
+        )
+
+    def _go_to(self, block: Block | None) -> None:
+        lines = self.builder.uniform
+        if block is None:
+            lines.append("unreachable")
+            return
+        if block in self._blocks and not block.checks:
+            lines.append(f"br label %block{block.index}")
+            return
+        if block in self._blocks:
+            full = self._load(WaveState.cursor.offset) > self._load(WaveState.limit.offset)
+            due, leave = (self._load(WaveState.work.offset) & layout.WORK_DUE).ne(0), self.builder.name()
+            yields = full | due
+            lines += [
+                f"br {yields.typed()}, label {leave}, label %block{block.index}, !prof !0",
+                f"{leave[1:]}:",
+            ]
+        self._set_block(block)
+        lines.append("ret void")
+
+    def _set_block(self, block: Block) -> None:
+        self.builder.uniform.append(
+            f"store i32 {block.index}, ptr {self.registers.field(WaveState.block.offset)}"
+        )
+
+    def _load(self, offset: int) -> Value:
+        return self.builder.value("u64", f"load i64, ptr {self.registers.field(offset)}")
+
+    def _count(self, block: Block, offset: int, amount: Value | int) -> None:
+        place = block.index * ctypes.sizeof(BlockCounts) + offset
+        self._add_to(self.builder.line(f"getelementptr i8, ptr {self._counts}, i64 {place}"), amount)
+
+    def _add_to(self, pointer: str, amount: Value | int) -> None:
+        total = self.builder.value("u64", f"load i64, ptr {pointer}") + amount
+        self.builder.uniform.append(f"store {total.typed()}, ptr {pointer}")

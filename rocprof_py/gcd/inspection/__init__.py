@@ -1,0 +1,1 @@
+"""Looking inside a dispatch: source lines, faults, halted waves, and the cost of each instruction."""

@@ -1,0 +1,108 @@
+"""The optional details of a dispatch: what each instruction cost, and how LDS was misused."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine.flow import Block, Flow
+from rocprof_py.gcd.engine.layout import HazardKind
+from rocprof_py.gcd.execution import Execution
+from rocprof_py.gcd.inspection.source import source_map
+from rocprof_py.gcd.inspection.waves import group_position
+from rocprof_py.gcd.interface import DispatchResult, Hazard, InstructionCost
+from rocprof_py.gcd.isa.disassembler import disassemble
+from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit, valu_quads
+from rocprof_py.gcd.model.counters import Counters
+
+_COUNTS = (
+    "lookups",
+    "l2_requests",
+    "l2_hits",
+    "l2_misses",
+    "fabric_read_bytes",
+    "fabric_write_bytes",
+    "lds_cycles",
+    "lds_conflicts",
+)
+
+
+def with_details(result: DispatchResult, execution: Execution, counters: Counters) -> DispatchResult:
+    costs = () if execution.profile is None else tuple(_costs(execution, counters))
+    hazards = () if execution.hazards is None else execution.hazards[: execution.native.dispatch.hazard_count]
+    return dataclasses.replace(
+        result, costs=costs, hazards=tuple(_hazard(execution, hazard) for hazard in hazards)
+    )
+
+
+def _costs(execution: Execution, counters: Counters) -> Iterator[InstructionCost]:
+    flow, lines = execution.plan.program.flow, source_map(execution.plan.kernel.module.code)
+    counts, profile = counters.executed.blocks, execution.profile
+    alu_time = _alu_times(flow, counts, profile["alu_time"])
+    steps_at: dict[int, list[int]] = {}
+    for index, step in enumerate(flow.steps):
+        steps_at.setdefault(step.pc, []).append(index)
+    for block in flow.blocks:
+        entries, lanes = int(counts["entries"][block.index]), int(counts["lanes"][block.index])
+        for instruction in block.instructions if entries else ():
+            own = steps_at.get(instruction.pc, [])
+            charged = {name: int(profile[name][own].sum()) for name in profile.dtype.names}
+            kind = unit(instruction.name)
+            size = flow.steps[own[0]].bytes if kind in (Unit.FLAT, Unit.BUFFER) and own else 0
+            stride = execution.strides[own[0]] if size else None
+            yield InstructionCost(
+                instruction.pc,
+                disassemble(instruction),
+                lines.line(instruction.pc),
+                kind.name.lower(),
+                entries,
+                lanes,
+                (alu_time.get(instruction.pc, 0.0) + charged["issue_time"]) / counters.ticks_per_cycle,
+                charged["wait_time"] / counters.ticks_per_cycle,
+                size * lanes,
+                *(charged[name] for name in _COUNTS),
+                int(stride["bytes"]) if stride is not None and 2 * stride["votes"] > entries else None,
+            )
+
+
+def _weight(name: str) -> int:
+    """The issue slots of an instruction that leaves no record."""
+    kind = unit(name)
+    if kind is Unit.MATRIX:
+        return matrix_shape(name).quads
+    return valu_quads(name) or int(kind in (Unit.SALU, Unit.BRANCH) or name in ("s_nop", "s_sleep"))
+
+
+def _alu_times(flow: Flow, counts: Any, by_step: Any) -> dict[int, float]:
+    """The model times ALU work a stretch at a time. Each instruction gets a share by its issue slots."""
+
+    def slots(block: Block) -> Iterator[tuple[int, int]]:
+        return ((i.pc, _weight(i.name) * int(counts["entries"][block.index])) for i in block.instructions)
+
+    weights = {pc: weight for block in flow.blocks for pc, weight in slots(block)}
+    rate = float(np.sum(by_step)) / max(sum(weights.values()), 1)
+    return {pc: weight * rate for pc, weight in weights.items()}
+
+
+def _hazard(execution: Execution, hazard: Any) -> Hazard:
+    steps, lines = execution.plan.program.steps, source_map(execution.plan.kernel.module.code)
+    kind = HazardKind(hazard["kind"])
+    involved = [hazard["step"], hazard["other_step"]] if kind is HazardKind.RACE else [hazard["step"]]
+    pcs = [int(steps["pc"][index]) for index in involved]
+    places = [lines.line(pc) or f"{pc:#x}" for pc in pcs]
+    verbs = ["reads" if steps["access"][index] == layout.Access.LOAD else "writes" for index in involved]
+    who = f"wave {hazard['wave']}, lane {hazard['lane']} of workgroup {group_position(execution, int(hazard['group']))}"
+    message = f"{places[0]} {verbs[0]} LDS byte {hazard['address']}"
+    if kind is HazardKind.RACE:
+        message += (
+            f", which wave {hazard['other_wave']} {verbs[1]} at {places[1]} with no barrier between them"
+        )
+    elif kind is HazardKind.UNINITIALISED:
+        message += ", which nothing has written"
+    else:
+        message += f", beyond the workgroup's {execution.plan.dispatch.lds_bytes_asked} bytes"
+    return Hazard(kind.name.lower(), f"{message} ({who})", tuple(filter(None, map(lines.line, pcs))))

@@ -1,0 +1,103 @@
+"""The waves of a dispatch that has stopped."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from rocprof_py.device import SIMDS_PER_CU, WAVE_SIZE
+from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine.layout import Status
+from rocprof_py.gcd.execution import Execution
+from rocprof_py.gcd.inspection.source import source_map
+from rocprof_py.gcd.interface import Shape, SourceLine
+from rocprof_py.gcd.isa.instruction import EXEC, M0, SCC, VCC
+
+_STATUS_WORDS = {Status.AT_BARRIER: "at barrier", Status.HALTED: "halted", Status.PARKED: "sleeping"}
+
+
+@dataclass(frozen=True, slots=True)
+class WaveSnapshot:
+    """One resident wave. In hot code, a register that no later instruction reads may hold an older value."""
+
+    workgroup: Shape
+    index: int
+    """Within its workgroup."""
+    shader_engine: int
+    compute_unit: int
+    """Within its shader engine."""
+    simd: int
+    slot: int
+    pc: int
+    """An offset in the code object, as `llvm-objdump` prints it."""
+    source: SourceLine | None
+    status: str
+    """`halted`, `running`, `at barrier` or `sleeping`."""
+    exec: int
+    vcc: int
+    scc: int
+    m0: int
+    sgprs: npt.NDArray[np.uint32]
+    vgprs: npt.NDArray[np.uint32]
+    """By register and lane. The accumulation registers follow the architectural ones."""
+    lds: bytes
+    """Its workgroup's."""
+
+
+def group_position(execution: Execution, group: int) -> Shape:
+    across, down, _ = execution.plan.dispatch.groups
+    return group % across, group // across % down, group // (across * down)
+
+
+def resident_waves(execution: Execution) -> list[WaveSnapshot]:
+    """Waves run ahead of the model, which places them, so each is shown where a round-robin dispatcher puts it."""
+    native, plan = execution.native, execution.plan
+    chip, descriptor, size = plan.device.chip, plan.kernel.info.descriptor, plan.fit.waves_per_group
+    addresses = (native.wave(slot, index) for slot in range(native.dispatch.slots) for index in range(size))
+    states = [layout.WaveState.from_address(address) for address in addresses if address]
+    groups = sorted({state.group for state in states})[: plan.resident_groups]
+    places = {group: divmod(rank, chip.compute_units) for rank, group in enumerate(groups)}
+    lds: dict[int, bytes] = {}
+    waves = []
+    for state in sorted(states, key=lambda state: (state.group, state.index)):
+        if state.status == Status.DONE or state.group not in places:
+            continue
+        turn, cu = places[state.group]
+        slot, simd = divmod(turn * size + state.index, SIMDS_PER_CU)
+        pc = _pc(execution, state)
+        scalars = np.array(state.sgpr, np.uint32)
+        first_row = ctypes.addressof(state) + layout.ROWS_OFFSET + layout.FIRST_ROW * layout.ROW_BYTES
+        rows = ctypes.string_at(first_row, descriptor.vgprs * layout.ROW_BYTES)
+        if state.group not in lds:
+            lds[state.group] = ctypes.string_at(state.lds, plan.dispatch.lds_bytes_asked)
+        waves.append(
+            WaveSnapshot(
+                workgroup=group_position(execution, state.group),
+                index=state.index,
+                shader_engine=cu % chip.shader_engines,
+                compute_unit=cu // chip.shader_engines,
+                simd=simd,
+                slot=slot,
+                pc=pc,
+                source=source_map(plan.kernel.module.code).line(pc),
+                status=_STATUS_WORDS.get(state.status, "running"),
+                exec=state.sgpr[EXEC] | state.sgpr[EXEC + 1] << 32,
+                vcc=state.sgpr[VCC] | state.sgpr[VCC + 1] << 32,
+                scc=state.sgpr[SCC],
+                m0=state.sgpr[M0],
+                sgprs=scalars[: min(descriptor.sgprs, VCC)],
+                vgprs=np.frombuffer(rows, np.uint32).reshape(-1, WAVE_SIZE),
+                lds=lds[state.group],
+            )
+        )
+    return waves
+
+
+def _pc(execution: Execution, state: layout.WaveState) -> int:
+    program = execution.plan.program
+    if state.status in (Status.HALTED, Status.AT_BARRIER):
+        return int(program.steps["pc"][state.stopped_at])
+    return int(program.blocks["pc"][state.block])

@@ -1,0 +1,53 @@
+"""The opcode table, which `opcodes.txt` holds and explains."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+_PROMOTED_TO_VOP3 = {"VOPC": 0, "VOP2": 256, "VOP1": 320}
+_WITHOUT_VOP3_FORM = ("v_madmk", "v_madak", "v_readfirstlane", "v_swap", "v_accvgpr_mov", "v_pk_fmac")
+
+
+@dataclass(frozen=True, slots=True)
+class Opcode:
+    name: str
+    family: str
+    """Its own encoding: a VOP2 opcode stays VOP2 when it is encoded as VOP3."""
+    number: int
+    results: tuple[str, ...]
+    operands: tuple[str, ...]
+    accumulates: bool
+    """Whether the first result is also read."""
+    opaque: bool
+    """Whether only the name is known."""
+
+
+@functools.cache
+def opcodes() -> dict[tuple[str, int], Opcode]:
+    """Every opcode, by encoding and number."""
+    table: dict[tuple[str, int], Opcode] = {}
+    family = ""
+    for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
+        if line.startswith("["):
+            family = line.strip("[]")
+        elif line and not line.startswith("#"):
+            opcode = table[family, int(line[:3])] = _parse(family, line)
+            if family in _PROMOTED_TO_VOP3 and not opcode.name.startswith(_WITHOUT_VOP3_FORM):
+                table["VOP3", opcode.number + _PROMOTED_TO_VOP3[family]] = opcode
+    return table
+
+
+def _parse(family: str, line: str) -> Opcode:
+    number, name, signature = line.split(maxsplit=2)
+    results, _, operands = signature.strip("?+").partition("=")
+    return Opcode(
+        name,
+        family,
+        int(number),
+        tuple(results.split()),
+        tuple(operands.split()),
+        accumulates=signature.startswith("+"),
+        opaque=signature == "?",
+    )

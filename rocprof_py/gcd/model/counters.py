@@ -1,0 +1,348 @@
+"""AMD's basic counters, from what the engine counted and the model tallied."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rocprof_py.device import CU_POSITIONS, L2_CHANNELS, SIMDS_PER_CU, WAVE_SIZE, Device
+from rocprof_py.gcd.interface import Launch
+from rocprof_py.gcd.model.instruction_counters import INSTRUCTION_COUNTERS, Executed, count_instructions
+from rocprof_py.gcd.model.layout import TICKS_PER_CYCLE
+
+_LEVEL = "SQ_ACCUM_PREV_HIRES:"
+_INSTRUCTION_FETCH_CYCLES = 16
+_COALESCED_ACCESSES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Tallies:
+    """The model's counts, as structured arrays of `CuCounts`, `ChannelCounts` and one `Totals`."""
+
+    cus: Any
+    channels: Any
+    totals: Any
+
+    def extended(self, before: Tallies, after: Tallies, factor: float) -> Tallies:
+        """These counts, and `factor` times what happened between two moments."""
+
+        def extend(name: str) -> Any:
+            whole, first, second = (getattr(t, name).view(np.int64) for t in (self, before, after))
+            return (whole + np.rint((second - first) * factor).astype(np.int64)).view(
+                getattr(self, name).dtype
+            )
+
+        return Tallies(extend("cus"), extend("channels"), extend("totals"))
+
+
+class _Fields:
+    """The columns of a structured array as attributes. Those that hold times come in shader cycles."""
+
+    def __init__(self, array: Any, ticks_per_cycle: float) -> None:
+        self._array, self._ticks_per_cycle = array, ticks_per_cycle
+
+    def __getattr__(self, name: str) -> Any:
+        column = self._array[name]
+        return column / self._ticks_per_cycle if name.endswith("time") else column
+
+
+class Counters(Mapping[str, tuple[int, ...]]):
+    """The counters of one dispatch. Each is worked out when it is first asked for."""
+
+    def __init__(
+        self, device: Device, launch: Launch, executed: Executed, tallies: Tallies | None, idle_ns: int = 0
+    ):
+        """`idle_ns` is time that the dispatch spent waiting for managed memory."""
+        self.device, self.launch, self.executed, self._tallies, self._idle_ns = (
+            device,
+            launch,
+            executed,
+            tallies,
+            idle_ns,
+        )
+        self._formulas = _COUNTED | _MODELLED if tallies else _COUNTED
+        self._values: dict[str, tuple[int, ...]] = {}
+
+    def __getitem__(self, name: str) -> tuple[int, ...]:
+        if name not in self._values:
+            values = np.atleast_1d(self._formulas[name](self))
+            self._values[name] = tuple(round(value) for value in values.tolist())
+        return self._values[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._formulas
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._formulas)
+
+    def __len__(self) -> int:
+        return len(self._formulas)
+
+    def delayed(self, idle_ns: int) -> Counters:
+        return Counters(self.device, self.launch, self.executed, self._tallies, idle_ns)
+
+    def one(self, name: str) -> int:
+        return sum(self[name])
+
+    @functools.cached_property
+    def instructions(self) -> dict[str, int]:
+        return count_instructions(self.executed)
+
+    @functools.cached_property
+    def group_sizes(self) -> list[tuple[int, int]]:
+        """How many workgroups have each number of work-items. The grid's last may be short in any dimension."""
+        axes = [
+            [(items // size, size), (items % size > 0, items % size)]
+            for items, size in zip(self.launch.grid, self.launch.workgroup, strict=True)
+        ]
+        return [
+            (math.prod(n for n, _ in kind), math.prod(size for _, size in kind))
+            for kind in itertools.product(*axes)
+        ]
+
+    def waves_below(self, lanes: int) -> int:
+        return sum(groups for groups, items in self.group_sizes if 0 < items % WAVE_SIZE < lanes)
+
+    @functools.cached_property
+    def ticks_per_cycle(self) -> float:
+        """The model keeps the peak clock and slows the ALUs. The hardware slows its clock, and counts that."""
+        assert self._tallies
+        ticks = max(int(self._tallies.totals["time"][0]), 1) * self.device.chip.compute_units * SIMDS_PER_CU
+        load = min(self.one("SPI_CSN_NUM_THREADGROUPS") / self.device.chip.compute_units, 1)
+        sag = 0.0
+        for cycles, name in (
+            (4 * self.one("SQ_ACTIVE_INST_VALU"), "valu"),
+            (self.one("SQ_VALU_MFMA_BUSY_CYCLES"), "matrix"),
+        ):
+            slowdown = 1 + (self.device.model[f"{name}_slowdown"] - 1) * load
+            sag = max(sag, (slowdown - 1) * min(cycles * TICKS_PER_CYCLE * slowdown / ticks, 1))
+        return TICKS_PER_CYCLE * (1 + sag)
+
+    def _fields(self, name: str) -> Any:
+        return _Fields(getattr(self._tallies, name), self.ticks_per_cycle)
+
+    @functools.cached_property
+    def cu(self) -> Any:
+        return self._fields("cus")
+
+    @functools.cached_property
+    def l2(self) -> Any:
+        return self._fields("channels")
+
+    @functools.cached_property
+    def total(self) -> Any:
+        return self._fields("totals")
+
+    @functools.cached_property
+    def window(self) -> int:
+        """The cycles during which counters are collected: the kernel, and the overhead around it."""
+        idle = self._idle_ns * self.device.chip.clock_mhz / 1000
+        return round(float(self.total.time[0]) + idle + self.device.model["window_overhead_cycles"])
+
+    def by_position(self, values: Any) -> Any:
+        """Per compute unit to per instance, which adds the same position of every shader engine."""
+        positions = np.arange(len(values)) // self.device.chip.shader_engines
+        return np.bincount(positions, values, CU_POSITIONS)
+
+    @functools.cached_property
+    def waiting(self) -> int:
+        """Quad-cycles that waves were blocked on a dependency. With issuing and stalling, it makes their lives."""
+        return min(
+            round(float(self.total.wait_time[0]) / 4),
+            self.one("SQ_WAVE_CYCLES") - self.one("SQ_ACTIVE_INST_ANY"),
+        )
+
+    @functools.cached_property
+    def instruction_misses(self) -> int:
+        """Each instruction cache, one for a pair of compute units, misses once on each line that runs."""
+        cus, engines = np.flatnonzero(self.cu.resident_time), self.device.chip.shader_engines
+        caches = len(np.unique(cus - cus // engines % 2 * engines))
+        return min(caches * self.executed.code_lines, self.executed.fetches)
+
+
+_Formula = Callable[[Counters], Any]
+
+
+def _instruction_counter(name: str) -> _Formula:
+    return lambda c: c.instructions.get(name, 0)
+
+
+def _per_cu(formula: Callable[[Any], Any]) -> _Formula:
+    return lambda c: c.by_position(formula(c.cu))
+
+
+def _per_channel(formula: Callable[[Any], Any]) -> _Formula:
+    return lambda c: formula(c.l2)
+
+
+def _loads(cu: Any) -> Any:
+    return cu.flat_loads + cu.buffer_loads
+
+
+def _stores(cu: Any) -> Any:
+    return cu.flat_stores + cu.buffer_stores
+
+
+def _atomics(cu: Any) -> Any:
+    return cu.flat_atomics + cu.buffer_atomics
+
+
+def _accesses(cu: Any) -> Any:
+    return _loads(cu) + _stores(cu) + _atomics(cu)
+
+
+def _lanes(instructions: Any, coalesced: Any) -> Any:
+    return WAVE_SIZE * (instructions - coalesced) + _COALESCED_ACCESSES * coalesced
+
+
+def _conflicts(cu: Any) -> Any:
+    return cu.load_conflict_time + cu.store_conflict_time + cu.atomic_conflict_time
+
+
+_COUNTED: dict[str, _Formula] = {
+    **{name: _instruction_counter(name) for name in INSTRUCTION_COUNTERS},
+    **dict.fromkeys(
+        ("SQ_WAVES", "SPI_CSN_WAVE"), lambda c: sum(n * -(-items // WAVE_SIZE) for n, items in c.group_sizes)
+    ),
+    **{
+        f"SQ_WAVES_LT_{lanes}": functools.partial(Counters.waves_below, lanes=lanes)
+        for lanes in (16, 32, 48, 64)
+    },
+    "SQ_WAVES_EQ_64": lambda c: c.one("SQ_WAVES") - c.one("SQ_WAVES_LT_64"),
+    "SQ_ITEMS": lambda c: math.prod(c.launch.grid),
+    "SPI_CSN_NUM_THREADGROUPS": lambda c: sum(groups for groups, _ in c.group_sizes),
+    **dict.fromkeys(("SQ_IFETCH", "SQC_ICACHE_REQ"), lambda c: c.executed.fetches),
+    # Nothing preempts a wave here, and a level reads zero once the kernel has ended.
+    **dict.fromkeys(
+        ("SQ_WAVES_SAVED", "SQ_WAVES_RESTORED", "SQ_LEVEL_WAVES", "SQ_IFETCH_LEVEL"), lambda _: 0
+    ),
+    **dict.fromkeys(("SQ_INST_LEVEL_VMEM", "SQ_INST_LEVEL_SMEM", "SQ_INST_LEVEL_LDS"), lambda _: 0),
+}
+
+_PER_CU: dict[str, Callable[[Any], Any]] = {
+    "TA_TA_BUSY": lambda cu: cu.busy_time,
+    "TA_TOTAL_WAVEFRONTS": _accesses,
+    "TA_FLAT_WAVEFRONTS": lambda cu: cu.flat_loads + cu.flat_stores + cu.flat_atomics,
+    "TA_FLAT_READ_WAVEFRONTS": lambda cu: cu.flat_loads,
+    "TA_FLAT_WRITE_WAVEFRONTS": lambda cu: cu.flat_stores,
+    "TA_FLAT_ATOMIC_WAVEFRONTS": lambda cu: cu.flat_atomics,
+    "TA_BUFFER_WAVEFRONTS": lambda cu: cu.buffer_loads + cu.buffer_stores + cu.buffer_atomics,
+    "TA_BUFFER_READ_WAVEFRONTS": lambda cu: cu.buffer_loads,
+    "TA_BUFFER_WRITE_WAVEFRONTS": lambda cu: cu.buffer_stores,
+    "TA_BUFFER_ATOMIC_WAVEFRONTS": lambda cu: cu.buffer_atomics,
+    "TA_ADDR_STALLED_BY_TC_CYCLES": lambda cu: cu.load_stall_time + cu.load_conflict_time,
+    "TA_DATA_STALLED_BY_TC_CYCLES": lambda cu: (
+        cu.store_stall_time + cu.store_conflict_time + cu.atomic_conflict_time
+    ),
+    "TD_TD_BUSY": lambda cu: cu.return_time,
+    "TD_TC_STALL": lambda cu: np.maximum(
+        cu.return_time - cu.busy_time + cu.load_stall_time + cu.store_stall_time, 0
+    ),
+    "TD_LOAD_WAVEFRONT": _accesses,
+    "TD_STORE_WAVEFRONT": _stores,
+    "TD_ATOMIC_WAVEFRONT": _atomics,
+    "TD_COALESCABLE_WAVEFRONT": lambda cu: cu.coalesced_loads + cu.coalesced_stores,
+    "TCP_GATE_EN1": lambda cu: cu.resident_time,
+    "TCP_GATE_EN2": lambda cu: cu.return_time,
+    "TCP_TCP_TA_DATA_STALL_CYCLES": lambda cu: cu.load_stall_time + cu.store_stall_time + _conflicts(cu),
+    "TCP_PENDING_STALL_CYCLES": lambda cu: cu.load_stall_time + cu.store_stall_time,
+    "TCP_READ_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.load_conflict_time,
+    "TCP_WRITE_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.store_conflict_time,
+    "TCP_ATOMIC_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.atomic_conflict_time,
+    "TCP_TA_TCP_STATE_READ": _accesses,
+    "TCP_TOTAL_ACCESSES": lambda cu: _lanes(_accesses(cu), cu.coalesced_loads + cu.coalesced_stores),
+    "TCP_TOTAL_READ": lambda cu: _lanes(_loads(cu), cu.coalesced_loads),
+    "TCP_TOTAL_WRITE": lambda cu: _lanes(_stores(cu), cu.coalesced_stores),
+    "TCP_TOTAL_ATOMIC_WITH_RET": lambda cu: WAVE_SIZE * cu.returning_atomics,
+    "TCP_TOTAL_ATOMIC_WITHOUT_RET": lambda cu: WAVE_SIZE * (_atomics(cu) - cu.returning_atomics),
+    "TCP_TOTAL_WRITEBACK_INVALIDATES": lambda cu: cu.invalidations,
+    "TCP_TOTAL_CACHE_ACCESSES": lambda cu: cu.lookups,
+    "TCP_UTCL1_REQUEST": lambda cu: cu.lookups,
+    "TCP_UTCL1_TRANSLATION_MISS": lambda cu: cu.translation_misses,
+    "TCP_UTCL1_TRANSLATION_HIT": lambda cu: cu.lookups - cu.translation_misses,
+    "TCP_UTCL1_PERMISSION_MISS": lambda cu: 0 * cu.lookups,
+    "TCP_TCP_LATENCY": lambda cu: cu.latency_time,
+    "TCP_TCC_READ_REQ_LATENCY": lambda cu: cu.read_latency_time,
+    "TCP_TCC_WRITE_REQ_LATENCY": lambda cu: cu.write_latency_time,
+    "TCP_TCC_READ_REQ": lambda cu: cu.l2_reads,
+    "TCP_TCC_WRITE_REQ": lambda cu: cu.l2_writes,
+    "TCP_TCC_ATOMIC_WITH_RET_REQ": lambda cu: cu.l2_returning_atomics,
+    "TCP_TCC_ATOMIC_WITHOUT_RET_REQ": lambda cu: cu.l2_atomics - cu.l2_returning_atomics,
+    "TCP_TCC_UC_READ_REQ": lambda cu: cu.uncached_reads,
+    "TCP_TCC_UC_WRITE_REQ": lambda cu: cu.uncached_writes,
+    "TCP_TCC_UC_ATOMIC_REQ": lambda cu: cu.uncached_atomics,
+    "TCP_TCC_RW_READ_REQ": lambda cu: cu.l2_reads - cu.uncached_reads,
+    "TCP_TCC_RW_WRITE_REQ": lambda cu: cu.l2_writes - cu.uncached_writes,
+    "TCP_TCC_RW_ATOMIC_REQ": lambda cu: cu.l2_atomics - cu.uncached_atomics,
+}
+
+_PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
+    "TCC_BUSY": lambda l2: l2.busy_time,
+    "TCC_REQ": lambda l2: l2.hits + l2.misses,
+    "TCC_READ": lambda l2: l2.reads,
+    "TCC_WRITE": lambda l2: l2.writes,
+    "TCC_ATOMIC": lambda l2: l2.atomics,
+    "TCC_HIT": lambda l2: l2.hits,
+    "TCC_MISS": lambda l2: l2.misses,
+    "TCC_STREAMING_REQ": lambda l2: l2.streaming,
+    "TCC_UC_REQ": lambda l2: l2.uncached,
+    "TCC_NC_REQ": lambda l2: l2.scalar_reads,
+    "TCC_RW_REQ": lambda l2: np.maximum(l2.hits + l2.misses - l2.uncached - l2.scalar_reads, 0),
+    "TCC_WRITEBACK": lambda l2: l2.writebacks,
+    "TCC_NORMAL_WRITEBACK": lambda l2: l2.writebacks,
+    "TCC_NORMAL_EVICT": lambda l2: l2.evictions,
+    "TCC_EA_RDREQ": lambda l2: l2.fabric_reads,
+    "TCC_EA_RDREQ_32B": lambda l2: 0 * l2.fabric_reads,
+    "TCC_EA_RDREQ_DRAM": lambda l2: l2.fabric_reads - l2.fabric_remote_reads,
+    "TCC_EA_RD_UNCACHED_32B": lambda l2: 2 * l2.fabric_uncached_reads,
+    "TCC_EA_RDREQ_LEVEL": lambda l2: l2.fabric_read_time,
+    "TCC_EA_WRREQ": lambda l2: l2.fabric_writes,
+    "TCC_EA_WRREQ_64B": lambda l2: l2.fabric_whole_writes,
+    "TCC_EA_WRREQ_DRAM": lambda l2: l2.fabric_writes - l2.fabric_remote_writes,
+    "TCC_EA_WR_UNCACHED_32B": lambda l2: l2.fabric_uncached_sectors,
+    "TCC_EA_WRREQ_STALL": lambda l2: l2.write_stall_time,
+    "TCC_EA_WRREQ_LEVEL": lambda l2: l2.fabric_write_time,
+    "TCC_EA_ATOMIC": lambda l2: l2.fabric_atomics,
+    "TCC_EA_ATOMIC_LEVEL": lambda l2: l2.fabric_atomic_time,
+}
+
+_MODELLED: dict[str, _Formula] = {
+    **{name: _per_cu(formula) for name, formula in _PER_CU.items()},
+    **{name: _per_channel(formula) for name, formula in _PER_CHANNEL.items()},
+    **dict.fromkeys(
+        ("GRBM_COUNT", "GRBM_GUI_ACTIVE", "CPC_CPC_STAT_BUSY", "CPF_CPF_STAT_BUSY"), lambda c: c.window
+    ),
+    **dict.fromkeys(("SQ_CYCLES", "SPI_CSN_WINDOW_VALID"), lambda c: c.window * c.device.chip.shader_engines),
+    **dict.fromkeys(("SQ_BUSY_CYCLES", "SPI_CSN_BUSY"), lambda c: c.total.engine_busy_time),
+    "TCC_CYCLE": lambda c: np.full(L2_CHANNELS, c.window),
+    "GRBM_SPI_BUSY": lambda c: c.total.time,
+    "SQ_BUSY_CU_CYCLES": lambda c: c.total.simd_busy_time / 4,
+    "SQ_WAVE_CYCLES": lambda c: np.maximum(c.total.wave_time / 4, c.one("SQ_ACTIVE_INST_ANY")),
+    "SQ_WAIT_ANY": lambda c: c.waiting,
+    "SQ_WAIT_INST_ANY": lambda c: c.one("SQ_WAVE_CYCLES") - c.waiting - c.one("SQ_ACTIVE_INST_ANY"),
+    "SQ_WAIT_INST_LDS": lambda c: np.minimum(c.total.lds_issue_time / 4, c.one("SQ_WAIT_INST_ANY")),
+    "SQ_INSTS_LDS": lambda c: c.instructions.get("SQ_INSTS_LDS", 0) + c.total.flat_lds_accesses,
+    "SQ_INSTS_FLAT_LDS_ONLY": lambda c: c.total.flat_lds_accesses,
+    "SQ_LDS_IDX_ACTIVE": lambda c: c.total.lds_cycles,
+    "SQ_LDS_BANK_CONFLICT": lambda c: c.total.lds_bank_conflicts,
+    "SQ_LDS_ADDR_CONFLICT": lambda c: c.total.lds_address_conflicts,
+    "SQC_DCACHE_HITS": lambda c: c.total.scalar_hits,
+    "SQC_DCACHE_MISSES": lambda c: c.total.scalar_misses,
+    "SQC_DCACHE_MISSES_DUPLICATE": lambda c: c.total.scalar_duplicates,
+    "SQC_TC_DATA_READ_REQ": lambda c: c.total.scalar_misses,
+    "SQC_ICACHE_MISSES": lambda c: c.instruction_misses,
+    "SQC_ICACHE_HITS": lambda c: c.executed.fetches - c.instruction_misses,
+    "SQC_TC_INST_REQ": lambda c: c.instruction_misses,
+    "SQC_TC_REQ": lambda c: c.total.scalar_misses + c.instruction_misses,
+    _LEVEL + "SQ_LEVEL_WAVES": lambda c: c.total.wave_time,
+    _LEVEL + "SQ_INST_LEVEL_VMEM": lambda c: c.total.vector_level_time,
+    _LEVEL + "SQ_INST_LEVEL_SMEM": lambda c: c.total.scalar_level_time,
+    _LEVEL + "SQ_INST_LEVEL_LDS": lambda c: c.total.lds_level_time,
+    _LEVEL + "SQ_IFETCH_LEVEL": lambda c: _INSTRUCTION_FETCH_CYCLES * c.executed.fetches,
+}

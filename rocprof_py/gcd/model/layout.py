@@ -1,0 +1,81 @@
+"""The data that Python and the native model share. Times are in ticks."""
+
+from __future__ import annotations
+
+from ctypes import Structure, c_double, c_int64, c_uint32, c_uint64, c_void_p
+
+TICKS_PER_CYCLE = 64
+
+
+def _counts(names: str) -> tuple[tuple[str, type[c_int64]], ...]:
+    return tuple((name, c_int64) for name in names.split())
+
+
+class CuCounts(Structure):
+    """What one compute unit's address unit and vector L1 did."""
+
+    _fields_ = _counts("""
+        flat_loads flat_stores flat_atomics buffer_loads buffer_stores buffer_atomics
+        coalesced_loads coalesced_stores returning_atomics lookups invalidations translation_misses
+        l2_reads l2_writes l2_atomics l2_returning_atomics
+        uncached_reads uncached_writes uncached_atomics
+        busy_time load_stall_time store_stall_time load_conflict_time store_conflict_time atomic_conflict_time
+        return_time read_latency_time write_latency_time latency_time resident_time
+    """)
+
+
+class ChannelCounts(Structure):
+    """What one channel of the L2 and its port to the fabric did."""
+
+    _fields_ = _counts("""
+        reads writes atomics hits misses streaming uncached scalar_reads writebacks evictions
+        fabric_reads fabric_uncached_reads fabric_remote_reads
+        fabric_writes fabric_whole_writes fabric_uncached_sectors fabric_remote_writes fabric_atomics
+        busy_time write_stall_time fabric_read_time fabric_write_time fabric_atomic_time
+    """)
+
+
+class Totals(Structure):
+    """What the waves of the whole device did."""
+
+    _fields_ = _counts("""
+        time wave_time wait_time lds_issue_time vector_level_time scalar_level_time lds_level_time
+        simd_busy_time engine_busy_time launch_stall_time
+        scalar_hits scalar_misses scalar_duplicates scalar_caches_used
+        lds_cycles lds_bank_conflicts lds_address_conflicts flat_lds_accesses
+    """)
+
+
+class StepProfile(Structure):
+    """What is charged to one step when hot spots are wanted."""
+
+    _fields_ = _counts("""
+        alu_time issue_time wait_time lookups l2_requests l2_hits l2_misses
+        fabric_read_bytes fabric_write_bytes lds_cycles lds_conflicts
+    """)
+
+
+PARAMETERS = """
+    group_launch_cycles wave_launch_cycles wave_start_cycles barrier_cycles valu_slowdown matrix_slowdown
+    slice_instructions scalar_hit_cycles scalar_cache_bytes lds_cycles lds_queue_cycles
+    coalesced_cycles queued_lines outstanding_lines l1_hit_cycles tlb_entries tlb_miss_cycles
+    l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways unmerged_read_share
+    store_ack_cycles write_queue_cycles hbm_cycles hbm_jitter_cycles hbm_turn_cycles hbm_efficiency_share
+    host_gb_per_s host_cycles peer_gb_per_s peer_cycles
+""".split()
+"""The values of a device file's `[model]` that the event loop reads."""
+
+
+class Setup(Structure):
+    _fields_ = (
+        *((name, c_double) for name in PARAMETERS),
+        ("memory_gb_per_s", c_double),
+        ("l1_bytes", c_uint32),
+        ("l2_bytes", c_uint32),
+        ("groups_per_cu", c_uint32),
+        ("pause_after_groups", c_uint64),  # Come back once so many workgroups have ended, if it is not zero.
+        ("cus", c_void_p),  # CuCounts by compute unit.
+        ("channels", c_void_p),
+        ("profile", c_void_p),  # StepProfile by step, or null.
+        ("totals", Totals),
+    )

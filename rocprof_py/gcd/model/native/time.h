@@ -1,0 +1,94 @@
+// Simulated time, and the queue of events.
+#pragma once
+
+#include "../../engine/native/wave.h"
+
+using Time = i64;
+constexpr Time CYCLE = TICKS_PER_CYCLE, QUAD = 4 * CYCLE;
+
+static Setup setup;
+
+INLINE Time ticks(double cycles) { return Time(cycles * CYCLE + 0.5); }
+INLINE double cycles_to_move(double bytes, double gb_per_s) { return bytes / gb_per_s * dispatch.clock_mhz / 1000; }
+INLINE u32 mix(u64 value) {
+  value *= 0x9E3779B97F4A7C15ul;
+  return (value ^ value >> 32) * 0xD6E8FEB86659FD93ul >> 32;
+}
+
+INLINE StepProfile& profile_of(u32 step) {
+  static StepProfile unwanted;
+  return setup.profile ? static_cast<StepProfile*>(setup.profile)[step] : unwanted;
+}
+
+// Something that serves one request at a time.
+struct Resource {
+  Time free = 0;
+
+  // When a request that arrives at `time` is done.
+  INLINE Time serve(Time time, Time duration) { return free = max(free, time) + duration; }
+};
+
+// The time during which at least one of several overlapping intervals was open. They come roughly in order.
+struct Coverage {
+  Time until = 0;
+
+  // How much of an interval is new.
+  INLINE Time add(Time begin, Time end) {
+    Time fresh = max<Time>(end - max(begin, until), 0);
+    until = max(until, end);
+    return fresh;
+  }
+};
+
+// A timing wheel. Events within one bucket come in the order in which they were scheduled.
+class Events {
+ public:
+  static constexpr u32 NONE = ~0u;
+  static constexpr Time BUCKET = 32 * CYCLE;
+
+  void reset(u32* links) {
+    links_ = links;
+    bucket_ = 0;
+    __builtin_memset(occupied_, 0, sizeof occupied_);
+  }
+
+  Time now() const { return bucket_ * BUCKET; }
+  Time horizon() const { return now() + BUCKET; }
+
+  // An event beyond the wheel's reach comes early, and has to notice that.
+  INLINE void schedule(u32 event, Time time) {
+    u32 slot = min<u64>(max<i64>(time / BUCKET, bucket_), bucket_ + SLOTS - 1) % SLOTS;
+    u64 &word = occupied_[slot / 64], bit = 1ul << slot % 64;
+    (word & bit ? links_[last_[slot]] : first_[slot]) = event;
+    last_[slot] = event;
+    word |= bit;
+  }
+
+  INLINE u32 next() {
+    for (u32 scanned = 0; scanned <= SLOTS / 64; scanned++) {
+      u32 slot = bucket_ % SLOTS;
+      u64 ahead = occupied_[slot / 64] >> slot % 64;
+      if (!ahead) {
+        bucket_ += 64 - slot % 64;
+        continue;
+      }
+      bucket_ += lowest(ahead);
+      slot += lowest(ahead);
+      u32 event = first_[slot];
+      if (event == last_[slot]) occupied_[slot / 64] &= ~(1ul << slot % 64);
+      else first_[slot] = links_[event];
+      return event;
+    }
+    return NONE;
+  }
+
+  // The event that will follow one that is queued, for prefetching.
+  INLINE u32 upcoming() const { return first_[bucket_ % SLOTS]; }
+
+ private:
+  static constexpr u32 SLOTS = 2048;
+  u64 occupied_[SLOTS / 64] = {};
+  u32 first_[SLOTS] = {}, last_[SLOTS] = {};
+  u32* links_ = nullptr;
+  i64 bucket_ = 0;
+};

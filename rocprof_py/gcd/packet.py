@@ -1,0 +1,96 @@
+"""What the command processor does before a dispatch: the packet, the arguments, scratch, and the user SGPRs."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import struct
+
+from rocprof_py.device import WAVE_SIZE
+from rocprof_py.gcd.code_object import Descriptor
+from rocprof_py.gcd.engine.layout import Dispatch
+from rocprof_py.gcd.interface import Launch
+from rocprof_py.gcd.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE
+from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
+from rocprof_py.gcd.module import Kernel
+
+# One allocation holds the queue's descriptor, the packet and the arguments, in that order.
+_PACKET_OFFSET = 256
+_KERNARG_OFFSET = 512
+_LEAST_KERNARG_ROOM = 4096
+_QUEUE_APERTURES = struct.Struct("<64xII")
+_PACKET = struct.Struct("<2H3H2x3I2I2Q")
+_KERNEL_DISPATCH_HEADER = 0x1502
+
+_DYNAMIC_STACK_BYTES = 16384
+_SCRATCH_GRANULE = 1024
+_SWIZZLED = 1 << 31
+_SCRATCH_FORMAT = 0xE0_0000  # Each lane adds its number, and 64 lanes interleave.
+
+
+def scratch_bytes_per_wave(descriptor: Descriptor) -> int:
+    per_lane = descriptor.scratch_bytes + _DYNAMIC_STACK_BYTES * descriptor.uses_dynamic_stack
+    return -(-per_lane * WAVE_SIZE // _SCRATCH_GRANULE) * _SCRATCH_GRANULE
+
+
+class CommandProcessor:
+    """The memory through which a GCD's dispatches are described. Each takes the place of the one before."""
+
+    def __init__(self, memory: AddressSpace, device: int) -> None:
+        self._memory, self._device = memory, device
+        self._allocations: dict[str, Allocation] = {}
+
+    def _at_least(self, purpose: str, size: int) -> int:
+        held = self._allocations.get(purpose)
+        if held is None or held.size < size or self._memory.find(held.address) is not held:
+            if held and self._memory.find(held.address) is held:
+                self._memory.free(held.address)
+            held = self._allocations[purpose] = self._memory.allocate(size, MemoryKind.DEVICE, self._device)
+        return held.address
+
+    def reserve(self, kernarg_bytes: int, scratch_bytes: int) -> tuple[int, int]:
+        """The addresses of the queue and of the scratch memory."""
+        queue = self._at_least("queue", _KERNARG_OFFSET + max(kernarg_bytes, _LEAST_KERNARG_ROOM))
+        return queue, self._at_least("scratch", scratch_bytes) if scratch_bytes else 0
+
+
+def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, queue: int) -> bytes:
+    """Fill in how waves start. Returns what goes at `queue`, before the arguments."""
+    descriptor = kernel.info.descriptor
+    packet, kernarg = queue + _PACKET_OFFSET, queue + _KERNARG_OFFSET
+    private_bytes = dispatch.scratch_bytes // WAVE_SIZE
+    # In the order of the descriptor's bits. The engine adds each wave's own address to the first and the sixth.
+    offered = (
+        struct.pack("<4I", 0, _SWIZZLED, 0xFFFF_FFFF, _SCRATCH_FORMAT),
+        *(struct.pack("<Q", value) for value in (packet, queue, kernarg, 0, 0)),
+        struct.pack("<I", private_bytes),
+    )
+    words = b""
+    for bit, value in enumerate(offered):
+        if descriptor.properties >> bit & 1:
+            if bit in (0, 5):
+                dispatch.scratch_sgpr[bit > 0] = len(words) // 4 + 1
+            words += value
+    ctypes.memmove(dispatch.user_sgprs, words, len(words))
+    dispatch.user_sgpr_count = descriptor.rsrc2 >> 1 & 31
+    dispatch.preload[:] = (
+        len(words) // 4,
+        descriptor.kernarg_preload >> 7,
+        min(descriptor.kernarg_preload & 127, 16),
+    )
+    dispatch.rsrc2, dispatch.mode = descriptor.rsrc2, descriptor.float_mode
+    dispatch.packet, dispatch.kernarg.begin = packet, kernarg
+    dispatch.kernarg.end = kernarg + max(len(launch.kernarg), _LEAST_KERNARG_ROOM)
+    dispatch.grid[:], dispatch.workgroup[:] = launch.grid, launch.workgroup
+    dispatch.groups[:] = [
+        -(-items // size) for items, size in zip(launch.grid, launch.workgroup, strict=True)
+    ]
+    dispatch.group_count = math.prod(dispatch.groups)
+
+    dimensions = max((axis + 1 for axis, items in enumerate(launch.grid) if items > 1), default=1)
+    sizes = (*launch.workgroup, *launch.grid, private_bytes, dispatch.lds_bytes_asked)
+    return _QUEUE_APERTURES.pack(SHARED_APERTURE >> 32, PRIVATE_APERTURE >> 32).ljust(
+        _PACKET_OFFSET, b"\0"
+    ) + _PACKET.pack(_KERNEL_DISPATCH_HEADER, dimensions, *sizes, kernel.address, kernarg).ljust(
+        _KERNARG_OFFSET - _PACKET_OFFSET, b"\0"
+    )
