@@ -47,7 +47,7 @@ def make_plan(words: Sequence[str], definitions: Definitions) -> Plan:
     """Each word is a list of names, a counter file, or the name of a ready-made one."""
     content = counter_file.gather(words, definitions)
     requests = [_for_rocprof(request, definitions) for item in content.passes for request in item.requests]
-    filters, warnings = {item.filters for item in content.passes}, content.warnings
+    filters, warnings = {item.filters for item in content.passes if item.line}, content.warnings
     if not requests:
         raise RocprofError("there are no counters to plan")
     kept = next(iter(filters)) if len(filters) == 1 else Filters()

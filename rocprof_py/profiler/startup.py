@@ -6,7 +6,10 @@ import importlib
 import sys
 from types import TracebackType
 
-BEFORE_IMPORT: dict[str, str] = {}
+BEFORE_IMPORT = {
+    "numba": "rocprof_py.hip.adapters.numba:install",
+    "triton": "rocprof_py.hip.adapters.triton:install",
+}
 """A `module:function` to call just before a top-level package is first imported, installed or not."""
 
 _FRAMEWORKS = {

@@ -63,9 +63,7 @@ def _compile(program: _Program, count: int, address: int) -> None:
     options = _strings(address, count)
     separate = "-fgpu-rdc" in options
     try:
-        source, lowered = rtc.with_name_expressions(program.source, program.expressions), {}
-        if program.expressions:
-            lowered = rtc.lowered_names(program.source, options, program.expressions, program.headers)
+        source, lowered = rtc.instantiate(program.source, options, program.expressions, program.headers)
         product = kernels.build_hip(source, options, program.name, headers=program.headers, bitcode=separate)
     except CompileError as error:
         program.log = str(error)

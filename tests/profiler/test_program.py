@@ -1,0 +1,196 @@
+"""The program's arguments, streams, status and children, and the ways in which it can end."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import jsonschema
+import pytest
+
+from rocprof_py import resources
+from rocprof_py.runtime import progress
+from tests.programs import column, rows, script, slices
+
+PROFILER = [sys.executable, "-m", "rocprof_py"]
+
+
+def is_partial(base="results"):
+    return "Partial: yes" in Path(f"{base}.sysinfo.txt").read_text()
+
+
+def test_arguments_streams_and_status_pass_through(rocprof):
+    words = ["a  b", "$HOME", '"`x`"', "--stats", "-o", "", "*", "--"]
+    program = script(
+        "launch(); print(sys.argv[1:]); print('oops', file=sys.stderr); sys.exit(2)", "my äpp.py"
+    )
+
+    outcome = rocprof("-o", "new dïr/a.csv.b.csv", "--", program, *words, status=2)
+
+    assert outcome.out == f"{words}\n"
+    assert "\noops\n" in outcome.err
+    assert len(rows("new dïr/a.csv.b.csv")) == 1
+    assert not is_partial("new dïr/a.csv.b")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [("1 / 0", 1), ("os._exit(0)", 0), ("os.kill(os.getpid(), 15)", 143), ("os.kill(os.getpid(), 9)", 137)],
+)
+def test_an_abrupt_end_leaves_valid_files_marked_partial(rocprof, ending, status):
+    outcome = rocprof("--hip-trace", script(f"launch(); launch('twice')\n{ending}"), status=status)
+
+    assert column("KernelName") == ["add.kd", "twice.kd"]
+    assert [event["name"] for event in slices()].count("hipLaunchKernel") == 2
+    assert is_partial()
+    assert "the results are partial" in outcome.err
+
+
+def test_a_fault_names_the_users_line_and_keeps_earlier_kernels(rocprof):
+    outcome = rocprof(script("y = launch()\nkernels['twice']((4096,), (64,), (y,))"), status=1)
+
+    assert "kernels['twice']" in outcome.err
+    assert "rocprof_py/runtime" not in outcome.err
+    assert (column("KernelName"), is_partial()) == (["add.kd"], True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_the_profiler_costs_no_records(rocprof, number):
+    program = script("launch(); print(flush=True); sys.stdin.read()")
+    command = [*PROFILER, "-d", "raw", program]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as profiler:
+        profiler.stdout.readline()
+        profiler.send_signal(number)
+        status = profiler.wait()
+    (raw,) = Path("raw").iterdir()
+    if number == signal.SIGKILL:
+        rocprof(raw)
+    else:
+        assert status == 143
+
+    assert (len(rows()), is_partial()) == (1, True)
+    schema = json.loads((resources.SCHEMAS / "raw-run.schema.json").read_text())
+    jsonschema.validate(json.loads((raw / "rocprof-py-run.json").read_text()), schema)
+
+
+def test_a_failed_conversion_keeps_the_raw_data_and_earlier_results(rocprof):
+    Path("results.csv").write_text("earlier")
+    Path("results.json").mkdir()
+
+    outcome = rocprof("--stats", "-t", "scratch", script("launch()"), status=1)
+    rocprof("-o", "again.csv", *Path("scratch").iterdir())
+
+    assert "the raw data is kept" in outcome.err
+    assert (Path("results.csv").read_text(), len(rows("again.stats.csv"))) == ("earlier", 1)
+
+
+def test_max_dispatches_stops_the_program_cleanly(rocprof):
+    body = "print('begun')\nwhile True:\n    try: launch()\n    except BaseException: pass"
+
+    outcome = rocprof("--stats", "-t", "scratch", "--max-dispatches", "3", script(body))
+
+    assert (outcome.out, len(rows()), is_partial()) == ("begun\n", 3, True)
+    assert "stopped after 3 dispatches" in outcome.err
+    assert not list(Path("scratch").iterdir())
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_are_followed(rocprof, method):
+    body = f"""
+        import multiprocessing
+        def work(blocks):
+            launch(blocks=blocks)
+        if __name__ == "__main__":
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                pool.map(work, [1, 2, 3])
+    """
+    script(body)
+
+    rocprof("--stats", "python", "-m", "app") if method == "fork" else rocprof("--stats", "app.py")
+
+    assert (sorted(map(int, column("grd"))), is_partial()) == ([64, 128, 192], False)
+
+
+def test_a_forked_child_cannot_use_its_parents_gpu(rocprof):
+    body = """
+        launch()
+        if not os.fork():
+            try: launch("twice")
+            except Exception as error: print(error, flush=True)
+            os._exit(0)
+        os.wait()
+        launch()
+    """
+    outcome = rocprof(script(body))
+
+    assert "forked after its parent had used the GPU" in outcome.out
+    assert column("KernelName") == ["add.kd"] * 2
+
+
+def test_a_shell_line(rocprof):
+    rocprof("--cmd-qts", "off", f"{sys.executable} {script('launch(); print(7)')} > out.txt")
+
+    assert (Path("out.txt").read_text(), len(rows())) == ("7\n", 1)
+
+
+def test_a_run_without_kernels_says_so_and_leaves_nothing_stale(rocprof):
+    Path("results.stats.csv").write_text("stale")
+
+    assert "no kernels were seen" in rocprof("true").err
+    assert Path("results.csv").read_text() == "Index,KernelName\n"
+    assert not Path("results.stats.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "needed"),
+    [
+        ("import cupy", "CuPy"),
+        ("import torch; torch.use_gpu()", "PyTorch"),
+        ("raise ImportError(\"cannot import name 'hipblas' from 'hip'\")", "hipBLAS"),
+    ],
+)
+def test_what_we_cannot_run_is_refused_in_a_sentence(rocprof, source, needed):
+    Path("torch.py").write_text("def use_gpu(): raise AssertionError('Torch not compiled with CUDA enabled')")
+    Path("app.py").write_text(source)
+
+    outcome = rocprof("app.py", status=1)
+
+    assert f"this program needs {needed} on the GPU" in outcome.err
+    assert "Traceback" not in outcome.err
+
+
+def test_the_users_own_sitecustomize_still_runs(rocprof, monkeypatch):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text("print('customised')")
+    Path("app.py").write_text("import sys; print('pandas' in sys.modules, 'numpy' in sys.modules)")
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
+
+    assert rocprof("app.py").out == "customised\nFalse False\n"
+
+
+def test_help_loads_nothing_heavy():
+    probe = "import sys; from rocprof_py.cli import main; main(['--help']); print(sorted(sys.modules))"
+
+    output = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout
+
+    assert "--hip-trace" in output
+    assert not [
+        name for name in ("numpy", "pandas", "pyarrow", "llvmlite", "plotly") if f"'{name}'" in output
+    ]
+
+
+def test_progress_shows_the_time_left_and_is_erased(monkeypatch, capfd):
+    times = iter([0, 0, 4, 4])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(times)))
+    line = progress.Progress()
+
+    line.begin(7, "gemm")
+    line.update(100, 400)
+    line.end()
+
+    shown = capfd.readouterr().err
+    assert "dispatch 7, gemm: 25%, about 12 s left" in shown
+    assert shown.endswith("\x1b8\x1b[K")

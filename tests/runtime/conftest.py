@@ -1,0 +1,3 @@
+from tests.programs import rocprof
+
+__all__ = ["rocprof"]

@@ -1,0 +1,232 @@
+"""The stand-in libraries, under programs that the real hipcc and our own compiler build."""
+
+import ctypes
+import os
+import re
+import struct
+import subprocess
+import zlib
+from pathlib import Path
+
+import pytest
+import zstandard
+from elftools.elf.elffile import ELFFile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rocprof_py.compiler import compile_hip
+from rocprof_py.runtime.abi import generate, images, layouts
+from rocprof_py.runtime.abi.root import rocm_path
+from rocprof_py.runtime.status import STATUSES, HipError
+from tests.programs import REPOSITORY, calls, column, rows, slices
+from tests.tools import missing, need_package, need_program
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def hipcc(source, *flags, target="gfx90a"):
+    command = [
+        need_program("hipcc"),
+        f"--offload-arch={target}",
+        "-std=c++17",
+        "-w",
+        source,
+        "-o",
+        "a.out",
+        *flags,
+    ]
+    subprocess.run(command, check=True, env=os.environ | {"HIP_PLATFORM": "amd"})
+    return "a.out"
+
+
+@pytest.mark.parametrize("build", [hipcc, Path], ids=["hipcc", "source"])
+def test_the_host_api(rocprof, build):
+    outcome = rocprof("--hip-trace", "--gcds", "2", "--basenames", "on", build(PROGRAMS / "api.hip"))
+
+    assert outcome.out == "all well\n"
+    assert outcome.err.count("hipIpcCloseMemHandle is not supported") == 1
+    assert "warning: hipErrorInvalidConfiguration: apply" in outcome.err
+    assert "partial" not in outcome.err
+    assert sorted(row["gpu-id"] for row in rows() if row["KernelName"] == "apply") == ["0"] * 7 + ["1"] * 7
+    assert calls("results.hip_stats.csv")["hipGraphLaunch"] == 8
+    launch = next(event for event in slices() if "sum_table" in event["args"].get("args", ""))
+    assert "dimBlocks({z(1) y(1) x(4})" in launch["args"]["args"]
+
+
+def test_a_program_that_times_itself_sees_the_bandwidth_of_its_trace(rocprof):
+    outcome = rocprof("--stats", hipcc(PROGRAMS / "triad.hip"))
+
+    durations = list(map(int, column("DurationNs")))[1:]
+    traced = 3 * 8 * (1 << 21) * len(durations) / sum(durations)
+    assert list(map(float, outcome.out.split())) == pytest.approx([traced] * 2, rel=0.05)
+
+
+def test_a_binary_for_another_gpu_is_told_how_to_rebuild(rocprof):
+    Path("k.hip").write_text(
+        "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }"
+    )
+
+    outcome = rocprof(hipcc("k.hip", target="gfx908"), status=1)
+
+    assert (
+        "has GPU code for gfx908, and none for gfx90a\nRebuild it with --offload-arch=gfx90a" in outcome.err
+    )
+
+
+def test_c_programs_markers_and_the_log_without_the_profiler(rocprof):
+    source = """
+        #include <hip/hip_runtime_api.h>
+        #include <roctracer_ext.h>
+        #include <roctx.h>
+        int main(void) {
+          roctxMark("unseen");
+          roctracer_start();
+          int depth = roctxRangePush("outer") + roctxRangePush("inner");
+          hipError_t status = hipSetDevice(7);
+          return depth != 1 || roctxRangePop() != 1 || roctxRangePop() != 0 || status != 101;
+        }
+    """
+    Path("main.c").write_text(source)
+    root = rocm_path()
+    flags = [
+        f"-I{root}/include",
+        f"-L{root}/lib",
+        f"-Wl,-rpath,{root}/lib",
+        "-lamdhip64",
+        "-lroctx64",
+        "-lroctracer64",
+    ]
+    subprocess.run([need_program("cc"), "-Wall", "-Werror", "main.c", *flags], check=True)
+
+    log = subprocess.run(
+        "./a.out", env={"AMD_LOG_LEVEL": "3"}, check=True, capture_output=True, text=True
+    ).stderr
+    subprocess.run([root / "bin" / "rocprof", "--roctx-trace", "--trace-start", "off", "a.out"], check=True)
+
+    assert re.search(r"hipSetDevice \( deviceId=7 \)\n.*hipSetDevice: Returned hipErrorInvalidDevice", log)
+    assert sorted(event["name"] for event in slices()) == ["inner", "outer"]
+
+
+def test_a_binary_that_needs_a_library_we_lack_is_told_its_name(rocprof):
+    Path("main.c").write_text("int main(void) { return 0; }")
+    subprocess.run(
+        [need_program("cc"), "-shared", "-Wl,-soname,libhipblas.so.2", "main.c", "-o", "x.so"], check=True
+    )
+    subprocess.run([need_program("cc"), "main.c", "-Wl,--no-as-needed", "x.so"], check=True)
+
+    assert "this program needs hipBLAS" in rocprof("a.out", status=127).err
+
+
+def test_hip_python(rocprof):
+    need_package("hip")
+
+    outcome = rocprof("-i", "standard", "--single-pass", "-o", "results.csv", PROGRAMS / "bindings.py")
+
+    assert outcome.out == "all well\n"
+    assert column("KernelName") == ["void scale<float>(float, float*) [clone .kd]", "shift.kd"]
+    assert column("Wavefronts") == ["2.0000000000"] * 2
+
+
+def test_layouts_and_values_agree_with_rocms_own_header(tmp_path):
+    need_program("hipcc")
+    structs = [
+        "hipDeviceProp_tR0000",
+        "hipFuncAttributes",
+        "hipMemcpy3DParms",
+        "hipKernelNodeParams",
+        "hipMemsetParams",
+    ]
+    checks = [f"{name} == {code}" for name, (code, _) in STATUSES.items()]
+    for name in structs:
+        ours, theirs = layouts.ctype(name), name.removesuffix("R0000")
+        checks.append(f"sizeof({theirs}) == {ctypes.sizeof(ours)}")
+        checks += [
+            f"offsetof({theirs}, {field}) == {getattr(ours, field).offset}" for field, _ in ours._fields_
+        ]
+    header = Path("/usr/include/hip/hip_runtime_api.h")
+    if "hipDeviceProp_tR0600" in header.read_text():
+        missing("the installed HIP is not of ROCm 5")
+    for name in ("hipDeviceAttribute_t", "hipMemoryAdvise"):
+        known = set(re.findall(r"\w+", header.read_text()))
+        checks += [f"{item} == {value}" for value, item in layouts.enumerators(name).items() if item in known]
+    source = "#include <hip/hip_runtime_api.h>\n#include <cstddef>\n" + "".join(
+        f"static_assert({item});\n" for item in checks
+    )
+
+    compiler = [need_program("c++"), "-std=c++17", "-D__HIP_PLATFORM_AMD__", "-fsyntax-only", "-xc++", "-"]
+    assert subprocess.run(compiler, input=source, text=True, capture_output=True).stderr == ""
+
+
+@pytest.mark.parametrize("release", [5, 6, 7])
+def test_sonames_and_symbol_versions(release):
+    path = rocm_path() / "lib" / f"libamdhip64.so.{release}"
+    loader = ctypes.CDLL(None)
+    loader.dlvsym.restype = ctypes.c_void_p
+    handle = ctypes.c_void_p(ctypes.CDLL(str(path))._handle)
+    version = ctypes.c_int()
+
+    with path.open("rb") as file:
+        (soname,) = ELFFile(file).get_section_by_name(".dynamic").iter_tags("DT_SONAME")
+    query = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(
+        loader.dlvsym(handle, b"hipRuntimeGetVersion", b"hip_4.2")
+    )
+
+    assert (soname.soname, query(ctypes.byref(version)), version.value // 10**7) == (path.name, 0, release)
+    assert loader.dlvsym(handle, b"hipGetDevicePropertiesR0600", b"hip_6.0")
+    assert not loader.dlvsym(handle, b"hipMallocAsync", b"hip_4.2")
+
+
+def bundle(entries):
+    header, body = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries)), b""
+    for name, content in entries.items():
+        header += struct.pack("<3Q", 1024 + len(body), len(content), len(name)) + name.encode()
+        body += content
+    return header.ljust(1024, b"\0") + body
+
+
+def compressed(plain, version, method):
+    packed = zstandard.compress(plain) if method else zlib.compress(plain)
+    sizes = {1: ("I", []), 2: ("II", [24 + len(packed)]), 3: ("QQ", [32 + len(packed)])}[version]
+    return b"CCOB" + struct.pack(f"<HH{sizes[0]}Q", version, method, *sizes[1], len(plain), 0) + packed
+
+
+BUNDLE = bundle(
+    {
+        "host-x86_64-unknown-linux-gnu-": b"",
+        "hipv4-amdgcn-amd-amdhsa--gfx908": b"other",
+        "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+": b"with",
+        "hipv4-amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-": b"without",
+    }
+)
+
+
+@pytest.mark.parametrize("form", [None, (1, 0), (2, 1), (3, 1), (3, 0)])
+def test_bundles(form):
+    read = images.from_bytes((compressed(BUNDLE, *form) if form else BUNDLE) + b"whatever follows in memory")
+
+    assert (images.code_object(read), images.code_object(read, xnack=True)) == (b"without", b"with")
+
+
+def test_a_bare_code_object_is_measured():
+    code = compile_hip("__global__ void k() {}")
+
+    assert images.code_object(images.from_bytes(code + bytes(100))) == code
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([BUNDLE, compressed(BUNDLE, 2, 1), b"\x7fELF" + bytes(99)]),
+    st.integers(4, 80),
+    st.binary(max_size=8),
+)
+def test_a_damaged_image_is_read_or_refused(image, place, damage):
+    try:
+        found = images.code_object(images.from_bytes(image[:place] + damage + image[place + 4 :]))
+    except HipError as error:
+        assert error.status in ("hipErrorInvalidImage", "hipErrorNoBinaryForGpu")
+    else:
+        assert len(found) <= len(BUNDLE) + 4
+
+
+def test_the_manual_lists_the_table():
+    assert (REPOSITORY / "docs" / "hip-api.md").read_text() == generate.manual_page()
