@@ -14,38 +14,12 @@ from rocprof_py.errors import RocprofError
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
 HIP_SUFFIXES = (".hip", ".cu")
 
-_TAKES_A_VALUE = frozenset(
-    [
-        "-o",
-        "-x",
-        "-I",
-        "-D",
-        "-U",
-        "-L",
-        "-l",
-        "-MF",
-        "-MT",
-        "-MQ",
-        "-include",
-        "-imacros",
-        "-isystem",
-        "-iquote",
-        "-idirafter",
-        "-isysroot",
-        "-Xlinker",
-        "-Xclang",
-        "-mllvm",
-        "-Xarch_device",
-        "-Xarch_host",
-        "-Xcompiler",
-        "-Xpreprocessor",
-        "-u",
-        "-z",
-        "-rpath",
-        "--offload-arch",
-        "--rocm-path",
-    ]
-)
+_WITH_A_VALUE = """
+    -o -x -I -D -U -L -l -MF -MT -MQ -include -imacros -isystem -iquote -idirafter -isysroot -Xlinker
+    -Xclang -mllvm -Xarch_device -Xarch_host -Xcompiler -Xpreprocessor -u -z -rpath --offload-arch --rocm-
+    path
+"""
+_TAKES_A_VALUE = frozenset(_WITH_A_VALUE.split())
 _FOR_THE_LINKER = re.compile(r"-[lL].+|-Wl,.*|-Xlinker|-[uz]|-shared|-static.*|-rdynamic|-(no-)?pie|-s")
 _FOR_BOTH_STEPS = re.compile(r"-pthread|-v")
 _FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?|-v")

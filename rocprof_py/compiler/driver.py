@@ -154,7 +154,8 @@ class Build:
             )
 
         assembly.write_text(
-            f'.section .hip_fatbin,"a"\n.p2align 12\n{labels(b"__hip_fatbin")}.incbin {kernels.quote(str(bundle))}\n'
+            f'.section .hip_fatbin,"a"\n.p2align 12\n{labels(b"__hip_fatbin")}'
+            f".incbin {kernels.quote(str(bundle))}\n"
             f'.bss\n.p2align 3\n{labels(b"__hip_gpubin_handle")}.zero 8\n.section .note.GNU-stack,""\n'
         )
         zig.run(["clang", "-target", zig.host_triple(), "-c", assembly, "-o", output])
@@ -181,11 +182,10 @@ def _write(path: str, content: bytes) -> None:
 
 
 def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
-    """Run hipcc's command line, or clang++'s, against the ROCm-shaped directory `root`. Gives the exit status."""
+    """Run hipcc's command line, or clang++'s, against the ROCm-shaped directory. Gives the status."""
     if "--version" in argv or list(argv) in (["-v"], ["-v", "-print-targets"]):
-        print(
-            f"HIP version: {rocm.VERSION_TEXT}\n{zig.run(['clang', '--version']).splitlines()[0]} (rocprof-py)"
-        )
+        clang = zig.run(["clang", "--version"]).splitlines()[0]
+        print(f"HIP version: {rocm.VERSION_TEXT}\n{clang} (rocprof-py)")
         print(f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {rocm.VERSION_TEXT}")
         return 0
     with toolchain.scratch_directory() as scratch:
@@ -209,7 +209,7 @@ def build_program(source: Path, root: Path, flags: Sequence[str] = ()) -> Path:
         text = source.read_bytes()
     except OSError as error:
         raise RocprofError(f"cannot read the program: {error.strerror}", path=source) from error
-    key = [str(source.absolute()), text, str(root), str(host.system_compiler()), *flags]
+    key: list[str | bytes] = [str(source.absolute()), text, str(root), str(host.system_compiler()), *flags]
     product = kernels.cached("programs", key, lambda: _build_program(source, root, flags))
     directory = cache.entry("programs", [product.content])
     executable = directory / source.stem

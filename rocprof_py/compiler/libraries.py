@@ -8,28 +8,11 @@ from collections.abc import Iterator
 
 from rocprof_py.errors import CompileError
 
-LIBRARIES = [
-    "hipBLASLt",
-    "hipBLAS",
-    "rocBLAS",
-    "hipFFT",
-    "rocFFT",
-    "hipRAND",
-    "rocRAND",
-    "hipSPARSE",
-    "rocSPARSE",
-    "hipSOLVER",
-    "rocSOLVER",
-    "hipCUB",
-    "rocPRIM",
-    "Thrust",
-    "RCCL",
-    "MIOpen",
-    "rocWMMA",
-    "hipTensor",
-    "rocALUTION",
-    "rocSHMEM",
-]
+_NAMES = """
+    hipBLASLt hipBLAS rocBLAS hipFFT rocFFT hipRAND rocRAND hipSPARSE rocSPARSE hipSOLVER rocSOLVER hipCUB
+    rocPRIM Thrust RCCL MIOpen rocWMMA hipTensor rocALUTION rocSHMEM
+"""
+LIBRARIES = _NAMES.split()
 _MISSING = re.compile(
     r"'([^']+)' file not found|(?:cannot find -l|unable to find \w+ system library ')([\w+-]+)"
 )

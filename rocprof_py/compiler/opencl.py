@@ -48,7 +48,7 @@ def compile_opencl(
 
 
 def _conversions(text: str) -> list[str]:
-    """Definitions of the `as_` and `convert_` functions: the plain ones, and the others that the text names."""
+    """Define the `as_` and `convert_` functions: the plain ones, and the others that the text names."""
     kinds = [scalar + width for scalar in (*_LIMITS, "half", "float", "double") for width in _WIDTHS]
     flags = [f"-Das_{kind}(...)=__CL_AS((__VA_ARGS__), {kind})" for kind in kinds]
     for name in sorted({*(f"convert_{kind}" for kind in kinds), *re.findall(r"\bconvert_\w+", text)}):

@@ -29,7 +29,7 @@ def fingerprint() -> tuple[str, ...]:
 
 
 def populate(root: Path) -> None:
-    """Add the device headers, the compilers, `hipconfig` and CMake's files. The directory may be moved later."""
+    """Add the device headers, the compilers, `hipconfig` and CMake's files."""
     shutil.copytree(toolchain.INCLUDE, root / "include", dirs_exist_ok=True)
     for template in _TEMPLATE.rglob("*"):
         if template.is_file():

@@ -68,7 +68,8 @@ def build_named_kernel(source: str, name: str, options: Sequence[str], path: str
 def require_kernel(image: bytes, name: str, path: str) -> bytes:
     """The code object, if it has a kernel of this name."""
     if name not in (kernels := CodeObject(image).kernels):
-        remedy = f"Its kernels are: {', '.join(kernels) or 'none'}. Give a template its arguments, as in scale<float>."
+        known = ", ".join(kernels) or "none"
+        remedy = f"Its kernels are: {known}. Give a template its arguments, as in scale<float>."
         raise CompileError(f"the source has no one kernel called {name}", path=path, remedy=remedy)
     return image
 

@@ -34,7 +34,7 @@ class DeviceArray:
     """An array in the GPU's memory. Slices and reshapes are views of it, as in NumPy."""
 
     def __init__(self, view: NumpyArray, stream: StreamLike = 0) -> None:
-        # NumPy does the bookkeeping of shapes and strides. Data moves only through the runtime, which times it.
+        # NumPy does the bookkeeping of shapes and strides. Data moves only through the runtime.
         self._view = view
         self.stream = stream
         """The stream that its copies use by default."""
@@ -130,7 +130,8 @@ class DeviceArray:
             raise RocprofError("the destination of the copy has to be a writable NumPy array")
         if other.dtype != self.dtype or other.squeeze().shape != self._view.squeeze().shape:
             raise RocprofError(
-                f"cannot copy between {self.dtype}{list(self.shape)} on the device and {other.dtype}{list(other.shape)}",
+                f"cannot copy between {self.dtype}{list(self.shape)} on the device "
+                f"and {other.dtype}{list(other.shape)}",
                 remedy="A copy needs the same type and shape on both sides.",
             )
         return np.asarray(other).reshape(self.shape)
@@ -201,6 +202,28 @@ class DeviceArray:
         """The same array with another default stream."""
         return DeviceArray(self._view, stream)
 
+    # What Triton, and the scripts that launch its kernels, ask of a tensor.
+
+    def stride(self, axis: int) -> int:
+        """The step along an axis, in elements."""
+        return self.strides[axis] // self.dtype.itemsize
+
+    def numel(self) -> int:
+        return self.size
+
+    def ptr_range(self) -> int:
+        """The bytes from the first element to the end of the last."""
+        return int(np.lib.array_utils.byte_bounds(self._view)[1]) - address_of(self._view)
+
+    def zero_(self) -> None:
+        self[...] = 0
+
+    def copy_(self, other: DeviceArray) -> None:
+        self.copy_to_device(other)
+
+    def clone(self) -> DeviceArray:
+        return to_device(self, self.stream, to=device_array_like(self, self.stream))
+
     def split(self, section: int, stream: StreamLike = 0) -> Iterator[DeviceArray]:
         """Views of `section` elements each; the last may be shorter."""
         return (DeviceArray(self._view[at : at + section], stream) for at in range(0, len(self), section))
@@ -212,8 +235,8 @@ def _copy(target: NumpyArray, source: NumpyArray, stream: StreamLike, *, from_ho
         return
     device = target if from_host else source
     axes = sorted(range(device.ndim), key=lambda axis: -abs(device.strides[axis]))
-    flips = tuple(slice(None, None, -1 if device.strides[axis] < 0 else 1) for axis in axes)
-    target, source = (np.atleast_1d(array.transpose(axes)[(*flips, ...)]) for array in (target, source))
+    flips: Any = tuple(slice(None, None, -1 if device.strides[axis] < 0 else 1) for axis in axes)
+    target, source = (np.atleast_1d(array.transpose(axes)[flips or ...]) for array in (target, source))
     if from_host:
         _copy_rows(target, np.ascontiguousarray(source), stream)
     elif target.flags.c_contiguous or runtime.find_allocation(address_of(target)):

@@ -258,14 +258,13 @@ def jit(func_or_sig: Any = None, **options: Any) -> Any:
     """Make a kernel of a Python function, as Numba's `cuda.jit` does.
 
     The first argument may be a signature or a list of them. The options are `device` (a function for kernels
-    to call), `fastmath`, `launch_bounds` (the most threads in a block, or that and the least waves on a SIMD),
+    to call), `fastmath`, `launch_bounds` (the most threads in a block, then the least waves on a SIMD),
     `max_registers`, and `link` (files of HIP C++ that define the functions of `declare_device`).
     """
-    decorate = functools.partial(Kernel, **_settings(**options))
+    settings = _settings(**options)
     if isinstance(func_or_sig, FunctionType) or hasattr(func_or_sig, "py_func"):
-        return decorate(func_or_sig)
-    listed = func_or_sig if isinstance(func_or_sig, list) else [] if func_or_sig is None else [func_or_sig]
-    return functools.partial(decorate, signatures=[types.as_signature(each) for each in listed])
+        return Kernel(func_or_sig, **settings)
+    return functools.partial(Kernel, signatures=types.as_signatures(func_or_sig), **settings)
 
 
 def _settings(

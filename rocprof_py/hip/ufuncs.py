@@ -6,6 +6,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,6 @@ from rocprof_py.hip.streams import StreamLike
 from rocprof_py.runtime import api as runtime
 
 
-def _signatures(given: Any) -> list[Signature]:
-    return [
-        types.as_signature(each) for each in (given if isinstance(given, list) else [given] if given else [])
-    ]
-
-
 def _element(kind: types.Type) -> types.Scalar:
     element = kind.dtype if isinstance(kind, types.Array) else kind
     if not isinstance(element, types.Scalar):
@@ -38,7 +33,7 @@ def _operand(value: Any) -> Any:
     return as_cuda_array(value) if is_cuda_array(value) else np.asarray(value)
 
 
-def _choose(name: str, signatures: Sequence[Signature], arguments: Sequence[Any]) -> Signature:
+def choose(name: str, signatures: Sequence[Signature], arguments: Sequence[Any]) -> Signature:
     """The best signature for the inputs. As in NumPy, a Python number goes along with the arrays."""
 
     def fits(argument: Any, wanted: types.Type, casting: Any) -> bool:
@@ -85,13 +80,13 @@ class Vectorized:
 
     def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature]) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.py_func = getattr(function, "py_func", function)
+        self.py_func: Any = getattr(function, "py_func", function)
         self.declared_signatures = tuple(signatures)
         self._kernels: dict[Signature, Kernel] = {}
 
     def _signature(self, inputs: Sequence[Any]) -> Signature:
         if self.declared_signatures:
-            signature = _choose(self.py_func.__name__, self.declared_signatures, inputs)
+            signature = choose(self.py_func.__name__, self.declared_signatures, inputs)
         else:
             signature = Signature(tuple(types.from_dtype(_operand(value).dtype) for value in inputs))
         if signature.return_type is None:
@@ -129,7 +124,7 @@ class Vectorized:
             else _broadcast(operand, shape, stream)
             for operand in operands
         ]
-        target = result
+        target: Any = result
         if all(array.is_c_contiguous() for array in (result, *values) if isinstance(array, DeviceArray)):
             target, *values = (
                 item.ravel() if isinstance(item, DeviceArray) else item for item in (result, *values)
@@ -146,8 +141,32 @@ class Vectorized:
         return Reduce(self.py_func)(values[1:], init=values[0], stream=stream)
 
 
-class GeneralizedVectorized:
-    """A function of sub-arrays, applied along the outer axes with a thread for each position."""
+@dataclass(frozen=True)
+class Plan:
+    """One call of a generalized function. The lists after `outputs` cover the inputs and then the outputs."""
+
+    outer: tuple[int, ...]
+    """The shape of the axes that are looped over."""
+    inputs: list[Any]
+    outputs: Sequence[Any]
+    """None where the caller gave no array."""
+    shapes: list[tuple[int, ...]]
+    kinds: Sequence[types.Type]
+
+    @property
+    def dtypes(self) -> list[np.dtype[Any]]:
+        return [_element(kind).dtype for kind in self.kinds]
+
+    def boxed(self, arrays: Sequence[Any]) -> list[Any]:
+        """A number that the function declares as an array comes as an array of one."""
+        return [
+            array[..., None] if isinstance(kind, types.Array) and array.ndim == len(self.outer) else array
+            for array, kind in zip(arrays, self.kinds, strict=True)
+        ]
+
+
+class Generalized:
+    """A function of sub-arrays, with a layout such as `(m,n),(n)->(m)` that names their axes."""
 
     def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature], layout: str) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -158,57 +177,62 @@ class GeneralizedVectorized:
         if len(sides) != 2 or not signatures or any(len(s.args) != sum(map(len, sides)) for s in signatures):
             remedy = "Give signatures and a layout that agree, such as ['void(f4[:], f4[:])'] and '(n)->()'."
             raise CompileError(f"cannot use the layout {layout!r} for {function.__name__}", remedy=remedy)
-        self._name, self._signatures, (self._inputs, self._outputs) = function.__name__, signatures, sides
-        core = Kernel(function, device=True)
+        self.function, self._signatures, (self._inputs, self._outputs) = function, signatures, sides
+
+    def plan(self, arguments: Sequence[Any], out: Any) -> Plan:
+        name, count = self.function.__name__, len(self._inputs)
+        outputs = arguments[count:] or (out if isinstance(out, tuple) else (out,) * len(self._outputs))
+        if len(arguments) < count or len(outputs) != len(self._outputs):
+            raise RocprofError(f"{name} takes {count} inputs and {len(self._outputs)} outputs")
+        kinds = choose(name, self._signatures, arguments[:count]).args
+        inputs = [
+            as_cuda_array(value) if is_cuda_array(value) else np.asarray(value, _element(kind).dtype)
+            for value, kind in zip(arguments[:count], kinds, strict=False)
+        ]
+        outers, lengths = [], dict[str, int]()
+        for operand, axes in zip([*inputs, *outputs], self._inputs + self._outputs, strict=True):
+            if operand is None:
+                continue
+            split = operand.ndim - len(axes)
+            inner = zip(axes, operand.shape[split:], strict=False)
+            if split < 0 or any(lengths.setdefault(axis, length) != length for axis, length in inner):
+                raise RocprofError(f"an array of shape {operand.shape} does not fit the layout of {name}")
+            outers.append(operand.shape[:split])
+        if unknown := {axis for axes in self._outputs for axis in axes} - set(lengths):
+            raise RocprofError(
+                f"no input of {name} gives the length {min(unknown)}", remedy="Pass an output."
+            )
+        outer = np.broadcast_shapes(*outers)
+        shapes = [outer + tuple(lengths[axis] for axis in axes) for axes in self._inputs + self._outputs]
+        return Plan(outer, inputs, outputs, shapes, kinds)
+
+
+class GeneralizedVectorized(Generalized):
+    """A generalized function that runs with a thread for each position along the outer axes."""
+
+    @functools.cached_property
+    def _kernel(self) -> Kernel:
+        core = Kernel(self.function, device=True)
 
         def apply(shape: Any, count: int, operands: Any) -> None:
             position = device.grid(1)
             if position < count:
                 core(*device.index_each(operands, device.unravel(position, shape)))
 
-        self._kernel = _named_kernel(apply, f"gufunc_{function.__name__}")
-
-    def _sizes(self, operands: Sequence[Any]) -> tuple[tuple[int, ...], dict[str, int]]:
-        """The broadcast shape of the outer axes, and the length of each named inner one."""
-        outer, lengths = [], dict[str, int]()
-        for operand, axes in zip(operands, self._inputs, strict=True):
-            split = operand.ndim - len(axes)
-            inner = zip(axes, operand.shape[split:], strict=False)
-            if split < 0 or any(lengths.setdefault(axis, length) != length for axis, length in inner):
-                raise RocprofError(
-                    f"an input of shape {operand.shape} does not fit the layout of {self._name}"
-                )
-            outer.append(operand.shape[:split])
-        return np.broadcast_shapes(*outer), lengths
+        return _named_kernel(apply, f"gufunc_{self.function.__name__}")
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
-        count = len(self._inputs)
-        inputs = arguments[:count]
-        outs = arguments[count:] or (out if isinstance(out, tuple) else (out,) * len(self._outputs))
-        if (len(inputs), len(outs)) != (count, len(self._outputs)):
-            raise RocprofError(f"{self._name} takes {count} inputs and {len(self._outputs)} outputs")
-        kinds = _choose(self._name, self._signatures, inputs).args
-        operands = [
-            as_cuda_array(value) if is_cuda_array(value) else np.asarray(value, _element(kind).dtype)
-            for value, kind in zip(inputs, kinds, strict=False)
-        ]
-        outer, lengths = self._sizes(operands)
-        shapes = [outer + tuple(lengths[axis] for axis in axes) for axes in self._inputs + self._outputs]
-        results = [
-            _output(given, shape, _element(kind).dtype, stream)
-            for given, shape, kind in zip(outs, shapes[count:], kinds[count:], strict=True)
-        ]
+        plan = self.plan(arguments, out)
+        count, total = len(plan.inputs), math.prod(plan.outer)
         arrays = [
-            _broadcast(operand, shape, stream) for operand, shape in zip(operands, shapes, strict=False)
+            _broadcast(value, shape, stream) for value, shape in zip(plan.inputs, plan.shapes, strict=False)
         ]
-        views = []
-        for array, kind in zip(arrays + results, kinds, strict=True):
-            # A number that the function declares as an array comes as an array of one.
-            boxed = isinstance(kind, types.Array) and array.ndim == len(outer)
-            views.append((array[..., None] if boxed else array)[None])
-        total = math.prod(outer)
-        self._kernel.forall(total, stream=stream)((1, *outer), total, tuple(views))
-        delivered = [_deliver(result, given, inputs) for result, given in zip(results, outs, strict=True)]
+        described = zip(plan.outputs, plan.shapes[count:], plan.dtypes[count:], strict=True)
+        results = [_output(given, shape, dtype, stream) for given, shape, dtype in described]
+        # A leading axis of one leaves something to index even when there are no outer axes.
+        views = tuple(view[None] for view in plan.boxed(arrays + results))
+        self._kernel.forall(total, stream=stream)((1, *plan.outer), total, views)
+        delivered = [_deliver(*pair, plan.inputs) for pair in zip(results, plan.outputs, strict=True)]
         return delivered[0] if len(delivered) == 1 else tuple(delivered)
 
 
@@ -216,9 +240,9 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
     """Numba's `vectorize(signatures, target="cuda")`."""
     if hasattr(ftylist_or_function, "__code__"):
         return Vectorized(ftylist_or_function, ())
-    return functools.partial(Vectorized, signatures=_signatures(ftylist_or_function))
+    return functools.partial(Vectorized, signatures=types.as_signatures(ftylist_or_function))
 
 
 def guvectorize(ftylist: Any, signature: str, **options: Any) -> Any:
     """Numba's `guvectorize(signatures, layout, target="cuda")`."""
-    return functools.partial(GeneralizedVectorized, signatures=_signatures(ftylist), layout=signature)
+    return functools.partial(GeneralizedVectorized, signatures=types.as_signatures(ftylist), layout=signature)

@@ -129,7 +129,8 @@ def field(owner: Value, name: str) -> Value:
     record = owner.type.dtype if isinstance(owner.type, Array) else owner.type
     if not isinstance(record, Record) or name not in (record.dtype.fields or ()):
         raise Unsupported(f"{owner.type} has no attribute {name!r} that kernels can use")
-    dtype, offset = (record.dtype.fields or {})[name][:2]
+    assert record.dtype.fields is not None
+    dtype, offset = record.dtype.fields[name][:2]
     kind = types.from_dtype(dtype.base)
     if isinstance(owner.type, Array):
         if dtype.shape:

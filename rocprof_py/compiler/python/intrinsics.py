@@ -37,6 +37,9 @@ class Coordinates:
 
     def __init__(self, name: str) -> None:
         self.__name__ = name
+        self.x: Any
+        self.y: Any
+        self.z: Any
         self.x, self.y, self.z = (
             Register(Value(f"i32({name}.{axis})", types.int32, stable=True)) for axis in "xyz"
         )
@@ -311,54 +314,12 @@ def _typed(name: str, function: str, kind: types.Scalar, result: types.Type | No
     return Intrinsic(lowerings[2 if function.strip(":_").removesuffix("f") in _OF_TWO else 1], name)
 
 
-_OF_ONE = [
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atanh",
-    "cbrt",
-    "ceil",
-    "cos",
-    "cosh",
-    "cospi",
-    "erfc",
-    "erfcinv",
-    "erfcx",
-    "erfinv",
-    "exp",
-    "exp10",
-    "exp2",
-    "expm1",
-    "fabs",
-    "floor",
-    "j0",
-    "j1",
-    "lgamma",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "logb",
-    "normcdfinv",
-    "rcbrt",
-    "rint",
-    "round",
-    "rsqrt",
-    "sin",
-    "sinh",
-    "sinpi",
-    "sqrt",
-    "tan",
-    "tanh",
-    "tgamma",
-    "trunc",
-    "y0",
-    "y1",
-    "erf",
-    "normcdf",
-]
+_UNARY_NAMES = """
+    acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erfc erfcinv erfcx erfinv exp exp10 exp2 expm1
+    fabs floor j0 j1 lgamma log log10 log1p log2 logb normcdfinv rcbrt rint round rsqrt sin sinh sinpi sqrt
+    tan tanh tgamma trunc y0 y1 erf normcdf
+"""
+_OF_ONE = _UNARY_NAMES.split()
 _OF_TWO = [
     "atan2",
     "copysign",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cmath
 import functools
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -366,6 +367,8 @@ FUNCTIONS: dict[Any, Lowering] = {
     print: _print,
     complex: _complex,
     bool: _pure(truth),
+    operator.neg: lambda writer, x: operators.unary("-", x),
+    operator.invert: lambda writer, x: operators.unary("~", x),
     int: lambda writer, x: x if x.scalar.kind in "iu" else cast(x, types.int64),
     float: lambda writer, x: (
         number(float(x.static)) if x.type in map(Static, ("inf", "-inf", "nan")) else floating(x)[0]

@@ -39,8 +39,7 @@ _FUNCTIONS = {"//": "py::floordiv", "%": "py::mod", "<<": "py::shift_left", ">>"
 def widened(*kinds: Scalar) -> Scalar:
     """The type of arithmetic on numbers. Integers always widen to 64 bits."""
     if all(kind.kind in "biu" for kind in kinds):
-        letters = {kind.kind for kind in kinds}
-        return types.uint64 if "u" in letters and "i" not in letters else types.int64
+        return types.uint64 if all(kind.kind == "u" for kind in kinds) else types.int64
     result = types.unify(kinds)
     assert isinstance(result, Scalar)
     return result

@@ -59,6 +59,7 @@ class Source:
 
 def find_source(function: FunctionType) -> Source:
     code = function.__code__
+    linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
     if not lines and code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
         lines = sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
@@ -83,7 +84,7 @@ def _functions(text: str) -> list[ast.FunctionDef | ast.Lambda]:
 
 def _defines(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first_line = min(part.lineno for part in (node, *node.decorator_list))
+        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         return (node.name, first_line) == (code.co_name, code.co_firstlineno)
     # Several lambdas may share a line, so the columns of the instructions have to agree too.
     starts_here = (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno)

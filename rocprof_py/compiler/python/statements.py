@@ -1,7 +1,7 @@
 """Translating Python's statements, and following the types of variables through branches and loops.
 
 As in Numba, a variable may change its type at each assignment, and where paths join it takes the type that
-holds them all. Each pair of a name and a type is one C++ variable, and conversions go on the paths into a join.
+holds them all. Each pair of a name and a type is one C++ variable, converted on the paths into a join.
 """
 
 from __future__ import annotations

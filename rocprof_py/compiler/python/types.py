@@ -248,6 +248,11 @@ def as_signature(thing: Any) -> Signature:
     return Signature(tuple(map(as_type, thing if isinstance(thing, tuple) else (thing,))))
 
 
+def as_signatures(given: Any) -> list[Signature]:
+    """The signatures that a decorator was given: none, one, or a list."""
+    return [as_signature(each) for each in (given if isinstance(given, list) else [given] if given else [])]
+
+
 def _evaluate(node: ast.expr | None) -> Any:
     match node:
         case None:

@@ -15,111 +15,15 @@ from rocprof_py.compiler.python import types
 from rocprof_py.compiler.python.types import Static, Tuple, Type, Unsupported
 from rocprof_py.compiler.python.values import Value, call, number, pack, parts, static
 
-_RESERVED = frozenset(
-    [
-        "alignas",
-        "alignof",
-        "and_eq",
-        "asm",
-        "auto",
-        "bitand",
-        "bitor",
-        "bool",
-        "case",
-        "catch",
-        "char",
-        "compl",
-        "const",
-        "constexpr",
-        "const_cast",
-        "decltype",
-        "default",
-        "delete",
-        "do",
-        "double",
-        "dynamic_cast",
-        "enum",
-        "explicit",
-        "export",
-        "extern",
-        "false",
-        "float",
-        "friend",
-        "goto",
-        "inline",
-        "int",
-        "long",
-        "mutable",
-        "namespace",
-        "new",
-        "noexcept",
-        "not_eq",
-        "nullptr",
-        "operator",
-        "or_eq",
-        "private",
-        "protected",
-        "public",
-        "register",
-        "reinterpret_cast",
-        "short",
-        "signed",
-        "sizeof",
-        "static",
-        "static_assert",
-        "static_cast",
-        "struct",
-        "switch",
-        "template",
-        "this",
-        "throw",
-        "true",
-        "typedef",
-        "typeid",
-        "typename",
-        "typeof",
-        "union",
-        "unsigned",
-        "using",
-        "virtual",
-        "void",
-        "volatile",
-        "wchar_t",
-        "xor",
-        "xor_eq",
-        "char16_t",
-        "char32_t",
-        "thread_local",
-        "linux",
-        "unix",
-        "main",
-        "printf",
-        "threadIdx",
-        "blockIdx",
-        "blockDim",
-        "gridDim",
-        "py",
-        "cmath",
-        "items",
-        "index",
-        "i8",
-        "i16",
-        "i32",
-        "i64",
-        "u8",
-        "u16",
-        "u32",
-        "u64",
-        "f16",
-        "f32",
-        "f64",
-        "c64",
-        "c128",
-        "NULL",
-        "NAN",
-        "INFINITY",
-    ]
-)
+_RESERVED = """
+    alignas alignof and_eq asm auto bitand bitor bool case catch char compl const constexpr const_cast
+    decltype default delete do double dynamic_cast enum explicit export extern false float friend goto
+    inline int long mutable namespace new noexcept not_eq nullptr operator or_eq private protected public
+    register reinterpret_cast short signed sizeof static static_assert static_cast struct switch template
+    this throw true typedef typeid typename typeof union unsigned using virtual void volatile wchar_t xor
+    xor_eq char16_t char32_t thread_local linux unix main printf threadIdx blockIdx blockDim gridDim py
+    cmath items index i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64 c64 c128 NULL NAN INFINITY
+"""
 _MAYBE_A_MACRO = re.compile(r"_|hip[A-Z]|[A-Z]+_[A-Z0-9_]+$")
 
 
@@ -127,7 +31,7 @@ class Names:
     """Hands out C++ identifiers that are as close to the Python ones as they can be."""
 
     def __init__(self) -> None:
-        self._taken = set(_RESERVED)
+        self._taken = set(_RESERVED.split())
 
     def fresh(self, wish: str) -> str:
         stem = re.sub(r"\W", "_", wish, flags=re.ASCII)

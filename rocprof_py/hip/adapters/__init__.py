@@ -1,0 +1,1 @@
+"""Making other GPU packages use the simulator. The profiler installs each when it is imported."""
