@@ -11,11 +11,37 @@ from rocprof_py._version import __version__
 from rocprof_py.errors import RocprofError
 
 if TYPE_CHECKING:
+    from rocprof_py.api.cluster import summarise, to_parquet
+    from rocprof_py.api.compare import diff, diff_counters
+    from rocprof_py.api.load import load
+    from rocprof_py.api.merge import merge
     from rocprof_py.api.profile import profile
+    from rocprof_py.api.trace import Trace
 
-__all__ = ["RocprofError", "__version__", "profile"]
+__all__ = [
+    "RocprofError",
+    "Trace",
+    "__version__",
+    "diff",
+    "diff_counters",
+    "load",
+    "merge",
+    "profile",
+    "summarise",
+    "to_parquet",
+]
 
-_HOMES = {"profile": "profile"}
+_HOMES = {
+    "Trace": "trace",
+    "diff": "compare",
+    "diff_counters": "compare",
+    "load": "load",
+    "load_ipython_extension": "magic",
+    "merge": "merge",
+    "profile": "profile",
+    "summarise": "cluster",
+    "to_parquet": "cluster",
+}
 
 
 def __getattr__(name: str) -> object:

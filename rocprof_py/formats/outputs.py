@@ -120,7 +120,7 @@ def write_files(trace: TraceData, base: Path, options: OutputOptions, kinds: set
 
 
 def _write_stats(trace: TraceData, base: Path, options: OutputOptions, stage: Stage) -> None:
-    expected = options.domains | ({"copy"} if options.activity else set())
+    expected = options.domains | ({"copy"} if options.activity and options.domains else set())
     for kind, suffix in STATS_SUFFIXES.items():
         totals = _totals(trace, kind)
         if totals or kind in expected:

@@ -6,7 +6,7 @@ import contextlib
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
@@ -15,11 +15,16 @@ from rocprof_py.errors import RocprofError
 class Stage:
     """Hands out temporary names, each beside the file that it will become."""
 
-    def __init__(self) -> None:
+    def __init__(self, protected: Iterable[Path]) -> None:
+        self.protected = {path.resolve() for path in protected}
         self.temporary: dict[Path, Path] = {}
 
     def __call__(self, path: Path) -> Path:
-        self.temporary[path] = path.with_name(f".rocprof-py-{secrets.token_hex(6)}.part")
+        self.temporary[path] = path.parent / f".rocprof-py-{secrets.token_hex(6)}.part"
+        if self.protected and path.resolve() in self.protected:
+            raise RocprofError(
+                "the output would replace an input", path=path, remedy="Choose another name with -o."
+            )
         if path.is_dir():
             raise RocprofError("this is a directory", path=path, remedy="Choose another name with -o.")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -31,9 +36,9 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged() -> Iterator[Stage]:
+def staged(protected: Iterable[Path] = ()) -> Iterator[Stage]:
     """Rename the staged files into place once all are written. A failure leaves earlier results alone."""
-    stage = Stage()
+    stage = Stage(protected)
     try:
         yield stage
         for path, temporary in stage.temporary.items():
@@ -48,3 +53,9 @@ def staged() -> Iterator[Stage]:
         for temporary in stage.temporary.values():
             with contextlib.suppress(OSError):
                 temporary.unlink()
+
+
+def write_text(path: Path, text: str, protected: Iterable[Path] = ()) -> Path:
+    with staged(protected) as stage:
+        stage(path).write_bytes(text.encode(errors="replace"))
+    return path

@@ -21,6 +21,8 @@ FIRST_GPU_SECTION = 6
 SECTIONS_PER_RANK = 1000
 SPILL_STRIDE = 10_000_000
 """Added to a lane's number for each lane that it spills into. Linux's thread ids stay below it."""
+BARRIER_LANES = 100 * SPILL_STRIDE
+"""Added for barriers, which share their section with kernels and may overlap them."""
 _MAX_GPU_SECTIONS = 500
 
 SECTION_NAMES = {
@@ -186,7 +188,7 @@ def _lanes(kind: str, table: pa.Table, section: Ints, by_stream: bool) -> Ints:
     else:
         lane = ints(columns.first_of(table["stream"], table["queue"]), 0)
     if kind == "BARRIER":
-        lane = lane + 100 * SPILL_STRIDE  # They share their section with kernels, which they may overlap.
+        lane = lane + BARRIER_LANES
     begin = ints(table["begin_ns"])
     end = np.maximum(begin, ints(table["end_ns"]))
     spill = nesting.spill_lanes(columns.group_ids([section, lane]), begin, end, nested=KINDS[kind].on_host)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from rocprof_py.trace.schema import TEXT
 
-Ints = npt.NDArray[np.int64]
+Ints = npt.NDArray[np.signedinteger[Any]]
 Mask = npt.NDArray[np.bool_]
 Array = Any
 """An Arrow array, chunked or not. pyarrow has no type annotations."""
@@ -175,6 +175,26 @@ def groups(ids: npt.NDArray[Any]) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
 
 
+def groups_of_both(left: Sequence[Ints], right: Sequence[Ints]) -> Iterator[tuple[Ints, Ints]]:
+    """For each combination of keys that both sides have, the rows of each side that have it."""
+    counts = len(left[0]), len(right[0])
+    if not all(counts):
+        return
+    pairs = _telling(left, right)
+    if not pairs:
+        yield np.arange(counts[0]), np.arange(counts[1])
+        return
+    for members in groups(group_ids(np.concatenate(pair) for pair in pairs)):
+        edge = int(np.searchsorted(members, counts[0]))
+        if 0 < edge < len(members):
+            yield members[:edge], members[edge:] - counts[0]
+
+
+def _telling(left: Sequence[Ints], right: Sequence[Ints]) -> list[tuple[Ints, Ints]]:
+    """The pairs of keys that are not one and the same value throughout."""
+    return [(a, b) for a, b in zip(left, right, strict=True) if not a.min() == a.max() == b.min() == b.max()]
+
+
 def occurrence(ids: npt.NDArray[Any]) -> Ints:
     """For each row, how many earlier rows have the same id."""
     order = np.argsort(ids, kind="stable")
@@ -188,11 +208,7 @@ def lookup(wanted: Sequence[npt.NDArray[Any]], available: Sequence[npt.NDArray[A
     """Join on several keys: for each wanted row the first available row with equal keys, or -1."""
     if not len(wanted[0]) or not len(available[0]):
         return np.full(len(wanted[0]), -1)
-    pairs = [
-        (left, right)
-        for left, right in zip(wanted, available, strict=True)
-        if not left.min() == left.max() == right.min() == right.max()
-    ] or [(wanted[0], available[0])]
+    pairs = _telling(wanted, available) or [(wanted[0], available[0])]
     if len(pairs) == 1:
         left, right = pairs[0]
     else:

@@ -48,10 +48,9 @@ def enclosing(
     if not len(candidates):
         return found
     begin, end = ints(spans["begin_ns"]), ints(spans["end_ns"])
-    owner = columns.group_ids(np.concatenate([ints(spans[key])[candidates], ints(events[key])]) for key in by)
-    for members in columns.groups(owner):
-        own_spans = candidates[members[members < len(candidates)]]
-        own_events = members[members >= len(candidates)] - len(candidates)
+    sides = [ints(spans[key])[candidates] for key in by], [ints(events[key]) for key in by]
+    for own_spans, own_events in columns.groups_of_both(*sides):
+        own_spans = candidates[own_spans]
         inner = nesting.innermost(begin[own_spans], end[own_spans], times[own_events])
         found[own_events] = np.append(own_spans, -1)[inner]
     return found

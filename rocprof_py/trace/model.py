@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from functools import cache, update_wrapper
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -140,6 +140,8 @@ class TraceData:
     messages: pa.Table = field(default_factory=lambda: _empty("messages"))
     totals: pa.Table = field(default_factory=lambda: _empty("totals"))
     info: RunInfo = field(default_factory=RunInfo)
+    scope: Scope | None = None
+    """Set if this is a selection from a larger trace."""
     derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """Results that `remembered` functions have computed from these tables."""
 
@@ -173,7 +175,9 @@ class TraceData:
         return dataclasses.replace(self, **changes)
 
     def with_info(self, **changes: Any) -> TraceData:
-        return self.replace(info=msgspec.structs.replace(self.info, **changes))
+        changed = self.replace(info=msgspec.structs.replace(self.info, **changes))
+        changed.derived.update(self.derived)
+        return changed
 
     def with_warnings(self, *warnings: str) -> TraceData:
         return self.with_info(warnings=tuple(dict.fromkeys([*self.info.warnings, *warnings])))
@@ -186,6 +190,16 @@ class TraceData:
         )
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What a selection was taken from. A GPU that is busy with work left out of it is not idle."""
+
+    whole: TraceData
+    kept: dict[str, columns.Mask]
+    """For each table of `whole`, its rows that are in the selection."""
+    window_ns: tuple[int, int] | None = None
+
+
 def concat(traces: Iterable[TraceData]) -> TraceData:
     """The events of several traces as they are: no clock is moved and no rank is assigned."""
     parts = list(traces)
@@ -196,7 +210,7 @@ def concat(traces: Iterable[TraceData]) -> TraceData:
     info = RunInfo(
         simulated=any(info.simulated for info in infos),
         partial=any(info.partial for info in infos),
-        format=", ".join(dict.fromkeys(info.format for info in infos if info.format)),
+        format=", ".join(dict.fromkeys(name for info in infos for name in info.format.split(", ") if name)),
         gpus=tuple(gpus.values()),
         ranks=tuple(dict.fromkeys(rank for info in infos for rank in info.ranks)),
         alignments=tuple(dict.fromkeys(alignment for info in infos for alignment in info.alignments)),
@@ -207,13 +221,18 @@ def concat(traces: Iterable[TraceData]) -> TraceData:
     return TraceData(**tables, info=info)
 
 
-def remembered(function: Callable[[TraceData], Result]) -> Callable[[TraceData], Result]:
-    """Compute a function of a trace once. Traces never change, and callers must not change the result."""
+class remembered(Generic[Result]):
+    """Makes a function of a trace compute its result once. Callers must not change the result."""
 
-    @wraps(function)
-    def once(trace: TraceData) -> Result:
-        if function not in trace.derived:
-            trace.derived[function] = function(trace)
-        return cast(Result, trace.derived[function])
+    def __init__(self, function: Callable[[TraceData], Result]) -> None:
+        self._function = function
+        update_wrapper(self, function)
 
-    return once
+    def __call__(self, trace: TraceData) -> Result:
+        if self not in trace.derived:
+            self.remember(trace, self._function(trace))
+        return cast(Result, trace.derived[self])
+
+    def remember(self, trace: TraceData, result: Result) -> None:
+        """Carry a result over to a changed trace for which it still holds."""
+        trace.derived[self] = result

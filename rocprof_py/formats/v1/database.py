@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats import encoding, stamp
+from rocprof_py.formats.sqlite import identifier
 from rocprof_py.formats.v1 import tables
 from rocprof_py.formats.v1.tables import V1Tables
 from rocprof_py.trace import columns
@@ -82,10 +83,6 @@ def _create(database: sqlite3.Connection, table: str, parts: Iterable[Rows]) -> 
             declared = (f"{identifier(name)} {_declared_type(name, column)}" for name, column in row.items())
             database.execute(f"CREATE TABLE {table} ({', '.join(declared)})")
         _insert(database, table, list(row.values()))
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _declared_type(name: str, column: Array) -> str:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from rocprof_py.formats import stamp
+from rocprof_py.formats.source import Source
 from rocprof_py.trace.model import Gpu, RunInfo, TraceData
 
 _FIRST_LINE = "CMD: rocminfo"
 _HEADING = re.compile(r"\s*((?:Agent|Pool|ISA) \d+)\s*$")
-_MAX_BYTES = 16 << 20
+_MAX_BLOCKS = 16
 
 
 def marks(trace: TraceData) -> dict[str, str]:
@@ -41,9 +43,10 @@ def write(trace: TraceData, path: Path) -> None:
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
-def read(path: Path) -> RunInfo:
-    with path.open("rb") as file:
-        lines = file.read(_MAX_BYTES).decode(errors="replace").replace("\r", "").split("\n")
+def read(source: Source) -> RunInfo:
+    lines = [
+        line for _, text in islice(source.text_blocks(), _MAX_BLOCKS) for line in text.decode().split("\n")
+    ]
     ours = tuple(f"{key}: " for key in ("Simulated", "Partial", "Extrapolated", stamp.KEY, "CMD"))
     text = "\n".join(line for line in lines if not line.startswith(ours))
     stamps = [stamp.decode(line.partition(": ")[2]) for line in lines if line.startswith(f"{stamp.KEY}: ")]

@@ -26,7 +26,7 @@ DETAIL = (
     *("rank", "correlation_id", "device", "stream", "event", "kind", "direction", "bytes", "pageable"),
     *("address", "extrapolated", "communicator", "communicator_size", "sequence", "peer"),
 )
-_OPENING = b'{ "traceEvents":[{"args":{"name":"rocprof-py"},"ph":"M","pid":1,"name":"generator"}\n'
+_OPENING = b'{ "traceEvents":[{"args":{"name":"rocprof-py%b"},"ph":"M","pid":1,"name":"generator"}\n'
 """rocprof's first event is `{}`, which scripts skip and Perfetto counts as an import error."""
 _NOT_IN_ARGS = frozenset({"Index", "roctx-range", "__section", "__lane"})
 _LAST_EXACT_NS = 2**51
@@ -40,7 +40,7 @@ def write(v1: V1Tables, path: Path, *, labelled: set[int], roctx_rename: bool) -
     origin_ns = first_ns if first_ns < 0 or last_ns > _LAST_EXACT_NS else 0
     names = {section: SECTION_NAMES[section] for section in labelled} | timeline.section_names
     with path.open("wb") as file:
-        file.write(_OPENING)
+        file.write(_OPENING % (b", simulated" if v1.trace.info.simulated else b""))
         for position, (section, name) in enumerate(in_display_order(names).items()):
             label = {"args": {"name": name}, "ph": "M", "pid": section, "name": "process_name"}
             file.write(b",%b\n" % msgspec.json.encode(label | {"sort_index": position}))
@@ -65,9 +65,9 @@ def _microseconds(nanoseconds: Ints) -> Array:
 def _slice_text(v1: V1Tables, slices: Slices, batch: slice, origin_ns: int, roctx_rename: bool) -> Piece:
     row = v1.rows(slices, batch)
     table = slices.table[batch]
-    if slices.kind == "OPS":
-        row |= tables.counters(table)
-    name = encoding.json_escaped(table["name"])
+    counters = tables.counters(table) if slices.kind in ("OPS", "KERN") else {}
+    row |= counters
+    name = encoding.or_nothing(encoding.json_escaped(table["name"]))
     renamed = roctx_rename and slices.kind in ("OPS", "KERN", "COPY")
     begin, end = slices.times(batch)
     pieces = [
@@ -83,13 +83,12 @@ def _slice_text(v1: V1Tables, slices: Slices, batch: slice, origin_ns: int, roct
     for key, column in row.items():
         if key in _NOT_IN_ARGS:
             continue
-        if pa.types.is_floating(column.type):
-            value = dispatches.number_text(column, database=True)
+        opening = f'{separator}{msgspec.json.encode(key).decode()}:"'
+        if key in counters:
+            pieces += [opening, dispatches.number_text(column, database=True)]
         else:
-            value = encoding.or_nothing(
-                name if key in ("Name", "KernelName") else encoding.json_escaped(column)
-            )
-        pieces += [f'{separator}{msgspec.json.encode(key).decode()}:"', value]
+            value = name if key in ("Name", "KernelName") else encoding.json_escaped(column)
+            pieces.append(encoding.or_nothing(encoding.join([opening, value])))
         separator = '",\n    '
     pieces.append('"\n  }')
     held = v1.left_out(slices.kind) + (["correlation_id"] if "correlation_id" in table.column_names else [])

@@ -1,0 +1,150 @@
+"""Why the GPU is idle: each gap between its work, with a cause and what the host was doing."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from rocprof_py.analysis import frames, operations
+from rocprof_py.trace import columns, links
+from rocprof_py.trace.columns import Ints
+from rocprof_py.trace.model import TraceData, remembered
+
+SHORT_GAP_NS = 30_000
+CAUSES = [
+    "host wait",
+    "kernel wait",
+    "dependency",
+    "other",
+    "unknown",
+    "window edge",
+    "before unselected work",
+]
+HOST_WAIT, KERNEL_WAIT, DEPENDENCY, OTHER, UNKNOWN, EDGE, UNSELECTED = range(len(CAUSES))
+HOST_CODE = "host code"
+
+
+class Gaps(NamedTuple):
+    begin: Ints
+    end: Ints
+    following: npt.NDArray[np.int32]
+    """The operation that ends each gap. For a gap at the end of the window, the last one."""
+    cause: npt.NDArray[np.int8]
+
+
+@remembered
+def find_gaps(trace: TraceData) -> Gaps:
+    selected = operations.of(trace)
+    work = selected.all
+    parts = []
+    for gpu in selected.by_gpu():
+        start, stop = gpu.window
+        begin = np.append(start, np.clip(np.maximum.accumulate(work.end[gpu.rows]), start, stop))
+        end = np.append(np.clip(work.begin[gpu.rows], start, stop), stop)
+        position = np.flatnonzero(end > begin)
+        begin, end = begin[position], end[position]
+        following = np.minimum(gpu.rows.start + position, gpu.rows.stop - 1).astype(np.int32)
+        launch, awaited = work.launch[following], work.awaited[following]
+        tests = {
+            EDGE: gpu.rows.start + position == gpu.rows.stop,
+            UNSELECTED: ~selected.mask[following] & (work.begin[following] < stop),
+            UNKNOWN: launch < 0,
+            HOST_WAIT: launch > begin,
+            DEPENDENCY: (awaited >= 0) & (work.end[awaited] >= begin),
+            KERNEL_WAIT: end - begin < SHORT_GAP_NS,
+        }
+        cause = np.select(list(tests.values()), np.array(list(tests), np.int8), np.int8(OTHER))
+        parts.append((begin, end, following, cause))
+    return Gaps(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Categorical]:
+    """The call and the range that were open on the launching thread in the middle of the chosen gaps."""
+    work = operations.of(trace).all
+    whole = work.trace
+    threads = work.threads(gaps.following[chosen])
+    middle = gaps.begin[chosen] + (gaps.end[chosen] - gaps.begin[chosen]) // 2
+
+    def open_at(*layers: tuple[str, columns.Mask], otherwise: str | None) -> pd.Categorical:
+        found = np.full(len(chosen), -1, np.int32)
+        strings: list[str] = []
+        for table, eligible in layers:
+            if eligible.any():
+                row = links.enclosing(whole.tables[table], eligible, threads, middle, ("rank", "pid", "tid"))
+                indices, names = columns.codes(whole.tables[table]["name"])
+                found = np.where((found < 0) & (row >= 0), indices[row] + len(strings), found)
+                strings += names
+        return (
+            frames.labels(np.where(found < 0, len(strings), found), [*strings, otherwise])
+            if otherwise
+            else frames.labels(found, strings)
+        )
+
+    is_hip = columns.among(whole.api["domain"], "hip")
+    calls = (("mpi", np.ones(whole.mpi.num_rows, np.bool_)), ("api", is_hip))
+    ranges = (("ranges", columns.among(whole.ranges["kind"], kind)) for kind in ("operator", "push"))
+    return {
+        "host_call": open_at(*calls, otherwise=HOST_CODE if is_hip.any() else None),
+        "range": open_at(*ranges, otherwise=None),
+    }
+
+
+def idle_gaps(trace: TraceData, top: int | None = None) -> pd.DataFrame:
+    """A row per stretch in which a GPU ran nothing, the longest first. They add up to its idle time.
+
+    The cause is `host wait` if the next work was launched after the gap began, `dependency` if that work
+    waited for an event, `kernel wait` for any other gap under 30 µs, and `unknown` without launch times.
+    """
+    gaps, work = find_gaps(trace), operations.of(trace).all
+    length = gaps.end - gaps.begin
+    chosen = (
+        np.arange(len(length)) if top is None or top >= len(length) else np.argpartition(-length, top)[:top]
+    )
+    chosen = chosen[np.lexsort((chosen, -length[chosen]))]
+    following = gaps.following[chosen]
+    gpu = np.searchsorted([rows.stop for *_, rows in work.gpus], following, side="right")
+    return pd.DataFrame(
+        {
+            "rank": np.array([rank for rank, _, _ in work.gpus])[gpu],
+            "device": np.array([device for _, device, _ in work.gpus])[gpu],
+            "begin_ns": gaps.begin[chosen],
+            "end_ns": gaps.end[chosen],
+            "duration_ns": length[chosen],
+            "cause": frames.labels(gaps.cause[chosen], CAUSES),
+            **host_activity(trace, gaps, chosen),
+            "next": frames.labels(
+                np.where(gaps.cause[chosen] == EDGE, -1, work.names[0][following]), work.names[1]
+            ),
+        }
+    )
+
+
+@remembered
+def idle_causes(trace: TraceData) -> pd.DataFrame:
+    """Idle time by cause and, where the host was late, by what the host was doing."""
+    gaps = find_gaps(trace)
+    length = gaps.end - gaps.begin
+    late = np.flatnonzero(np.isin(gaps.cause, (HOST_WAIT, OTHER)))
+    calls = host_activity(trace, gaps, late)["host_call"]
+    names = ["", *calls.categories]
+    group = gaps.cause.astype(np.int32) * len(names)
+    group[late] += calls.codes.astype(np.int32) + 1
+    count = np.bincount(group)
+    total, longest = np.zeros(len(count), np.int64), np.zeros(len(count), np.int64)
+    np.add.at(total, group, length)
+    np.maximum.at(longest, group, length)
+    used = np.flatnonzero(count)
+    frame = pd.DataFrame(
+        {
+            "cause": [CAUSES[number // len(names)] for number in used],
+            "host_call": [names[number % len(names)] or None for number in used],
+            "gaps": count[used],
+            "total_ns": total[used],
+            "max_ns": longest[used],
+            "percent": 100 * frames.ratio(total[used], total.sum()),
+        }
+    )
+    return frames.largest_first(frame, "total_ns")

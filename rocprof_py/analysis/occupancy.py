@@ -1,0 +1,115 @@
+"""What limits the waves that a compute unit holds."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from rocprof_py.analysis import counters, frames, gpus
+from rocprof_py.analysis.frames import Floats, NotCollected
+from rocprof_py.analysis.gpus import SIMDS_PER_CU, WAVE_SIZE, Machine
+from rocprof_py.trace import columns
+from rocprof_py.trace.model import TraceData, remembered
+
+_LAUNCH = ("grid_size", "workgroup_size", "lds_bytes", "scratch_bytes", "arch_vgprs", "accum_vgprs", "sgprs")
+
+
+@remembered
+def occupancy(trace: TraceData) -> pd.DataFrame:
+    """A row per kernel and launch configuration.
+
+    The `by_` columns are the waves per CU that each resource would allow alone, and `limiter` names the
+    lowest. `rounds` is how many times the grid fills the GPU, and `tail_percent` the share of its slots
+    that stay empty because the last round is not full. `achieved_waves` needs counters.
+    """
+    kernels = trace.kernels
+    if columns.is_absent(kernels["workgroup_size"]):
+        raise NotCollected(
+            "the profile has no launch sizes", remedy="Profile with --stats, and open the .csv or the .db."
+        )
+    machine = gpus.machine(trace)
+    frame = _configurations(trace, machine)
+    waves = np.ceil(frame["workgroup_size"].to_numpy() / WAVE_SIZE)
+    groups = _groups_per_cu(frame, waves, machine)
+    fitting = np.fmin.reduce(list(groups.values()))
+    in_grid = np.ceil(frames.ratio(frame["grid_size"], frame["workgroup_size"]))
+    limits = {name: count * waves for name, count in groups.items()} | {
+        "grid": in_grid * waves / machine.compute_units
+    }
+    table = np.nan_to_num(list(limits.values()), nan=np.inf)
+    lowest = table.min(axis=0)
+    # Without registers and LDS, only a grid that leaves CUs empty is sure to be the limit.
+    is_known = frame[["vgprs", "lds_bytes"]].notna().all(axis=1).to_numpy() | (
+        in_grid < machine.compute_units
+    )
+    limiter = np.where(lowest >= machine.wave_slots_per_cu, len(limits), table.argmin(axis=0))
+    rounds = np.where(is_known, frames.ratio(in_grid, fitting * machine.compute_units), np.nan)
+    frame = frame.assign(
+        workgroups=in_grid,
+        **{
+            f"by_{name.lower()}": np.minimum(limit, machine.wave_slots_per_cu)
+            for name, limit in limits.items()
+        },
+        limiter=frames.chosen([*limits, "none"], limiter, is_known),
+        waves_per_cu=np.where(is_known, lowest, np.nan),
+        occupancy_percent=np.where(is_known, 100 * lowest / machine.wave_slots_per_cu, np.nan),
+        rounds=rounds,
+        tail_percent=100 - 100 * frames.ratio(rounds, np.ceil(rounds)),
+    )
+    return frames.largest_first(frame, "total_ns", "dispatches")
+
+
+def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
+    kernels, found = trace.kernels, counters.counts(trace)
+    indices, names = columns.codes(kernels["name"])
+    group = columns.group_ids([indices, *(columns.ints(kernels[key]) for key in _LAUNCH)])
+    dispatches = np.bincount(group)
+    example = np.empty(len(dispatches), np.int64)
+    example[group] = np.arange(len(group))
+    launch = {key: columns.floats(kernels[key].take(example)) for key in _LAUNCH}
+
+    def total(values: Floats) -> Floats:
+        known = ~np.isnan(values)
+        return np.where(np.bincount(group, known) > 0, np.bincount(group, np.where(known, values, 0)), np.nan)
+
+    achieved = np.full(len(dispatches), np.nan)
+    if trace.counter_names:
+        cycles = found.cu_cycles
+        waves = counters.first(found.wave_cycles, found["MeanOccupancyPerCU"] * cycles)
+        achieved = counters.first(
+            frames.ratio(total(waves + 0 * cycles), total(cycles + 0 * waves)),
+            total(found["MeanOccupancyPerCU"]) / dispatches,
+        )
+    arch, accum = launch.pop("arch_vgprs"), launch.pop("accum_vgprs")
+    vgprs = arch + np.nan_to_num(accum) if machine.architecture.unified_registers else np.fmax(arch, accum)
+    if (
+        machine.arch == "gfx90a"
+        and np.isnan(accum).all()
+        and not trace.info.simulated
+        and not columns.is_absent(kernels["signal"])
+    ):
+        vgprs = 2 * vgprs  # Up to ROCm 5.2, rocprof reports half of what a gfx90a allocates.
+    known = {
+        "name": [names[index] for index in indices[example]],
+        "dispatches": dispatches,
+        "total_ns": total(found.time_ns),
+    }
+    frame = pd.DataFrame(known | launch | {"vgprs": vgprs, "achieved_waves": achieved})
+    return frame[frame["workgroup_size"] > 0]
+
+
+def _groups_per_cu(frame: pd.DataFrame, waves: Floats, machine: Machine) -> dict[str, Floats]:
+    """A workgroup is placed whole, so each resource admits a whole number of them."""
+    pool, granule = (512, 8) if machine.architecture.unified_registers else (256, 4)
+
+    def fitting(available: int, needed: str, step: int) -> Floats:
+        each = np.ceil(frame[needed].to_numpy() / step) * step
+        return np.where(each == 0, available, np.floor(frames.ratio(available, each)))
+
+    by_slots = machine.wave_slots_per_cu // waves
+    return {
+        "workgroup": np.where(waves > 1, np.minimum(by_slots, gpus.BARRIERS_PER_CU), by_slots),
+        "VGPRs": fitting(pool, "vgprs", granule) * SIMDS_PER_CU // waves,
+        "SGPRs": fitting(gpus.SGPRS_PER_SIMD, "sgprs", 16) * SIMDS_PER_CU // waves,
+        "LDS": fitting(gpus.LDS_BYTES_PER_CU, "lds_bytes", gpus.LDS_GRANULE_BYTES),
+    }

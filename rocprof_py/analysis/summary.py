@@ -1,0 +1,154 @@
+"""Every question that a profile can answer, asked at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+import pandas as pd
+
+from rocprof_py.analysis import (
+    breakdown,
+    compare,
+    critical_path,
+    findings,
+    gpus,
+    idle,
+    job,
+    launches,
+    memory,
+    occupancy,
+    ranges,
+    speed_of_light,
+    stats,
+    transfers,
+)
+from rocprof_py.analysis.frames import NotCollected
+from rocprof_py.trace import selection
+from rocprof_py.trace.model import RunInfo, TraceData, concat
+
+Question = Callable[[], pd.DataFrame]
+
+
+@dataclass
+class Summary:
+    info: RunInfo
+    extrapolated: bool
+    overview: dict[str, int | str | None]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    unavailable: dict[str, NotCollected] = field(default_factory=dict)
+    """Why a table is missing, and how to collect it."""
+    job: job.Job | None = None
+
+    def ask(self, **questions: Question) -> Summary:
+        for name, question in questions.items():
+            try:
+                self.tables[name] = question()
+            except NotCollected as reason:
+                self.unavailable[name] = reason.with_traceback(None)
+        return self
+
+
+def described(trace: TraceData) -> Summary:
+    """What the profile is, with no analysis yet."""
+    span = (trace.scope and trace.scope.window_ns) or selection.span(trace)
+    overview = {
+        "format": trace.info.format,
+        "gpu": _gpu_text(trace),
+        "ranks": max(1, len(trace.ranks)),
+        "events": trace.event_count,
+        "span_ns": span[1] - span[0] if span else None,
+    }
+    return Summary(trace.info, trace.extrapolated, overview)
+
+
+def _gpu_text(trace: TraceData) -> str | None:
+    kinds = []
+    for gpu in gpus.in_use(trace):
+        details = ", ".join(filter(None, [gpu.arch, f"{gpu.compute_units} CUs" if gpu.compute_units else ""]))
+        kinds.append(f"{gpu.product} ({details})" if gpu.product and details else gpu.product or details)
+    return "; ".join(kinds) or None
+
+
+def summarise(trace: TraceData) -> Summary:
+    summary = described(trace).ask(
+        critical_path=lambda: critical_path.path_totals(trace),
+        findings=lambda: findings.findings(trace),
+        breakdown=lambda: breakdown.breakdown(trace),
+        kernels=lambda: stats.stats(trace),
+        copies=lambda: stats.stats(trace, "copies"),
+        api=lambda: stats.stats(trace, "api"),
+        transfers=lambda: transfers.transfers(trace),
+        idle=lambda: idle.idle_causes(trace),
+        launches=lambda: launches.launch_summary(trace),
+        ranges=lambda: ranges.time_by_range(trace),
+        operators=lambda: ranges.time_by_range(trace, "operator"),
+        bottlenecks=lambda: speed_of_light.bottlenecks(trace),
+        memory=lambda: memory.memory_traffic(trace),
+        occupancy=lambda: occupancy.occupancy(trace),
+    )
+    return _with_job(summary, job.of(trace)) if len(trace.ranks) > 1 else summary
+
+
+def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
+    """For a job too large to hold. Findings about single GPUs come from the trace of its slowest rank."""
+    summary = described(whole.trace)
+    spans = [span for span in whole.spans if span]
+    summary.extrapolated = any(digest.extrapolated for digest in whole.digests)
+    summary.overview |= {
+        "gpu": _gpu_text(slowest),
+        "events": sum(digest.events for digest in whole.digests),
+        "span_ns": max(last for _, last in spans) - min(first for first, _ in spans) if spans else None,
+        "detailed_rank": slowest.ranks[0],
+    }
+    summary.ask(
+        findings=lambda: findings.ranked([*findings.of_trace(slowest), *findings.of_job(whole)]),
+        breakdown=whole.breakdown,
+        kernels=whole.stats,
+        copies=lambda: whole.stats("copies"),
+        api=lambda: whole.stats("api"),
+    )
+    remedy = "Select fewer ranks with --rank, or give --whole if they fit in memory."
+    summary.unavailable["critical_path"] = NotCollected("the ranks were reduced one by one", remedy=remedy)
+    return _with_job(summary, whole)
+
+
+def compared(before: list[TraceData], after: list[TraceData], threshold: float) -> Summary:
+    traces = [*before, *after]
+    summary = described(concat(TraceData(info=trace.info) for trace in traces))
+    warnings = list(summary.info.warnings)
+    if len({trace.info.simulated for trace in traces}) > 1:
+        warnings.append(
+            "one side is simulated and the other measured, so the model's error is part of every change"
+        )
+    if len({_gpu_text(trace) for trace in traces} - {None}) > 1:
+        warnings.append("the runs were on different GPUs")
+    changes = compare.compare(before, after, threshold)
+    untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()
+    if untested.any() and not all(trace.info.simulated for trace in traces):
+        warnings.append(
+            f"{untested.sum():,} changed kernel(s) have too few dispatches for a test against noise"
+        )
+    summary.info = msgspec.structs.replace(summary.info, warnings=tuple(warnings))
+    summary.extrapolated = any(trace.extrapolated for trace in traces)
+    summary.overview |= {key: round(changes[key].sum()) for key in ("before_ns", "after_ns")}
+    # Counters are shown in the order of their kernels, so that the largest change is explained first.
+    reasons = compare.counter_changes(before, after)
+    position = {name: place for place, name in enumerate(dict.fromkeys(changes["name"]))}
+    reasons = reasons.sort_values(
+        "name", key=lambda names: names.map(position), kind="stable", ignore_index=True
+    )
+    summary.tables = {"changes": changes, "counter_changes": reasons}
+    return summary
+
+
+def _with_job(summary: Summary, whole: job.Job) -> Summary:
+    summary.job = whole
+    return summary.ask(
+        imbalance=whole.imbalance,
+        ranks=whole.ranks,
+        mpi=whole.mpi_time,
+        messages=whole.communication_matrix,
+        clocks=lambda: job.alignments(whole.trace),
+    )

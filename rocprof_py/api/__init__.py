@@ -1,0 +1,1 @@
+"""What notebooks, scripts and the command line call."""

@@ -1,0 +1,104 @@
+"""Any trace in any of the formats that we write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.formats import outputs, parquet, workload
+from rocprof_py.formats.outputs import OutputOptions, with_suffix
+from rocprof_py.formats.staging import staged
+from rocprof_py.trace import columns
+from rocprof_py.trace.model import TraceData
+from rocprof_py.trace.totals import timed
+
+FORMATS = ("v1", "csv", "stats", "db", "json", "pftrace", "parquet", "workload")
+_V1 = {"csv", "stats", "db", "json", "sysinfo"}
+_EXTENSIONS = {
+    ".stats.csv": "stats",
+    ".csv": "csv",
+    ".db": "db",
+    ".json": "json",
+    ".pftrace": "pftrace",
+    ".parquet": "parquet",
+}
+_TIMELINES = {"db", "json", "pftrace"}
+VIEWER_SLICES = 5_000_000
+_VIEWER_JSON_BYTES = 500 * 10**6
+
+
+class Converted(NamedTuple):
+    paths: list[Path]
+    warnings: list[str]
+
+
+def destination(
+    path: Path, to: str | Iterable[str] | None, default: Iterable[str] = ("v1",)
+) -> tuple[Path, set[str]]:
+    """The output's prefix and formats. With no format given, the extension decides, and with none,
+    `default`.
+    """
+    extension = next((extension for extension in _EXTENSIONS if path.name.endswith(extension)), "")
+    if not (name := path.name.removesuffix(extension)) or name == "..":
+        raise RocprofError("the output needs a name", path=path, remedy="Give one such as out/results.")
+    asked = (
+        to.split(",")
+        if isinstance(to, str)
+        else list(to or ([_EXTENSIONS[extension]] if extension else default))
+    )
+    kinds = {kind.strip().lower() for kind in asked}
+    if unknown := kinds - set(FORMATS):
+        raise RocprofError(
+            f"{unknown.pop()!r} is not a format that can be written",
+            remedy=f"Choose from {', '.join(FORMATS)}.",
+        )
+    return path.with_name(name), (kinds - {"v1"}) | (_V1 if "v1" in kinds else set())
+
+
+def convert(
+    trace: TraceData, path: Path, to: str | Iterable[str] | None = None, inputs: Iterable[Path] = ()
+) -> Converted:
+    """`inputs` are the files that the trace came from, which are never replaced."""
+    base, kinds = destination(path, to)
+    warnings = _left_out(trace, kinds)
+    if not trace.event_count and trace.totals.num_rows:
+        kinds -= {"csv", *_TIMELINES}
+        if not kinds:
+            raise RocprofError(
+                "the input holds statistics and no events", remedy="It converts to stats or parquet."
+            )
+    if kinds & {"csv", "stats"} and trace.info.simulated:
+        kinds.add("sysinfo")  # A CSV file has no place for the mark.
+    has_streams = not all(columns.is_absent(table["stream"]) for table in (trace.kernels, trace.copies))
+    is_hsa = not has_streams and not columns.is_absent(trace.kernels["dispatch_ns"])
+    options = OutputOptions(database=True, activity=None if is_hsa or not trace.event_count else "hip")
+    with staged(protected=inputs) as stage:
+        outputs.write_files(trace.replace(scope=None), base, options, kinds, stage)
+        if "parquet" in kinds:
+            parquet.write(trace, with_suffix(base, ".parquet"), stage)
+        if "workload" in kinds:
+            workload.write(trace, base, stage)
+    if "parquet" in kinds:
+        parquet.remove_stale(with_suffix(base, ".parquet"), stage.paths)
+    json_path = with_suffix(base, ".json")
+    is_large = json_path in stage.paths and json_path.stat().st_size > _VIEWER_JSON_BYTES
+    if is_large or (kinds & {"json", "pftrace"} and trace.event_count > VIEWER_SLICES):
+        warnings.append(
+            "this may be too large for the Perfetto UI: cut it with --time or --rank, and prefer pftrace"
+        )
+    return Converted(stage.paths, warnings)
+
+
+def _left_out(trace: TraceData, kinds: set[str]) -> list[str]:
+    untimed = int((~timed(trace.kernels)).sum())
+    if untimed and kinds & {"json", "pftrace", "stats"}:
+        return [f"{untimed:,} dispatch(es) have no timestamps, so timelines and statistics leave them out"]
+    if (
+        not kinds & {"parquet", *_TIMELINES}
+        and trace.event_count > trace.kernels.num_rows
+        and kinds != {"stats"}
+    ):
+        return ["this format holds dispatches only, so calls, copies and ranges are left out"]
+    return []

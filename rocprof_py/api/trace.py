@@ -1,0 +1,246 @@
+"""The `Trace` that notebooks hold: a thin face over the tables, the analyses and the writers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from rocprof_py.analysis import (
+    breakdown,
+    counters,
+    critical_path,
+    findings,
+    frames,
+    idle,
+    job,
+    launches,
+    memory,
+    occupancy,
+    ranges,
+    roofline,
+    speed_of_light,
+    stats,
+    summary,
+    transfers,
+)
+from rocprof_py.api import convert, perfetto
+from rocprof_py.formats.staging import write_text
+from rocprof_py.report import figures, page, tables
+from rocprof_py.trace import selection
+from rocprof_py.trace.model import TraceData
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+
+class Trace:
+    """A profile, from `load` or `profile`. Tables and answers are DataFrames, with times in nanoseconds.
+
+    A question that the profile cannot answer raises `RocprofError`, which says what to collect.
+    """
+
+    def __init__(self, data: TraceData) -> None:
+        self._data = data
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return frames.events(name, self._data.tables[name])
+
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """A row per dispatch, with its launch sizes and a column per counter."""
+        return self._table("kernels")
+
+    @property
+    def api(self) -> pd.DataFrame:
+        """A row per HIP, HSA, driver or RCCL call."""
+        return self._table("api")
+
+    @property
+    def copies(self) -> pd.DataFrame:
+        return self._table("copies")
+
+    @property
+    def ranges(self) -> pd.DataFrame:
+        """A row per roctx range or mark, or per annotation, operator or function of PyTorch."""
+        return self._table("ranges")
+
+    @property
+    def migrations(self) -> pd.DataFrame:
+        return self._table("migrations")
+
+    @property
+    def mpi(self) -> pd.DataFrame:
+        return self._table("mpi")
+
+    @property
+    def messages(self) -> pd.DataFrame:
+        """A row per side of each point-to-point message."""
+        return self._table("messages")
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was skipped, repaired or found doubtful in reading."""
+        return list(self._data.info.warnings)
+
+    @property
+    def simulated(self) -> bool:
+        return self._data.info.simulated
+
+    @property
+    def partial(self) -> bool:
+        """Whether the run, or its file, ended early."""
+        return self._data.info.partial
+
+    def filter(
+        self,
+        *,
+        kernel: str | None = None,
+        range: str | None = None,
+        device: selection.Numbers = None,
+        rank: selection.Numbers = None,
+        time: selection.Window = None,
+    ) -> Trace:
+        """A part of the trace. `kernel` and `range` are substrings or regular expressions.
+
+        `time` counts from the first event: `"10ms:25ms"`, or a pair of nanoseconds. Work that is filtered
+        out still keeps its GPU from being idle.
+        """
+        return Trace(
+            selection.select(self._data, kernel=kernel, range_name=range, device=device, rank=rank, time=time)
+        )
+
+    def stats(self, of: str = "kernels") -> pd.DataFrame:
+        """Calls and durations by name, of kernels, copies, api, hip, hsa, mpi, ranges or migrations."""
+        return stats.stats(self._data, of)
+
+    def findings(self) -> pd.DataFrame:
+        """What to fix, ranked by the time that each could save, with evidence and a remedy."""
+        return findings.findings(self._data)
+
+    def breakdown(self) -> pd.DataFrame:
+        """Each GPU's window, split exactly into compute, exposed communication and copies, and idle time."""
+        return breakdown.breakdown(self._data).copy()
+
+    def idle_gaps(self, top: int | None = None) -> pd.DataFrame:
+        """Each gap in a GPU's work, the longest first, with its cause and what the host was doing."""
+        return idle.idle_gaps(self._data, top)
+
+    def idle_causes(self) -> pd.DataFrame:
+        return idle.idle_causes(self._data).copy()
+
+    def launch_latency(self) -> pd.DataFrame:
+        """For each kernel its call time, queue delay, latency and the queue's depth."""
+        return launches.launch_latency(self._data)
+
+    def launch_summary(self) -> pd.DataFrame:
+        """For each GPU, whether it is launch-bound, and the medians that decide it."""
+        return launches.launch_summary(self._data).copy()
+
+    def repeated_sequences(self, length: int = 2, top: int = 20) -> pd.DataFrame:
+        """Runs of kernels that recur back to back: candidates for fusion or a graph."""
+        return launches.repeated_sequences(self._data, length, top)
+
+    def transfers(self) -> pd.DataFrame:
+        """Copies by direction and size, and communication kernels: bandwidth, and how much is hidden."""
+        return transfers.transfers(self._data)
+
+    def time_by_range(self, kind: str = "range") -> pd.DataFrame:
+        """GPU time by the range, operator or python function that launched it."""
+        return ranges.time_by_range(self._data, kind)
+
+    def steps(self, name: str) -> pd.DataFrame:
+        """Each occurrence of a range, with the warm-up marked."""
+        return ranges.steps(self._data, name)
+
+    def critical_path(self) -> pd.DataFrame:
+        """The host, launch, kernel, copy and communication segments that decide the run's length."""
+        return critical_path.critical_path(self._data)
+
+    def counters(self) -> pd.DataFrame:
+        """Each kernel's counters, as means per dispatch."""
+        return counters.counter_means(self._data)
+
+    def roofline(self) -> pd.DataFrame:
+        """Each kernel's rate, its intensity at each level of memory, its bound and its headroom."""
+        return roofline.roofline(self._data)
+
+    def roofs(self) -> pd.DataFrame:
+        return roofline.roofs(self._data)
+
+    def speed_of_light(self) -> pd.DataFrame:
+        """A row per kernel and metric, with its share of the GPU's peak."""
+        return speed_of_light.speed_of_light(self._data)
+
+    def bottlenecks(self) -> pd.DataFrame:
+        """For each kernel the unit nearest its peak, or `latency` if none is near."""
+        return speed_of_light.bottlenecks(self._data).copy()
+
+    def memory_traffic(self, element_bytes: int | None = None) -> pd.DataFrame:
+        """Bytes and hit rates by level. With the size of an element, also fetched against useful bytes."""
+        return memory.memory_traffic(self._data, element_bytes)
+
+    def occupancy(self) -> pd.DataFrame:
+        """The waves per CU that each resource allows, and which one limits them."""
+        return occupancy.occupancy(self._data).copy()
+
+    def ranks(self) -> pd.DataFrame:
+        """Each rank's useful and waiting time, and whether it is a straggler."""
+        return job.of(self._data).ranks()
+
+    def imbalance(self) -> pd.DataFrame:
+        return job.of(self._data).imbalance()
+
+    def mpi_time(self) -> pd.DataFrame:
+        """Time in each MPI function, split into waiting for other ranks and transfer."""
+        return job.of(self._data).mpi_time()
+
+    def communication_matrix(self) -> pd.DataFrame:
+        return job.of(self._data).communication_matrix()
+
+    def clocks(self) -> pd.DataFrame:
+        """How each host's clock was aligned: the method, the offset, the drift and the uncertainty."""
+        return job.alignments(self._data)
+
+    def plot_kernels(self, top: int = 15) -> go.Figure:
+        return figures.kernels(self._data, top)
+
+    def plot_distributions(self, top: int = 10) -> go.Figure:
+        return figures.distributions(self._data, top)
+
+    def plot_timeline(self) -> go.Figure:
+        return figures.timeline(self._data)
+
+    def plot_roofline(self, top: int = 10) -> go.Figure:
+        return figures.roofline_chart(self._data, top)
+
+    def plot_ranks(self) -> go.Figure:
+        """A heat map of when each rank's GPU was computing."""
+        return figures.rank_activity(job.of(self._data))
+
+    def plot_messages(self) -> go.Figure:
+        return figures.messages(job.of(self._data))
+
+    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """Write the self-contained HTML report."""
+        return write_text(Path(path), page.report(summary.summarise(self._data), self._data, Path(path).stem))
+
+    def save(self, path: str | os.PathLike[str], to: str | Iterable[str] | None = None) -> list[Path]:
+        """Write the trace as `rocprof-py convert` does, in the formats `to` or that of the path's
+        extension.
+        """
+        return convert.convert(self._data, Path(path), to).paths
+
+    def query(self, sql: str, processor: str | os.PathLike[str] | None = None) -> pd.DataFrame:
+        """Run PerfettoSQL on the trace. `processor` is the path of a `trace_processor_shell`."""
+        return perfetto.query(self._data, sql, processor)
+
+    def __repr__(self) -> str:
+        described = summary.described(self._data)
+        return f"<Trace: {', '.join([*tables.marks(described), *tables.facts(described)]) or 'empty'}>"
+
+    def _repr_html_(self) -> str:
+        return page.card(summary.described(self._data).ask(findings=self.findings, kernels=self.stats))

@@ -1,0 +1,102 @@
+"""The options that the analysis commands share."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rocprof_py.errors import RocprofError
+
+if TYPE_CHECKING:
+    from rocprof_py.api.cluster import Request
+
+
+def _filter(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        name, metavar=metavar, help=text, rich_help_panel="Filters"
+    )
+    return option
+
+
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT...", help="Files, directories, output prefixes or globs.")
+]
+Kernel = Annotated[
+    str | None, _filter("--kernel", "PATTERN", "Only kernels whose name has this text or expression.")
+]
+Range = Annotated[str | None, _filter("--range", "PATTERN", "Only work launched within this roctx range.")]
+Device = Annotated[str | None, _filter("--device", "LIST", "Only these GPUs: 0,2-3.")]
+Rank = Annotated[str | None, _filter("--rank", "LIST", "Only these ranks: 0,8-15.")]
+Time = Annotated[
+    str | None, _filter("--time", "FROM:TO", "Only this time after the first event: 10ms:25ms, or 2s:.")
+]
+Gpu = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The GPU, if the files do not say: mi100 to mi300x.")
+]
+Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to show of each table.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Reduce the ranks on this Dask scheduler's workers.")
+]
+Whole = Annotated[bool, typer.Option("--whole", help="Hold all ranks in memory even if there are over 32.")]
+
+
+def request(
+    inputs: list[str],
+    gpu: str | None,
+    kernel: str | None,
+    range_name: str | None,
+    device: str | None,
+    rank: str | None,
+    time: str | None,
+) -> Request:
+    from rocprof_py.api.cluster import Request
+    from rocprof_py.formats import jobs
+
+    filters = {
+        "kernel": kernel,
+        "range_name": range_name,
+        "device": _numbers(device),
+        "rank": _numbers(rank),
+        "time": time,
+    }
+    return Request(jobs.find_members(inputs), gpu, filters)
+
+
+def _numbers(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    numbers: list[int] = []
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*(\d{1,7})(?:-(\d{1,7}))?\s*", part)
+        if not found:
+            raise RocprofError(f"{text!r} is not a list of numbers", remedy="Write it as 3, or as 0,4-7.")
+        numbers += range(int(found[1]), int(found[2] or found[1]) + 1)
+    return numbers
+
+
+def title(inputs: list[str]) -> str:
+    """With no directories, since reports get shared."""
+    name = os.fsencode(Path(inputs[0]).absolute().name).decode(errors="replace")
+    return name if len(inputs) == 1 else f"{name} and {len(inputs) - 1:,} more"
+
+
+def warn(warnings: Iterable[str]) -> None:
+    from rocprof_py.report.tables import printable
+
+    for warning in warnings:
+        print(f"rocprof-py: warning: {printable(warning)}", file=sys.stderr)
+
+
+def announce(paths: list[Path]) -> None:
+    parts = [path for path in paths if path.parent.parent.suffix == ".parquet"]
+    for path in dict.fromkeys(
+        path.parent.parent if parts and path.suffix == ".parquet" else path for path in paths
+    ):
+        print(f"wrote {path}")

@@ -1,0 +1,49 @@
+"""`rocprof-py convert`: any profile in another format."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rocprof_py.cli import _analysis as shared
+from rocprof_py.errors import RocprofError
+
+
+def command(
+    inputs: shared.Inputs,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="PATH", help="A file, or a prefix for several.")
+    ],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMATS",
+            help="Any of v1, csv, stats, db, json, pftrace, parquet and workload, with commas between. "
+            "By default the output's extension, or else v1: all of rocprof's files.",
+        ),
+    ] = None,
+    gpu: shared.Gpu = None,
+    scheduler: shared.Scheduler = None,
+    kernel: shared.Kernel = None,
+    range_name: shared.Range = None,
+    device: shared.Device = None,
+    rank: shared.Rank = None,
+    time: shared.Time = None,
+) -> None:
+    """Rewrite a profile as rocprof v1's files, a Perfetto trace, Parquet or a rocprofiler-compute workload."""
+    from rocprof_py.api import cluster, convert
+    from rocprof_py.formats import jobs
+
+    base, kinds = convert.destination(output, to)
+    request = shared.request(inputs, gpu, kernel, range_name, device, rank, time)
+    if kinds == {"parquet"} and len(request.members) > 1 and not request.is_filtered and not gpu:
+        with cluster.connected(scheduler) as client:
+            paths, trace = cluster.write_parquet(request.members, base, client)
+    elif scheduler:
+        raise RocprofError("--scheduler converts the unfiltered ranks of a job to Parquet, and nothing else")
+    else:
+        trace = request.whole(keep_args=bool(kinds & {"db", "json", "pftrace", "parquet"}))
+        paths, warnings = convert.convert(trace, output, to, jobs.files(request.members))
+        shared.warn(warnings)
+    shared.warn(trace.info.warnings)
+    shared.announce(paths)

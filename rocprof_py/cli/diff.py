@@ -1,0 +1,66 @@
+"""`rocprof-py diff`: what changed between two runs, and a gate for CI."""
+
+import os
+import re
+from typing import Annotated
+
+import typer
+
+from rocprof_py.cli import Finished
+from rocprof_py.cli import _analysis as shared
+from rocprof_py.errors import RocprofError
+
+_SIDE = "A profile, or several runs of it with commas between."
+
+
+def command(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help=_SIDE)],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help=_SIDE)],
+    fail_above: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PERCENT", help="End with status 1 if a kernel, or all together, slowed by more: 5%."
+        ),
+    ] = None,
+    top: shared.Top = 15,
+    as_json: shared.AsJson = False,
+    kernel: shared.Kernel = None,
+    range_name: shared.Range = None,
+    device: shared.Device = None,
+    rank: shared.Rank = None,
+    time: shared.Time = None,
+) -> None:
+    """Compare two runs: which kernels changed, by how much, and what changed in them."""
+    from rocprof_py.analysis import compare, summary
+    from rocprof_py.report import as_json as json_output
+    from rocprof_py.report import terminal
+
+    threshold = compare.DEFAULT_THRESHOLD if fail_above is None else _fraction(fail_above)
+    old, new = (
+        [shared.request([run], None, kernel, range_name, device, rank, time).whole() for run in _runs(side)]
+        for side in (before, after)
+    )
+    result = summary.compared(old, new, threshold)
+    failures = [] if fail_above is None else compare.failures(result.tables["changes"], threshold)
+    if fail_above is not None and any(trace.info.partial for trace in new):
+        failures.append("the second profile is partial")
+    if as_json:
+        print(json_output.document(result, failures=failures))
+    else:
+        terminal.show(result, f"{shared.title([before])} → {shared.title([after])}", top)
+        terminal.show_verdict(result, None if fail_above is None else failures)
+    if failures:
+        raise Finished(1)
+
+
+def _runs(side: str) -> list[str]:
+    return [side] if os.path.exists(side) else side.split(",")
+
+
+def _fraction(text: str) -> float:
+    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*", text)
+    if not found or (not found[2] and 0 < float(found[1]) < 1):
+        raise RocprofError(
+            f"--fail-above {text} is not clearly a percentage", remedy="Write it as 5% or 0.5%."
+        )
+    return float(found[1]) / 100

@@ -1,0 +1,1 @@
+"""The CSV files of every generation of AMD's profilers."""

@@ -1,0 +1,70 @@
+"""Tells the kinds of CSV file apart by their headers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rocprof_py.formats.collector import Collector
+from rocprof_py.formats.csv import events, sheet, summaries
+from rocprof_py.formats.source import Source
+from rocprof_py.trace.model import TraceData
+
+
+class Layout(NamedTuple):
+    required: str
+    """The keys of the headings that identify it."""
+    description: str
+    read: Callable[[sheet.Sheet, Collector], None]
+
+
+def _read_nothing(found: sheet.Sheet, collector: Collector) -> None:
+    collector.source.note("memory allocations are not read")
+
+
+_LAYOUTS = (
+    Layout("kernelname countername countervalue", "rocprofv3 counter CSV", events.read_counter_rows),
+    Layout("name calls totaldurationns", "statistics CSV", summaries.read_totals),
+    Layout("kernelname count sumns", "top kernels CSV", summaries.read_totals),
+    Layout("domain operation starttimestamp", "rocprofv2 activity CSV", events.read_operations),
+    Layout("kernelname index", "rocprof v1 CSV", events.read_dispatches),
+    Layout("kernelname kind", "rocprofv3 kernel CSV", events.read_dispatches),
+    Layout("kernelname dispatchid", "dispatch CSV", events.read_dispatches),
+    Layout("kernelname beginns endns", "dispatch CSV", events.read_dispatches),
+    Layout("kernelname starttimestamp endtimestamp", "dispatch CSV", events.read_dispatches),
+    Layout("domain function starttimestamp", "API trace CSV", events.read_calls),
+    Layout("direction starttimestamp", "rocprofv3 copy CSV", events.read_copies),
+    Layout("direction beginns", "rocprof v1 copy CSV", events.read_copies),
+    Layout("roctxid message timestamp", "rocprofv2 marker CSV", events.read_markers),
+    Layout("kind operation agentid", "", _read_nothing),
+    Layout("agenttype cucount", "", summaries.read_agents),
+    Layout("workloadname gpuarch", "", summaries.read_system),
+    Layout("workloadname gpusoc", "", summaries.read_system),
+    Layout("hbmbw l2bw", "", summaries.read_roofs),
+)
+
+
+def _layout(keys: set[str]) -> Layout | None:
+    return next((layout for layout in _LAYOUTS if keys.issuperset(layout.required.split())), None)
+
+
+def find(source: Source) -> sheet.Sheet | None:
+    return sheet.find(source, _layout)
+
+
+def read(source: Source) -> TraceData:
+    found = find(source)
+    assert found is not None, "detection has seen the header"
+    layout = _layout(found.keys)
+    assert layout is not None
+    collector = Collector(source, found.decimal_mark)
+    layout.read(found, collector)
+    trace = collector.trace(layout.description)
+    if source.has_skipped and not trace.event_count and not trace.totals.num_rows:
+        raise source.error(
+            f"no row can be read: {source.warnings[0].partition(': ')[2]}",
+            remedy=(
+                "Use the file that the profiler wrote. A spreadsheet may have put decimal commas in this one."
+            ),
+        )
+    return trace

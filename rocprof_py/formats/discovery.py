@@ -1,0 +1,191 @@
+"""From what a user names (files, directories, prefixes, globs) to the runs and ranks that it holds.
+
+Names only group files. What a file is, is decided by its content.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.formats import parquet
+from rocprof_py.trace.schema import COLUMNS
+
+Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_EXTENSION = re.compile(
+    r".*\.(?:csv|json|db|rpd|txt|pftrace|perfetto-trace|proto|parquet|sqlite3?)(?:\.gz)?", re.I
+)
+_RAW_KINDS = "results|hip_api_trace|hsa_api_trace|kfd_api_trace|hcc_ops_trace|async_copy_trace|roctx_trace"
+_V3_KINDS = (
+    r"(?:kernel|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg)(?:_api)?|memory_copy|memory_allocation|scratch_memory|domain)"
+    r"_(?:trace|stats)|counter_collection|agent_info"
+)
+_PREFIXES = [
+    re.compile(pattern)
+    for pattern in (
+        rf"()(?:\d+_)?(?:{_RAW_KINDS})\.txt",
+        rf"(?:|(.*?)_)(?:{_V3_KINDS})\.csv",
+        r"(.*)_results\.(?:json|db|pftrace)",
+        rf"(?:{_RAW_KINDS})_(.+)\.csv",
+        r"(.*?)(?:\.(?:\w+_)?stats|\.memcopy_info|\.sysinfo)?\.[^.]*",
+    )
+]
+WORKLOAD_FILE = re.compile(
+    r"(?:pmc_perf(?:_\d+)?|SQ_\w*LEVEL\w*|timestamps|sysinfo|roofline|pmc_kernel_top)\.csv"
+)
+_PASS_DIRECTORY = re.compile(r"(?:pmc|pass)_\d+|input\d*_results_[\d_]+|rpl_data_[\d_]+")
+_MAX_FILES = 200_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """The files that one execution of a profiler left."""
+
+    prefix: Path
+    files: tuple[Path, ...]
+    named: bool = False
+    """Whether the user named the files, so that one that cannot be read must be reported."""
+    is_workload: bool = False
+
+
+def natural(path: Path) -> list[str | int]:
+    """Sorts `pmc_2` before `pmc_10`."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d{1,30})", str(path))]
+
+
+def prefix_of(path: Path) -> Path:
+    """The name that the file shares with the others of its run."""
+    name = path.name.removesuffix(".gz")
+    if path.parent.name in COLUMNS and parquet.PART_NAME.fullmatch(name):
+        return path.parent.parent / name.removesuffix(".parquet")
+    # Omniperf and rocprofv2 also write `results_<name>`, so a v1 run of that name is told by its siblings.
+    found = next(filter(None, (pattern.fullmatch(name) for pattern in _PREFIXES)), None)
+    return path.parent / ((found[1] or "_") if found else name)
+
+
+def find_runs(inputs: Inputs, exclude: Path | None = None) -> list[Run]:
+    """`exclude` is the prefix of an output that a directory among the inputs may hold from before."""
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    if not names:
+        raise RocprofError("no input was given")
+    files: dict[Path, bool] = {}
+    seen = set()
+    for name in names:
+        for path, named in _expand(Path(name).expanduser()):
+            is_output = exclude is not None and not named and prefix_of(path).resolve() == exclude.resolve()
+            if (real := path.resolve()) not in seen and not is_output:
+                seen.add(real)
+                files[path] = named
+    if not files:
+        raise RocprofError(
+            "the output would replace the input", path=exclude, remedy="Choose another name with -o."
+        )
+    return _grouped(files)
+
+
+def _expand(path: Path) -> list[tuple[Path, bool]]:
+    """The files that one input stands for, and for each whether it was named itself."""
+    try:
+        if path.is_dir():
+            found = [(file, False) for file in _walk(path)]
+            if not found:
+                raise RocprofError("this directory holds no profiler's files", path=path)
+            return found
+        if path.is_file():
+            return [(path, True)]
+        siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
+    except OSError as error:
+        raise RocprofError(f"cannot be read: {error.strerror}", path=path) from error
+    own_name = re.compile(rf"{re.escape(path.name)}(?:\.rank\d+)?")
+    if found := [
+        (file, False)
+        for file in siblings
+        if _EXTENSION.fullmatch(file.name) and file.is_file() and own_name.fullmatch(prefix_of(file).name)
+    ]:
+        return found
+    matched = [Path(match) for match in glob.glob(str(path), recursive=True) if Path(match) != path]
+    if found := [
+        (file, False) for match in matched for file in (_walk(match) if match.is_dir() else [match])
+    ]:
+        return found
+    raise RocprofError("no such file, directory or output prefix", path=path)
+
+
+def _walk(directory: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, directories, names in os.walk(directory):
+        directories[:] = [
+            name for name in directories if not name.startswith(".") and name != "site-packages"
+        ]
+        found += [
+            path for name in names if _EXTENSION.fullmatch(name) and (path := Path(parent, name)).is_file()
+        ]
+        if len(found) > _MAX_FILES:
+            raise RocprofError(
+                f"it holds over {_MAX_FILES:,} files", path=directory, remedy="Name a narrower one."
+            )
+    return found
+
+
+def _grouped(files: dict[Path, bool]) -> list[Run]:
+    workloads = {
+        path.parent for path in files if re.match(r"pmc_perf|SQ_\w*LEVEL", path.name) and len(files) > 1
+    }
+    groups: dict[Path, list[Path]] = defaultdict(list)
+    for path in sorted(files, key=natural):
+        if path.parent in workloads:
+            if WORKLOAD_FILE.fullmatch(path.name.removesuffix(".gz")):
+                groups[path.parent].append(path)
+        elif workloads.isdisjoint(path.parents):
+            groups[prefix_of(path)].append(path)
+    for prefix in list(groups):
+        # `results_a.csv` is rocprofv2's run `a`, unless v1's `results_a.db` or the like is beside it.
+        if (own := prefix.with_name(f"results_{prefix.name}")) in groups:
+            groups[own] += groups.pop(prefix)
+    return [
+        Run(prefix, tuple(paths), all(files[path] for path in paths), prefix in workloads)
+        for prefix, paths in groups.items()
+    ]
+
+
+def without_passes(run: Run) -> str:
+    """A name that the passes of one program share. Each has a directory, and a process id, of its own."""
+    parts = run.prefix.parts
+    first = next(
+        (position for position, part in enumerate(parts) if _PASS_DIRECTORY.fullmatch(part)), len(parts)
+    )
+    return "/".join(
+        [
+            *parts[:first],
+            *(part for part in parts[first:] if not _PASS_DIRECTORY.fullmatch(part) and not part.isdecimal()),
+        ]
+    )
+
+
+def ranks_in_names(runs: list[Run]) -> list[int | None]:
+    """The rank that each run's path states, as in `results.rank3`, `rank_<pid>_3` or `result-<job>-3`."""
+    labels = [without_passes(run) for run in runs]
+    # A directory above them all may be named after anything.
+    directories = zip(*(label.split("/")[:-1] for label in labels), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, directories)))
+    labels = ["/".join(label.split("/")[shared:]) for label in labels]
+    stated = [
+        re.findall(r"(?i)(?<![a-z])rank[-_]?(?:\d+_(?=\d+(?:$|[/.])))?(\d{1,7})(?!\d)", label)
+        for label in labels
+    ]
+    if any(stated):
+        return [int(numbers[-1]) if numbers else None for numbers in stated]
+    numbers = [[int(digits) for digits in re.findall(r"\d{1,18}", label)][::-1] for label in labels]
+    shapes = {re.sub(r"\d+", "0", label) for label in labels}
+    for values in zip(*numbers, strict=False) if len(shapes) == 1 else ():
+        if len(set(values)) == len(set(labels)) > 1 and min(values) == 0 and max(values) < 4 * len(values):
+            return list(values)
+    return [None] * len(runs)

@@ -1,0 +1,210 @@
+"""Inputs as the ranks of a job: which files belong to which rank, and all of them on one clock."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeGuard
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.formats import discovery, runs
+from rocprof_py.formats.discovery import Inputs, Run
+from rocprof_py.trace import clocks, ranks
+from rocprof_py.trace.model import Alignment, Rank, TraceData, concat
+
+
+@dataclass(frozen=True)
+class Member:
+    """Runs that are read together: the passes and processes of one rank, or of a program with no ranks."""
+
+    runs: tuple[Run, ...]
+    rank: int | None = None
+    """What the names or the order of the files say. A rank that the files themselves state comes first."""
+
+    def anchored(self) -> Member:
+        """With absolute paths, for a process that has another working directory."""
+        runs = (
+            replace(run, prefix=run.prefix.absolute(), files=tuple(map(Path.absolute, run.files)))
+            for run in self.runs
+        )
+        return Member(tuple(runs), self.rank)
+
+    @property
+    def label(self) -> str:
+        first = self.runs[0]
+        return str(first.files[0] if len(first.files) == 1 else first.prefix).removesuffix(f"{os.sep}_")
+
+
+def find_members(
+    inputs: Inputs, *, every_run_a_rank: bool = False, exclude: Path | None = None
+) -> list[Member]:
+    """With `every_run_a_rank`, runs whose names give no rank are numbered in order."""
+    found = discovery.find_runs(inputs, exclude)
+    if len(found) > 1:
+        found = [run for run in found if runs.holds_a_profile(run)] or found
+    stated = discovery.ranks_in_names(found)
+    if all(rank is None for rank in stated):
+        if not every_run_a_rank and not _state_their_ranks(found):
+            return [Member(tuple(found))]
+        programs: dict[str, list[Run]] = defaultdict(list)
+        for run in found:
+            programs[discovery.without_passes(run)].append(run)
+        return [Member(tuple(own), position) for position, own in enumerate(programs.values())]
+    by_rank: dict[int | None, list[Run]] = defaultdict(list)
+    for run, rank in zip(found, stated, strict=True):
+        by_rank[rank].append(run)
+    # The first rank to claim a shared name keeps it, with no number. So does the output of an earlier merge.
+    unnumbered = [Member((run,)) for run in by_rank.pop(None, [])]
+    return [*(Member(tuple(by_rank[rank]), rank) for rank in sorted(filter(_is_rank, by_rank))), *unnumbered]
+
+
+def _is_rank(rank: int | None) -> TypeGuard[int]:
+    return rank is not None
+
+
+def _state_their_ranks(found: list[Run]) -> bool:
+    """PyTorch names its files by host and time, and gives the rank inside."""
+    return len(found) > 1 and all(runs.states_a_rank(run) for run in found)
+
+
+def read_member(member: Member, *, keep_args: bool = True) -> TraceData:
+    traces, failures = [], []
+    for run in member.runs:
+        try:
+            if (trace := runs.read_run(run, keep_args=keep_args)) is not None:
+                traces.append((run, trace))
+        except RocprofError as error:
+            failures.append(error)
+    if not traces:
+        where = os.path.commonpath([path.absolute() for run in member.runs for path in run.files])
+        raise failures[0] if failures else RocprofError("no profiler's files are here", path=where)
+    warnings = [f"{error.path} was left out: {error.message}" for error in failures]
+    distinct = _without_repeats(traces, warnings, of_one_rank=member.rank is not None)
+    trace = runs.as_passes(distinct).with_warnings(*warnings)
+    return trace if trace.ranks or member.rank is None else ranks.with_rank(trace, member.rank)
+
+
+def _without_repeats(
+    traces: list[tuple[Run, TraceData]], warnings: list[str], *, of_one_rank: bool
+) -> list[TraceData]:
+    """Leave out copies and conversions of a run, and say so if different runs are being added together."""
+    distinct: dict[object, tuple[Run, TraceData]] = {}
+    for run, trace in sorted(traces, key=lambda pair: -pair[1].event_count):
+        first, _ = distinct.setdefault(runs.fingerprint(trace) or run, (run, trace))
+        if first is not run:
+            warnings.append(
+                f"{run.prefix.name} repeats the dispatches of {first.prefix.name}, and was left out"
+            )
+    kept = [pair for pair in traces if any(pair[0] is run for run, _ in distinct.values())]
+    alike: dict[frozenset[str], list[str]] = defaultdict(list)
+    for run, trace in kept:
+        if trace.kernels.num_rows or trace.totals.num_rows:
+            alike[frozenset(trace.counter_names)].append(str(Path(*run.prefix.parts[-2:])))
+    for labels in (labels for labels in alike.values() if len(labels) > 1):
+        whose = "claim the same rank, and" if of_one_rank else "are separate runs or processes, and"
+        warnings.append(f"{', '.join(labels[:5])}{', …' * (len(labels) > 5)} {whose} were added together")
+    return [trace for _, trace in kept]
+
+
+def files(members: list[Member]) -> list[Path]:
+    return [path for member in members for run in member.runs for path in run.files]
+
+
+def load(members: list[Member], *, keep_args: bool = True, is_subset: bool = False) -> TraceData:
+    """All the members as one trace. A rank that cannot be read is named, and the rest are kept."""
+    if len(members) == 1:
+        return read_member(members[0], keep_args=keep_args)
+    roster = Roster()
+    traces = []
+    for member in members:
+        try:
+            trace = read_member(member, keep_args=keep_args)
+        except RocprofError as error:
+            roster.lose(member, error)
+            continue
+        if (rank := roster.admit(member, trace.ranks, trace.info.ranks)) is not None:
+            traces.append(trace if trace.ranks else ranks.with_rank(trace, rank))
+    warnings = roster.close(is_subset=is_subset)
+    traces.sort(key=lambda trace: trace.ranks)
+    if len(traces) == 1:
+        return traces[0].with_warnings(*warnings)
+    alignments = settled([trace.info.alignments for trace in traces]) or clocks.align(
+        [clocks.evidence(trace) for trace in traces]
+    )
+    job = concat(on_reference_clock(trace, alignments) for trace in traces)
+    return job.with_info(alignments=alignments).with_warnings(*warnings, *clock_warnings(alignments, job))
+
+
+def settled(stated: list[tuple[Alignment, ...]]) -> tuple[Alignment, ...]:
+    """The alignments of ranks that we have put on one clock before."""
+    return tuple(dict.fromkeys(one for own in stated for one in own)) if all(stated) else ()
+
+
+def on_reference_clock(trace: TraceData, alignments: Iterable[Alignment]) -> TraceData:
+    own = [alignment for alignment in alignments if trace.ranks[0] in alignment.ranks]
+    if trace.info.alignments or not own:
+        return trace
+    return clocks.applied(trace, own[0]).with_info(alignments=tuple(own))
+
+
+def clock_warnings(alignments: Iterable[Alignment], job: TraceData) -> list[str]:
+    methods = dict.fromkeys(alignment.method for alignment in alignments if alignment.uncertainty_ns is None)
+    warnings = [f"ranks' clocks were aligned with no bound on the error, by {method}" for method in methods]
+    if count := clocks.violations(job):
+        warnings.append(f"{count:,} message(s) or collective(s) still end before they begin on another rank")
+    return warnings
+
+
+class Roster:
+    """Keeps track of which ranks are there, twice, damaged or missing."""
+
+    def __init__(self) -> None:
+        self._labels: dict[int, str] = {}
+        self._size = 0
+        self._errors: list[tuple[Member, RocprofError]] = []
+        self._warnings: list[str] = []
+
+    def lose(self, member: Member, error: RocprofError) -> None:
+        self._errors.append((member, error))
+
+    def admit(self, member: Member, numbers: list[int], described: tuple[Rank, ...]) -> int | None:
+        """The member's rank, or None if it is to be left out."""
+        self._size = max([self._size, *(known.size or 0 for known in described)])
+        if len(numbers) > 1:
+            self._warnings.append(f"{member.label} is a merge of several ranks, and was left out")
+            return None
+        if not numbers and 0 in self._labels:
+            self._warnings.append(f"{member.label} has no rank, and was left out")
+            return None
+        rank = numbers[0] if numbers else 0
+        if rank in self._labels:
+            self._warnings.append(
+                f"rank {rank} is duplicated: {self._labels[rank]} was kept and {member.label} left out"
+            )
+            return None
+        self._labels[rank] = member.label
+        return rank
+
+    def close(self, *, is_subset: bool = False) -> list[str]:
+        if not self._labels:
+            raise (
+                self._errors[0][1]
+                if self._errors
+                else RocprofError(self._warnings[0], remedy="Name one of them.")
+            )
+        for member, error in self._errors:
+            who = "a rank" if member.rank is None else f"rank {member.rank}"
+            self._warnings.append(f"{who} is damaged, and was left out: {error.path}: {error.message}")
+        accounted = {*self._labels, *(member.rank for member, _ in self._errors)}
+        expected = range(min(max(self._size, max(self._labels) + 1), 1 << 24))
+        if not is_subset and (missing := [str(rank) for rank in expected if rank not in accounted]):
+            listed = ", ".join(missing[:20]) + (
+                f" and {len(missing) - 20:,} more" if len(missing) > 20 else ""
+            )
+            self._warnings.append(
+                f"rank {listed} is missing" if len(missing) == 1 else f"ranks {listed} are missing"
+            )
+        return self._warnings

@@ -1,0 +1,170 @@
+"""The JSON traces of PyTorch's profiler."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from rocprof_py.formats import chrome, launches
+from rocprof_py.formats.collector import Collector, loose_array
+from rocprof_py.formats.json_stream import Block
+from rocprof_py.formats.source import Source
+from rocprof_py.trace import columns
+from rocprof_py.trace.columns import Array, ints
+from rocprof_py.trace.model import Gpu, Rank, TraceData
+
+_TABLES = {
+    "kernel": "kernels",
+    **dict.fromkeys(("gpu_memcpy", "gpu_memset", "memcpy", "memset"), "copies"),
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "hip_runtime", "runtime"), "api"),
+}
+_RANGE_KINDS = {
+    "user_annotation": "push",
+    "cpu_op": "operator",
+    "operator": "operator",
+    "python_function": "python",
+}
+_LAST_MICROSECOND = 2**62 // 1000
+
+
+class _Args(msgspec.Struct, frozen=True, gc=False):
+    correlation: int | None = None
+    device: int | None = None
+    stream: int | str | None = None
+    bytes: int | str | None = None
+    grid: tuple[int, int, int] | str | None = None
+    block: tuple[int, int, int] | str | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    ph: str = ""
+    cat: str = ""
+    name: str = ""
+    pid: int | str = -1
+    tid: int | str = -1
+    ts: float | None = None
+    dur: float | None = None
+    args: _Args | None = None
+
+
+class _Device(msgspec.Struct, rename="camel"):
+    name: str = ""
+    compute_major: int = 0
+    compute_minor: int = 0
+    num_sms: int | None = None
+
+
+class _Distributed(msgspec.Struct):
+    rank: int | None = None
+    world_size: int | None = None
+
+
+_HEADER = {
+    "deviceProperties": list[_Device],
+    "distributedInfo": _Distributed,
+    "baseTimeNanoseconds": int,
+    "host_name": str,
+}
+_NO_ARGS = _Args()
+
+
+def read(source: Source) -> TraceData:
+    collector = Collector(source)
+    header = chrome.walk(source, _Event, lambda block: _add(collector, block), _HEADER)
+    trace = collector.trace("PyTorch trace")
+    if not trace.event_count and not header:
+        raise source.error("this is not a usable trace: it has no events of rocprof's or of PyTorch's")
+    job = header.get("distributedInfo", _Distributed())
+    # Times count from the base, or from the epoch in releases that give none.
+    rank = Rank(
+        job.rank, job.world_size, header.get("host_name", ""), 0, header.get("baseTimeNanoseconds", 0)
+    )
+    gpus = {(d.name, d.num_sms): _as_gpu(d) for d in header.get("deviceProperties", [])}
+    return _with_grids(trace).with_info(ranks=(rank,), gpus=tuple(gpus.values()))
+
+
+def _as_gpu(device: _Device) -> Gpu:
+    """The version that PyTorch reports lacks the last digit of the architecture."""
+    arch = {(9, 4): "gfx942", (9, 5): "gfx950"}.get((device.compute_major, device.compute_minor), "")
+    if "MI100" in device.name or "MI2" in device.name:
+        arch = "gfx908" if "MI100" in device.name else "gfx90a"
+    return Gpu(arch=arch if "AMD" in device.name else "", product=device.name, compute_units=device.num_sms)
+
+
+def _add(collector: Collector, block: Block) -> None:
+    by_category: dict[str, list[_Event]] = defaultdict(list)
+    for event in block.records:
+        if event.ph == "X":
+            by_category[event.cat].append(event)
+    for category, events in by_category.items():
+        kind, table = _RANGE_KINDS.get(category.lower()), _TABLES.get(category.lower(), "ranges")
+        if table == "ranges" and kind is None:
+            continue
+        raw = _times(events) | {"name": pa.array([event.name for event in events], pa.string())}
+        args = [event.args or _NO_ARGS for event in events]
+        if table in ("api", "ranges"):
+            raw |= {
+                "pid": _ids([event.pid for event in events]),
+                "tid": _ids([event.tid for event in events]),
+            }
+            raw |= {"kind": kind} if kind else {"domain": "hip"}
+        else:
+            raw |= {
+                "device": _ids([one.device for one in args]),
+                "stream": _ids([one.stream for one in args]),
+            }
+        if table != "ranges":
+            raw["correlation_id"] = pa.array([one.correlation for one in args], pa.int64())
+        if table == "copies":
+            raw["bytes"] = loose_array([one.bytes for one in args])
+        if table == "kernels":
+            raw |= _sizes("grid", [one.grid for one in args]) | _sizes(
+                "workgroup", [one.block for one in args]
+            )
+        collector.add(table, raw)
+
+
+def _times(events: list[_Event]) -> dict[str, Array]:
+    """The whole microseconds are scaled as integers, or large times would lose their nanoseconds."""
+    begin, duration = (
+        np.array(values, np.float64) for values in ([e.ts for e in events], [e.dur for e in events])
+    )
+    known = (np.abs(begin) < _LAST_MICROSECOND) & (np.abs(duration) < _LAST_MICROSECOND)
+    begin, duration = np.where(known, begin, 0), np.where(known, duration, 0)
+    begin_ns = np.floor(begin).astype(np.int64) * 1000 + np.rint(begin % 1 * 1000).astype(np.int64)
+    end_ns = begin_ns + np.rint(duration * 1000).astype(np.int64)
+    return {"begin_ns": pa.array(begin_ns, mask=~known), "end_ns": pa.array(end_ns, mask=~known)}
+
+
+def _ids(values: list[Any]) -> Array:
+    """Some lanes have names where others have numbers."""
+    try:
+        return pa.array(values, pa.int64())
+    except (pa.ArrowException, OverflowError):
+        digits = [str(value).removeprefix("stream ") for value in values]
+        return pa.array(
+            [int(text) if text.isdecimal() and len(text) < 19 else None for text in digits], pa.int64()
+        )
+
+
+def _sizes(size: str, shapes: list[Any]) -> dict[str, Array]:
+    if not any(shapes):
+        return {}
+    known = np.array([shape if isinstance(shape, tuple) else (-1, -1, -1) for shape in shapes], np.int64)
+    return {
+        f"{size}_{axis}": columns.optional(known[:, position].copy()) for position, axis in enumerate("xyz")
+    }
+
+
+def _with_grids(trace: TraceData) -> TraceData:
+    kernels = trace.kernels
+    if columns.is_absent(kernels["grid_x"]):
+        return trace
+    call = columns.lookup([ints(kernels["correlation_id"])], [ints(trace.api["correlation_id"], -2)])
+    sizes = {name: kernels[name] for name in kernels.column_names}
+    grids = launches.grid_in_work_items(sizes, columns.gather(trace.api["name"], call))
+    return trace.replace(kernels=columns.with_columns(kernels, **grids))

@@ -1,0 +1,148 @@
+"""Numbers as profilers, databases and spreadsheets spell them, made exact or refused, never guessed."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rocprof_py.formats.source import Source
+from rocprof_py.trace import columns
+from rocprof_py.trace.columns import Array, Mask
+from rocprof_py.trace.model import make_table
+from rocprof_py.trace.schema import COLUMNS, TEXT, TIME_COLUMNS
+
+_MISSING = frozenset(
+    {"", "-", "none", "null", "nan", "-nan", "na", "n/a", "#n/a", "inf", "-inf", "nil", "(nil)"}
+)
+_NUMBER = re.compile(r"[-+]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:[eE][-+]?\d{1,3})?", re.ASCII)
+_HEX = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
+_LABELLED = re.compile(r"(?i)(?:agent|gpu|cpu|stream|queue)[ _-]?(\d{1,18})")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([,. '’\u00a0\u202f\u2009])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_PUNCTUATED = re.compile(r"[-+]?[\d.,' \u00a0\u202f]*\d([.,])\d+(?:[eE][-+]?\d+)?")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these cells prove to be the decimal one. `1,234` proves nothing."""
+    for cell in map(str.strip, cells):
+        if (found := _PUNCTUATED.fullmatch(cell)) and not _EITHER.fullmatch(cell):
+            last = found[1]
+            return last if cell.count(last) == 1 else {".": ",", ",": "."}[last]
+    return None
+
+
+@dataclass
+class Converter:
+    """Turns raw columns into a table of the schema, counting what it has to drop."""
+
+    source: Source
+    decimal_mark: str | None = "."
+
+    def table(self, name: str, raw: dict[str, Any], lines: columns.Ints | None = None) -> pa.Table:
+        """A row with a bad value in a column of the schema is skipped. A bad counter is left empty."""
+        converted: dict[str, Any] = {}
+        damaged: Mask | None = None
+        for column, values in raw.items():
+            spec = COLUMNS[name].get(column)
+            if not isinstance(values, pa.Array | pa.ChunkedArray) or (
+                spec and spec.type in (TEXT, pa.bool_())
+            ):
+                converted[column] = values
+                continue
+            if spec:
+                converted[column], bad = self.integers(values, spec.type, is_time=column in TIME_COLUMNS)
+                damaged = bad if damaged is None else damaged | bad
+            else:
+                converted[column] = self.counter(values, lines)
+        table = make_table(name, converted)
+        if damaged is None or not damaged.any():
+            return table
+        self.source.skipped(int(damaged.sum()), None if lines is None else int(lines[damaged][0]))
+        return columns.select(table, ~damaged)
+
+    def integers(self, values: Array, kind: pa.DataType, *, is_time: bool = False) -> tuple[Array, Mask]:
+        """The values as `kind`, and which of them are not integers in its range."""
+        none_bad = np.zeros(len(values), np.bool_)
+        if kind == pa.uint64() and values.type == pa.int64():
+            return columns.whole(values).view(kind), none_bad
+        with contextlib.suppress(pa.ArrowException):
+            return values.cast(kind), none_bad
+        with contextlib.suppress(pa.ArrowException):
+            return pc.replace_substring_regex(values, r"\.0$", "").cast(kind), none_bad
+        limits = np.iinfo(kind.to_pandas_dtype())
+        encoded = columns.whole(values).cast(pa.string()).dictionary_encode()
+        parsed: list[int | None] = []
+        bad = []
+        for cell in encoded.dictionary.to_pylist():
+            number = self._parse(cell, whole=True)
+            if is_time and isinstance(number, Decimal) and int(number.as_tuple().exponent) > 1:
+                self.source.note(
+                    f"timestamps were rounded to {len(number.as_tuple().digits)} digits, as a "
+                    "spreadsheet does, "
+                    "so durations are unknown; use the file that the profiler wrote"
+                )
+                number = None
+            fits = isinstance(number, Decimal) and limits.min <= number <= limits.max
+            parsed.append(round(number) if isinstance(number, Decimal) and fits else None)
+            bad.append(number is not None and not fits)
+        return pa.array(parsed, kind).take(encoded.indices), columns.flags(
+            pa.array(bad, pa.bool_()).take(encoded.indices)
+        )
+
+    def counter(self, values: Array, lines: columns.Ints | None = None) -> Array:
+        """Integers if they are all spelt so, otherwise floats."""
+        if not pa.types.is_string(values.type):
+            return values
+        for kind in (pa.int64(), pa.float64()) if self.decimal_mark != "," else (pa.int64(),):
+            try:
+                numbers = values.cast(kind)
+            except pa.ArrowInvalid:
+                continue
+            return numbers if kind == pa.int64() else pc.if_else(pc.is_finite(numbers), numbers, None)
+        encoded = columns.whole(values).dictionary_encode()
+        parsed = [self._parse(cell, whole=False) for cell in encoded.dictionary.to_pylist()]
+        bad = columns.flags(
+            pa.array([isinstance(number, str) for number in parsed], pa.bool_()).take(encoded.indices)
+        )
+        if bad.any():
+            first = None if lines is None else int(lines[bad][0])
+            self.source.note(
+                "{} counter value(s) are not numbers, and were left empty", int(bad.sum()), first
+            )
+        floats = [float(number) if isinstance(number, Decimal) else None for number in parsed]
+        return pa.array(floats, pa.float64()).take(encoded.indices)
+
+    def _parse(self, cell: str, *, whole: bool) -> Decimal | str | None:
+        """The number, None for a blank, or the text if it is neither."""
+        cell = cell.strip().lstrip("'=").strip('"').replace("−", "-")
+        if cell.lower() in _MISSING:
+            return None
+        if _HEX.fullmatch(cell):
+            return Decimal(int(cell, 16))
+        if labelled := _LABELLED.fullmatch(cell):
+            return Decimal(labelled[1])
+        grouped = _GROUPED.fullmatch(cell)
+        if grouped and (not _EITHER.fullmatch(cell) or self._is_grouping(cell, grouped[1], whole)):
+            cell = cell.replace(grouped[1], "")
+        cell = cell.replace(",", ".")
+        return Decimal(cell) if _NUMBER.fullmatch(cell) else cell
+
+    def _is_grouping(self, cell: str, mark: str, whole: bool) -> bool:
+        if self.decimal_mark is not None:
+            return mark != self.decimal_mark
+        if whole and not cell.endswith("000"):
+            return True
+        if mark == ".":
+            return False
+        raise self.source.error(
+            f"the value {cell} may have a decimal comma or a thousands separator, and no other tells which",
+            remedy="Use the file that the profiler wrote, or save it with decimal points and no separators.",
+        )

@@ -1,0 +1,105 @@
+"""rocprofv3's database, through the views that it defines over its per-process tables."""
+
+from __future__ import annotations
+
+import msgspec
+import pyarrow as pa
+
+from rocprof_py.formats.collector import Collector
+from rocprof_py.formats.csv.events import copy_device
+from rocprof_py.formats.sqlite import Database
+from rocprof_py.formats.v3.sdk_json import Agent
+from rocprof_py.trace import columns, passes
+from rocprof_py.trace.columns import Array
+from rocprof_py.trace.model import Gpu, Rank, TraceData, concat_tables
+
+_EVENT = {"name": "name", "pid": "pid", "tid": "tid", "start": "begin_ns", "end": "end_ns"}
+_EVENT |= {"stack_id": "correlation_id"}
+_OPERATION = _EVENT | {"stream_id": "stream", "queue_id": "queue"}
+_KERNEL = _OPERATION | {
+    "agent_abs_index": "device",
+    "dispatch_id": "dispatch_id",
+    "lds_size": "lds_bytes",
+    "scratch_size": "scratch_bytes",
+    "vgpr_count": "arch_vgprs",
+    "accum_vgpr_count": "accum_vgprs",
+    "sgpr_count": "sgprs",
+    **{f"{size}_{axis}": f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"},
+}
+_COPY = _OPERATION | {"size": "bytes", "src_agent_abs_index": "source", "dst_agent_abs_index": "target"}
+_SPAN = _EVENT | {"category": "domain", "extdata": "args", "timestamp": "begin_ns"}
+_COUNTER = {"pid": "pid", "dispatch_id": "dispatch_id", "agent_abs_index": "device", "value": "value"}
+
+
+def recognises(database: Database) -> bool:
+    return any(name.startswith("rocpd_kernel_dispatch") for name in database.tables)
+
+
+def read(database: Database) -> TraceData:
+    if "kernels" not in database.tables:
+        raise database.source.error(
+            "this rocpd database lacks its views, as when rocprofv3 is stopped while writing it",
+            remedy="Profile again, or export it with AMD's `rocpd convert`.",
+        )
+    collector = Collector(database.source)
+    for batch in database.select("kernels", _KERNEL):
+        collector.add("kernels", batch)
+    for batch in database.select("memory_copies", _COPY):
+        source, target = batch.pop("source", None), batch.pop("target", None)
+        if source is not None and target is not None:
+            batch["device"] = copy_device(batch["name"], source.cast(pa.int64()), target.cast(pa.int64()))
+        collector.add("copies", batch)
+    for view in ("regions", "samples"):
+        for batch in database.select(view, _SPAN):
+            _add_spans(collector, batch)
+    trace = collector.trace("rocpd database")
+    hosts = {
+        name
+        for batch in database.select("rocpd_info_node", {"hostname": "host"})
+        for name in batch["host"].to_pylist()
+    }
+    ranks = (Rank(host=str(hosts.pop())),) if len(hosts) == 1 else ()
+    trace = trace.replace(kernels=_with_counters(database, collector, trace.kernels))
+    return trace.with_info(gpus=_gpus(database), ranks=ranks)
+
+
+def _add_spans(collector: Collector, batch: dict[str, Array]) -> None:
+    table = collector.converter.table("api", {"end_ns": batch.get("begin_ns")} | batch)
+    names = columns.first_of(columns.map_text(table["args"], _message), table["name"])
+    table = columns.with_columns(table, name=names, args=columns.nulls(table.num_rows, table["args"].type))
+    collector.add_spans(table["domain"], table)
+
+
+def _message(extdata: str) -> str | None:
+    try:
+        return msgspec.json.decode(extdata, type=_Marker).message
+    except msgspec.DecodeError:
+        return None
+
+
+class _Marker(msgspec.Struct):
+    message: str | None = None
+
+
+def _with_counters(database: Database, collector: Collector, kernels: pa.Table) -> pa.Table:
+    parts = []
+    for batch in database.select("counters_collection", _COUNTER | {"counter_name": "name"}):
+        rows = collector.converter.table("kernels", {"value": None} | batch)
+        parts.append(passes.widened(rows, rows["name"], rows["value"]))
+    counted = passes.one_row_per_dispatch(concat_tables("kernels", parts))
+    return passes.with_counters(kernels, counted, passes.same_dispatches(kernels, counted))
+
+
+def _gpus(database: Database) -> tuple[Gpu, ...]:
+    gpus = {}
+    wanted = {name: name for name in ("absolute_index", "extdata")}
+    for batch in database.select("rocpd_info_agent", wanted):
+        for row in pa.table(batch).to_pylist():
+            try:
+                agent = msgspec.json.decode(str(row.get("extdata")), type=Agent)
+            except msgspec.DecodeError:
+                database.source.note("the description of {} agent(s) cannot be read")
+                continue
+            if agent.name.startswith("gfx") and isinstance(index := row.get("absolute_index"), int):
+                gpus[index] = agent.as_gpu(index)
+    return tuple(gpus.values())

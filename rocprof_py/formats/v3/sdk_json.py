@@ -1,0 +1,306 @@
+"""rocprofv3's `_results.json`: records that refer to names, kernels and agents by number."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from rocprof_py.formats.collector import Collector
+from rocprof_py.formats.csv.events import copy_device
+from rocprof_py.formats.json_stream import Ended, JsonStream
+from rocprof_py.formats.source import Source
+from rocprof_py.trace import columns, passes
+from rocprof_py.trace.columns import Array, ints
+from rocprof_py.trace.model import Gpu, Rank, TraceData, concat, concat_tables, make_table
+
+TOP_KEY = "rocprofiler-sdk-tool"
+
+
+class _Handle(Struct, frozen=True, gc=False):
+    handle: int | None = None
+
+
+class _Size(Struct, frozen=True, gc=False):
+    x: int | None = None
+    y: int | None = None
+    z: int | None = None
+
+
+class _Correlation(Struct, frozen=True, gc=False):
+    internal: int | None = None
+
+
+class _Launch(Struct, frozen=True, gc=False):
+    kernel_id: int = -1
+    dispatch_id: int | None = None
+    agent_id: _Handle = _Handle()
+    queue_id: _Handle = _Handle()
+    private_segment_size: int | None = None
+    group_segment_size: int | None = None
+    workgroup_size: _Size = _Size()
+    grid_size: _Size = _Size()
+
+
+class _Record(Struct, gc=False):
+    kind: int = -1
+    operation: int = -1
+    thread_id: int | None = None
+    correlation_id: _Correlation = _Correlation()
+    start_timestamp: int | None = None
+    end_timestamp: int | None = None
+    stream_id: _Handle = _Handle()
+    dispatch_info: _Launch = _Launch()
+    src_agent_id: _Handle = _Handle()
+    dst_agent_id: _Handle = _Handle()
+    bytes: int | None = None
+
+
+class _Value(Struct, gc=False):
+    counter_id: _Handle
+    value: float
+
+
+class _Collection(Struct, gc=False):
+    dispatch_data: _Record
+    records: list[_Value] = []
+    thread_id: int | None = None
+
+
+class _Symbol(Struct):
+    kernel_id: int = -1
+    kernel_name: str = ""
+    formatted_kernel_name: str = ""
+    arch_vgpr_count: int | None = None
+    accum_vgpr_count: int | None = None
+    sgpr_count: int | None = None
+
+
+class Agent(Struct):
+    id: _Handle = _Handle()
+    name: str = ""
+    product_name: str = ""
+    node_id: int | None = None
+    logical_node_id: int | None = None
+    cu_count: int | None = None
+    max_engine_clk_fcompute: int | None = None
+
+    def as_gpu(self, device: int | None) -> Gpu:
+        return Gpu(device, self.name, self.product_name, self.cu_count, self.max_engine_clk_fcompute)
+
+
+class _Counter(Struct):
+    id: _Handle = _Handle()
+    name: str = ""
+
+
+class _Kind(Struct):
+    kind: str = ""
+    operations: list[str] = []
+
+
+class _Message(Struct):
+    key: int = -1
+    value: str = ""
+
+
+class _Node(Struct):
+    hostname: str = ""
+
+
+class _Metadata(Struct):
+    pid: int | None = None
+    node: _Node = msgspec.field(default_factory=_Node)
+
+
+_LISTS = {"agents": Agent, "counters": _Counter, "kernel_symbols": _Symbol}
+_STRINGS = {"buffer_records": _Kind, "marker_api": _Message}
+_SPANS = ("hip_api", "hsa_api", "rccl_api", "marker_api")
+
+
+def read(source: Source) -> TraceData:
+    stream = JsonStream(source)
+    processes: list[_Process] = []
+    try:
+        for key in stream.members():
+            for _ in stream.elements() if key == TOP_KEY else ():
+                processes.append(_Process(source))
+                processes[-1].read(stream)
+            if key != TOP_KEY:
+                stream.skip()
+    except Ended:
+        source.cut_short()
+    return concat(process.trace() for process in processes)
+
+
+class _Process:
+    """Keeps records as columns of numbers until the end, since their names may come after them."""
+
+    def __init__(self, source: Source) -> None:
+        self.collector = Collector(source)
+        self.metadata = _Metadata()
+        self.lists: dict[str, list[Any]] = defaultdict(list)
+        self.parts: dict[str, list[dict[str, Array]]] = defaultdict(list)
+
+    def read(self, stream: JsonStream) -> None:
+        for key in stream.members():
+            if key == "metadata":
+                self.metadata = stream.value(_Metadata)
+            elif key in _LISTS:
+                self._read_list(stream, key, _LISTS[key])
+            elif key in ("strings", "buffer_records", "callback_records"):
+                for inner in stream.members():
+                    self._read_section(stream, key, inner)
+            else:
+                stream.skip()
+
+    def _read_list(self, stream: JsonStream, key: str, kind: type) -> None:
+        for block in stream.records(kind):
+            self.lists[key] += block.records
+
+    def _read_section(self, stream: JsonStream, section: str, key: str) -> None:
+        if section == "strings" and key in _STRINGS:
+            self._read_list(stream, key, _STRINGS[key])
+        elif section == "buffer_records" and key in (*_SPANS, "kernel_dispatch", "memory_copy"):
+            self.parts[key] += (_columns(key, block.records) for block in stream.records(_Record))
+        elif section == "callback_records" and key == "counter_collection":
+            self.parts[key] += (_counter_columns(block.records) for block in stream.records(_Collection))
+        else:
+            stream.skip()
+
+    def trace(self) -> TraceData:
+        collector = self.collector
+        for raw in (part for key in _SPANS for part in self.parts[key]):
+            categories, names = self._operation_names(raw)
+            collector.add_spans(
+                categories, make_table("api", raw | {"name": names, "pid": self.metadata.pid})
+            )
+        for raw in self.parts["memory_copy"]:
+            raw["name"] = self._operation_names(raw)[1]
+            raw["device"] = self._devices(copy_device(raw["name"], raw.pop("source"), raw.pop("target")))
+            collector.add("copies", raw | {"pid": self.metadata.pid})
+        collector.add_table("kernels", self._kernels())
+        gpus = tuple(
+            agent.as_gpu(_number(agent)) for agent in self.lists["agents"] if agent.name.startswith("gfx")
+        )
+        host = self.metadata.node.hostname
+        return collector.trace("rocprofv3 JSON").with_info(
+            gpus=gpus, ranks=(Rank(host=host),) if host else ()
+        )
+
+    def _kernels(self) -> pa.Table:
+        traced = concat_tables("kernels", map(self._dispatch_table, self.parts["kernel_dispatch"]))
+        counter_names = {counter.id.handle: counter.name for counter in self.lists["counters"]}
+        counted = []
+        for raw in self.parts["counter_collection"]:
+            handles, indices = np.unique(ints(raw.pop("counter")), return_inverse=True)
+            names = [counter_names.get(handle, f"counter {handle}") for handle in handles.tolist()]
+            rows = self._dispatch_table(raw)
+            counted.append(passes.widened(rows, columns.text(indices, names), rows["value"]))
+        collected = passes.one_row_per_dispatch(concat_tables("kernels", counted))
+        if not traced.num_rows or not collected.num_rows:
+            return traced if traced.num_rows else collected
+        return passes.with_counters(traced, collected, passes.same_dispatches(traced, collected))
+
+    def _dispatch_table(self, raw: dict[str, Array]) -> pa.Table:
+        symbols = self.lists["kernel_symbols"]
+        row = columns.lookup(
+            [ints(raw.pop("kernel_id"))], [np.array([s.kernel_id for s in symbols], np.int64)]
+        )
+        used, row = np.unique(row, return_inverse=True)
+        chosen = [
+            symbols[position] if position >= 0 else _Symbol(kernel_name="unknown kernel") for position in used
+        ]
+        raw["name"] = columns.text(row, [s.formatted_kernel_name or s.kernel_name for s in chosen])
+        for ours, theirs in {"arch_vgprs": "arch_vgpr", "accum_vgprs": "accum_vgpr", "sgprs": "sgpr"}.items():
+            raw[ours] = pa.array([getattr(s, f"{theirs}_count") for s in chosen], pa.int64()).take(row)
+        return self.collector.converter.table(
+            "kernels", raw | {"device": self._devices(raw["device"]), "pid": self.metadata.pid}
+        )
+
+    def _devices(self, handles: Array) -> Array:
+        agents = self.lists["agents"]
+        row = columns.lookup([ints(handles)], [ints(pa.array([a.id.handle for a in agents], pa.int64()))])
+        return columns.gather(pa.array([_number(agent) for agent in agents], pa.int64()), row)
+
+    def _operation_names(self, raw: dict[str, Array]) -> tuple[Array, Array]:
+        """The category and the name of each record. A marker's name is its message."""
+        kinds = dict(enumerate(self.lists["buffer_records"]))
+        pairs, row = np.unique(
+            np.stack([ints(raw.pop("kind")), ints(raw.pop("operation"))]), axis=1, return_inverse=True
+        )
+        found = [(kinds.get(kind, _Kind()), operation) for kind, operation in pairs.T.tolist()]
+        categories = columns.text(row.ravel(), [kind.kind for kind, _ in found])
+        names = columns.text(
+            row.ravel(), [dict(enumerate(kind.operations)).get(n, "unknown") for kind, n in found]
+        )
+        if (messages := self.lists["marker_api"]) and any(
+            kind.kind.startswith("MARKER") for kind, _ in found
+        ):
+            message = columns.lookup(
+                [ints(raw["correlation_id"])], [np.array([m.key for m in messages], np.int64)]
+            )
+            names = columns.first_of(columns.text(message, [m.value for m in messages]), names)
+        return categories, names
+
+
+def _number(agent: Agent) -> int | None:
+    return agent.node_id if agent.logical_node_id is None else agent.logical_node_id
+
+
+def _columns(key: str, records: list[_Record]) -> dict[str, Array]:
+    lists = {
+        "begin_ns": [record.start_timestamp for record in records],
+        "end_ns": [record.end_timestamp for record in records],
+        "tid": [record.thread_id for record in records],
+        "correlation_id": [record.correlation_id.internal for record in records],
+    }
+    if key not in _SPANS:
+        lists["stream"] = [record.stream_id.handle for record in records]
+    if key == "kernel_dispatch":
+        launches = [record.dispatch_info for record in records]
+        lists |= {
+            "kernel_id": [launch.kernel_id for launch in launches],
+            "dispatch_id": [launch.dispatch_id for launch in launches],
+            "device": [launch.agent_id.handle for launch in launches],
+            "queue": [launch.queue_id.handle for launch in launches],
+            "scratch_bytes": [launch.private_segment_size for launch in launches],
+            "lds_bytes": [launch.group_segment_size for launch in launches],
+        }
+        for axis in "xyz":
+            lists[f"grid_{axis}"] = [getattr(launch.grid_size, axis) for launch in launches]
+            lists[f"workgroup_{axis}"] = [getattr(launch.workgroup_size, axis) for launch in launches]
+    else:
+        lists |= {
+            "kind": [record.kind for record in records],
+            "operation": [record.operation for record in records],
+        }
+    if key == "memory_copy":
+        lists |= {
+            "source": [record.src_agent_id.handle for record in records],
+            "target": [record.dst_agent_id.handle for record in records],
+            "bytes": [record.bytes for record in records],
+        }
+    return {name: pa.array(values, pa.int64()) for name, values in lists.items()}
+
+
+def _counter_columns(collections: list[_Collection]) -> dict[str, Array]:
+    """A row per dispatch and counter, with the instances added up."""
+    owners: list[int] = []
+    handles: list[int | None] = []
+    values: list[float] = []
+    for position, collection in enumerate(collections):
+        sums: dict[int | None, float] = defaultdict(float)
+        for record in collection.records:
+            sums[record.counter_id.handle] += record.value
+        owners += [position] * len(sums)
+        handles += sums
+        values += sums.values()
+    raw = _columns("kernel_dispatch", [collection.dispatch_data for collection in collections])
+    raw["tid"] = pa.array([collection.thread_id for collection in collections], pa.int64())
+    raw = {name: cells.take(pa.array(owners, pa.int64())) for name, cells in raw.items()}
+    return raw | {"counter": pa.array(handles, pa.int64()), "value": pa.array(values, pa.float64())}

@@ -1,0 +1,1 @@
+"""Results for people: terminal tables, plotly figures and the HTML report."""

@@ -1,0 +1,33 @@
+"""Results for scripts, in the form of `schemas/analysis.schema.json`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from rocprof_py.analysis.summary import Summary
+
+VERSION = 1
+
+
+def document(summary: Summary, **more: Any) -> str:
+    content = {
+        "version": VERSION,
+        "simulated": summary.info.simulated,
+        "partial": summary.info.partial,
+        "extrapolated": summary.extrapolated,
+        "warnings": summary.info.warnings,
+        "overview": summary.overview,
+        **more,
+        "tables": {name: _records(frame) for name, frame in summary.tables.items()},
+        "unavailable": {
+            name: {"reason": why.message, "remedy": why.remedy} for name, why in summary.unavailable.items()
+        },
+    }
+    return msgspec.json.format(msgspec.json.encode(content, enc_hook=lambda number: number.item())).decode()
+
+
+def _records(frame: pd.DataFrame) -> Any:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -1,0 +1,249 @@
+"""plotly figures. plotly reads a little HTML in its labels, so names are escaped on their way in."""
+
+from __future__ import annotations
+
+import html
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from rocprof_py.analysis import frames, job, operations, roofline, stats
+from rocprof_py.analysis.counters import LEVELS
+from rocprof_py.analysis.frames import NotCollected
+from rocprof_py.report.tables import printable
+from rocprof_py.trace import columns, names, units
+from rocprof_py.trace.model import TraceData
+
+PALETTE = [
+    "#3b6fd4",
+    "#e8833a",
+    "#2aa389",
+    "#c8508f",
+    "#7d62c9",
+    "#c9a227",
+    "#3aa6d0",
+    "#d1564f",
+    "#6a9a3a",
+    "#8c6d5a",
+]
+_GRID = "#e6e9ef"
+_SYMBOLS = {"HBM": "circle", "L2": "square", "vL1D": "diamond", "LDS": "triangle-up"}
+_MAX_BARS = 20_000
+_MAX_MATRIX = 128
+
+
+def _labels(full_names: Any, width: int = 48) -> list[str]:
+    return [html.escape(printable(name), quote=False) for name in names.short_names(list(full_names), width)]
+
+
+def _figure(trace: TraceData, title: str, height: int = 420) -> go.Figure:
+    axis = {"gridcolor": _GRID, "zeroline": False, "automargin": True, "linecolor": _GRID}
+    layout = {
+        "title": {
+            "text": f"{title} (simulated)" if trace.info.simulated else title,
+            "x": 0,
+            "font": {"size": 15},
+        },
+        "template": "none",
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 40, "b": 10},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1d2433"},
+        "colorway": PALETTE,
+        "xaxis": axis,
+        "yaxis": axis,
+    }
+    return go.Figure(layout=layout)
+
+
+def _timed_kernels(trace: TraceData, top: int) -> pd.DataFrame:
+    frame = stats.stats(trace).dropna(subset="total_ns").head(top)
+    if frame.empty:
+        raise NotCollected("there are no kernels with durations", remedy="Profile with --stats.")
+    return frame
+
+
+def kernels(trace: TraceData, top: int = 15) -> go.Figure:
+    frame = _timed_kernels(trace, top)
+    figure = _figure(trace, "Total time by kernel", 110 + 26 * len(frame))
+    total = frame["total_ns"].astype(float)
+    figure.add_bar(
+        x=total / 1e6,
+        y=_labels(frame["name"]),
+        orientation="h",
+        text=total.map(units.duration),
+        hoverinfo="y+text",
+    )
+    return figure.update_layout(xaxis_title="ms", yaxis={"autorange": "reversed", "type": "category"})
+
+
+def distributions(trace: TraceData, top: int = 10) -> go.Figure:
+    """A box of the middle half of each kernel's durations, with whiskers to the shortest and the longest."""
+    if not trace.kernels.num_rows:
+        raise NotCollected(
+            "the profile has no single dispatches", remedy="Open the .csv, .db or .json of the run."
+        )
+    frame = _timed_kernels(trace, top)
+    duration, known = frames.measured(trace.kernels)
+    indices, all_names = columns.codes(trace.kernels["name"])
+    figure = _figure(trace, "Duration of a dispatch", 110 + 28 * len(frame))
+    for position, (name, label) in enumerate(zip(frame["name"], _labels(frame["name"]), strict=True)):
+        own = np.maximum(duration[known & (indices == all_names.index(name))], 1) / 1000
+        quantiles = zip(
+            ("lowerfence", "q1", "median", "q3", "upperfence"),
+            np.percentile(own, [0, 25, 50, 75, 100]),
+            strict=True,
+        )
+        colour = PALETTE[position % len(PALETTE)]
+        figure.add_box(
+            y=[label],
+            orientation="h",
+            name="",
+            marker_color=colour,
+            **{key: [value] for key, value in quantiles},
+        )
+    figure.update_xaxes(type="log", title="µs", dtick="D2", tickformat=",.3~r", hoverformat=",.4~r")
+    return figure.update_layout(showlegend=False, yaxis={"autorange": "reversed", "type": "category"})
+
+
+def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
+    """A colour per kernel and a shape per level. Kernels with no floating-point work have no place on it."""
+    frame = roofline.roofline(trace)
+    frame = frame[frame["gflop_per_s"] > 0].head(top)
+    limits = roofline.roofs(trace).set_index("roof")["rate"]
+    points = frame[[f"{level.lower()}_intensity" for level in LEVELS]].to_numpy().ravel()
+    points = points[points > 0]
+    left, right = np.min(points / 3, initial=0.01), np.max(points * 3, initial=300)
+    ceilings: dict[float, list[str]] = {}
+    for roof in dict.fromkeys(frame["precision"]) or ["VALU FP32"]:
+        if roof in limits:
+            ceilings.setdefault(limits[roof], []).append(roof)
+    highest = max(ceilings, default=limits["VALU FP32"])
+    bottom = np.min(frame["gflop_per_s"].to_numpy() / 3, initial=limits["HBM"] * left)
+    figure = _figure(trace, "Roofline", 520)
+
+    def line(x: list[float], y: list[float], label: str, **place: Any) -> None:
+        figure.add_scatter(
+            x=x,
+            y=y,
+            mode="lines",
+            line={"color": "#8a93a6", "width": 1.3},
+            showlegend=False,
+            hoverinfo="skip",
+        )
+        figure.add_annotation(text=label, showarrow=False, font={"size": 11, "color": "#5b6478"}, **place)
+
+    for position, level in enumerate(LEVELS):
+        rate, at = limits[level], left * 1.5 * 2.6 ** (position % 3 if level != "HBM" else 4)
+        place = {"x": math.log10(at), "y": math.log10(at * rate), "bgcolor": "rgba(255,255,255,0.85)"}
+        line([left, highest / rate], [left * rate, highest], f"{level} {rate:,.0f} GB/s", **place)
+    for rate, roofs in ceilings.items():
+        place = {"x": math.log10(right), "y": math.log10(rate), "xanchor": "right", "yanchor": "bottom"}
+        line([rate / limits["LDS"], right], [rate, rate], f"{', '.join(roofs)} {rate:,.0f} GFLOP/s", **place)
+    for position, (row, label) in enumerate(
+        zip(frame.to_dict("records"), _labels(frame["name"], 40), strict=True)
+    ):
+        levels = [level for level in reversed(LEVELS) if row[f"{level.lower()}_intensity"] > 0]
+        figure.add_scatter(
+            x=[row[f"{level.lower()}_intensity"] for level in levels],
+            y=[row["gflop_per_s"]] * len(levels),
+            name=label,
+            mode="markers",
+            marker={
+                "symbol": [_SYMBOLS[level] for level in levels],
+                "size": 10,
+                "color": PALETTE[position % len(PALETTE)],
+            },
+            text=[f"{label} at {level}" for level in levels],
+            hovertemplate="%{text}<br>%{x:.3g} FLOP/B, %{y:,.1f} GFLOP/s<extra></extra>",
+        )
+    figure.update_xaxes(
+        type="log",
+        dtick=1,
+        range=np.log10([left, right]),
+        title="FLOP per byte at ● HBM  ■ L2  ◆ vL1D  ▲ LDS",
+    )
+    return figure.update_yaxes(
+        type="log", dtick=1, range=np.log10([bottom, highest * 2.5]), title="GFLOP/s"
+    ).update_layout(showlegend=True)
+
+
+def timeline(trace: TraceData) -> go.Figure:
+    """Kernels and copies by stream. The report's own timeline takes millions; this one, 20,000."""
+    selected = operations.of(trace)
+    work, rows = selected.all, np.flatnonzero(selected.mask)
+    if len(rows) > _MAX_BARS:
+        raise NotCollected(
+            f"{len(rows):,} operations are too many for a figure",
+            remedy="Select a time window, or write a report.",
+        )
+    indices, all_names = work.names
+    places = zip(*(work.column(key, 0)[rows].tolist() for key in ("rank", "device", "stream")), strict=True)
+    lanes = np.array(
+        [
+            f"{f'rank {rank} ' * (len(trace.ranks) > 1)}GPU{device} stream {stream}"
+            for rank, device, stream in places
+        ]
+    )
+    figure = _figure(trace, "Timeline", 160 + 30 * len(set(lanes)))
+    labels = _labels(all_names)
+    for members in columns.groups(indices[rows]):
+        own = rows[members]
+        begin, length = (
+            (work.begin[own] - work.begin[rows].min()) / 1e6,
+            (work.end[own] - work.begin[own]) / 1e6,
+        )
+        figure.add_bar(base=begin, x=length, y=lanes[members], orientation="h", name=labels[indices[own[0]]])
+    return figure.update_layout(
+        barmode="overlay", xaxis_title="ms", yaxis={"categoryorder": "category descending"}
+    )
+
+
+def rank_activity(whole: job.Job) -> go.Figure:
+    frame = whole.activity()
+    figure = _figure(whole.trace, "Share of time in kernels, by rank", min(640, 170 + 18 * len(frame)))
+    figure.add_heatmap(
+        z=frame.to_numpy().round(1),
+        x=frame.columns / 1e6,
+        y=frame.index.astype(str),
+        colorscale=["#f4f6fa", PALETTE[0], "#12275c"],
+        zmin=0,
+        colorbar={"ticksuffix": "%", "thickness": 12},
+        hovertemplate="rank %{y} at %{x:.3f} ms: %{z}%<extra></extra>",
+    )
+    return figure.update_layout(
+        xaxis_title="ms", yaxis={"title": "rank", "autorange": "reversed", "type": "category"}
+    )
+
+
+def messages(whole: job.Job) -> go.Figure:
+    """Bytes from rank to rank. Beyond 128 ranks, neighbouring ranks share a cell."""
+    pairs = whole.communication_matrix()
+    pairs = pairs[pairs["destination"] >= 0]
+    if pairs.empty:
+        raise NotCollected("the ranks sent no point-to-point messages")
+    count = int(max(pairs["source"].max(), pairs["destination"].max())) + 1
+    step = math.ceil(count / _MAX_MATRIX)
+    starts = np.arange(0, count, step)
+    cells = np.zeros((len(starts), len(starts)))
+    np.add.at(cells, (pairs["source"] // step, pairs["destination"] // step), pairs["bytes"])
+    figure = _figure(whole.trace, "Bytes sent", 440)
+    figure.add_heatmap(
+        z=cells,
+        x=starts.astype(str),
+        y=starts.astype(str),
+        colorscale=["#f4f6fa", PALETTE[1], "#7a3305"],
+        colorbar={"thickness": 12, "tickformat": "~s", "ticksuffix": "B"},
+        hovertemplate="%{y} to %{x}: %{z:,} B<extra></extra>",
+    )
+    figure.update_xaxes(title="to rank", type="category", constrain="domain", showgrid=False)
+    return figure.update_yaxes(
+        title="from rank",
+        type="category",
+        autorange="reversed",
+        scaleanchor="x",
+        constrain="domain",
+        showgrid=False,
+    )

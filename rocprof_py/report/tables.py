@@ -1,0 +1,226 @@
+"""Which columns of each result are shown and how, for the terminal and the page alike."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from rocprof_py.analysis.summary import Summary
+from rocprof_py.trace import names, units
+
+
+class Layout(NamedTuple):
+    title: str
+    columns: str
+    """Separated by commas, each with its heading after a colon unless that is its name without the unit."""
+    sort: str | None = None
+
+
+_STATS = "name, calls, total_ns, percent:Share, mean_ns, median_ns, p95_ns:p95, max_ns"
+_RANGES = "name, calls, host_ns:On host, operations:Launched, work_ns:On GPU, self_ns:Own"
+LAYOUTS = {
+    "breakdown": Layout(
+        "Where the time went",
+        "rank, device:GPU, window_ns, compute_ns, exposed_communication_ns:Communication, "
+        "exposed_copy_ns:Copies, "
+        "unselected_ns:Filtered out, idle_ns",
+    ),
+    "kernels": Layout("Kernels", _STATS),
+    "imbalance": Layout(
+        "Balance",
+        "ranks, slowest_rank, imbalance, recoverable_ns, load_balance_percent:Balance, "
+        "communication_efficiency_percent:Comm. efficiency, parallel_efficiency_percent:Efficiency",
+    ),
+    "ranks": Layout(
+        "Ranks, the slowest first",
+        "rank, useful_ns, over_mean:× mean, compute_ns:Kernels, mpi_ns:In MPI, wait_ns:Waiting, "
+        "arrived_last:Came last, straggler",
+        "useful_ns",
+    ),
+    "mpi": Layout(
+        "MPI, over all ranks", "name, calls, total_ns, wait_ns, transfer_ns, bus_gb_per_s:Bus GB/s"
+    ),
+    "messages": Layout("Messages between ranks", "source, destination, messages, bytes", "bytes"),
+    "clocks": Layout("Clocks", "ranks, method, offset_ns, drift_ppm:Drift ppm, uncertainty_ns"),
+    "bottlenecks": Layout(
+        "What bounds each kernel",
+        "name, dispatches:Calls, busiest:Busiest unit, busiest_percent:Of its peak, bound",
+    ),
+    "roofline": Layout(
+        "Roofline",
+        "name, dispatches:Calls, gflop_per_s:GFLOP/s, hbm_intensity:FLOP/B HBM, l2_intensity:L2, "
+        "vl1d_intensity:vL1D, "
+        "lds_intensity:LDS, bound, headroom, active_lanes:Lanes",
+    ),
+    "roofs": Layout("Roofs", "roof, rate, unit, source"),
+    "memory": Layout(
+        "Memory, per dispatch",
+        "name, hbm_read_bytes:HBM read, hbm_write_bytes:Written, hbm_gb_per_s:GB/s, "
+        "vl1d_hit_percent:L1 hits, "
+        "l2_hit_percent:L2 hits, lookups_per_access:Lookups, lds_conflicts_per_access:Conflicts",
+    ),
+    "occupancy": Layout(
+        "Occupancy",
+        "name, workgroups:Groups, workgroup_size:Size, vgprs:VGPRs, lds_bytes:LDS, limiter:Limit, "
+        "waves_per_cu:Waves/CU, achieved_waves:Achieved",
+    ),
+    "idle": Layout(
+        "Why the GPU was idle", "cause, host_call:Host was in, gaps, total_ns, max_ns:Longest, percent:Share"
+    ),
+    "launches": Layout(
+        "Launches, as medians",
+        "rank, device:GPU, launches, median_kernel_ns:Kernel, median_interval_ns:Interval, "
+        "median_latency_ns:Latency, "
+        "median_queue_depth:Queued, host_wait_percent, launch_bound:Launch-bound",
+    ),
+    "transfers": Layout(
+        "Copies and communication", "direction, size, count, bytes, total_ns, gb_per_s:GB/s, hidden_percent"
+    ),
+    "copies": Layout("Copies", _STATS),
+    "ranges": Layout("Ranges", _RANGES),
+    "operators": Layout("Operators", _RANGES),
+    "critical_path": Layout("Critical path", "name, category, segments, total_ns, percent:Share"),
+    "api": Layout("API calls", _STATS),
+    "changes": Layout(
+        "Kernels, by the size of their change",
+        "name, launch:Grid/group, status, before_ns, after_ns, ratio, count_part_ns:From calls, "
+        "speed_part_ns:From speed",
+    ),
+    "counter_changes": Layout("What changed in them, per dispatch", "name, counter, before, after, ratio"),
+}
+_SHOWN_IF_NOT_ZERO = {
+    "exposed_communication_ns",
+    "unselected_ns",
+    "mpi_ns",
+    "wait_ns",
+    "arrived_last",
+    "rank",
+}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Shown:
+    title: str
+    keys: list[str]
+    headings: list[str]
+    frame: pd.DataFrame
+    rows: list[list[str]]
+    hidden_rows: int
+
+    def is_text(self, key: str) -> bool:
+        return not pd.api.types.is_numeric_dtype(self.frame[key])
+
+
+def printable(text: str) -> str:
+    """Control characters in a name could drive the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def cell(key: str, value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if key.endswith("_ns"):
+        return units.duration(value)
+    if key.endswith("bytes"):
+        return units.size(value)
+    if key.endswith("percent"):
+        return f"{value:.1f}%"
+    if key in ("rank", "device", "source", "destination", "slowest_rank"):
+        return str(value)
+    text = f"{value:,.0f}" if value == round(value) else units.significant(value)
+    return f"{text}×" if key in ("ratio", "headroom") else text
+
+
+def shown(layout: Layout, frame: pd.DataFrame, top: int) -> Shown:
+    """The first rows as text. Columns that say nothing in this profile are left out."""
+    keys, headings = [], []
+    for column in layout.columns.split(", "):
+        key, _, heading = column.partition(":")
+        is_blank = frame[key].isna().all() or (key in _SHOWN_IF_NOT_ZERO and not frame[key].any())
+        if not is_blank:
+            keys.append(key)
+            headings.append(heading or re.sub(r"_(ns|percent)$", "", key).replace("_", " ").capitalize())
+    head = (frame.sort_values(layout.sort, ascending=False, kind="stable") if layout.sort else frame).head(
+        top
+    )
+    rows = [
+        [cell(key, value) for key, value in zip(keys, row, strict=True)]
+        for row in head[keys].itertuples(index=False)
+    ]
+    return Shown(layout.title, keys, headings, head, rows, len(frame) - len(head))
+
+
+def short_names(summary: Summary, table: Shown, width: int) -> list[str]:
+    """A kernel that needs a number to tell it from another has the same number in every table."""
+    kernels = summary.tables["kernels"]["name"].head(300) if "kernels" in summary.tables else []
+    own = list(map(str, table.frame["name"]))
+    return [printable(name) for name in names.short_names([*kernels, *own], width)[len(kernels) :]]
+
+
+def sections(summary: Summary) -> list[str]:
+    """The tables that have rows, in the order in which they are shown."""
+    found = [name for name in LAYOUTS if name in summary.tables and not summary.tables[name].empty]
+    return [name for name in found if name != "copies" or "transfers" not in found]
+
+
+def marks(summary: Summary) -> list[str]:
+    applies = {
+        "simulated": summary.info.simulated,
+        "partial": summary.info.partial,
+        "extrapolated": summary.extrapolated,
+    }
+    return [mark for mark in applies if applies[mark]]
+
+
+def facts(summary: Summary) -> list[str]:
+    overview = summary.overview
+    ranks, events, span_ns = (overview[key] for key in ("ranks", "events", "span_ns"))
+    found = [
+        overview["gpu"],
+        overview["format"],
+        f"{ranks:,} ranks" if ranks != 1 else None,
+        units.counted(int(events), "event") if events else None,
+        cell("span_ns", span_ns) if span_ns else None,
+    ]
+    return [printable(str(fact)) for fact in found if fact]
+
+
+def notes(summary: Summary) -> list[str]:
+    found = list(summary.info.warnings)
+    if "kernels" in summary.tables and summary.tables["kernels"].empty:
+        found.append(
+            "no kernels were recorded: the program may have launched none, failed early, or a "
+            "filter matched nothing"
+        )
+    if "detailed_rank" in summary.overview:
+        found.append(
+            "findings about single GPUs, and any timeline, are those of the slowest rank, "
+            f"{summary.overview['detailed_rank']}"
+        )
+    return [printable(note) for note in found]
+
+
+def not_collected(summary: Summary) -> list[str]:
+    """How to collect what is missing, with each remedy once."""
+    topics = defaultdict(list)
+    for name, reason in summary.unavailable.items():
+        if reason.remedy and name not in ("operators", "transfers", "messages"):
+            topics[reason.remedy].append(_TOPICS.get(name, name.replace("_", " ")))
+    return [f"{', '.join(names).capitalize()}: {remedy}" for remedy, names in topics.items()]
+
+
+_TOPICS = {
+    "idle": "idle time",
+    "breakdown": "time breakdown",
+    "memory": "memory traffic",
+    "mpi": "wait and transfer time",
+}

@@ -1,0 +1,91 @@
+"""Results as text. Whatever comes from a profile is given to rich as plain text, never as markup."""
+
+from __future__ import annotations
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from rocprof_py.analysis.summary import Summary
+from rocprof_py.report import tables
+from rocprof_py.trace import units
+
+_PIPED_WIDTH = 120
+_MIN_NAME_WIDTH = 20
+_MAX_NAME_WIDTH = 70
+
+
+def console() -> Console:
+    made = Console(highlight=False, markup=False, emoji=False)
+    if not made.is_terminal:
+        made.width = _PIPED_WIDTH
+    return made
+
+
+def show(summary: Summary, title: str, top: int) -> None:
+    out = console()
+    heading = Text(tables.printable(title), "bold")
+    for mark in tables.marks(summary):
+        heading.append(f" [{mark}]", "bold yellow")
+    out.print(heading)
+    out.print(Text(" · ".join(tables.facts(summary)), "dim"))
+    for note in tables.notes(summary):
+        out.print(Text.assemble(("warning: ", "yellow"), note), soft_wrap=True)
+    if "findings" in summary.tables:
+        _show_findings(out, summary.tables["findings"].head(top))
+    for name in tables.sections(summary):
+        _show_table(out, summary, tables.shown(tables.LAYOUTS[name], summary.tables[name], top))
+    if missing := tables.not_collected(summary):
+        out.print(Text("\nNot in this profile", "bold"))
+        for line in missing:
+            out.print(Padding(Text(line, "dim"), (0, 0, 0, 1), expand=False))
+
+
+def show_verdict(summary: Summary, failures: list[str] | None) -> None:
+    """The last lines of a comparison. `failures` is None if there is no gate."""
+    out = console()
+    before, after = (int(summary.overview[key] or 0) for key in ("before_ns", "after_ns"))
+    change = f" ({after / before - 1:+.1%})" if before else ""
+    out.print(Text(f"\nKernel time: {units.duration(before)} → {units.duration(after)}{change}", "bold"))
+    for failure in failures or ():
+        out.print(Text.assemble(("FAIL ", "bold red"), tables.printable(failure)), soft_wrap=True)
+    if failures == []:
+        out.print(Text("PASS", "bold green"))
+
+
+def _show_findings(out: Console, findings: pd.DataFrame) -> None:
+    out.print(Text("\nWhat to fix first", "bold"))
+    if findings.empty:
+        out.print(Text(" Nothing stands out in what was collected."))
+    grid = Table.grid(padding=(0, 1), pad_edge=True)
+    for number, row in enumerate(findings.itertuples(), 1):
+        saving = "" if pd.isna(row.saving_ns) else f" Could save about {units.duration(row.saving_ns)}."
+        text = Text.assemble(
+            (f"{row.kind.capitalize()}: ", "bold cyan"), tables.printable(row.finding), (saving, "green")
+        )
+        text.append(f"\n{tables.printable(row.evidence)}\n", "dim").append(row.remedy)
+        grid.add_row(f"{number}.", text)
+    out.print(grid, end="")
+
+
+def _show_table(out: Console, summary: Summary, shown: tables.Shown) -> None:
+    rows = [list(row) for row in shown.rows]
+    if shown.keys[0] == "name":
+        others = sum(
+            max(map(len, column)) + 2 for column in list(zip(shown.headings, *rows, strict=True))[1:]
+        )
+        width = min(max(out.width - others - 3, _MIN_NAME_WIDTH), _MAX_NAME_WIDTH)
+        for row, name in zip(rows, tables.short_names(summary, shown, width), strict=True):
+            row[0] = name
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
+    for key, heading in zip(shown.keys, shown.headings, strict=True):
+        table.add_column(heading, justify="left" if shown.is_text(key) else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    out.print(Text(f"\n{shown.title}", "bold"))
+    out.print(table)
+    if shown.hidden_rows:
+        out.print(Text(f" and {shown.hidden_rows:,} more", "dim"))
