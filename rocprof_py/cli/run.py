@@ -143,6 +143,21 @@ def command(
         int | None,
         _option("--max-dispatches", _SIMULATOR, "Stop the program after N kernels.", metavar="N", min=1),
     ] = None,
+    kernel_timeout: Annotated[
+        float | None,
+        _option(
+            "--kernel-timeout",
+            _SIMULATOR,
+            "Stop a kernel after this much real time.",
+            metavar="SEC",
+            min=0.001,
+            max=1e9,
+        ),
+    ] = None,
+    no_extrapolate: Annotated[
+        bool, _option("--no-extrapolate", _SIMULATOR, "Model every workgroup of a huge grid.")
+    ] = False,
+    check: Annotated[bool, _option("--check", _SIMULATOR, "Report races and bad accesses in LDS.")] = False,
     cmd_qts: Annotated[
         Switch, _option("--cmd-qts", _SIMULATOR, "If off, the command goes through the shell.")
     ] = Switch.ON,
@@ -197,6 +212,7 @@ def command(
         host_time=host_time,
         compat=compat,
         max_dispatches=max_dispatches,
+        kernel_timeout_seconds=kernel_timeout,
     )
     later = Options(_switches(set(flags) & set(given[given.index("timestamp") :])))
     if timestamp is Switch.OFF and options.database and not later.database:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import os
 import re
@@ -61,27 +60,25 @@ def with_rank(base: Path, job: Job) -> Path:
     return base.with_name(f"{base.name}.rank{job.rank}")
 
 
-@functools.cache
 def job_id(job: Job) -> str:
     """The same for all ranks of a launch, and different for the next wherever the launcher lets us tell."""
     identity = [os.environ.get(name, "") for name in _JOB_VARIABLES] + [str(job.size), _launcher_address()]
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
-def claim_line(job: Job) -> str:
+def claim_line(identity: str, rank: int) -> str:
     """The line of `sysinfo.txt` that says which rank of which job owns a name."""
-    return f"Job {job_id(job)}: rank {job.rank}"
+    return f"Job {identity}: rank {rank}"
 
 
-def claim(base: Path, job: Job) -> bool:
-    """Whether this rank is the first of its job to want a name.
+def claim(base: Path, line: str) -> bool:
+    """Whether the rank with this `claim_line` is the first of its job to want a name.
 
     Each rank appends its line to the name's `sysinfo.txt`, and the job's first line wins. The winner's
     file keeps that line, so the claim outlasts the rank and leaves no extra file behind.
     """
     import fcntl
 
-    line = claim_line(job)
     prefix = line.partition(":")[0]
     try:
         with open(f"{base}.sysinfo.txt", "a+", errors="replace") as file:

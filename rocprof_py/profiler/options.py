@@ -40,6 +40,7 @@ class Options:
     host_time: str | None = None
     compat: str | None = None
     max_dispatches: int | None = None
+    kernel_timeout_seconds: float | None = None
 
     def has(self, switch: str) -> bool:
         return switch in self.switches

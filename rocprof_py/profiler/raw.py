@@ -6,8 +6,12 @@ import contextlib
 import dataclasses
 import json
 import os
+import shlex
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,6 +57,7 @@ class RawRun:
     device: Device
     gcds: int
     collection: Collection
+    job_id: str = ""
     endings: list[Ending] = field(default_factory=list)
     """One for each run of the program that was begun."""
 
@@ -62,7 +67,7 @@ class RawRun:
     def begin_pass(self, progress: bool) -> Path:
         """Make the next spool. Until `end_pass`, the run counts as one whose profiler was killed."""
         number = len(self.endings)
-        self.endings.append(Ending(0, 0, "the loss of its profiler"))
+        self.endings.append(Ending(0, 0, "a signal that also killed its profiler"))
         try:
             self.spool(number).mkdir()
             self.collection.session(number, self.options, progress).save(self.spool(number))
@@ -76,6 +81,30 @@ class RawRun:
         with contextlib.suppress(OSError):  # a full disk must not keep the results from another one
             self._save()
 
+    @contextlib.contextmanager
+    def insured(self, base: Path, keep: bool) -> Iterator[None]:
+        """Leave a shell waiting that converts the run if we are killed, as mpiexec does when a rank fails."""
+        convert = [
+            sys.executable,
+            "-P",
+            "-m",
+            "rocprof_py",
+            "-o",
+            f"{base.absolute()}.csv",
+            os.fspath(self.directory),
+        ]
+        tidy = ["true"] if keep else ["rm", "-r", os.fspath(self.directory)]
+        script = f"read line || {{ {shlex.join(convert)} && {shlex.join(tidy)}; }}"
+        try:
+            shell = subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.PIPE, start_new_session=True)
+        except OSError:
+            shell = None
+        try:
+            yield
+        finally:
+            if shell:
+                shell.communicate(b"\n")
+
     def _save(self) -> None:
         options = self.options
         places = {
@@ -84,7 +113,13 @@ class RawRun:
             "device": self.device.key,
         }
         stored = dataclasses.asdict(options) | places | {"switches": sorted(options.switches)}
-        description = {"options": stored, "job": self.job, "gcds": self.gcds, "endings": self.endings}
+        description = {
+            "options": stored,
+            "job": self.job,
+            "job_id": self.job_id,
+            "gcds": self.gcds,
+            "endings": self.endings,
+        }
         draft = self.directory / f"{_DESCRIPTION}.part"
         draft.write_text(json.dumps({"version": spool.VERSION, **description}))
         draft.replace(self.directory / _DESCRIPTION)
@@ -101,7 +136,16 @@ class RawRun:
         except (KeyError, TypeError, ValueError) as error:
             raise RocprofError(f"not readable as raw profiler data: {error!r}", path=path) from error
         collection = plan_collection(options, under_launcher=job is not None)
-        run = cls(directory, options, job, load_device(options.device), gcds, collection, endings)
+        run = cls(
+            directory,
+            options,
+            job,
+            load_device(options.device),
+            gcds,
+            collection,
+            str(stored.get("job_id")),
+            endings,
+        )
         recorded = [dict(spool.Session.load(run.spool(number)).counters) for number in range(len(endings))]
         planned = [
             dict(collection.session(number, options).counters) for number in range(len(collection.runs))

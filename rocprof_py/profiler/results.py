@@ -26,6 +26,10 @@ from rocprof_py.trace.totals import totals_by_name
 _TOP_KERNELS = 5
 _NAME_WIDTH = 48
 _SHARED_CLOCK = "simulated"
+_EXTRAPOLATED = (
+    "some large dispatches ran in full, but their times and cache counters are extrapolated from a part of "
+    "the grid (--no-extrapolate models all of it)"
+)
 _NO_KERNELS = (
     "no kernels were seen. The program may have stopped early, launched them while tracing was off, or "
     "fallen back on the CPU, as PyTorch does. Profile such programs on real hardware, and use rp.load"
@@ -60,7 +64,7 @@ def with_findings(trace: TraceData) -> TraceData:
             f"the counter file's filters match none of the {trace.kernels.num_rows} dispatches"
         )
     if trace.extrapolated:
-        trace = trace.with_warnings("some dispatches ran in full but were modelled on a part of their grid")
+        trace = trace.with_warnings(_EXTRAPOLATED)
     return trace
 
 

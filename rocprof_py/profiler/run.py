@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rocprof_py import spool
 from rocprof_py._version import __version__
 from rocprof_py.device import TARGET, load_device
 from rocprof_py.errors import RocprofError
+from rocprof_py.native import cache
 from rocprof_py.profiler import mpi, naming, program, raw, startup
 from rocprof_py.profiler.collection import plan_collection
 from rocprof_py.profiler.environment import program_environment
@@ -47,11 +49,21 @@ def profile_command(words: Sequence[str], options: Options) -> int:
     job = find_job(os.environ)
     device = load_device(options.device)
     collection = plan_collection(options, under_launcher=job is not None)
+    if not (cache.directory() / "rocm").exists():
+        threading.Thread(target=_build_simulator, daemon=True).start()
     command = ["/bin/sh", "-c", " ".join(words)] if options.has("--shell") else program.resolve(words, _build)
     environment = program_environment(options, device)
     gcds = len(visible_gcds(environment)[0])
     base = naming.output_base(options, job)
-    run = RawRun(raw.make_directory(options, job), options, job, device, gcds, collection)
+    run = RawRun(
+        raw.make_directory(options, job),
+        options,
+        job,
+        device,
+        gcds,
+        collection,
+        naming.job_id(job) if job else "",
+    )
     if _leads(run):
         count = "one GCD" if gcds == 1 else f"{gcds} GCDs"
         _say(f"version {__version__}, simulating {count} of an {device.chip.name} ({TARGET}); no GPU is used")
@@ -59,17 +71,18 @@ def profile_command(words: Sequence[str], options: Options) -> int:
             _say(notice)
     keep = options.data_directory is not None
     try:
-        with mpi.layer(environment, command, job, device, traced=options.has("--mpi-trace")):
-            _run_passes(run, command, environment)
-        if run.endings[0].status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
-            _say(f"error: {startup.refusal(needed)}")
-        try:
-            with program.undisturbed():
-                _write(run, base)
-        except (RocprofError, MemoryError, KeyboardInterrupt):
-            keep = True
-            _say(f"the raw data is kept. To convert it: rocprof-py -o NAME.csv {run.directory}")
-            raise
+        with run.insured(base, keep):
+            with mpi.layer(environment, command, job, device, traced=options.has("--mpi-trace")):
+                _run_passes(run, command, environment)
+            if run.endings[0].status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
+                _say(f"error: {startup.refusal(needed)}")
+            try:
+                with program.undisturbed():
+                    _write(run, base)
+            except BaseException:
+                keep = True
+                _say(f"the raw data is kept. To convert it: rocprof-py -o NAME.csv {run.directory}")
+                raise
     finally:
         if not keep:
             shutil.rmtree(run.directory, ignore_errors=True)
@@ -85,6 +98,14 @@ def _build(source: Path) -> Path:
     from rocprof_py.compiler.driver import build_program
 
     return build_program(source, rocm_path())
+
+
+def _build_simulator() -> None:
+    """On first use, compile the simulator while the program starts and compiles its kernels."""
+    with contextlib.suppress(RocprofError):  # the program will meet the same error, and report it
+        from rocprof_py.gcd.bindings import native
+
+        native()
 
 
 def _run_passes(run: RawRun, command: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -120,8 +141,9 @@ def _write(run: RawRun, base: Path) -> None:
     trace, job = results.read_trace(run), run.job
     who = f"rank {job.rank}: " if job else ""
     if job and job.size != 1 and run.options.output:
-        if naming.claim(base, job):
-            trace = trace.with_info(sysinfo=f"{trace.info.sysinfo}\n{naming.claim_line(job)}")
+        line = naming.claim_line(run.job_id, job.rank)
+        if naming.claim(base, line):
+            trace = trace.with_info(sysinfo=f"{trace.info.sysinfo}\n{line}")
         else:
             _say(f"{who}another rank has the name {base}.csv, so this one inserts .rank{job.rank}")
             base = naming.with_rank(base, job)

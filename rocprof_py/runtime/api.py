@@ -9,6 +9,7 @@ from rocprof_py.runtime.devices import (
     device_model,
     device_synchronize,
     get_device,
+    kernel_time_ns,
     set_device,
 )
 from rocprof_py.runtime.host import paused
@@ -79,6 +80,7 @@ __all__ = [
     "host_malloc",
     "host_register",
     "host_unregister",
+    "kernel_time_ns",
     "launch",
     "launch_host_func",
     "malloc",

@@ -144,6 +144,12 @@ def device_model() -> Device:
     return current().process.model
 
 
+def kernel_time_ns() -> int:
+    """The sum of the durations of all dispatches so far. Asking takes no time and leaves no record."""
+    with call() as host:
+        return platform(host).hsa.kernel_ns
+
+
 def device_count() -> int:
     with call("hipGetDeviceCount") as host:
         count = len(platform(host).gpus)

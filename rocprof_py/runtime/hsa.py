@@ -19,6 +19,7 @@ from rocprof_py.runtime.host import Host
 from rocprof_py.runtime.kfd import Driver
 from rocprof_py.runtime.printf import Printer
 from rocprof_py.runtime.progress import Progress
+from rocprof_py.runtime.tuning import simulator_options
 from rocprof_py.runtime.visibility import visible_gcds
 
 QUEUE_PACKETS = 16384
@@ -71,9 +72,15 @@ class Hsa:
         self.driver = Driver(host, model)
         self.memory = self.driver.memory
         gcds, self.hip_agents = visible_gcds(os.environ)
-        self.agents = [Agent(index, gcd.Gcd(model, self.memory, index)) for index in range(len(gcds))]
+        options = simulator_options()
+        self.agents = [
+            Agent(index, gcd.Gcd(model, self.memory, index, options)) for index in range(len(gcds))
+        ]
         self._queue_ids = itertools.count()
+        self.kernel_ns = 0
+        """The sum of the durations of all dispatches."""
         self._dispatches = 0
+        self._reported: set[tuple[object, ...]] = set()
         self._progress = Progress()
         host.lower_call("hsa", "hsa_init", "", begin)
 
@@ -146,6 +153,11 @@ class Hsa:
             _stop_program(host, index)
         result = self._execute(host, agent, loaded, launch, bool(session and session.progress))
         self._dispatches += 1
+        self.kernel_ns += result.duration_ns
+        for hazard in result.hazards:
+            if (key := (loaded.name, hazard.kind, hazard.sources)) not in self._reported:
+                self._reported.add(key)
+                print(f"rocprof-py: check: {hazard.message}", file=sys.stderr)
         earliest = self._submit(host, queue, after_ns)
         if session and session.serialize:
             earliest = max(earliest, agent.compute.idle_ns)

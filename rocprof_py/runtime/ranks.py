@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ _LAUNCHERS = (
     ("PMI_RANK", ("PMI_SIZE",)),
     ("PMIX_RANK", ("SLURM_STEP_NUM_TASKS",)),
     ("SLURM_PROCID", ("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS")),
+)
+_LOCAL_SIZES = (
+    *("OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE"),
+    "SLURM_STEP_TASKS_PER_NODE",
 )
 
 
@@ -35,3 +40,9 @@ def find_job(environment: Mapping[str, str]) -> Job | None:
         if rank is not None and not (batch and rank_variable == "SLURM_PROCID"):
             return Job(rank, next(filter(None, map(number, size_variables)), None))
     return None
+
+
+def ranks_on_node(environment: Mapping[str, str]) -> int:
+    """How many ranks share this machine's cores, or 1 if the launcher does not say."""
+    matches = (re.match(r"[1-9][0-9]{0,5}", environment.get(name, "")) for name in _LOCAL_SIZES)
+    return next((int(match[0]) for match in matches if match), 1)

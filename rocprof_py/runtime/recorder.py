@@ -11,6 +11,8 @@ from pathlib import Path
 from rocprof_py import spool
 from rocprof_py.runtime.ranks import find_job
 
+_REMEMBERED_ROWS = 64
+
 
 class Recorder:
     """One process's tables. The caller holds the runtime's lock."""
@@ -24,6 +26,7 @@ class Recorder:
         job = find_job(os.environ)
         self._directory = spool.add_process(directory, job.rank if job else None)
         self._table = functools.cache(functools.partial(spool.TableWriter, self._directory))
+        self._counter_rows: dict[int, tuple[object, bytes]] = {}
         self._names: dict[str, int] = {}
         self._domains = {name: spool.DOMAINS.index(name) for name in session.domains if name in spool.DOMAINS}
         self.name("")
@@ -62,11 +65,19 @@ class Recorder:
 
     def dispatch(self, values: tuple[int, ...], counters: Mapping[str, Sequence[int]]) -> None:
         if self.session.counters:
+            self._table("counters").append((), self._counter_row(counters))
+        self._table("dispatches").append(values)
+
+    def _counter_row(self, counters: Mapping[str, Sequence[int]]) -> bytes:
+        # A repeated launch brings the very same object. Holding it keeps its id from being reused.
+        if id(counters) not in self._counter_rows:
+            if len(self._counter_rows) == _REMEMBERED_ROWS:
+                self._counter_rows.clear()
             row = array.array("Q")
             for name, instances in self.session.counters:
                 row.extend(counters.get(name) or [spool.ABSENT] * instances)
-            self._table("counters").append((), row.tobytes())
-        self._table("dispatches").append(values)
+            self._counter_rows[id(counters)] = counters, row.tobytes()
+        return self._counter_rows[id(counters)][1]
 
     def copy(self, values: tuple[int, ...]) -> None:
         self._table("copies").append(values)

@@ -1,3 +1,3 @@
-from tests.programs import rocprof
+from tests.command import rocprof
 
 __all__ = ["rocprof"]

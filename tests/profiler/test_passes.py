@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import rocprof_py as rp
-from tests.programs import PRELUDE, REPOSITORY, calls, column, rows, script
+from tests.command import PRELUDE, REPOSITORY, calls, column, rows, script
 
 TWO_PASSES = "pmc: SQ_WAVES\npmc: SQ_ITEMS Wavefronts\n"
 SIX_LAUNCHES = "for blocks in range(1, 7): launch('add' if blocks % 2 else 'twice', blocks)"

@@ -13,7 +13,7 @@ import pytest
 
 from rocprof_py import resources
 from rocprof_py.runtime import progress
-from tests.programs import column, rows, script, slices
+from tests.command import column, rows, script, slices
 
 PROFILER = [sys.executable, "-m", "rocprof_py"]
 
@@ -65,12 +65,10 @@ def test_a_signal_to_the_profiler_costs_no_records(rocprof, number):
         profiler.stdout.readline()
         profiler.send_signal(number)
         status = profiler.wait()
+        profiler.communicate()  # until all that it started has ended
     (raw,) = Path("raw").iterdir()
-    if number == signal.SIGKILL:
-        rocprof(raw)
-    else:
-        assert status == 143
 
+    assert status == (143 if number == signal.SIGTERM else -9)
     assert (len(rows()), is_partial()) == (1, True)
     schema = json.loads((resources.SCHEMAS / "raw-run.schema.json").read_text())
     jsonschema.validate(json.loads((raw / "rocprof-py-run.json").read_text()), schema)

@@ -10,7 +10,7 @@ import pytest
 
 from rocprof_py import resources
 from tests import perfetto_processor
-from tests.programs import REPOSITORY, calls, column, rows, script, slices
+from tests.command import REPOSITORY, calls, column, rows, script, slices
 
 
 def test_the_main_job(rocprof):

@@ -18,7 +18,7 @@ from rocprof_py.compiler import compile_hip
 from rocprof_py.runtime.abi import generate, images, layouts
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.status import STATUSES, HipError
-from tests.programs import REPOSITORY, calls, column, rows, slices
+from tests.command import REPOSITORY, calls, column, rows, slices
 from tests.tools import missing, need_package, need_program
 
 PROGRAMS = Path(__file__).with_name("programs")

@@ -151,7 +151,8 @@ def _dispatch(label_address: int, arguments_address: int) -> int:
         _say_once(f"error: {error}")
         _flush()
         return os.abort() if isinstance(error, GpuFault) else os._exit(1)
-    except KeyboardInterrupt:  # it cannot cross the C frames, so it is raised again behind them
+    except KeyboardInterrupt as interrupt:  # it cannot cross the C frames, so it is raised again behind them
+        print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr)
         _thread.interrupt_main()
     except Exception:  # a bug of ours, after which the program's results could not be trusted
         traceback.print_exc()

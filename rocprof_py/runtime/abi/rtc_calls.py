@@ -63,7 +63,9 @@ def _compile(program: _Program, count: int, address: int) -> None:
     options = _strings(address, count)
     separate = "-fgpu-rdc" in options
     try:
-        source, lowered = rtc.instantiate(program.source, options, program.expressions, program.headers)
+        source, lowered = program.source, dict[str, str]()
+        if program.expressions:
+            source, lowered = rtc.instantiate(source, options, program.expressions, program.headers)
         product = kernels.build_hip(source, options, program.name, headers=program.headers, bitcode=separate)
     except CompileError as error:
         program.log = str(error)
