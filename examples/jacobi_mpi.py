@@ -35,7 +35,9 @@ def solve(world, host_rhs, h, iterations, repeats):
             for _ in range(repeats):
                 jacobi.local_laplacian(tiles, (16, 16), (size - 2, rows - 2, size, h, h, u, au))
             MPI.Request.Waitall(requests)
-            jacobi.halo_laplacian(math.ceil(2 * (size + rows) / 512), 512, (size, rows, size, h, h, u, halo, au))
+            jacobi.halo_laplacian(
+                math.ceil(2 * (size + rows) / 512), 512, (size, rows, size, h, h, u, halo, au)
+            )
             jacobi.jacobi_iteration(math.ceil(n / 512), 512, (n, h, h, rhs, au, res, u))
             jacobi.norm1(threads, threads, (n, h, h, res, sums))
             jacobi.norm2(1, threads, (threads, sums, total))
@@ -47,7 +49,9 @@ def solve(world, host_rhs, h, iterations, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=512, help="points along each side, at least 3 for each rank")
+    parser.add_argument(
+        "--size", type=int, default=512, help="points along each side, at least 3 for each rank"
+    )
     parser.add_argument("--iterations", type=int, default=10)
     parser.add_argument("--slow-rank", type=int, help="make this rank a straggler, by repeating a kernel")
     arguments = parser.parse_args()

@@ -22,7 +22,7 @@ _WITH_A_VALUE = """
 _TAKES_A_VALUE = frozenset(_WITH_A_VALUE.split())
 _FOR_THE_LINKER = re.compile(r"-[lL].+|-Wl,.*|-Xlinker|-[uz]|-shared|-static.*|-rdynamic|-(no-)?pie|-s")
 _FOR_BOTH_STEPS = re.compile(r"-pthread|-v")
-_FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?|-v")
+_FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?")
 _IGNORED = re.compile(
     r"--hip-link|-fhip-.*launch-api|--?(rtlib|unwindlib|stdlib)=.*|-fuse-ld=.*|-flto.*|--driver-mode=.*|-pipe"
     r"|--gcc-toolchain=.*|--no-gpu-bundle-output|--cuda-host-only|--offload-host-only"

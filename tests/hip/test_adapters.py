@@ -1,0 +1,93 @@
+"""Unmodified Numba and Triton scripts under the profiler."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.command import column, rows
+from tests.tools import need_package
+
+SCRIPTS = Path(__file__).parent / "scripts"
+KERNELS = {
+    "mandelbrot": "fractal",
+    "monte_carlo": "compute_pi",
+    "ufuncs": "vectorized_gaussian",
+    "pipeline": "partial_sum",
+    "posing": "sines",
+    "heat": "diffuse",
+    "particles": "potential",
+}
+RUN_ALL = """
+import runpy, sys
+{prelude}
+for script in sys.argv[1:]:
+    runpy.run_path(script)
+print("real Numba:", hasattr(sys.modules["numba"], "stencil"))
+"""
+HIDE_NUMBA = """
+import importlib.machinery
+find = importlib.machinery.PathFinder.find_spec
+importlib.machinery.PathFinder.find_spec = lambda name, *rest: None if name == "numba" else find(name, *rest)
+"""
+
+
+def counted(name):
+    return [row for row in rows() if row["KernelName"] == f"{name}.kd"]
+
+
+@pytest.mark.parametrize("installed", [True, False], ids=["with Numba", "without Numba"])
+def test_numba_scripts_run_unchanged(rocprof, installed):
+    if installed:
+        need_package("numba")
+    Path("all.py").write_text(RUN_ALL.format(prelude="" if installed else HIDE_NUMBA))
+    Path("in.txt").write_text("pmc: SQ_WAVES\n")
+
+    outcome = rocprof(
+        "-i", "in.txt", "-o", "results.csv", "all.py", *(SCRIPTS / f"{name}.py" for name in KERNELS)
+    )
+
+    assert f"real Numba: {installed}" in outcome.out
+    assert outcome.err.count("numba.cuda and numba.hip run on the simulated GPU") == 1
+    assert {f"{kernel}.kd" for kernel in KERNELS.values()} <= set(column("KernelName"))
+    assert counted("compute_pi")[0]["SQ_WAVES"] == "16"
+
+
+def test_a_library_that_only_prefers_numba_is_not_given_the_stand_in(rocprof):
+    Path("site-packages").mkdir()
+    Path("site-packages/library.py").write_text(
+        "try:\n import numba\nexcept ImportError:\n print('fallback')"
+    )
+    Path("app.py").write_text(f"{HIDE_NUMBA}\nimport sys\nsys.path.append('site-packages')\nimport library")
+
+    assert "fallback" in rocprof("--stats", "app.py").out
+
+
+def test_results_are_those_of_numbas_simulator(rocprof):
+    need_package("numba")
+    script = SCRIPTS / "comparable.py"
+
+    rocprof("--stats", script, "ours.npz")
+    subprocess.run(
+        [sys.executable, script, "theirs.npz"], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, check=True
+    )
+
+    assert len(column("KernelName")) == 6
+    with np.load("ours.npz") as ours, np.load("theirs.npz") as theirs:
+        assert ours.files == theirs.files
+        for name in ours.files:
+            np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-12, atol=1e-14, err_msg=name)
+
+
+def test_triton_kernels_run_and_are_autotuned_by_simulated_time(rocprof):
+    need_package("triton")
+    Path("in.txt").write_text("pmc: SQ_WAVES SQ_INSTS_MFMA\n")
+
+    rocprof("-i", "in.txt", "-o", "results.csv", SCRIPTS / "triton_kernels.py")
+
+    assert counted("add")[0]["SQ_WAVES"] == "40"  # ten programs of four waves
+    assert [row["SQ_WAVES"] for row in counted("matmul")] == ["2", "32", "32"]
+    assert int(counted("matmul")[-1]["SQ_INSTS_MFMA"]) > 0
