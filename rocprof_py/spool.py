@@ -15,6 +15,7 @@ import os
 import re
 import struct
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -135,25 +136,31 @@ class _AppendFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.size = 0
-        self._window: mmap.mmap | None = None
+        self._write: Callable[[bytes], int] = len  # until there is a window, only nothing fits
         self._room = 0
 
-    def append(self, data: bytes) -> None:
-        while len(data) > self._room:
-            head, data = data[: self._room], data[self._room :]
-            self.append(head)
-            self._move_window()
-        if data and self._window is not None:
-            self._window.write(data)
-            self._room -= len(data)
-            self.size += len(data)
+    def append(self, data: bytes, commit: bytes = b"") -> None:
+        """`commit` reaches the file only after all of `data`."""
+        size = len(data) + len(commit)
+        if size <= self._room:
+            self._write(data)
+            self._write(commit)
+            self._room -= size
+            self.size += size
+            return
+        for rest in (data, commit):
+            while rest:
+                if not self._room:
+                    self._move_window()
+                head, rest = rest[: self._room], rest[self._room :]
+                self.append(head)
 
     def _move_window(self) -> None:
         try:
             with self.path.open("ab+") as file:
                 # Reserving the blocks turns a full disk into an error here, instead of SIGBUS later.
                 os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
-                self._window = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size)
+                self._write = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size).write
         except OSError as error:
             raise RocprofError(
                 f"cannot record the profile: {error.strerror}",
@@ -174,8 +181,7 @@ class TableWriter:
     def append(self, values: tuple[int, ...], text: bytes = b"") -> None:
         if text:
             self._texts.append(text)
-        self._rows.append(self._pack(*values, self._texts.size))
-        self._rows.append(b"\1")
+        self._rows.append(self._pack(*values, self._texts.size), b"\1")
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ class ComputeTimeline:
         need = min(int(share * _WHOLE), _WHOLE)
         if len(times) > _REMEMBERED_STEPS:
             del times[: _REMEMBERED_STEPS // 2], loads[: _REMEMBERED_STEPS // 2]
+        if earliest_ns >= times[-1]:  # the usual case, after everything else
+            kept = len(times) - (earliest_ns == times[-1])
+            times[kept:], loads[kept:] = (earliest_ns, earliest_ns + duration_ns), (need, 0)
+            return earliest_ns
         begin = max(earliest_ns, times[0])
         step = bisect.bisect_right(times, begin) - 1
         while step < len(times) and times[step] < begin + duration_ns:

@@ -8,9 +8,10 @@ import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from rocprof_py import gcd
 from rocprof_py.device import Device
-from rocprof_py.runtime.host import Host, Process, call, current
-from rocprof_py.runtime.hsa import Agent, Hsa, Queue
+from rocprof_py.runtime.host import Host, call, current
+from rocprof_py.runtime.hsa import Agent, Hsa, LoadedKernel, Queue
 from rocprof_py.runtime.status import HipError
 
 if TYPE_CHECKING:
@@ -44,11 +45,12 @@ class Stream:
         return self.end_ns if self.flags & NON_BLOCKING else max(self.end_ns, self.gpu.null_stream.end_ns)
 
     def advance(self, end_ns: int) -> None:
-        gpu = self.gpu
-        self.end_ns = end_ns = max(self.end_ns, end_ns)
-        gpu.end_ns = max(gpu.end_ns, end_ns)
-        if not self.flags & NON_BLOCKING:
-            gpu.blocking_end_ns = max(gpu.blocking_end_ns, end_ns)
+        """Work that began no earlier than `ready_ns` ends at this time."""
+        gpu, self.end_ns = self.gpu, end_ns
+        if end_ns > gpu.end_ns:
+            gpu.end_ns = end_ns
+        if end_ns > gpu.blocking_end_ns and not self.flags & NON_BLOCKING:
+            gpu.blocking_end_ns = end_ns
 
     def hardware_queue(self, host: Host) -> Queue:
         if self.queue is None:
@@ -70,6 +72,9 @@ class Gpu:
     end_ns: int = 0
     blocking_end_ns: int = 0
     queue_users: dict[Queue, int] = field(default_factory=dict)
+    modules: dict[object, gcd.Module] = field(default_factory=dict)
+    kernels: dict[object, LoadedKernel] = field(default_factory=dict)
+    """What has been loaded here, by the `Module` and the `Function`."""
     peers: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -98,21 +103,17 @@ class Platform:
         """The addresses that the program has allocated or registered."""
 
 
-_platforms: weakref.WeakKeyDictionary[Process, Platform] = weakref.WeakKeyDictionary()
-
-
 def platform(host: Host) -> Platform:
-    state = _platforms.get(host.process)
-    if state is None:
-        for process, inherited in _platforms.items():
-            if process.pid != host.process.pid and inherited.hsa.memory.used:
-                raise HipError(
-                    "hipErrorNotInitialized",
-                    "this process was forked after its parent had used the GPU, and cannot share that state",
-                    remedy="Fork before the first GPU call, or use multiprocessing's 'spawn' start method.",
-                )
-        state = _platforms[host.process] = Platform(host)
-    return state
+    process = host.process
+    if process.platform is None:
+        if process.forked_from_used_gpu:
+            raise HipError(
+                "hipErrorNotInitialized",
+                "this process was forked after its parent had used the GPU, and cannot share that state",
+                remedy="Fork before the first GPU call, or use multiprocessing's 'spawn' start method.",
+            )
+        process.platform = Platform(host)
+    return process.platform
 
 
 def find_gpu(host: Host, ordinal: int | None = None) -> Gpu:

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from rocprof_py import spool
 from rocprof_py.device import DEFAULT_DEVICE, load_device
@@ -18,6 +19,9 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import clock
 from rocprof_py.runtime.recorder import Recorder
 from rocprof_py.runtime.status import HipError
+
+if TYPE_CHECKING:
+    from rocprof_py.runtime.devices import Platform
 
 DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
 
@@ -30,6 +34,11 @@ class Process:
         self.lock = threading.RLock()
         """Held through every call: work runs when it is enqueued, so calls take turns."""
         self.model = load_device(os.environ.get(DEVICE_VARIABLE) or DEFAULT_DEVICE)
+        self.platform: Platform | None = None
+        """Made by the first call that needs a device."""
+        self.forked_from_used_gpu = any(
+            other.platform and other.platform.hsa.memory.used for other in _processes.values()
+        )
         self.correlations = itertools.count(1)
         self.range_ids = itertools.count(1)
         self.logs_calls = os.environ.get("AMD_LOG_LEVEL", "") in ("3", "4", "5")
@@ -87,7 +96,9 @@ class Host:
         self._depth += 1
         if name:
             costs = process.model.api_ns
-            self._earliest_end = max(self._earliest_end, self._begin + costs.get(name, costs["default"]))
+            end = self._begin + (costs[name] if name in costs else costs["default"])
+            if end > self._earliest_end:
+                self._earliest_end = end
         return self
 
     def __enter__(self) -> Host:
@@ -120,8 +131,8 @@ class Host:
         costs = self.process.model.hsa_ns
         begin = self.now if begin is None else begin
         self.now = max(self.now, begin + costs.get(name, costs["default"]))
-        correlation = next(self.process.correlations)
         if self.recorder and self.recorder.traces_lower_layers:
+            correlation = next(self.process.correlations)
             self.recorder.call(domain, name, (begin, self.now, correlation, self.tid), arguments)
 
     def _log(self, end: int, error: BaseException | None) -> None:

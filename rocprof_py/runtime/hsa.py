@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import ctypes
+import functools
 import itertools
 import os
 import sys
@@ -23,6 +24,7 @@ from rocprof_py.runtime.tuning import simulator_options
 from rocprof_py.runtime.visibility import visible_gcds
 
 QUEUE_PACKETS = 16384
+_SUBMIT_CALLS = ("hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")
 
 
 @dataclass(eq=False)
@@ -76,6 +78,7 @@ class Hsa:
         self.agents = [
             Agent(index, gcd.Gcd(model, self.memory, index, options)) for index in range(len(gcds))
         ]
+        self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
         self._queue_ids = itertools.count()
         self.kernel_ns = 0
         """The sum of the durations of all dispatches."""
@@ -166,16 +169,12 @@ class Hsa:
         end = begin + result.duration_ns
         queue.packet_ends.append(end)
         if recorder:
-            kernel, descriptor = loaded.kernel, loaded.kernel.info.descriptor
-            granule = self.model.chip.lds_granule_bytes
-            lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
             row = (
                 *(index, host.correlation, host.tid, recorder.name(loaded.name)),
                 *(agent.index, queue.id, queue.write_index - 1, stream),
                 *launch.grid,
                 *launch.workgroup,
-                *(lds_bytes + -lds_bytes % granule, descriptor.scratch_bytes),
-                *(descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs, kernel.address),
+                *_resources(loaded, launch.dynamic_lds_bytes, self.model.chip.lds_granule_bytes),
                 *(host.now, begin, end, end + self.model.queue.completion_latency_ns, result.extrapolated),
             )
             recorder.dispatch(row, result.counters)
@@ -194,7 +193,11 @@ class Hsa:
         if show_progress:
             self._progress.begin(self._dispatches, loaded.name)
             on_progress = self._progress.update
-        hooks = gcd.Hooks(printer.on_message if printer else None, on_progress)
+        hooks = (
+            gcd.Hooks(printer.on_message if printer else None, on_progress)
+            if printer or on_progress
+            else None
+        )
         try:
             return agent.chip.dispatch(loaded.kernel, launch, hooks)
         except GpuFault as fault:
@@ -211,8 +214,11 @@ class Hsa:
         """Write a packet and ring the doorbell. Returns the earliest time at which the packet can start."""
         if len(queue.packet_ends) == QUEUE_PACKETS:
             host.now = max(host.now, queue.packet_ends[0])
-        host.lower_call("hsa", "hsa_queue_add_write_index_screlease", f"{queue.id}, 1")
-        host.lower_call("hsa", "hsa_signal_store_screlease", f"{{handle={queue.id}}}, {queue.write_index}")
+        if host.recorder and host.recorder.traces_lower_layers:
+            host.lower_call("hsa", _SUBMIT_CALLS[0], f"{queue.id}, 1")
+            host.lower_call("hsa", _SUBMIT_CALLS[1], f"{{handle={queue.id}}}, {queue.write_index}")
+        else:
+            host.now += self._submit_ns
         queue.write_index += 1
         return max(after_ns, queue.packet_ends[-1], host.now + self.model.queue.dispatch_latency_ns)
 
@@ -224,6 +230,20 @@ class Hsa:
         )
         _record_copy(host, agent, copy, (begin, end), stream)
         return end
+
+
+@functools.lru_cache(maxsize=256)
+def _resources(loaded: LoadedKernel, dynamic_lds_bytes: int, lds_granule_bytes: int) -> tuple[int, ...]:
+    """The fields of a dispatch record from `lds_bytes` to `code_address`."""
+    descriptor = loaded.kernel.info.descriptor
+    lds_bytes = descriptor.lds_bytes + dynamic_lds_bytes
+    registers = (descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs)
+    return (
+        lds_bytes + -lds_bytes % lds_granule_bytes,
+        descriptor.scratch_bytes,
+        *registers,
+        loaded.kernel.address,
+    )
 
 
 def _record_copy(host: Host, agent: Agent, copy: Transfer, span: tuple[int, int], stream: int) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-import weakref
 from dataclasses import dataclass, field
 
 import pycxxfilt
@@ -16,7 +15,7 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import printf
 from rocprof_py.runtime.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
 from rocprof_py.runtime.graphs import Operation, enqueue
-from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.host import Host, Process, call, current
 from rocprof_py.runtime.hsa import LoadedKernel
 from rocprof_py.runtime.status import HipError
 from rocprof_py.runtime.streams import handle_of
@@ -35,15 +34,14 @@ class Module:
         self.functions = {name: Function(self, info) for name, info in code.kernels.items()}
         self.pointers: dict[str, int] = {}
         """Pointer variables to set in each loaded copy."""
-        self._loaded: weakref.WeakKeyDictionary[Gpu, gcd.Module] = weakref.WeakKeyDictionary()
 
     def on(self, host: Host, gpu: Gpu) -> gcd.Module:
-        if gpu not in self._loaded:
-            loaded = self._loaded[gpu] = gpu.hsa.load(host, gpu.agent, self.code)
+        if self not in gpu.modules:
+            loaded = gpu.modules[self] = gpu.hsa.load(host, gpu.agent, self.code)
             for name, value in self.pointers.items():
                 if variable := loaded.variable(name):
                     ctypes.c_uint64.from_address(variable[0]).value = value
-        return self._loaded[gpu]
+        return gpu.modules[self]
 
 
 @dataclass(eq=False)
@@ -51,7 +49,6 @@ class Function:
     module: Module
     kernel: gcd.KernelInfo
     handle: int = field(default_factory=handles.__next__)
-    _loaded: weakref.WeakKeyDictionary[Gpu, LoadedKernel] = field(default_factory=weakref.WeakKeyDictionary)
 
     @functools.cached_property
     def name(self) -> str:
@@ -63,11 +60,11 @@ class Function:
             return mangled
 
     def on(self, host: Host, gpu: Gpu) -> LoadedKernel:
-        loaded = self._loaded.get(gpu)
+        loaded = gpu.kernels.get(self)
         if loaded is None:
             kernel = self.module.on(host, gpu).kernels[self.kernel.name]
             printer = printf.attach(gpu.hsa.memory, self.module.code, self.kernel)
-            loaded = self._loaded[gpu] = LoadedKernel(kernel, self.name, printer)
+            loaded = gpu.kernels[self] = LoadedKernel(kernel, self.name, printer)
         return loaded
 
 
@@ -119,15 +116,27 @@ def launch(
     cooperative: bool = False,
 ) -> None:
     """Launch a kernel. `arguments` holds its explicit arguments, each at its offset in the metadata."""
-    text = (
+    text = _launch_text(function, blocks, threads, shared_bytes, stream)
+    with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
+        operation = launching(
+            function, grid_of(blocks, threads), threads, arguments, shared_bytes, cooperative
+        )
+        enqueue(host, find_stream(host, stream), operation)
+
+
+@functools.lru_cache(maxsize=256)
+def _launch_text(
+    function: Function, blocks: gcd.Shape, threads: gcd.Shape, shared: int, stream: Stream | None
+) -> str:
+    return (
         f"function_address={function.handle:#x}, numBlocks={{z={blocks[2]}, y={blocks[1]}, x={blocks[0]}}}, "
         f"dimBlocks={{z={threads[2]}, y={threads[1]}, x={threads[0]}}}, "
-        f"sharedMemBytes={shared_bytes}, stream={handle_of(stream)}"
+        f"sharedMemBytes={shared}, stream={handle_of(stream)}"
     )
-    with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
-        grid = (blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2])
-        operation = launching(function, grid, threads, arguments, shared_bytes, cooperative)
-        enqueue(host, find_stream(host, stream), operation)
+
+
+def grid_of(blocks: gcd.Shape, threads: gcd.Shape) -> gcd.Shape:
+    return blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2]
 
 
 def launching(
@@ -139,7 +148,7 @@ def launching(
     cooperative: bool = False,
 ) -> Operation:
     """The dispatch of a `grid` of work-items. Raises HIP's error for a launch that the device cannot take."""
-    _check(function, grid, workgroup, shared_bytes, cooperative)
+    _check(current().process, function, grid, workgroup, shared_bytes, cooperative)
 
     def operation(host: Host, stream: Stream, after_ns: int) -> int:
         hsa = stream.gpu.hsa
@@ -160,9 +169,14 @@ def launching(
 
 @functools.lru_cache(maxsize=1024)
 def _check(
-    function: Function, grid: gcd.Shape, workgroup: gcd.Shape, shared_bytes: int, together: bool
+    process: Process,
+    function: Function,
+    grid: gcd.Shape,
+    workgroup: gcd.Shape,
+    shared_bytes: int,
+    together: bool,
 ) -> None:
-    chip, kernel, threads = device_model().chip, function.kernel, math.prod(workgroup)
+    chip, kernel, threads = process.model.chip, function.kernel, math.prod(workgroup)
     subject = f"{function.name} cannot be launched"
     if min(workgroup) < 1 or threads > MAX_WORKGROUP_SIZE:
         detail = f"{subject} with blocks of {workgroup} threads"

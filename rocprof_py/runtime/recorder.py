@@ -59,9 +59,8 @@ class Recorder:
         number = self._domains.get(domain)
         only = self.session.functions.get(domain)
         if number is not None and (only is None or name in only):
-            # rocprof's way of printing them, unbalanced brackets and all.
-            text = f"( {text.replace('=', '(').replace(',', ')')}))" if domain == "hip" else f"({text})"
-            self._table("calls").append((*span, number, self.name(name), stream, event), _encode(text))
+            row = (*span, number, self._names.get(name) or self.name(name), stream, event)
+            self._table("calls").append(row, _as_rocprof_prints(domain, text))
 
     def dispatch(self, values: tuple[int, ...], counters: Mapping[str, Sequence[int]]) -> None:
         if self.session.counters:
@@ -88,6 +87,14 @@ class Recorder:
 
     def note(self, kind: int, message: str) -> None:
         self._table("notes").append((kind,), _encode(message))
+
+
+@functools.lru_cache(maxsize=256)
+def _as_rocprof_prints(domain: str, arguments: str) -> bytes:
+    """Unbalanced brackets and all."""
+    return _encode(
+        f"( {arguments.replace('=', '(').replace(',', ')')}))" if domain == "hip" else f"({arguments})"
+    )
 
 
 def _encode(text: str) -> bytes:

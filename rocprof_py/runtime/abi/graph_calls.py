@@ -10,7 +10,7 @@ from typing import Any
 from rocprof_py.gcd import Shape
 from rocprof_py.runtime import graphs, kernels, streams, transfers
 from rocprof_py.runtime.abi import layouts, state
-from rocprof_py.runtime.abi.launch_calls import find_function, grid_of, pack_arguments
+from rocprof_py.runtime.abi.launch_calls import find_function, pack_arguments
 from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d
 from rocprof_py.runtime.abi.stream_calls import host_function
 from rocprof_py.runtime.abi.table import accept, export
@@ -28,7 +28,7 @@ def _shape(dimensions: Any) -> Shape:
 def _kernel(parameters: Any) -> Operation:
     function, threads = find_function(parameters.func), _shape(parameters.blockDim)
     arguments = pack_arguments(function, parameters.kernelParams, parameters.extra)
-    grid = grid_of(_shape(parameters.gridDim), threads)
+    grid = kernels.grid_of(_shape(parameters.gridDim), threads)
     return kernels.launching(function, grid, threads, arguments, parameters.sharedMemBytes)
 
 

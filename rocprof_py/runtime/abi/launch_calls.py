@@ -16,7 +16,7 @@ from rocprof_py.runtime.abi.table import accept, export
 from rocprof_py.runtime.devices import Stream, device_model, find_stream
 from rocprof_py.runtime.graphs import enqueue
 from rocprof_py.runtime.host import call
-from rocprof_py.runtime.kernels import Function, Module
+from rocprof_py.runtime.kernels import Function, Module, grid_of
 from rocprof_py.runtime.status import HipError
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
@@ -60,10 +60,6 @@ def pack_arguments(function: Function, pointers: int, extra: int = 0) -> bytes:
     for (offset, size), address in zip(slots, addresses, strict=True):
         segment[offset : offset + size] = ctypes.string_at(address, size)
     return bytes(segment)
-
-
-def grid_of(blocks: Shape, threads: Shape) -> Shape:
-    return blocks[0] * threads[0], blocks[1] * threads[1], blocks[2] * threads[2]
 
 
 def _launch(

@@ -92,9 +92,15 @@ def _build(root: Path) -> bytes:
 def _build_libraries(directory: Path) -> None:
     from rocprof_py.runtime.abi import generate
 
+    # They only forward calls, and optimising so many functions would double the time of a first use.
     def build(soname: str, source: str, needed: str, script: str | None = None) -> None:
         make = functools.partial(
-            native.build_library, source, soname, needed=[directory / needed], version_script=script
+            native.build_library,
+            source,
+            soname,
+            needed=[directory / needed],
+            flags=["-O0"],
+            version_script=script,
         )
         _write(
             directory / soname, cache.fetch("runtime", [soname, source, script or "", native.digest()], make)

@@ -200,8 +200,8 @@ static struct operation* take(word request) {
 enum { ARGUMENTS = 13 };
 #define FORWARD(call) (call)->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12])
 
-/* The positions of a call's arguments, from 1; 0 for those that it lacks. */
-struct shape { int count, type, peer, tag, communicator, request, flag, status, indices; };
+/* The positions of a call's arguments, from 1; 0 for those that it lacks. `lists` hold a count for each rank. */
+struct shape { int count, type, peer, tag, communicator, request, flag, status, indices, lists[4]; };
 struct call {
   const char* name;
   mpi_function real;
@@ -395,13 +395,36 @@ static int intercept(struct call* call, int (*handle)(struct call*)) {
   return result;
 }
 
+/* mpi4py takes the existence of our calls for large counts to mean that the library has them. Where it does not,
+   we make the ordinary call. */
+static int intercept_narrowed(struct call* call, int (*handle)(struct call*)) {
+  enum { MPI_ERR_COUNT = 2 };
+  int *narrow[4] = {NULL}, ranks = 0, between_groups, fits = 1;
+  if (call->at.lists[0]) {
+    PMPI(Comm_test_inter)(ARGUMENT(communicator), &between_groups);
+    (between_groups ? PMPI(Comm_remote_size) : PMPI(Comm_size))(ARGUMENT(communicator), &ranks);
+  }
+  for (int i = 0; i < 4 && call->at.lists[i]; i++) {
+    const i64* wide = (const i64*)ARGUMENT(lists[i]);
+    if (!wide) continue;
+    ARGUMENT(lists[i]) = (word)(narrow[i] = malloc(ranks * sizeof(int)));
+    for (int rank = 0; rank < ranks; rank++) fits &= (narrow[i][rank] = wide[rank]) == wide[rank];
+  }
+  if (call->at.count) fits &= ARGUMENT(count) == (int)ARGUMENT(count);
+  int result = fits ? intercept(call, handle) : MPI_ERR_COUNT;
+  for (int i = 0; i < 4; i++) free(narrow[i]);
+  return result;
+}
+
 #define DEFINE(symbol, name, large, handle, ...) \
   int symbol(word a0, word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9, word a10, \
              word a11, word a12) { \
     static mpi_function real; \
-    if (!real) real = find_symbol("P" #symbol, __builtin_return_address(0)); \
+    static int narrowed; \
+    if (!real) narrowed = !find_symbol("P" #symbol, __builtin_return_address(0)); \
+    if (!real) real = find_symbol(narrowed ? "P" name : "P" #symbol, NULL); \
     struct call call = {name, real, {__VA_ARGS__}, large, {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12}}; \
-    return intercept(&call, handle); \
+    return narrowed ? intercept_narrowed(&call, handle) : intercept(&call, handle); \
   }
 #define CALL(name, handle, ...) DEFINE(MPI_##name, "MPI_" #name, 0, handle, __VA_ARGS__)
 /* With its twin for large counts, which mpi4py uses where there is one. */

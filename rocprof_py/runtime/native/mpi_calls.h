@@ -44,6 +44,10 @@ CALL(Request_free, abandon, .request = 1)
 #define COLLECTIVE(name, twin, handle, last, ...) \
   COUNTED(name, handle, .communicator = last, __VA_ARGS__) \
   COUNTED(twin, handle, .communicator = last, .request = last + 1, __VA_ARGS__)
+/* The lists of a non-blocking one would have to outlive the call, so its form for large counts is left alone. */
+#define VARYING(name, twin, handle, last, ...) \
+  COUNTED(name, handle, .communicator = last, __VA_ARGS__) \
+  CALL(twin, handle, .communicator = last, .request = last + 1, __VA_ARGS__)
 
 COLLECTIVE(Barrier, Ibarrier, collective, 1)
 COLLECTIVE(Bcast, Ibcast, collective, 5, .count = 2, .type = 3, .peer = 4)
@@ -52,19 +56,19 @@ COLLECTIVE(Allreduce, Iallreduce, collective, 6, .count = 3, .type = 4)
 COLLECTIVE(Scan, Iscan, collective, 6, .count = 3, .type = 4)
 COLLECTIVE(Exscan, Iexscan, collective, 6, .count = 3, .type = 4)
 COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, collective, 6, .count = 3, .type = 4)
-COLLECTIVE(Reduce_scatter, Ireduce_scatter, collective, 6)
+VARYING(Reduce_scatter, Ireduce_scatter, collective, 6, .lists = {3})
 COLLECTIVE(Gather, Igather, collective_in_place, 8, .count = 2, .type = 3, .peer = 7)
-COLLECTIVE(Gatherv, Igatherv, collective_in_place, 9, .count = 2, .type = 3, .peer = 8)
+VARYING(Gatherv, Igatherv, collective_in_place, 9, .count = 2, .type = 3, .peer = 8, .lists = {5, 6})
 COLLECTIVE(Scatter, Iscatter, collective_in_place, 8, .count = 5, .type = 6, .peer = 7)
-COLLECTIVE(Scatterv, Iscatterv, collective_in_place, 9, .count = 6, .type = 7, .peer = 8)
+VARYING(Scatterv, Iscatterv, collective_in_place, 9, .count = 6, .type = 7, .peer = 8, .lists = {2, 3})
 COLLECTIVE(Allgather, Iallgather, collective, 7, .count = 5, .type = 6)
-COLLECTIVE(Allgatherv, Iallgatherv, collective_in_place, 8, .count = 2, .type = 3)
+VARYING(Allgatherv, Iallgatherv, collective_in_place, 8, .count = 2, .type = 3, .lists = {5, 6})
 COLLECTIVE(Alltoall, Ialltoall, collective, 7, .count = 5, .type = 6)
-COLLECTIVE(Alltoallv, Ialltoallv, collective, 9)
-COLLECTIVE(Alltoallw, Ialltoallw, collective, 9)
+VARYING(Alltoallv, Ialltoallv, collective, 9, .lists = {2, 3, 6, 7})
+VARYING(Alltoallw, Ialltoallw, collective, 9, .lists = {2, 3, 6, 7})
 COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, collective, 7, .count = 2, .type = 3)
 COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, collective, 7, .count = 2, .type = 3)
-COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, collective, 9)
+CALL(Neighbor_alltoallv, collective, .communicator = 9)
 
 /* Here the position is that of the new communicator. */
 CALL(Comm_dup, make_communicator, .communicator = 2)
