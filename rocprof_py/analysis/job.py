@@ -223,7 +223,7 @@ class Job:
             raise NotCollected("the profile has no MPI calls", remedy="Profile with --mpi-trace.")
 
     def activity(self, bins: int = 100) -> pd.DataFrame:
-        """The percentage of time in which each rank ran a kernel: a row per rank, a column per bin's start."""
+        """The percentage of time in kernels, with a row per rank and a column per bin's start."""
         known = [span for span in self.spans if span and span[1] > span[0]]
         if not known:
             raise NotCollected("the ranks have no timestamps", remedy="Profile with --stats.")

@@ -16,6 +16,8 @@ from rocprof_py.trace.model import TraceData, remembered
 
 SHORT_KERNEL_NS = 10_000
 LAUNCH_BOUND_SHARE = 0.2
+TURNAROUND_NS = 1_000_000
+"""A longer pause is the host doing something else, and not the cost of a launch or a synchronisation."""
 
 
 def _launched(selected: operations.Selected) -> columns.Mask:
@@ -38,10 +40,9 @@ def _latency(work: Operations, rows: Ints) -> Ints:
 def _depth(work: Operations, gpu_rows: slice, rows: Ints) -> Ints:
     """Work launched and not yet begun on the GPU, just before each launch."""
     known = work.launch[gpu_rows] >= 0
-    launched = np.searchsorted(np.sort(work.launch[gpu_rows][known], kind="stable"), work.launch[rows])
-    return np.maximum(
-        0, launched - np.searchsorted(work.begin[gpu_rows][known], work.launch[rows], side="right")
-    )
+    launched: Ints = np.searchsorted(np.sort(work.launch[gpu_rows][known], kind="stable"), work.launch[rows])
+    begun: Ints = np.searchsorted(work.begin[gpu_rows][known], work.launch[rows], side="right")
+    return intervals.at_least_zero(launched - begun)
 
 
 def launch_latency(trace: TraceData) -> pd.DataFrame:
@@ -73,7 +74,7 @@ def launch_summary(trace: TraceData) -> pd.DataFrame:
     """A row per GPU.
 
     It is launch-bound if host wait exceeds 20% of its window and its median kernel is shorter than the
-    median interval between launches.
+    median interval between launches, which is under a millisecond.
     """
     selected = operations.of(trace)
     work, launched, gaps = selected.all, _launched(selected), idle.find_gaps(trace)
@@ -103,7 +104,9 @@ def launch_summary(trace: TraceData) -> pd.DataFrame:
             "median_queue_depth": np.median(_depth(work, gpu.rows, rows)),
             "short_kernel_percent": 100 * (duration < SHORT_KERNEL_NS).mean(),
             "host_wait_percent": 100 * host_wait,
-            "launch_bound": bool(host_wait > LAUNCH_BOUND_SHARE and median_kernel < median_interval),
+            "launch_bound": bool(
+                host_wait > LAUNCH_BOUND_SHARE and median_kernel < median_interval < TURNAROUND_NS
+            ),
         }
         found.append(row)
     return pd.DataFrame(found)

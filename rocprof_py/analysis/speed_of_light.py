@@ -18,9 +18,9 @@ Metric = tuple[Floats, str, float]
 """Values by kernel, their unit, and the peak."""
 
 
-def _throughputs(found: Counts, machine: Machine) -> dict[str, Metric]:
+def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, Metric]:
     """What a kernel can be bound by."""
-    peaks, time_ns, cycles = machine.peaks, found.time_ns, found.cu_cycles
+    peaks, time_ns = machine.peaks, found.time_ns
     metrics = {
         roof: (found.quotient(count, time_ns), "GFLOP/s", peaks[roof])
         for roof, count in found.operations.items()
@@ -88,7 +88,7 @@ def resident_waves(found: Counts) -> Floats:
 def speed_of_light(trace: TraceData) -> pd.DataFrame:
     """A row per kernel and metric that the counters give, with its share of the peak."""
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
-    metrics = _throughputs(found, machine) | _others(found, machine)
+    metrics = _throughputs(found, machine, found.cu_cycles) | _others(found, machine)
     wide = found.per_kernel(**{name: values for name, (values, _, _) in metrics.items()})
     frame = wide.melt(["name", "dispatches"], list(metrics), var_name="metric", ignore_index=False).dropna()
     if frame.empty:
@@ -106,7 +106,12 @@ def bottlenecks(trace: TraceData) -> pd.DataFrame:
     `bound` is that unit from 60% up. Below, it is `latency` if both the VALU and HBM were measured.
     """
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
-    percents = {name: 100 * values / peak for name, (values, _, peak) in _throughputs(found, machine).items()}
+    # The collection window is some 13,000 cycles longer than the kernel, which would hide a short one's
+    # bound.
+    cycles = np.fmin(found.cu_cycles, found.time_ns * machine.compute_units * machine.clock_mhz / 1000)
+    percents = {
+        name: 100 * values / peak for name, (values, _, peak) in _throughputs(found, machine, cycles).items()
+    }
     table = np.nan_to_num(list(percents.values()), nan=-1)
     highest, busiest = table.max(axis=0), table.argmax(axis=0)
     computes = counters.known_sum([values for name, values in percents.items() if name.startswith("VALU")])

@@ -86,7 +86,7 @@ def summarise(trace: TraceData) -> Summary:
         operators=lambda: ranges.time_by_range(trace, "operator"),
         bottlenecks=lambda: speed_of_light.bottlenecks(trace),
         memory=lambda: memory.memory_traffic(trace),
-        occupancy=lambda: occupancy.occupancy(trace),
+        occupancy=lambda: occupancy.occupancy(trace).dropna(subset="limiter"),
     )
     return _with_job(summary, job.of(trace)) if len(trace.ranks) > 1 else summary
 

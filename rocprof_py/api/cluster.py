@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py.analysis import job, summary
-from rocprof_py.api.load import on_gpu
+from rocprof_py.api.inputs import find_members, on_gpu
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import jobs, parquet
 from rocprof_py.formats.discovery import Inputs
@@ -68,14 +68,14 @@ class Request:
 def summarise(inputs: Inputs, *, client: Any = None, gpu: str | None = None) -> dict[str, pd.DataFrame]:
     """The tables of `rocprof-py summary`, without ever holding more than a few ranks of a large job.
 
-    `client` is a `distributed.Client` whose workers see the same files. Without one, all local cores are used.
+    `client` is a `distributed.Client` whose workers see the same files. Without one, local cores are used.
     """
-    return Request(jobs.find_members(inputs), gpu).summarised(client)[0].tables
+    return Request(find_members(inputs), gpu).summarised(client)[0].tables
 
 
 def to_parquet(inputs: Inputs, output: str | os.PathLike[str], *, client: Any = None) -> list[Path]:
     """Convert a job to Parquet rank by rank, on one clock, with a file per table and rank."""
-    return write_parquet(jobs.find_members(inputs, every_run_a_rank=True), Path(output), client)[0]
+    return write_parquet(find_members(inputs, every_run_a_rank=True), Path(output), client)[0]
 
 
 def write_parquet(members: list[Member], output: Path, client: Any) -> tuple[list[Path], TraceData]:
@@ -120,7 +120,10 @@ def reduce(members: list[Member], client: Any = None) -> tuple[job.Job, list[Mem
         if isinstance(result, RocprofError):
             roster.lose(member, result)
         elif (rank := roster.admit(member, result[0], result[1].communication.info.ranks)) is not None:
-            admitted[rank] = Member(member.runs, rank), result[1] if result[0] else result[1].renumbered(rank)
+            admitted[rank] = (
+                replace(member, rank=rank),
+                result[1] if result[0] else result[1].renumbered(rank),
+            )
     warnings = roster.close()
     kept, digests = map(list, zip(*(admitted[rank] for rank in sorted(admitted)), strict=True))
     settled = jobs.settled([digest.communication.info.alignments for digest in digests])
@@ -169,7 +172,8 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         ) from error
     where = {"scheduler_file" if os.path.isfile(scheduler) else "address": scheduler}
     try:
-        client = distributed.Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+        connect: Any = distributed.Client
+        client = connect(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RocprofError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
     with client:

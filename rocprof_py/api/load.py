@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from rocprof_py.analysis import gpus
+from rocprof_py.api.inputs import find_members, on_gpu
 from rocprof_py.api.trace import Trace
 from rocprof_py.formats import jobs
 from rocprof_py.formats.discovery import Inputs
-from rocprof_py.trace.model import TraceData
 
 
 def load(inputs: Inputs, *, gpu: str | None = None) -> Trace:
@@ -16,8 +15,4 @@ def load(inputs: Inputs, *, gpu: str | None = None) -> Trace:
     and the ranks of a job are put on one clock. `gpu` names the GPU, such as `"mi250x"`, for files that do
     not describe it.
     """
-    return Trace(on_gpu(jobs.load(jobs.find_members(inputs)), gpu))
-
-
-def on_gpu(trace: TraceData, gpu: str | None) -> TraceData:
-    return trace if gpu is None else trace.with_info(gpus=(gpus.named(gpu),))
+    return Trace(on_gpu(jobs.load(find_members(inputs)), gpu))

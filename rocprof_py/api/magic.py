@@ -38,9 +38,10 @@ def _parsed(line: str) -> argparse.Namespace:
     parser.add_argument("-o")
     parser.add_argument("-i", action="store_true")  # rocprof's flag before a counter file is not needed.
     try:
-        options, options.counters = parser.parse_known_args(shlex.split(line))
+        options, counters = parser.parse_known_args(shlex.split(line))
     except (argparse.ArgumentError, ValueError) as error:
         raise RocprofError(str(error), remedy=_USAGE) from error
-    if any(word.startswith("-") for word in options.counters) or (options.o and not options.o.isidentifier()):
+    options.counters = counters
+    if any(word.startswith("-") for word in counters) or (options.o and not options.o.isidentifier()):
         raise RocprofError(f"cannot understand {line!r}", remedy=_USAGE)
     return options

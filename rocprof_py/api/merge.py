@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rocprof_py.api import convert
+from rocprof_py.api.inputs import find_members
 from rocprof_py.api.trace import Trace
 from rocprof_py.formats import jobs
 from rocprof_py.formats.discovery import Inputs
@@ -29,7 +30,7 @@ def merged(
     inputs: Inputs, output: Path, to: str | Iterable[str] | None
 ) -> tuple[TraceData, convert.Converted]:
     base, named = convert.destination(output, None)
-    members = jobs.find_members(inputs, every_run_a_rank=True, exclude=base)
+    members = find_members(inputs, every_run_a_rank=True, exclude=base)
     trace = jobs.load(members)
     # The extension chooses the timeline, and the tables come with either.
     formats = to or (

@@ -57,7 +57,7 @@ def request(
     time: str | None,
 ) -> Request:
     from rocprof_py.api.cluster import Request
-    from rocprof_py.formats import jobs
+    from rocprof_py.api.inputs import find_members
 
     filters = {
         "kernel": kernel,
@@ -66,7 +66,7 @@ def request(
         "rank": _numbers(rank),
         "time": time,
     }
-    return Request(jobs.find_members(inputs), gpu, filters)
+    return Request(find_members(inputs), gpu, filters)
 
 
 def _numbers(text: str | None) -> list[int] | None:

@@ -30,7 +30,7 @@ def command(
     rank: shared.Rank = None,
     time: shared.Time = None,
 ) -> None:
-    """Rewrite a profile as rocprof v1's files, a Perfetto trace, Parquet or a rocprofiler-compute workload."""
+    """Rewrite a profile as rocprof's files, a Perfetto trace, Parquet or a rocprofiler-compute workload."""
     from rocprof_py.api import cluster, convert
     from rocprof_py.formats import jobs
 

@@ -13,7 +13,7 @@ from rocprof_py.formats.source import Source
 def walk(
     source: Source, event: Any, on_events: Callable[[Block], None], wanted: dict[str, Any]
 ) -> dict[str, Any]:
-    """Hand the events to `on_events` in blocks, and return the values of the `wanted` keys, as those types."""
+    """Hand the events to `on_events` in blocks, and return the `wanted` keys' values, as those types."""
     stream = JsonStream(source)
     values = {}
     has_events = False

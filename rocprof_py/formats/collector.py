@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -29,6 +30,7 @@ READ_ARGS = re.compile(r"Mem(?:cpy|set)|Event|Synchronize")
 """The calls whose arguments analyses need."""
 
 
+@lru_cache(maxsize=1 << 14)
 def operation_table(label: str) -> str:
     """Where a record of device work belongs. Labels are matched whole, so `vecCopy` stays a kernel."""
     if _COPY_LABEL.fullmatch(label):

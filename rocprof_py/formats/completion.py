@@ -85,7 +85,7 @@ def _with_pids(trace: TraceData) -> TraceData:
 
 
 def _with_hip_links(trace: TraceData) -> TraceData:
-    """Work that was traced at the HSA layer belongs to the HIP call that was under way as it was submitted."""
+    """Work traced at the HSA layer belongs to the HIP call that was under way as it was submitted."""
     api, kernels, copies = trace.api, trace.kernels, trace.copies
     if not api.num_rows:
         return trace

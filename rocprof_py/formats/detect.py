@@ -97,7 +97,7 @@ def _is_protobuf(head: bytes) -> bool:
 def _json_reader(source: Source) -> Reader:
     if source.head.lstrip().startswith(b","):
         raise source.error(
-            "this is not a usable trace: it is a stray line that rocprof writes under --stats with no tracing",
+            "this is not a usable trace: it is the stray line that rocprof writes under --stats alone",
             remedy="Open the .db or .csv beside it.",
         )
     if f'"{sdk_json.TOP_KEY}"'.encode() in source.head:
@@ -135,6 +135,6 @@ def _unknown(source: Source) -> RocprofError:
     return UnknownFormat(
         "this is not a profile in any format that rocprof-py reads",
         path=source.path,
-        remedy="It reads the CSV, JSON, database, text and Perfetto files of rocprof, rocprofv2 and rocprofv3, "
+        remedy="It reads the CSV, JSON, database, text and Perfetto files of rocprof v1, v2 and v3, "
         "rocprofiler-compute workloads, rpd files and PyTorch traces. A CSV file needs its header row.",
     )

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeGuard
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import discovery, runs
-from rocprof_py.formats.discovery import Inputs, Run
+from rocprof_py.formats.discovery import Run
+from rocprof_py.formats.runs import read_run
 from rocprof_py.trace import clocks, ranks
 from rocprof_py.trace.model import Alignment, Rank, TraceData, concat
 
@@ -23,6 +24,7 @@ class Member:
     runs: tuple[Run, ...]
     rank: int | None = None
     """What the names or the order of the files say. A rank that the files themselves state comes first."""
+    reader: Callable[..., TraceData | None] = read_run
 
     def anchored(self) -> Member:
         """With absolute paths, for a process that has another working directory."""
@@ -30,7 +32,7 @@ class Member:
             replace(run, prefix=run.prefix.absolute(), files=tuple(map(Path.absolute, run.files)))
             for run in self.runs
         )
-        return Member(tuple(runs), self.rank)
+        return replace(self, runs=tuple(runs))
 
     @property
     def label(self) -> str:
@@ -38,11 +40,8 @@ class Member:
         return str(first.files[0] if len(first.files) == 1 else first.prefix).removesuffix(f"{os.sep}_")
 
 
-def find_members(
-    inputs: Inputs, *, every_run_a_rank: bool = False, exclude: Path | None = None
-) -> list[Member]:
+def as_members(found: list[Run], *, every_run_a_rank: bool = False) -> list[Member]:
     """With `every_run_a_rank`, runs whose names give no rank are numbered in order."""
-    found = discovery.find_runs(inputs, exclude)
     if len(found) > 1:
         found = [run for run in found if runs.holds_a_profile(run)] or found
     stated = discovery.ranks_in_names(found)
@@ -74,7 +73,7 @@ def read_member(member: Member, *, keep_args: bool = True) -> TraceData:
     traces, failures = [], []
     for run in member.runs:
         try:
-            if (trace := runs.read_run(run, keep_args=keep_args)) is not None:
+            if (trace := member.reader(run, keep_args=keep_args)) is not None:
                 traces.append((run, trace))
         except RocprofError as error:
             failures.append(error)

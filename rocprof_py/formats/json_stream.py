@@ -37,7 +37,7 @@ class JsonStream:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._blocks = source.blocks()
-        self._buffer = b""
+        self._buffer = bytearray()
         self._position = 0
         self._bytes_before = 0
         self._exhausted = False
@@ -49,7 +49,7 @@ class JsonStream:
             assert gap is not None
             self._position = gap.end()
             if self._position < len(self._buffer):
-                return self._buffer[self._position : self._position + 1]
+                return bytes(self._buffer[self._position : self._position + 1])
             if not self._fill():
                 raise Ended
 
@@ -158,7 +158,7 @@ class JsonStream:
                 end = _SCANNER.raw_decode(text)[1]
                 if end < len(text) or (is_all and self._exhausted):
                     self._position += end
-                    return self._buffer[self._position - end : self._position]
+                    return bytes(self._buffer[self._position - end : self._position])
             except json.JSONDecodeError as error:
                 if not self._is_unfinished(error):
                     raise self._malformed(error.msg.lower(), error.pos) from error
@@ -187,7 +187,9 @@ class JsonStream:
             self._exhausted = True
             return False
         self._bytes_before += self._position
-        self._buffer, self._position = self._buffer[self._position :] + block, 0
+        del self._buffer[: self._position]
+        self._buffer += block
+        self._position = 0
         return True
 
     def _expect(self, token: bytes) -> None:

@@ -124,10 +124,10 @@ def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
     bottom = np.min(frame["gflop_per_s"].to_numpy() / 3, initial=limits["HBM"] * left)
     figure = _figure(trace, "Roofline", 520)
 
-    def line(x: list[float], y: list[float], label: str, **place: Any) -> None:
+    def line(across: list[float], up: list[float], label: str, **place: Any) -> None:
         figure.add_scatter(
-            x=x,
-            y=y,
+            x=across,
+            y=up,
             mode="lines",
             line={"color": "#8a93a6", "width": 1.3},
             showlegend=False,

@@ -133,7 +133,8 @@ class _Page:
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">'
             f"<title>{escape(title)} · "
             f"rocprof-py</title><style>{_asset('card.css')}{_asset('page.css')}</style></head>"
-            f'<body><nav><b>rocprof-py</b>{links}</nav><main class="rocprof">{self.header(title)}{opening}{body}'
+            f"<body><nav><b>rocprof-py</b>{links}</nav>"
+            f'<main class="rocprof">{self.header(title)}{opening}{body}'
             f"<footer>Written by rocprof-py {__version__}</footer></main>"
             f"{''.join(self.scripts)}<script>{_asset('page.js')}</script></body></html>\n"
         )
@@ -160,7 +161,8 @@ class _Page:
                 f'<i class="{key}" style="width:{ns / window_ns:.4%}"></i>' for key, ns in means.items()
             )
             legend = "".join(
-                f'<span><i class="{key}"></i>{_PARTS[key]} <b>{units.duration(ns)}</b> {ns / window_ns:.1%}</span>'
+                f'<span><i class="{key}"></i>{_PARTS[key]} '
+                f"<b>{units.duration(ns)}</b> {ns / window_ns:.1%}</span>"
                 for key, ns in means.items()
             )
             bar = f'<div class="split">{pieces}</div><div class="legend">{legend}</div>'
@@ -181,7 +183,7 @@ class _Page:
                 f"<p>{escape(row.remedy)}</p></div></li>"
             )
         if not items:
-            return '<p class="facts">Nothing stands out in what was collected.</p>'
+            return f'<p class="facts">{escape(tables.no_findings(self.summary))}</p>'
         return f'<ol class="findings">{"".join(items)}</ol>'
 
     def timeline(self) -> str:
@@ -201,7 +203,8 @@ class _Page:
         if data["rowsLeftOut"]:
             hint += f" {data['rowsLeftOut']:,} more rows are left out; choose them with --rank or --device."
         return (
-            '<div class="timeline"><canvas id="timeline-axis"></canvas><div class="rows"><canvas id="timeline-rows" tabindex="0">'
+            '<div class="timeline"><canvas id="timeline-axis"></canvas>'
+            '<div class="rows"><canvas id="timeline-rows" tabindex="0">'
             f'</canvas></div><div id="timeline-tip" hidden></div></div><p class="hint">{hint}</p>'
         )
 
@@ -239,9 +242,10 @@ class _Page:
         if coloured and self.ranked:
             colour = figures.PALETTE[self.ranked.index(full)] if full in self.ranked else "#9aa3b5"
             swatch = f'<i class="swatch" style="background:{colour}"></i>'
+        label = f"{swatch}<code>{escape(short)}</code>"
         if full == short:
-            return f"{swatch}<code>{escape(short)}</code>"
-        return f"<details><summary>{swatch}<code>{escape(short)}</code></summary><pre>{escape(full)}</pre></details>"
+            return label
+        return f"<details><summary>{label}</summary><pre>{escape(full)}</pre></details>"
 
     def counters(self) -> str:
         """The speed of light and the counters of the longest kernels, side by side."""
@@ -285,9 +289,11 @@ def _table(headings: list[str], rows: list[list[str]], is_text: list[bool], *, f
 
     def line(tag: str, cells: list[str], attributes: str = "") -> str:
         styles = (' class="text"' if text else "" for text in is_text)
-        return f"<tr{attributes}>{''.join(f'<{tag}{style}>{cell}</{tag}>' for cell, style in zip(cells, styles, strict=True))}</tr>"
+        marked = (f"<{tag}{style}>{cell}</{tag}>" for cell, style in zip(cells, styles, strict=True))
+        return f"<tr{attributes}>{''.join(marked)}</tr>"
 
     visible = _FOLDED_ROWS if fold and len(rows) > _FOLDED_ROWS + 2 else len(rows)
     body = "".join(line("td", row, "" if number < visible else " hidden") for number, row in enumerate(rows))
     button = f'<button class="more">Show {len(rows) - visible} more</button>' if len(rows) > visible else ""
-    return f'<div class="table"><table><thead>{line("th", headings)}</thead><tbody>{body}</tbody></table>{button}</div>'
+    head = line("th", headings)
+    return f'<div class="table"><table><thead>{head}</thead><tbody>{body}</tbody></table>{button}</div>'

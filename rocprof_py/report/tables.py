@@ -209,6 +209,15 @@ def notes(summary: Summary) -> list[str]:
     return [printable(note) for note in found]
 
 
+def no_findings(summary: Summary) -> str:
+    kernels = summary.tables["kernels"].dropna(subset="percent")
+    if len(kernels) < 2:
+        return "Nothing stands out in what was collected."
+    first = printable(names.short_name(kernels["name"].iloc[0]))
+    share = kernels["percent"].iloc[0]
+    return f"Nothing stands out in what was collected. Start with {first}, at {share:.0f}% of kernel time."
+
+
 def not_collected(summary: Summary) -> list[str]:
     """How to collect what is missing, with each remedy once."""
     topics = defaultdict(list)

@@ -35,7 +35,7 @@ def show(summary: Summary, title: str, top: int) -> None:
     for note in tables.notes(summary):
         out.print(Text.assemble(("warning: ", "yellow"), note), soft_wrap=True)
     if "findings" in summary.tables:
-        _show_findings(out, summary.tables["findings"].head(top))
+        _show_findings(out, summary, top)
     for name in tables.sections(summary):
         _show_table(out, summary, tables.shown(tables.LAYOUTS[name], summary.tables[name], top))
     if missing := tables.not_collected(summary):
@@ -56,10 +56,11 @@ def show_verdict(summary: Summary, failures: list[str] | None) -> None:
         out.print(Text("PASS", "bold green"))
 
 
-def _show_findings(out: Console, findings: pd.DataFrame) -> None:
+def _show_findings(out: Console, summary: Summary, top: int) -> None:
+    findings = summary.tables["findings"].head(top)
     out.print(Text("\nWhat to fix first", "bold"))
     if findings.empty:
-        out.print(Text(" Nothing stands out in what was collected."))
+        return out.print(Text(f" {tables.no_findings(summary)}"))
     grid = Table.grid(padding=(0, 1), pad_edge=True)
     for number, row in enumerate(findings.itertuples(), 1):
         saving = "" if pd.isna(row.saving_ns) else f" Could save about {units.duration(row.saving_ns)}."

@@ -111,7 +111,7 @@ def meeting_bounds(meeting: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints]:
 
 
 def _by_collectives(reference: _Clock, clock: _Clock) -> Alignment | None:
-    """Each shared collective bounds the offset from both sides. Fit a line to the exits, within the bounds."""
+    """Each shared collective bounds the offset from both sides. Fit a line to the exits, within those."""
     theirs = columns.lookup(clock.keys, reference.keys)
     ours = np.flatnonzero(theirs >= 0)
     if not len(ours):

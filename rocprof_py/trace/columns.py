@@ -213,6 +213,8 @@ def lookup(wanted: Sequence[npt.NDArray[Any]], available: Sequence[npt.NDArray[A
         left, right = pairs[0]
     else:
         left, right = np.split(group_ids(np.concatenate(pair) for pair in pairs), [len(wanted[0])])
+    if len(left) == len(right) and (left == right).all() and (right[1:] > right[:-1]).all():
+        return np.arange(len(left))
     order = np.argsort(right, kind="stable")
     found = order[np.minimum(np.searchsorted(right[order], left), len(right) - 1)]
     return np.where(right[found] == left, found, -1)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+from itertools import takewhile
 
 _SUFFIX = re.compile(r"(?: \[clone \.kd\]| ?\(\.kd\)|\.kd)$")
 _OPENING = {")": "(", ">": "<", "]": "["}
+_NAMESPACE = re.compile(r"\b(?:\w+::)+")
 _ANONYMOUS = "(anonymous namespace)::"
 _COMMUNICATION = re.compile(r"(?i)\b(?:[nr]ccl|mscc?l|cross_device_reduce)")
 
@@ -40,6 +43,7 @@ def _start_of_group(name: str, last: int) -> int:
     return 0
 
 
+@lru_cache(maxsize=1 << 14)
 def normalised(name: str) -> str:
     """The same for one kernel whichever profiler recorded it: demangled, with no descriptor suffix."""
     name = without_descriptor_suffix(name.strip())
@@ -58,16 +62,16 @@ def short_name(name: str, width: int = 60) -> str:
 
     That is the return type and the parameters, then the namespaces, then the deepest template arguments.
     """
-    name = " ".join(normalised(name).split()).replace(_ANONYMOUS, "")
+    name = _tidied(name)
     if name.endswith(")") and (start := _start_of_group(name, len(name) - 1)) and name[start - 1] != " ":
         name = name[:start]
     name = name.removeprefix("void ")
     if len(name) > width:
-        name = re.sub(r"\b(?:\w+::)+", "", name)
+        name = _NAMESPACE.sub("", name)
     if len(name) > width and "<" in name:
         folded = [_fold_templates(name, depth) for depth in (3, 2, 1)]
         name = next((candidate for candidate in folded if len(candidate) <= width), folded[1])
-    return name if len(name) <= width else name[: width - 1] + "…"
+    return _cut(name, width)
 
 
 def _fold_templates(name: str, keep: int) -> str:
@@ -82,15 +86,38 @@ def _fold_templates(name: str, keep: int) -> str:
 
 
 def short_names(names: list[str], width: int = 60) -> list[str]:
-    """Short names, numbered where different names would otherwise look alike."""
+    """Short names. Those that would look alike show where they differ, or failing that a number."""
     shortened = {name: short_name(name, width) for name in dict.fromkeys(names)}
-    alike: dict[str, list[str]] = {}
-    for name, short in shortened.items():
-        alike.setdefault(short, []).append(name)
-    for group in alike.values():
-        if len(group) > 1:
-            shortened |= {name: f"{short_name(name, width - 3)} #{n}" for n, name in enumerate(group, 1)}
+    for group in _alike(shortened):
+        shortened |= _where_they_differ(group, width)
+    for group in _alike(shortened):
+        shortened |= {name: f"{shortened[name][: width - 4]} #{n}" for n, name in enumerate(group, 1)}
     return [shortened[name] for name in names]
+
+
+def _alike(shortened: dict[str, str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name, short in shortened.items():
+        groups.setdefault(short, []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _where_they_differ(group: list[str], width: int) -> dict[str, str]:
+    texts = [_NAMESPACE.sub("", _tidied(name)).removeprefix("void ") for name in group]
+    shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+    start = max(0, *(texts[0].rfind(mark, 0, shared) + 1 for mark in "<(_ "))
+    head = width // 2
+    if start > head:
+        texts = [f"{text[:head]}…{text[start:]}" for text in texts]
+    return {name: _cut(text, width) for name, text in zip(group, texts, strict=True)}
+
+
+def _tidied(name: str) -> str:
+    return " ".join(normalised(name).split()).replace(_ANONYMOUS, "")
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def is_communication(name: str) -> bool:

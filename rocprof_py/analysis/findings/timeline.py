@@ -15,12 +15,11 @@ from rocprof_py.trace import columns, units
 from rocprof_py.trace.columns import Mask, ints
 from rocprof_py.trace.model import TraceData
 
-_TURNAROUND_NS = 1_000_000
-"""A longer gap is the host doing something else, and not the cost of a launch or a synchronisation."""
 _MIN_REPEATS = 10
 _PINNED_SPEEDUP = 3
 _MIN_PAGEABLE_BYTES = 256_000
 _NOTABLE_SHARE = 0.1
+_HOST_BOUND_SHARE = 0.05
 _CALL_REMEDIES = {
     "Malloc": "Allocate once, before the work starts, and reuse the buffers.",
     "Free": "Keep buffers for reuse, and free them once the work is done.",
@@ -147,7 +146,7 @@ class _Timeline:
         gaps = idle.find_gaps(self.trace)
         length = gaps.end - gaps.begin
         is_late = gaps.cause == idle.HOST_WAIT
-        before_kernel = is_late & (length < _TURNAROUND_NS) & (self.work.kind[gaps.following] != COPY)
+        before_kernel = is_late & (length < launches.TURNAROUND_NS) & (self.work.kind[gaps.following] != COPY)
         after_sync, for_a_reason = self._what_the_host_waited_for(gaps, before_kernel)
         needless = after_sync & ~for_a_reason
         turnaround = before_kernel & ~after_sync & ~for_a_reason
@@ -219,7 +218,7 @@ class _Timeline:
 
     def _host_bound(self, gaps: idle.Gaps, chosen: columns.Ints) -> Finding | None:
         length = (gaps.end - gaps.begin)[chosen]
-        if not len(chosen) or length.sum() < _NOTABLE_SHARE * self.gpus["window_ns"].sum():
+        if not len(chosen) or length.sum() < _HOST_BOUND_SHARE * self.gpus["window_ns"].sum():
             return None
         calls = idle.host_activity(self.trace, gaps, chosen)["host_call"]
         by_call = np.bincount(calls.codes.astype(np.int32) + 1, length)

@@ -94,7 +94,7 @@ def read_dispatches(sheet: Sheet, collector: Collector) -> None:
 
 
 def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Array:
-    """A spreadsheet keeps 15 digits, so it zeroes the end of a timestamp. A duration is short and survives."""
+    """A spreadsheet keeps 15 digits, so it zeroes the end of a timestamp. A duration survives."""
     sample = [cell or "" for cells in (raw["begin_ns"], raw["end_ns"]) for cell in cells[:100].to_pylist()]
     if not sample or not all(
         cell.isdecimal() and set(cell[_SPREADSHEET_DIGITS:]) == {"0"} for cell in sample

@@ -13,21 +13,23 @@ import pyarrow as pa
 
 from rocprof_py.formats import chrome, stamp
 from rocprof_py.formats.collector import Collector, loose_array
+from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.json_stream import Block
 from rocprof_py.formats.source import Source
 from rocprof_py.formats.timeline import BARRIER_LANES, KINDS, SECTIONS_PER_RANK
 from rocprof_py.formats.v1 import rows, sysinfo
 from rocprof_py.formats.v1.tables import OUR_NAMES, TEXT_COLUMNS
 from rocprof_py.formats.v1.trace_json import DETAIL, MESSAGES_KEY
-from rocprof_py.trace import columns, nesting
+from rocprof_py.trace import columns, links, nesting
 from rocprof_py.trace.columns import Array, Ints, ints
 from rocprof_py.trace.model import TraceData
 
-_ARGS = OUR_NAMES | {"vgpr": "arch_vgprs", "proc-id": "proc-id", "name": "label"}
-_FIELDS = {theirs: f"field{position}" for position, theirs in enumerate(_ARGS)}
+_ARGS = OUR_NAMES | {"vgpr": "arch_vgprs", "proc-id": "proc-id"}
+_FIELDS = {theirs: theirs.replace("-", "_") for theirs in _ARGS}
 _NOT_COUNTERS = {*_ARGS, "fbar", "Data", "DurationNs"}
-_TEXT = TEXT_COLUMNS | {"sig", "obj", "name"}
+_TEXT = TEXT_COLUMNS | {"sig", "obj"}
 _SECTION_KINDS = {spec.section: kind for kind, spec in KINDS.items()}
+_BLOCKS_PER_TABLE = 16
 _ENQUEUES = re.compile(r"Launch|Memcpy|Memset|hsa_dispatch|async_copy")
 
 _Args: Any = msgspec.defstruct(
@@ -36,7 +38,8 @@ _Args: Any = msgspec.defstruct(
     rename={field: theirs for theirs, field in _FIELDS.items()},
     gc=False,
 )
-_Detail: Any = msgspec.defstruct("_Detail", [(name, Any, None) for name in DETAIL], gc=False)
+_Detail: Any = msgspec.defstruct("_Detail", [(name, Any, msgspec.UNSET) for name in DETAIL], gc=False)
+_NO_DETAIL = _Detail(*[None] * len(DETAIL))
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -52,7 +55,7 @@ class _Event(msgspec.Struct, gc=False):
 class _Counters(msgspec.Struct, gc=False):
     ph: str = ""
     pid: int = -1
-    args: dict[str, Any] = {}
+    args: dict[str, Any] | None = None
 
 
 def read(source: Source) -> TraceData:
@@ -66,7 +69,20 @@ def read(source: Source) -> TraceData:
         info, gpus=info.gpus or sysinfo.gpus(other), simulated=simulated
     )
     rows.add_messages(reader.collector, values.get(MESSAGES_KEY, {}))
-    return reader.linked(reader.collector.trace("rocprof v1 JSON"))
+    return reader.trace()
+
+
+def _integers(records: list[Any], field: str) -> Ints:
+    return np.fromiter(map(attrgetter(field), records), np.int64, len(records))
+
+
+def _places(events: list[_Event]) -> list[Ints]:
+    """The track, a section and a lane in one number, and the microsecond of each event."""
+    track = (_integers(events, "pid") << 40) ^ _integers(events, "tid")
+    return [
+        track,
+        np.fromiter(map(attrgetter("ts"), events), np.float64, len(events)).clip(-1, 2**62).astype(np.int64),
+    ]
 
 
 class _Reader:
@@ -74,135 +90,155 @@ class _Reader:
         self.collector = Collector(source)
         self.is_ours = b'"rocprof-py' in source.head[:200]
         self.counters: list[str] | None = None
-        self.places: dict[str, list[Ints]] = defaultdict(list)
-        """For real files: the id, section, lane and microsecond of each slice and each end of a flow."""
+        self.pending: dict[tuple[str, ...], list[dict[str, Array]]] = defaultdict(list)
+        """Columns by kind and names, gathered over several blocks because each table has a fixed cost."""
+        self.places: dict[str, list[list[Ints]]] = defaultdict(list)
+        """For real files: the id, track and microsecond of each slice and of each end of a flow."""
         self.slice_count = 0
 
     def add(self, block: Block) -> None:
-        by_section: dict[int, list[_Event]] = defaultdict(list)
-        others = []
-        for event in block.records:
-            if event.ph == "X":
-                by_section[event.pid].append(event)
-            else:
-                others.append(event)
-        for section, events in by_section.items():
-            self._add_slices(section, events, block)
-        for phase in () if self.is_ours else ("s", "t"):
-            ends = [event for event in others if event.ph == phase]
-            self._keep_places(phase, ends, np.array([event.id for event in ends], np.int64))
-
-    def _keep_places(self, key: str, events: list[_Event], ids: Ints) -> None:
-        if events:
-            lanes = np.array([event.tid for event in events], np.int64)
-            sections = np.array([event.pid for event in events], np.int64)
-            times = np.array([event.ts for event in events]).clip(-1, 2**62).astype(np.int64)
-            self.places[key].append(np.stack([ids, sections, lanes, times]))
+        phases = [event.ph for event in block.records]
+        slices = block.records
+        if phases.count("X") < len(phases):
+            slices = [event for event in slices if event.ph == "X"] if "X" in phases else []
+            for phase in () if self.is_ours else ("s", "t"):
+                if ends := [event for event in block.records if event.ph == phase]:
+                    self.places[phase].append([_integers(ends, "id"), *_places(ends)])
+        sections = {event.pid for event in slices}
+        for section in sorted(sections):
+            self._add_slices(
+                section, slices if len(sections) == 1 else [e for e in slices if e.pid == section], block
+            )
 
     def _add_slices(self, section: int, events: list[_Event], block: Block) -> None:
-        whole = [event for event in events if event.args is not None]
-        self.collector.source.skipped(len(events) - len(whole))
-        if not whole:
-            return
-        raw = self._columns([event.args for event in whole], [event.detail for event in whole])
+        args = [event.args for event in events if event.args is not None]
+        raw = self._columns(args) if args else {}
         if not {"name", "begin_ns", "end_ns"} <= set(raw):
-            self.collector.source.skipped(len(whole))
-            return
+            return self.collector.source.skipped(len(events))
+        if len(args) < len(events):
+            self.collector.source.skipped(len(events) - len(args))
+            events = [event for event in events if event.args is not None]
         kind = _SECTION_KINDS.get(section % SECTIONS_PER_RANK) or (
-            "OPS" if "grid_size" not in raw else "KERN"
+            "KERN" if args[0].KernelName is not None else "OPS"
         )
-        if self.is_ours and kind in ("OPS", "KERN"):
-            self._add_device_work(kind, raw, whole, self._counters(section, block))
-            return
-        if kind == "KERN":
+        if kind == "KERN" or (kind == "OPS" and self.is_ours):
             raw |= self._counters(section, block)
+        if self.is_ours:
+            raw |= _details(events)
         if kind == "rocTX" and "kind" not in raw:
-            raw["kind"] = rows.range_kinds(
-                raw["begin_ns"], raw["end_ns"], pa.array([event.tid for event in whole])
-            )
+            raw["kind"] = rows.range_kinds(raw["begin_ns"], raw["end_ns"], pa.array(_integers(events, "tid")))
         elif not self.is_ours:
-            # The file has no correlation ids. Each slice gets its own, and `linked` follows the flows.
-            ids = self.slice_count + 1 + np.arange(len(whole))
-            self.slice_count += len(whole)
+            # The file has no correlation ids. Each slice gets its own, and `trace` follows the flows.
+            ids = self.slice_count + 1 + np.arange(len(events))
+            self.slice_count += len(events)
             raw["correlation_id"] = pa.array(ids)
-            self._keep_places("calls" if KINDS[kind].on_host else "work", whole, ids)
-        rows.add(self.collector, kind, raw, ours=self.is_ours)
+            self.places["calls" if KINDS[kind].on_host else "work"].append([ids, *_places(events)])
+        elif KINDS[kind].section is None and max(map(attrgetter("tid"), events)) >= BARRIER_LANES:
+            is_barrier = _integers(events, "tid") // BARRIER_LANES == 1
+            self._gather("BARRIER", {key: cells.filter(is_barrier) for key, cells in raw.items()})
+            raw = {key: cells.filter(~is_barrier) for key, cells in raw.items()}
+        self._gather(kind, raw)
 
-    def _add_device_work(
-        self, kind: str, raw: dict[str, Array], events: list[_Event], counters: dict[str, Array]
-    ) -> None:
-        """Kernels and barriers share a section, and the barriers' lanes are set apart."""
-        is_barrier = np.array([event.tid for event in events]) // BARRIER_LANES == 1
-        for own_kind, chosen in ((kind, ~is_barrier), ("BARRIER", is_barrier)):
-            if chosen.any():
-                part = {key: cells.filter(chosen) for key, cells in (raw | counters).items()}
-                rows.add(self.collector, own_kind, part, ours=True)
-
-    def _columns(self, args: list[Any], details: list[Any]) -> dict[str, Array]:
+    def _columns(self, args: list[Any]) -> dict[str, Array]:
         """The slices of a section are alike, so a sample tells which fields are worth a pass."""
+        sample = zip(*map(msgspec.structs.astuple, [*args[:: max(1, len(args) // 8)], args[-1]]), strict=True)
         raw = {}
-        step = max(1, len(args) // 8)
-        sample = [*args[::step], args[-1]]
-        for theirs, field in _FIELDS.items():
-            if theirs != "name" and any(getattr(one, field) is not None for one in sample):
-                values = list(map(attrgetter(field), args))
-                raw[_ARGS[theirs]] = pa.array(values, pa.string() if theirs in _TEXT else pa.int64())
-        if None not in details:
-            for name in DETAIL:
-                if any(map(attrgetter(name), details)) or getattr(details[0], name) is not None:
-                    raw[name] = loose_array(list(map(attrgetter(name), details)))
+        for (theirs, field), values in zip(_FIELDS.items(), sample, strict=True):
+            if values.count(None) < len(values) and (theirs != "args" or self._needs_args(args)):
+                kind = pa.string() if theirs in _TEXT else pa.int64()
+                raw[_ARGS[theirs]] = pa.array(list(map(attrgetter(field), args)), kind)
         return raw
+
+    def _needs_args(self, args: list[Any]) -> bool:
+        return self.collector.source.keep_args or any(
+            READ_ARGS.search(name or "") for name in {one.Name for one in args}
+        )
+
+    def _gather(self, kind: str, raw: dict[str, Array]) -> None:
+        key = (kind, *(f"{name} {cells.type}" for name, cells in raw.items()))
+        self.pending[key].append(raw)
+        if len(self.pending[key]) == _BLOCKS_PER_TABLE:
+            self._flush(key)
+
+    def _flush(self, key: tuple[str, ...]) -> None:
+        parts = self.pending.pop(key)
+        raw = {name: pa.concat_arrays([part[name] for part in parts]) for name in parts[0]}
+        rows.add(self.collector, key[0], raw, ours=self.is_ours)
 
     def _counters(self, section: int, block: Block) -> dict[str, Array]:
         """Counters are whatever else a dispatch's `args` hold. Most files have none, and skip this pass."""
         if self.counters == []:
             return {}
         events = msgspec.json.decode(block.text, type=list[_Counters], strict=False)
-        args = [event.args for event in events if event.ph == "X" and event.pid == section and event.args]
-        self.counters = self.counters or [key for key in args[0] if key not in _NOT_COUNTERS]
-        return {name: loose_array([one.get(name) or None for one in args]) for name in self.counters}
+        args = [
+            event.args
+            for event in events
+            if event.ph == "X" and event.pid == section and event.args is not None
+        ]
+        self.counters = self.counters or counter_headings(
+            [key for key in args[0] if key not in _NOT_COUNTERS]
+        )
+        return {
+            name: loose_array([None if one.get(name) == "" else one.get(name) for one in args])
+            for name in self.counters
+        }
 
-    def linked(self, trace: TraceData) -> TraceData:
-        """Give each operation the id of the call that its flow starts in."""
+    def trace(self) -> TraceData:
+        for key in list(self.pending):
+            self._flush(key)
+        trace = self.collector.trace("rocprof v1 JSON")
         if self.is_ours:
             return trace
-        places = {key: np.concatenate(self.places.pop(key), axis=1) for key in list(self.places)}
         caller = np.full(self.slice_count + 1, -1)
-        if len(places) == 4:
-            work, arrivals, departures = places["work"], places["t"], places["s"]
-            arrival = columns.lookup(
-                *(
-                    [*place[1:], columns.occurrence(columns.group_ids(place[1:]))]
-                    for place in (work, arrivals)
-                )
+        if len(self.places) == 4:
+            self._follow_flows(trace, caller)
+        tables = {name: trace.tables[name] for name in links.OPERATION_TABLES}
+        for name, table in tables.items():
+            tables[name] = columns.with_columns(
+                table, correlation_id=columns.optional(caller[ints(table["correlation_id"], 0)])
             )
-            departure = np.append(columns.lookup([arrivals[0]], [departures[0]]), -1)[arrival]
-            caller[work[0]] = np.append(_calls_at(trace, places["calls"], departures), -1)[departure]
-        tables = {name: trace.tables[name] for name in ("kernels", "copies", "barriers")}
-        return trace.replace(
-            **{
-                name: columns.with_columns(
-                    table, correlation_id=columns.optional(caller[ints(table["correlation_id"], 0)])
-                )
-                for name, table in tables.items()
-            }
-        )
+        return trace.replace(**tables)
+
+    def _taken(self, key: str) -> list[Ints]:
+        return [np.concatenate(column) for column in zip(*self.places.pop(key), strict=True)]
+
+    def _follow_flows(self, trace: TraceData, caller: Ints) -> None:
+        """Give each operation the id of the call in which its flow starts."""
+        start_ids, start_tracks, start_times = self._taken("s")
+        calls = np.append(_calls_at(trace, self._taken("calls"), start_tracks, start_times), -1)
+        (ids, tracks, times), (end_ids, end_tracks, end_times) = self._taken("work"), self._taken("t")
+        callers = np.append(calls[columns.lookup([end_ids], [start_ids])], -1)
+        for work, ends in columns.groups_of_both([tracks], [end_tracks]):
+            # Several operations can start in one microsecond, and their flows come in the same order.
+            ends = np.append(ends[np.argsort(end_times[ends], kind="stable")], -1)
+            position = np.searchsorted(end_times[ends[:-1]], times[work]) + columns.occurrence(times[work])
+            end = ends[np.minimum(position, len(ends) - 1)]
+            caller[ids[work]] = np.where(end_times[end] == times[work], callers[end], -1)
 
 
-def _calls_at(trace: TraceData, calls: Ints, departures: Ints) -> Ints:
+def _details(events: list[_Event]) -> dict[str, Array]:
+    details = [event.detail or _NO_DETAIL for event in events]
+    written = [name for name in DETAIL if getattr(details[0], name) is not msgspec.UNSET]
+    return {name: loose_array(list(map(attrgetter(name), details))) for name in written}
+
+
+def _calls_at(trace: TraceData, calls: list[Ints], tracks: Ints, times: Ints) -> Ints:
     """The id of the call at each flow's start, which is its middle, its end, or else somewhere within it."""
     api = trace.api
     row = columns.lookup([calls[0]], [ints(api["correlation_id"])])
     eligible = np.append(columns.matches(api["name"], _ENQUEUES.search), False)[row]
-    (ids, sections, lanes, first_us), row = calls[:, eligible], row[eligible]
+    (ids, own_tracks, first_us), row = (column[eligible] for column in calls), row[eligible]
     begin, end = ints(api["begin_ns"])[row], ints(api["end_ns"])[row]
     # Early releases count `ts` from the start of the run.
-    last_us = first_us + end // 1000 - begin // 1000
-    middle_us = first_us + (begin + end) // 2000 - begin // 1000
-    found = columns.lookup(list(departures[1:]), [sections, lanes, middle_us])
-    for own, starts in columns.groups_of_both([sections, lanes], [departures[1], departures[2]]):
-        starts = starts[found[starts] < 0]
-        ending = columns.lookup([departures[3][starts]], [last_us[own]])
-        within = nesting.innermost(first_us[own], last_us[own] + 1, departures[3][starts])
-        found[starts] = np.append(own, -1)[np.where(ending >= 0, ending, within)]
+    origin_us = first_us - begin // 1000
+    middle_us, last_us = origin_us + (begin + end) // 2000, origin_us + end // 1000
+    found = np.full(len(times), -1)
+    for own, starts in columns.groups_of_both([own_tracks], [tracks]):
+        for exact_us in (middle_us, last_us):
+            found[starts] = np.append(own, -1)[columns.lookup([times[starts]], [exact_us[own]])]
+            starts = starts[found[starts] < 0]
+        if len(starts):
+            found[starts] = np.append(own, -1)[
+                nesting.innermost(first_us[own], last_us[own] + 1, times[starts])
+            ]
     return np.append(ids, -1)[found]
