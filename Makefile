@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint samples bench-profiler
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
 
 test: .venv/.test  ## Run the tests
 	$(BIN)/pytest -n auto
+
+samples: .venv/.product  ## Write sample_traces/ anew
+	$(BIN)/python sample_traces/regenerate.py
+
+bench-profiler: .venv/.product  ## Time the main job, a traced launch and the conversion
+	$(BIN)/python benchmarks/profiler.py
 
 lint: .venv/.lint  ## Check style, types and layering
 	$(BIN)/ruff check .
