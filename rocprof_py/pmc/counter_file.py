@@ -121,8 +121,12 @@ def _check_is_prose(line: str, definitions: Definitions) -> None:
     """rocprof skips lines without a keyword. We refuse those that look like an attempt at one."""
     words = re.findall(r"\w+", line[:1000])
     nearest = difflib.get_close_matches(words[0].lower(), _KEYWORDS, n=1, cutoff=0.65) if words else []
-    is_list = bool(words) and (words[-1] in definitions.counters or words[-1] in definitions.metrics)
-    if is_list or (nearest and (re.match(r"\w+\s*[:=]", line) or words[0].lower() in _KEYWORDS)):
+    is_list = any(word in definitions.counters or word in definitions.metrics for word in words)
+    if (
+        is_list
+        or re.search(r"pmc\s*:", line[:1000].lower())
+        or (nearest and (re.match(r"\w+\s*[:=]", line) or words[0].lower() in _KEYWORDS))
+    ):
         remedy = f"Did you mean `{nearest[0] if nearest else 'pmc'} : ...`? A comment starts with #."
         raise RocprofError(
             f"the line does not start with a keyword and a colon: {line[:60]!r}", remedy=remedy

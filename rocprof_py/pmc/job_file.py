@@ -34,7 +34,8 @@ _TRUE = ("true", "yes", "on", "1")
 
 def read_job_file(path: Path, definitions: Definitions) -> CounterFile:
     text = read_text(path)
-    # JSON is YAML but for its tabs, and YAML's nodes know their lines.
+    # JSON is YAML but for its tabs and the comments that people add, and YAML's nodes know their lines.
+    text = re.sub(r"(?m)^[ \t]*//.*", "", text)
     text = text.replace("\t", " ") if text.lstrip().startswith("{") else text
     try:
         root = yaml.compose(text, yaml.BaseLoader)

@@ -22,6 +22,8 @@ _ATTRIBUTE = re.compile(
 _TAG_END = re.compile(r"/?>")
 # What word processors and web pages put in place of plain characters.
 _PLAIN = str.maketrans({"\u00a0": " ", "\u200b": "", "\ufeff": "", "\u201c": '"', "\u201d": '"', "\x1a": ""})
+# And what comes along when text is pasted from a terminal or a Markdown page.
+_PASTED = re.compile(r"\x1b\[[0-9;]*m|^```\w*[ \t]*$", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -35,7 +37,7 @@ def read_text(path: Path) -> str:
     text = data.decode("utf-16" if wide else "utf-8", errors="replace")
     if "\0" in text or len(data) > _LARGEST_FILE:
         raise RocprofError("this is not a small text file", path=path, remedy="Save it as plain UTF-8 text.")
-    return re.sub(r"\r\n?", "\n", text).translate(_PLAIN)
+    return _PASTED.sub("", re.sub(r"\r\n?", "\n", text).translate(_PLAIN))
 
 
 @dataclass

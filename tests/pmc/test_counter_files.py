@@ -49,6 +49,7 @@ def requests(text):
         TEXT.replace("pmc", "PMC").replace("Wavefronts", "wavefronts").replace("range", "Range"),
         TEXT.replace("\n", ",,\n\n  ").replace("VALUInsts", ", VALUInsts;"),
         TEXT.replace(" ", "\u00a0"),
+        "```text\n" + TEXT.replace("pmc", "\x1b[1mpmc\x1b[0m") + "\n```",
     ],
 )
 def test_text_as_people_save_it(tmp_path, content):
@@ -95,6 +96,7 @@ def test_jobs_of_rocprofv3(tmp_path, name, text):
         ("a.txt", "pmc: SQ_WAVES SQ_WAVES", ":1: .*more than once"),
         ("a.txt", "pmc:\nkernal: f", ":2: .*\nDid you mean `kernel"),
         ("a.txt", "pmc: SQ_WAVES\n  FetchSize", ":2: .*keyword"),
+        ("a.txt", "pmc:\n1. pmc: sq_waves", ":2: .*keyword"),
         ("a.txt", "pmc:\nrange: :9", ":2: Bad range format"),
         ("a.txt", "pmc:\ngpu: first", ":2: bad GPU list"),
         ("a.txt", "# nothing", "asks for nothing"),
@@ -147,6 +149,13 @@ def test_real_files_are_accepted_or_refused_for_a_reason(corpus):
             refused[path.parent.name] = (error.line, error.message.split()[0])
 
     assert refused == {"accelpy": (2, "Metrics"), "MI3": (6, "input"), "list_metrics": (4, "list_metrics")}
+
+
+@pytest.mark.parametrize("name", ["standard", "roofline", "memory"])
+def test_all_that_the_main_files_need_is_modelled(name):
+    passes = read_counter_file(READY_MADE / f"{name}.txt", built_in()).passes
+
+    assert not [request.name for item in passes for request in item.requests if not request.fidelity]
 
 
 @pytest.mark.parametrize("path", sorted(READY_MADE.glob("*.txt")), ids=lambda path: path.stem)

@@ -1,0 +1,50 @@
+"""The main job from a wheel: outside the checkout, with an empty cache and no compiler on the PATH."""
+
+import csv
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from tests.tools import need_package
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+def test_the_main_job_from_a_wheel(tmp_path):
+    need_package("hatchling")
+    home = tmp_path / "a höme"
+    prefix = home / "environment"
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=REPOSITORY, check=True)
+    venv.create(prefix, symlinks=True)
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        prefix / "bin" / "python",
+        "install",
+        "--no-index",
+        "--no-deps",
+    ]
+    subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
+    # The dependencies are borrowed, not downloaded again. An editable install does not come along.
+    (packages,) = prefix.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.copy(REPOSITORY / "examples" / "app.py", home)
+
+    def run(*command):
+        environment = {"HOME": str(home), "PATH": str(prefix / "bin")}
+        return subprocess.run(
+            command, cwd=home, env=environment, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    output = run("rocprof-py", "--stats", "--hip-trace", "-i", "standard", "--single-pass", "app.py")
+
+    assert run("python", "-c", "import rocprof_py; print(rocprof_py.__file__)").startswith(str(prefix))
+    assert "as NumPy has it" in output
+    with (home / "standard.csv").open() as file:
+        assert next(csv.DictReader(file))["Wavefronts"] == "16384"
