@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ _FOR_BOTH_STEPS = re.compile(r"-pthread|-v")
 _FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?")
 _IGNORED = re.compile(
     r"--hip-link|-fhip-.*launch-api|--?(rtlib|unwindlib|stdlib)=.*|-fuse-ld=.*|-flto.*|--driver-mode=.*|-pipe"
-    r"|--gcc-toolchain=.*|--no-gpu-bundle-output|--cuda-host-only|--offload-host-only"
+    r"|-l(omp|mpi_gtl_hsa)|--gcc-toolchain=.*|--no-gpu-bundle-output|--cuda-host-only|--offload-host-only"
 )
 _STAGES = {
     "-c": "object",
@@ -67,7 +68,8 @@ def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
     command, language, targets = Command(), "none", []
     command.host_flags += ["-O3"] * as_hipcc
     command.device_flags += ["-O3"] * as_hipcc
-    for flag, *value in _options(arguments):
+    appended = shlex.split(os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "")) * as_hipcc
+    for flag, *value in _options([*arguments, *appended]):
         if flag in _STAGES:
             command.stage = _STAGES[flag]
             command.host_flags += [flag] * flag.startswith("-M")

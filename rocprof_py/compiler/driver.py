@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import struct
 import sys
@@ -16,6 +18,11 @@ from rocprof_py.native import cache, zig
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
 """Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
+_USAGE = """\
+Usage: rocprof-py cc [OPTIONS] FILES
+
+Compile and link HIP programs for the simulated gfx90a. It takes hipcc's options, which are mostly clang's.
+Sources ending in .hip, .cu or .cpp are HIP, and the default is -O3."""
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 _ACTIONS = {"assembly": "-S", "preprocessed": "-E", "checked": "-fsyntax-only"}
 
@@ -89,7 +96,8 @@ class Build:
         self._device_pass(source, toolchain.DEVICE_OBJECT, unlinked)
         if self.command.keeps_temporaries:
             name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-gfx90a.s"
-            self._device_pass(source, [*toolchain.DEVICE_ASSEMBLY, "-w"], name)
+            self._device_pass(source, toolchain.DEVICE_ASSEMBLY, name)
+            self.log.pop()  # It has all been said once.
         return toolchain.link_code_object([unlinked])
 
     def _embedding(self, source: Source) -> Sequence[str]:
@@ -183,6 +191,9 @@ def _write(path: str, content: bytes) -> None:
 
 def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
     """Run hipcc's command line, or clang++'s, against the ROCm-shaped directory. Gives the status."""
+    if list(argv) in (["--help"], ["-h"]):
+        print(_USAGE)
+        return 0
     if "--version" in argv or list(argv) in (["-v"], ["-v", "-print-targets"]):
         clang = zig.run(["clang", "--version"]).splitlines()[0]
         print(f"HIP version: {rocm.VERSION_TEXT}\n{clang} (rocprof-py)")
@@ -209,7 +220,8 @@ def build_program(source: Path, root: Path, flags: Sequence[str] = ()) -> Path:
         text = source.read_bytes()
     except OSError as error:
         raise RocprofError(f"cannot read the program: {error.strerror}", path=source) from error
-    key: list[str | bytes] = [str(source.absolute()), text, str(root), str(host.system_compiler()), *flags]
+    key: list[str | bytes] = [str(source.absolute()), text, str(root), str(host.system_compiler())]
+    key += [*flags, os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "")]
     product = kernels.cached("programs", key, lambda: _build_program(source, root, flags))
     directory = cache.entry("programs", [product.content])
     executable = directory / source.stem
@@ -253,5 +265,14 @@ def _local_headers(source: Path) -> list[Path]:
     return found[1:]
 
 
-if __name__ == "__main__":  # as bin/hipcc and llvm/bin/clang++ of the ROCm-shaped directory
-    sys.exit(main(sys.argv[3:], Path(sys.argv[1]), as_hipcc=sys.argv[2] == "hipcc"))
+def _run_as(root: str, compiler: str, *argv: str) -> int:
+    """Be one of the compilers in the ROCm-shaped directory. Cray's `CC` is clang++ with MPI built in."""
+    implied: list[str] = []
+    if compiler == "CC":
+        with contextlib.suppress(RocprofError):
+            implied = host.mpi_flags()
+    return main([*argv, *implied], Path(root), as_hipcc=compiler == "hipcc")
+
+
+if __name__ == "__main__":
+    sys.exit(_run_as(*sys.argv[1:]))

@@ -17,6 +17,7 @@ VERSION_TEXT = ".".join(map(str, VERSION))
 _TEMPLATE = Path(__file__).parent / "rocm_root"
 _COMPILERS = {
     "bin/hipcc": "hipcc",
+    "bin/CC": "CC",
     **dict.fromkeys(
         ("bin/amdclang++", "llvm/bin/clang++", "llvm/bin/amdclang++", "lib/llvm/bin/clang++"), "clang++"
     ),

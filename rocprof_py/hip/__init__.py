@@ -76,7 +76,14 @@ from rocprof_py.hip.kernels import WaveSizeWarning, jit
 from rocprof_py.hip.memory import defer_cleanup
 from rocprof_py.hip.raw import RawKernel
 from rocprof_py.hip.reduction import Reduce as reduce
-from rocprof_py.hip.streams import default_stream, event, event_elapsed_time, stream, synchronize
+from rocprof_py.hip.streams import (
+    default_stream,
+    event,
+    event_elapsed_time,
+    external_stream,
+    stream,
+    synchronize,
+)
 from rocprof_py.hip.ufuncs import guvectorize, vectorize
 
 __all__ = [
@@ -107,6 +114,7 @@ __all__ = [
     "eq_sync",
     "event",
     "event_elapsed_time",
+    "external_stream",
     "ffs",
     "fma",
     "from_cuda_array_interface",

@@ -44,6 +44,10 @@ class DeviceArray:
         return array_type(self._view)
 
     @functools.cached_property
+    def _address(self) -> int:
+        return address_of(self._view) if self.size else 0
+
+    @functools.cached_property
     def _descriptor(self) -> bytes:
         """A `py::Array` of rocprof/python.h."""
         view = np.atleast_1d(self._view)
@@ -87,7 +91,7 @@ class DeviceArray:
 
     def data_ptr(self) -> int:
         """The address of the first element, or 0 if there is none."""
-        return address_of(self._view) if self.size else 0
+        return self._address
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -115,7 +119,7 @@ class DeviceArray:
     def copy_to_host(self, ary: NumpyArray | None = None, stream: StreamLike = 0) -> NumpyArray:
         """Copy into a NumPy array, a new one by default. With a stream the copy is asynchronous."""
         if ary is None:
-            ary = np.empty(self.shape, self.dtype, "F" if order_of(self) == "F" else "C")
+            ary = np.empty(self.shape, self.dtype, order_of(self))
         _copy(self._matching(ary, writing=True), self._view, stream or self.stream, from_host=False)
         return ary
 

@@ -10,7 +10,7 @@ import math
 import operator
 import struct
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
@@ -23,6 +23,8 @@ from rocprof_py.compiler.python import program, types
 from rocprof_py.compiler.python.types import Signature, Type
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.gcd import Shape
+from rocprof_py.gcd.isa.decoder import decode
+from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
 from rocprof_py.hip.launch import Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
@@ -53,6 +55,26 @@ class _Compiled:
     def pack(self, arguments: Sequence[Any]) -> bytes:
         return self.layout.pack(*map(operator.call, self.encoders, arguments))
 
+    @property
+    def cooperative(self) -> bool:
+        return self.translation.cooperative
+
+    def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
+        """The most blocks that can be resident together, as synchronising the grid requires."""
+        threads = math.prod(dimensions(blockdim, "the number of threads"))
+        per_cu = runtime.max_active_blocks(self.function, threads, dynsmemsize)
+        return per_cu * runtime.device_model().chip.compute_units
+
+    def disassembly(self) -> str:
+        code = self.function.module.code
+        symbol = code.functions[self.function.kernel.name]
+        lines, offset = [], symbol.offset
+        while offset < symbol.offset + symbol.size:
+            instruction = decode(code.image, offset)
+            lines.append(disassemble(instruction))
+            offset += instruction.size
+        return "\n".join(lines)
+
 
 class Kernel:
     """A Python function that runs on the GPU: `kernel[blocks, threads, stream, lds_bytes](arguments)`.
@@ -77,6 +99,7 @@ class Kernel:
         self.declared_signatures = tuple(signatures)
         self._device, self._options, self._attributes = device, tuple(options), attributes
         self._by_types: dict[tuple[Type, ...], _Compiled] = {}
+        self._chosen: dict[tuple[Type, ...], _Compiled] = {}
         self._by_key: dict[tuple[object, ...], _Compiled] = {}
 
     def __repr__(self) -> str:
@@ -124,8 +147,9 @@ class Kernel:
         except struct.error:  # an int beyond 63 bits, which has another type
             compiled, arguments = self._prepare((), arguments, Staging(stream))
             packed = compiled.pack(arguments)
-        cooperative = compiled.translation.cooperative
-        runtime.launch(compiled.function, blocks, threads, packed, lds_bytes, resolve(stream), cooperative)
+        runtime.launch(
+            compiled.function, blocks, threads, packed, lds_bytes, resolve(stream), compiled.cooperative
+        )
         if staging:
             staging.copy_back()
 
@@ -154,8 +178,11 @@ class Kernel:
     def _stage(self, item: Any, staging: Staging) -> Any:
         if isinstance(item, np.ndarray) or is_cuda_array(item):
             return staging.on_device(item)
+        if isinstance(item, np.void):
+            return _Record(staging.on_device(np.asarray(item)))
         if isinstance(item, tuple):
-            return tuple(self._stage(inner, staging) for inner in item)
+            inner = [self._stage(each, staging) for each in item]
+            return item._make(inner) if hasattr(item, "_make") else tuple(inner)
         if item is not None and types.type_of_number(item) is None:
             raise RocprofError(
                 f"a {type(item).__name__} cannot be passed to the kernel {self.py_func.__name__}",
@@ -164,16 +191,17 @@ class Kernel:
         return item.value if isinstance(item, enum.Enum) else item
 
     def _specialise(self, given: tuple[Type, ...]) -> _Compiled:
-        if given not in self._by_types:
+        if given not in self._chosen:
             with runtime.paused():
                 try:
                     signature = program.choose_signature(self.declared_signatures, given)
                 except CompileError as error:
                     raise RocprofError(f"cannot launch {self.py_func.__name__}: {error.message}") from None
                 kinds = signature.args if signature else given
-                self._by_types[given] = self._by_types.get(kinds) or self._compile(kinds)
-                self._by_types[kinds] = self._by_types[given]
-        return self._by_types[given]
+                if kinds not in self._by_types:
+                    self._by_types[kinds] = self._compile(kinds)
+                self._chosen[given] = self._by_types[kinds]
+        return self._chosen[given]
 
     def _compile(self, kinds: tuple[Type, ...]) -> _Compiled:
         translation = program.translate(self.py_func, kinds, self._attributes)
@@ -193,28 +221,69 @@ class Kernel:
         return self
 
     @property
+    def overloads(self) -> _Overloads:
+        """Its compiled versions by their argument types. Asking for one compiles it."""
+        for signature in self.declared_signatures * (not self._device):
+            self._specialise(signature.args)
+        return _Overloads(self._by_types, self._specialise)
+
+    @property
     def signatures(self) -> list[tuple[Type, ...]]:
         """The argument types that it has been compiled for."""
-        return list(self._by_types)
+        return list(self.overloads)
 
-    def inspect_hip(self) -> dict[tuple[Type, ...], str]:
-        """The HIP C++ that it was translated to, for each set of argument types so far."""
-        return {kinds: compiled.translation.source for kinds, compiled in self._by_types.items()}
+    def _describe(self, signature: Any, fact: Callable[[_Compiled], Any]) -> Any:
+        """A fact about the version for a signature, or without one a dictionary for all versions."""
+        if signature is not None:
+            return fact(self.overloads[signature])
+        return {kinds: fact(compiled) for kinds, compiled in self.overloads.items()}
 
-    def get_regs_per_thread(self) -> dict[tuple[Type, ...], int]:
-        """The vector registers of a work-item, for each set of argument types so far."""
-        return {kinds: each.function.kernel.descriptor.vgprs for kinds, each in self._by_types.items()}
+    def inspect_hip(self, signature: Any = None) -> Any:
+        """The HIP C++ that it was translated to."""
+        return self._describe(signature, lambda compiled: compiled.translation.source)
 
-    def get_shared_mem_per_block(self) -> dict[tuple[Type, ...], int]:
-        """The bytes of static LDS, for each set of argument types so far."""
-        return {kinds: each.function.kernel.descriptor.lds_bytes for kinds, each in self._by_types.items()}
+    def inspect_asm(self, signature: Any = None) -> Any:
+        """Its gfx90a instructions."""
+        return self._describe(signature, _Compiled.disassembly)
+
+    def get_regs_per_thread(self, signature: Any = None) -> Any:
+        """The vector registers of a work-item."""
+        return self._describe(signature, lambda compiled: compiled.function.kernel.descriptor.vgprs)
+
+    def get_shared_mem_per_block(self, signature: Any = None) -> Any:
+        """The bytes of static LDS."""
+        return self._describe(signature, lambda compiled: compiled.function.kernel.descriptor.lds_bytes)
+
+
+class _Overloads(Mapping[tuple[Type, ...], _Compiled]):
+    def __init__(
+        self, known: Mapping[tuple[Type, ...], _Compiled], find: Callable[[tuple[Type, ...]], _Compiled]
+    ) -> None:
+        self._known, self._find = known, find
+
+    def __getitem__(self, signature: Any) -> _Compiled:
+        return self._find(types.as_signature(signature).args)
+
+    def __iter__(self) -> Iterator[tuple[Type, ...]]:
+        return iter(self._known)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+
+class _Record:
+    """One element of a structured array as an argument, which the kernel gets a pointer to."""
+
+    def __init__(self, array: DeviceArray) -> None:
+        self._type = types.from_dtype(array.dtype)
+        self._descriptor = struct.pack("Q", array.data_ptr())
 
 
 def _type_of(item: Any) -> Type:
-    if isinstance(item, DeviceArray):
+    if isinstance(item, DeviceArray | _Record):
         return item._type
     if isinstance(item, tuple):
-        return types.Tuple(tuple(map(_type_of, item)))
+        return types.Tuple(tuple(map(_type_of, item)), getattr(item, "_fields", ()))
     return types.type_of_number(item) or types.void
 
 

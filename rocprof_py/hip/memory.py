@@ -6,7 +6,7 @@ import contextlib
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -130,6 +130,7 @@ def address_of(array: NumpyArray) -> int:
     return address
 
 
-def order_of(array: Any) -> str:
-    """F for an array that is contiguous in Fortran's order only, else C."""
-    return "F" if array.flags["F_CONTIGUOUS"] and not array.flags["C_CONTIGUOUS"] else "C"
+def order_of(array: Any) -> Literal["C", "F"]:
+    """F for an array whose first axis has the shortest steps, else C."""
+    steps = [abs(step) for step, length in zip(array.strides, array.shape, strict=True) if length > 1]
+    return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"

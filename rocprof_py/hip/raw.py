@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import linecache
+import struct
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from rocprof_py.compiler import opencl, rtc
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd import Argument
-from rocprof_py.hip.arrays import is_cuda_array
+from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
 from rocprof_py.hip.launch import Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
 from rocprof_py.runtime import api as runtime
@@ -44,6 +45,7 @@ class RawKernel:
         self.code, self.name, self.language = code, name, language
         self.options = tuple(options.split() if isinstance(options, str) else options)
         self._cooperative = enable_cooperative_groups
+        self._layouts: dict[tuple[type, ...], struct.Struct] = {}
         self._path, self._line = _origin(code) or (
             f"{name.partition('<')[0]}.{'hip' if language == 'hip' else 'cl'}",
             1,
@@ -96,11 +98,26 @@ class RawKernel:
         Arrays become pointers, and NumPy arrays are copied in and back. A Python number takes its parameter's
         type, and a NumPy scalar has to have it. OpenCL's `__local` pointers take a size in bytes.
         """
+        function, staging = self._loaded[0], None
+        shape = dimensions(grid, "the number of blocks"), dimensions(block, "the number of threads")
+        try:
+            layout = self._layouts[tuple(map(type, args))]
+            packed = layout.pack(*[item._address if type(item) is DeviceArray else item for item in args])
+        except (KeyError, struct.error, OverflowError):
+            staging = Staging(stream)
+            packed, local_bytes = self._pack(args, staging)
+            shared_mem += local_bytes
+            self._remember_layout(tuple(map(type, args)))
+        runtime.launch(function, *shape, packed, shared_mem, resolve(stream), self._cooperative)
+        if staging:
+            staging.copy_back()
+
+    def _pack(self, args: Sequence[Any], staging: Staging) -> tuple[bytes, int]:
+        """Any arguments, checked, and the LDS that OpenCL's `__local` pointers among them take."""
         function, parameters = self._loaded
         if len(args) != len(parameters):
             raise RocprofError(f"{self.name} takes {len(parameters)} arguments, but was given {len(args)}")
-        staging, packed = Staging(stream), b""
-        lds_bytes = static_bytes = function.kernel.descriptor.lds_bytes
+        packed, lds_bytes = b"", function.kernel.descriptor.lds_bytes
         for position, (value, (slot, kind)) in enumerate(zip(args, parameters, strict=True), start=1):
             if slot.value_kind == "dynamic_shared_pointer" and isinstance(value, int | np.integer):
                 start = lds_bytes + -lds_bytes % (slot.pointee_align or 16)
@@ -113,12 +130,20 @@ class RawKernel:
                     f"its parameter, {_KIND_NAMES[kind]} of {slot.size} bytes"
                 )
             packed = packed.ljust(slot.offset, b"\0") + data
-        shape = dimensions(grid, "the number of blocks"), dimensions(block, "the number of threads")
-        dynamic_bytes = shared_mem + lds_bytes - static_bytes
-        runtime.launch(function, *shape, packed, dynamic_bytes, resolve(stream), self._cooperative)
-        staging.copy_back()
+        return packed, lds_bytes - function.kernel.descriptor.lds_bytes
+
+    def _remember_layout(self, classes: tuple[type, ...]) -> None:
+        """Device arrays and numbers of classes that have passed the checks once are packed in one step."""
+        layout = "<"
+        for given, (slot, kind) in zip(classes, self._loaded[1], strict=True):
+            code = "Q" if given is DeviceArray else _STRUCT_CODES.get((kind, slot.size))
+            if code is None or not issubclass(given, DeviceArray | int | float | np.number):
+                return
+            layout += f"{slot.offset - struct.calcsize(layout)}x{code}"
+        self._layouts[classes] = struct.Struct(layout)
 
 
+_STRUCT_CODES = {("i", 1): "b", ("i", 2): "h", ("i", 4): "i", ("i", 8): "q", ("f", 4): "f", ("f", 8): "d"}
 _KIND_NAMES = {"i": "an integer", "f": "a floating-point number", "p": "a pointer", "?": "a value"}
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import api as runtime
+from rocprof_py.runtime.devices import streams_by_handle
 from rocprof_py.runtime.streams import DISABLE_TIMING
 
 StreamLike: TypeAlias = "Stream | Literal[0] | None"
@@ -61,6 +62,13 @@ def resolve(given: StreamLike) -> runtime.Stream | None:
 def stream() -> Stream:
     """A new stream."""
     return Stream(runtime.stream_create())
+
+
+def external_stream(ptr: int) -> Stream:
+    """The stream behind a `hipStream_t` that another binding of HIP made."""
+    if ptr and ptr not in streams_by_handle:
+        raise RocprofError(f"{ptr:#x} is not the handle of a stream")
+    return Stream(streams_by_handle[ptr] if ptr else None)
 
 
 def default_stream() -> Stream:

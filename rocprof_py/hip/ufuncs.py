@@ -40,9 +40,11 @@ def choose(name: str, signatures: Sequence[Signature], arguments: Sequence[Any])
         dtype = _element(wanted).dtype
         if type(argument) in (bool, int, float, complex):
             return np.result_type(argument, dtype) == dtype
+        if casting == "same_kind" and not isinstance(argument, np.generic):
+            casting = "safe"
         return np.can_cast(_operand(argument).dtype, dtype, casting)
 
-    for casting in ("no", "safe"):
+    for casting in ("no", "safe", "same_kind"):
         for signature in signatures:
             if all(fits(*pair, casting) for pair in zip(arguments, signature.args, strict=False)):
                 return signature
@@ -68,10 +70,10 @@ def _deliver(result: DeviceArray, out: Any, inputs: Sequence[Any]) -> Any:
 
 
 def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], stream: StreamLike) -> DeviceArray:
-    if out is not None and out.shape != shape:
+    if out is not None and out.squeeze().shape != tuple(length for length in shape if length != 1):
         raise RocprofError(f"the output has the shape {out.shape}, but the result has {shape}")
     if is_cuda_array(out):
-        return as_cuda_array(out)
+        return as_cuda_array(out).reshape(shape)
     return device_array(shape, dtype if out is None else out.dtype, stream=stream)
 
 

@@ -176,6 +176,19 @@ def test_bessel_functions_have_a_small_absolute_error(name, dtype):
     np.testing.assert_allclose(on_device(name, x), expected, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.parametrize("order", [0, 1, 5, 30])
+def test_bessel_functions_of_higher_order(order):
+    source = "__global__ void k(int n, double* j, double* y) { int i = threadIdx.x; j[i] = jn(n, j[i]), y[i] = yn(n, y[i]); }"
+    x = np.geomspace(0.1, 100, 32)
+    j, y = x.copy(), x.copy()
+
+    hip.RawKernel(source, "k")(1, len(x), (order, j, y))
+
+    for got, function in ((j, mp.besselj), (y, mp.bessely)):
+        expected = rounded(functools.partial(function, order), np.float64, x)
+        np.testing.assert_allclose(got, expected, rtol=1e-13, atol=1e-15 * (order < 30))
+
+
 def from_c(name, dtype, *columns):
     kind = ctypes.c_float if dtype is np.float32 else ctypes.c_double
     function = ctypes.CFUNCTYPE(kind, *[kind] * len(columns))((name + "f" * (dtype is np.float32), libm))

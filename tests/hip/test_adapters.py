@@ -20,6 +20,8 @@ KERNELS = {
     "posing": "sines",
     "heat": "diffuse",
     "particles": "potential",
+    "images": "life",
+    "hashing": "count",
 }
 RUN_ALL = """
 import runpy, sys
@@ -54,6 +56,18 @@ def test_numba_scripts_run_unchanged(rocprof, installed):
     assert outcome.err.count("numba.cuda and numba.hip run on the simulated GPU") == 1
     assert {f"{kernel}.kd" for kernel in KERNELS.values()} <= set(column("KernelName"))
     assert counted("compute_pi")[0]["SQ_WAVES"] == "16"
+
+
+def test_one_script_mixes_numba_hip_python_and_opencl(rocprof):
+    need_package("hip")
+    Path("in.txt").write_text("pmc: SQ_WAVES\n")
+
+    rocprof("-i", "in.txt", "-o", "results.csv", SCRIPTS / "mixed.py")
+
+    assert [(row["KernelName"], row["SQ_WAVES"]) for row in rows()[1:]] == [
+        ("square.kd", "4"),
+        ("halve.kd", "2"),
+    ]
 
 
 def test_a_library_that_only_prefers_numba_is_not_given_the_stand_in(rocprof):

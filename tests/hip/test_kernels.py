@@ -1,5 +1,6 @@
 """Launching Python kernels, and the device-side API."""
 
+import collections
 import warnings
 
 import numpy as np
@@ -113,6 +114,35 @@ def test_records_are_read_and_written_by_field():
     kernel[1, 3](bodies)
 
     assert bodies["position"].tolist() == [[0, 2, 0], [0, 4, 0], [0, 6, 0]]
+
+
+def test_a_record_and_a_named_tuple_as_arguments():
+    Range = collections.namedtuple("Range", "low high")
+
+    @hip.jit
+    def kernel(record, limits):
+        wider = Range(high=limits.high + 1, low=limits[0])
+        record.width = wider.high - wider.low
+
+    records = np.zeros(2, [("width", "f4")])
+    kernel[1, 1](records[1], Range(2, 7.5))
+
+    assert records["width"].tolist() == [0, 6.5]
+
+
+def test_a_compiled_kernel_describes_itself():
+    @hip.jit("void(f4[::1])")
+    def kernel(a):
+        tile = hip.shared.array(8192, np.float32)
+        tile[hip.threadIdx.x] = a[0]
+        hip.syncthreads()
+        a[1] = tile[5]
+
+    (signature,) = kernel.signatures
+
+    assert "s_barrier" in kernel.inspect_asm(signature).splitlines()
+    assert kernel.get_shared_mem_per_block() == {signature: 32768}
+    assert kernel.overloads[signature].max_cooperative_grid_blocks((8, 8)) == 2 * 110
 
 
 def test_static_and_dynamic_lds_and_local_arrays_are_separate():

@@ -46,6 +46,19 @@ def test_an_argument_that_would_be_misread_is_refused(arguments, message):
         fill()(1, 1, (np.zeros(1, np.float32), *arguments))
 
 
+def test_later_launches_pack_and_check_their_arguments_as_the_first_did():
+    kernel = hip.RawKernel(
+        "__global__ void k(char c, double* out, unsigned n, float x) { *out = c + x + 1.0 * n; }", "k"
+    )
+    out = hip.device_array(1)
+
+    for n in (1, 2, (1 << 32) - 1):
+        kernel(1, 1, (-3, out, n, np.float32(0.5)))
+        assert out[0] == n - 2.5
+    with pytest.raises(RocprofError, match="argument 3"):
+        kernel(1, 1, (-3, out, 1 << 32, np.float32(0.5)))
+
+
 def test_a_wrong_name_lists_the_kernels():
     with pytest.raises(CompileError, match=r"(?s)no one kernel called scal.*Its kernels are: scale"):
         hip.RawKernel('extern "C" __global__ void scale() {}', "scal").compile()

@@ -26,6 +26,8 @@ __ROCPROF_LIBRARY_BINARY(BINARY)
   EXPORT T __ocml_len4_f##bits(T x, T y, T z, T w) { return __rocprof::length<false>(x, y, z, w); }      \
   EXPORT T __ocml_rlen3_f##bits(T x, T y, T z) { return __rocprof::length<true>(x, y, z); }              \
   EXPORT T __ocml_rlen4_f##bits(T x, T y, T z, T w) { return __rocprof::length<true>(x, y, z, w); }      \
+  EXPORT T __rocprof_jn_f##bits(int n, T x) { return __rocprof::jn(n, x); }                              \
+  EXPORT T __rocprof_yn_f##bits(int n, T x) { return __rocprof::yn(n, x); }                              \
   EXPORT void __rocprof_sincos_f##bits(T x, T* sin, T* cos) { __rocprof::sincos(x, sin, cos); }          \
   EXPORT T __rocprof_remquo_f##bits(T x, T y, int* quotient) { return __rocprof::remquo(x, y, quotient); }
 OTHERS(float, 32)

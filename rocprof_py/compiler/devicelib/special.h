@@ -145,4 +145,28 @@ GENERIC T j1(T x) { return is_finite(x) ? odd(x, bessel<false, 1>(abs(x))) : 1 /
 GENERIC T y0(T x) { return x == INF<T> ? 0 : log_specials(x, bessel<true, 0>(x)); }
 GENERIC T y1(T x) { return x == INF<T> ? 0 : log_specials(x, bessel<true, 1>(x)); }
 
+// f(k + 1) = 2k/x f(k) - f(k - 1), from the orders 0 and 1.
+GENERIC T bessel_upward(int order, T x, T lower, T upper) {
+  for (int k = 1; k <= order && is_finite(lower); ++k) {
+    const T next = 2 * k / x * upper - lower;
+    lower = upper, upper = next;
+  }
+  return lower;
+}
+
+GENERIC T yn(int n, T x) { return n < 0 ? NOT_A_NUMBER<T> : bessel_upward(n, x, y0(x), y1(x)); }
+
+// Going upward is unstable for J once the order passes x, so there the ratios J(k) / J(k - 1) are found downward.
+GENERIC T jn(int n, T x) {
+  if (n < 0) return NOT_A_NUMBER<T>;
+  const int known = min(abs(x), T(n));
+  T value = bessel_upward(known, x, j0(x), j1(x)), ratio = 0;
+  if (known == n) return value;
+  for (int k = n + 20 + int(8 * sqrt(T(n))); k > known; --k) {
+    ratio = x / (2 * k - x * ratio);
+    if (k <= n) value *= ratio;
+  }
+  return value;
+}
+
 }  // namespace __rocprof

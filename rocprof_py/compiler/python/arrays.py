@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -36,6 +37,8 @@ def _is_static(value: Value, kind: type) -> bool:
 
 def subscript(writer: Writer, owner: Value, index: Value) -> Value:
     """`owner[index]`. For an element of an array, the code can be assigned to."""
+    if _is_static(index, str) and _is_static(owner, enum.EnumType):
+        return writer.lift(owner.static[index.static])
     if _is_static(index, str):
         return field(owner, index.static)
     if isinstance(owner.type, Tuple):
@@ -202,6 +205,8 @@ def attribute(writer: Writer, owner: Value, name: str) -> Value:
         return _array_attribute(writer, writer.hold(owner), name)
     if isinstance(owner.type, Scalar):
         return _number_attribute(owner, name)
+    if isinstance(owner.type, Tuple) and name in owner.type.names:
+        return _tuple_item(writer, owner, number(owner.type.names.index(name)))
     return field(owner, name)
 
 
@@ -214,6 +219,8 @@ def _number_attribute(owner: Value, name: str) -> Value:
         return Value(f"{owner.operand}.{name}", _real_type(owner.scalar), stable=owner.stable)
     if name in ("real", "imag"):
         return owner if name == "real" else number(0, owner.scalar)
+    if name == "value":  # of an enum's member, which is its number
+        return owner
     if name in _NUMBER_METHODS:
         return static(Method(_NUMBER_METHODS[name], owner))
     return field(owner, name)

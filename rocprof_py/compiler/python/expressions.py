@@ -308,11 +308,21 @@ def _lowering(function: Any) -> library.Lowering | None:
         return _bound(function)
     if (kind := _number_type(function)) is not None:
         return lambda writer, x: cast(x, kind)
+    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
+        return functools.partial(_named_tuple, function)
     if getattr(function, "__name__", None) == "prange":
         function = range
     with contextlib.suppress(TypeError):  # unhashable
         return library.FUNCTIONS.get(function)
     return None
+
+
+def _named_tuple(kind: Any, writer: Writer, *arguments: Value, **keywords: Value) -> Value:
+    try:
+        items = kind(*arguments, **keywords)
+    except TypeError as error:
+        raise Unsupported(f"wrong arguments for {kind.__name__}: {error}") from None
+    return pack([item if isinstance(item, Value) else writer.lift(item) for item in items], kind._fields)
 
 
 def _bound(method: arrays.Method) -> library.Lowering:

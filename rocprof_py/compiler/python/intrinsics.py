@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import operator
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -339,6 +341,32 @@ libdevice = SimpleNamespace(
     **{name: _typed(name, f"::{name}", types.float64) for name in _OF_ONE + _OF_TWO if name != "fdivide"},
     **{f"{name}f": _typed(f"{name}f", f"::{name}f", types.float32) for name in _OF_ONE + _OF_TWO},
     **{f"fast_{name}f": _typed(f"fast_{name}f", f"::__{name}f", types.float32) for name in _FAST},
+)
+
+
+def _on_halves(name: str, lower: Lowering) -> Intrinsic:
+    def on_halves(writer: Writer, *operands: Value) -> Value:
+        return lower(writer, *(cast(operand, types.float16) for operand in operands))
+
+    on_halves.__signature__ = inspect.signature(lower)  # type: ignore[attr-defined]
+    return Intrinsic(on_halves, f"fp16.{name}")
+
+
+_HALF_FUNCTIONS = {
+    **{
+        f"h{name}": getattr(operator, name)
+        for name in ("add", "sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    **{
+        f"h{name}": getattr(math, name)
+        for name in ("sin", "cos", "log", "log2", "log10", "exp", "exp2", "sqrt")
+    },
+    **{"hceil": math.ceil, "hfloor": math.floor, "htrunc": math.trunc},
+    **{"hdiv": operator.truediv, "habs": abs, "hmin": min, "hmax": max},
+}
+fp16 = SimpleNamespace(
+    **{name: _on_halves(name, library.FUNCTIONS[function]) for name, function in _HALF_FUNCTIONS.items()},
+    hfma=_on_halves("hfma", lambda writer, a, b, c: call("__builtin_fmaf16", [a, b, c], types.float16)),
 )
 
 

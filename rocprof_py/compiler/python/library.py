@@ -390,6 +390,9 @@ FUNCTIONS: dict[Any, Lowering] = {
     math.modf: lambda writer, x: _split("py::split_fraction", x),
     **{getattr(cmath, name): _on_complex(name) for name in _BOTH + _INVERSES if hasattr(cmath, name)},
     **{getattr(cmath, name): _on_complex(name, types.boolean) for name in _TESTS},
+    cmath.log: lambda writer, z, base=None: (
+        binary("/", _cmath("log", z), _cmath("log", base)) if base else _cmath("log", z)
+    ),
     cmath.phase: lambda writer, z: _to_real("phase", z),
     cmath.polar: _polar,
     cmath.rect: _pure(_rect),

@@ -70,9 +70,8 @@ class Function(StatementTranslator):
         if isinstance(kind, Static):
             return static(kind.value)
         if isinstance(kind, Tuple):
-            return pack(
-                [self._parameter(f"{name}{position}", item) for position, item in enumerate(kind.types)]
-            )
+            items = [self._parameter(f"{name}{position}", item) for position, item in enumerate(kind.types)]
+            return pack(items, kind.names)
         self.parameters.append(Value(self.unit.names.fresh(name), kind, stable=True))
         return self.parameters[-1]
 
@@ -125,7 +124,7 @@ class Function(StatementTranslator):
 
     def _argument(self, given: Any) -> Value:
         if isinstance(given, tuple):
-            return pack([self._argument(item) for item in given])
+            return pack([self._argument(item) for item in given], getattr(given, "_fields", ()))
         return given if isinstance(given, Value) else self.lift(given)
 
     def _flatten(self, value: Value) -> Iterator[Value]:

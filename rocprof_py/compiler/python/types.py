@@ -106,6 +106,8 @@ class Array(Type):
 @dataclass(frozen=True, repr=False)
 class Tuple(Type):
     types: tuple[Type, ...]
+    names: tuple[str, ...] = ()
+    """Those of a named tuple's items."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "types", tuple(self.types))
@@ -225,10 +227,10 @@ def as_type(thing: Any) -> Type:
             raise Unsupported(f"{thing!r} is not a type") from None
     if hasattr(thing, "layout"):
         return Array(as_type(thing.dtype), thing.ndim, thing.layout)
-    if hasattr(thing, "fields"):
+    if hasattr(thing, "fields") and not hasattr(thing, "types"):
         return from_dtype(thing.dtype)
     if hasattr(thing, "types"):
-        return Tuple(tuple(map(as_type, thing.types)))
+        return Tuple(tuple(map(as_type, thing.types)), tuple(getattr(thing, "fields", ())))
     if str(thing) in NAMES:
         return as_type(NAMES[str(thing)])
     raise Unsupported(f"Numba's type {thing} is not supported in kernels")
@@ -301,5 +303,5 @@ def _unify_two(a: Type, b: Type) -> Type | None:
     if isinstance(a, Tuple) and isinstance(b, Tuple) and len(a.types) == len(b.types):
         items = [unify(pair) for pair in zip(a.types, b.types, strict=True)]
         known = tuple(item for item in items if item is not None)
-        return Tuple(known) if len(known) == len(items) else None
+        return Tuple(known, a.names if a.names == b.names else ()) if len(known) == len(items) else None
     return a if a == b else None

@@ -111,10 +111,10 @@ def _literal(value: Any, kind: Scalar) -> str:
     return f"{value!s}{suffixes[kind.cpp]}" if kind.cpp in suffixes else f"{kind.cpp}({value.item()!r})"
 
 
-def pack(items: Sequence[Value]) -> Value:
+def pack(items: Sequence[Value], names: tuple[str, ...] = ()) -> Value:
     """A tuple."""
     code = f"py::tuple({', '.join(item.code for item in items)})"
-    kind = Tuple(tuple(item.type for item in items))
+    kind = Tuple(tuple(item.type for item in items), names)
     return Value(code, kind, items=tuple(items), stable=all(item.stable for item in items))
 
 
@@ -148,7 +148,8 @@ def cast(value: Value, target: Type) -> Value:
         if value.items is None and not value.stable:
             converted = cast(Value("items", source, stable=True), target)
             return Value(f"[](auto items) {{ return {converted.code}; }}({value.code})", target)
-        return pack([cast(item, kind) for item, kind in zip(parts(value), target.types, strict=True)])
+        pairs = zip(parts(value), target.types, strict=True)
+        return pack([cast(item, kind) for item, kind in pairs], target.names)
     raise Unsupported(f"cannot convert {source} to {target}")
 
 

@@ -66,10 +66,13 @@ class Lines:
 
 
 def with_line_directives(path: str, lines: Iterable[tuple[int, str]]) -> str:
-    """C++ whose errors and line table cite the Python source."""
+    """C++ whose errors and line table cite the Python source, with a line for each of its lines."""
     output: list[str] = []
     expected = None
     for line, text in lines:
+        if line + 1 == expected and not text.lstrip().startswith("}"):
+            output[-1] += f" {text.lstrip()}"
+            continue
         if line != expected:
             output.append(f"#line {line}" if output else f"#line {line} {quote(path)}")
         output.append(text)
@@ -154,8 +157,8 @@ class Writer:
 
     def snapshot(self, value: Value, wish: str = "t") -> Value:
         """As `hold`, and safe from later assignments to the variables in it too."""
-        if value.items is not None:
-            return pack([self.snapshot(item, wish) for item in value.items])
+        if value.items is not None and isinstance(value.type, Tuple):
+            return pack([self.snapshot(item, wish) for item in value.items], value.type.names)
         if isinstance(value.type, Static):
             self.discard(value)
             return static(value.static)
@@ -189,8 +192,8 @@ class Writer:
             return thing.value
         if types.type_of_number(thing) is not None:
             return number(thing)
-        if isinstance(thing, tuple) and not hasattr(thing, "_fields"):
-            return pack([self.lift(item, name) for item in thing])
+        if isinstance(thing, tuple):
+            return pack([self.lift(item, name) for item in thing], getattr(thing, "_fields", ()))
         if isinstance(thing, np.ndarray):
             return self._table(thing, name) if thing.ndim else self.lift(thing[()])
         if not isinstance(thing, type) and hasattr(thing, "__cuda_array_interface__"):

@@ -19,7 +19,7 @@ import numpy as np
 
 from rocprof_py import hip, roctx
 from rocprof_py.compiler import rocm
-from rocprof_py.compiler.python import types
+from rocprof_py.compiler.python import intrinsics, types
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.hip.adapters import imports, numba_cpu
 from rocprof_py.hip.arrays import array_type
@@ -184,6 +184,8 @@ def _gpu_modules() -> dict[str, dict[str, Any]]:
         "cudadrv": SimpleNamespace(**inner["cudadrv"]),
         "devicearray": inner["cudadrv"]["devicearray"],
         "runtime": SimpleNamespace(get_version=lambda: rocm.VERSION[:2]),
+        "Reduce": hip.reduce,
+        "fp16": intrinsics.fp16,
         "legacy_default_stream": hip.default_stream,
         "per_thread_default_stream": hip.default_stream,
         "is_float16_supported": lambda: True,

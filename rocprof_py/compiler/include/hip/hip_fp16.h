@@ -47,6 +47,10 @@ __ROCPROF_NARROW_FUNCTIONS(__half, __half2, half, half2, _Float16)
 __ROCPROF_NARROW_DEVICE_FUNCTIONS(__half, __half2)
 
 #ifdef __HIP__
+__ROCPROF_BOTH __half __float2half_rd(float x) { return __rocprof::redirect<short, float>(__half(x), x, -1); }
+__ROCPROF_BOTH __half __float2half_ru(float x) { return __rocprof::redirect<short, float>(__half(x), x, 1); }
+__ROCPROF_BOTH __half __float2half_rz(float x) { return __rocprof::redirect<short, float>(__half(x), x, 0); }
+
 __ROCPROF_DEVICE __half __hfma(__half a, __half b, __half c) { return __builtin_elementwise_fma(a.data, b.data, c.data); }
 
 __ROCPROF_DEVICE __half2 __hfma2(__half2 a, __half2 b, __half2 c) {

@@ -17,3 +17,11 @@ template <class A, class B, class = __rocprof::promoted<A, B>> static inline aut
 template <class A, class B, class = __rocprof::promoted<A, B>> static inline auto max(A x, B y) -> decltype(x + y) {
   return x < y ? y : x;
 }
+
+// From C++14 on these are constexpr, which makes them device code by itself.
+#if __cplusplus < 201402L
+namespace std {
+template <class T> __ROCPROF_DEVICE const T& min(const T& x, const T& y) { return y < x ? y : x; }
+template <class T> __ROCPROF_DEVICE const T& max(const T& x, const T& y) { return x < y ? y : x; }
+}  // namespace std
+#endif

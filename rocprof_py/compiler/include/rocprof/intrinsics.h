@@ -83,12 +83,29 @@ __ROCPROF_TO_INTEGER(__double2uint, unsigned, double)
 __ROCPROF_TO_INTEGER(__double2ll, long long, double)
 __ROCPROF_TO_INTEGER(__double2ull, unsigned long long, double)
 
-__ROCPROF_INTRINSIC(float, __int2float_rn, (int x), x)
-__ROCPROF_INTRINSIC(float, __uint2float_rn, (unsigned x), x)
-__ROCPROF_INTRINSIC(float, __ll2float_rn, (long long x), x)
-__ROCPROF_INTRINSIC(float, __ull2float_rn, (unsigned long long x), x)
-__ROCPROF_INTRINSIC(float, __double2float_rn, (double x), x)
+namespace __rocprof {
+
+// A number that was rounded to nearest, moved to its neighbour if it lies on the wrong side of the exact one.
+// `direction` is 1 for up, -1 for down and 0 for toward zero. `Exact` can hold both numbers.
+template <class Bits, class Exact, class T> __ROCPROF_BOTH T redirect(T nearest, Exact exact, int direction) {
+  if (direction == 0) direction = exact < 0 ? 1 : -1;
+  if (!(direction > 0 ? Exact(nearest) < exact : Exact(nearest) > exact)) return nearest;
+  return bit_cast<T>(Bits(bit_cast<Bits>(nearest) + ((direction > 0) == (exact > 0) ? 1 : -1)));
+}
+
+}  // namespace __rocprof
+
+#define __ROCPROF_TO_FLOAT(name, To, From, Bits, Exact)                                          \
+  __ROCPROF_INTRINSIC(To, name##_rn, (From x), x)                                                \
+  __ROCPROF_INTRINSIC(To, name##_rd, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, -1))   \
+  __ROCPROF_INTRINSIC(To, name##_ru, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, 1))    \
+  __ROCPROF_INTRINSIC(To, name##_rz, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, 0))
+__ROCPROF_TO_FLOAT(__int2float, float, int, int, long)
+__ROCPROF_TO_FLOAT(__uint2float, float, unsigned, int, long)
+__ROCPROF_TO_FLOAT(__ll2float, float, long long, int, __int128)
+__ROCPROF_TO_FLOAT(__ull2float, float, unsigned long long, int, __int128)
+__ROCPROF_TO_FLOAT(__double2float, float, double, int, double)
+__ROCPROF_TO_FLOAT(__ll2double, double, long long, long, __int128)
+__ROCPROF_TO_FLOAT(__ull2double, double, unsigned long long, long, __int128)
 __ROCPROF_INTRINSIC(double, __int2double_rn, (int x), x)
 __ROCPROF_INTRINSIC(double, __uint2double_rn, (unsigned x), x)
-__ROCPROF_INTRINSIC(double, __ll2double_rn, (long long x), x)
-__ROCPROF_INTRINSIC(double, __ull2double_rn, (unsigned long long x), x)

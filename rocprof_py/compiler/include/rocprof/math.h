@@ -70,6 +70,8 @@ __ROCPROF_UNARY(long long, long long, llround, round(x), round(x))
   __ROCPROF_PURE T __ocml_len4_f##bits(T, T, T, T);                                                  \
   __ROCPROF_PURE T __ocml_rlen3_f##bits(T, T, T);                                                    \
   __ROCPROF_PURE T __ocml_rlen4_f##bits(T, T, T, T);                                                 \
+  __ROCPROF_PURE T __rocprof_jn_f##bits(int, T);                                                     \
+  __ROCPROF_PURE T __rocprof_yn_f##bits(int, T);                                                     \
   extern "C" __device__ void __rocprof_sincos_f##bits(T, T*, T*);                                    \
   extern "C" __device__ T __rocprof_remquo_f##bits(T, T, int*);                                      \
   __ROCPROF_MATH T abs(T x) { return fabs(x); }                                                      \
@@ -97,6 +99,15 @@ __ROCPROF_UNARY(long long, long long, llround, round(x), round(x))
   __ROCPROF_MATH T norm4d##f(T x, T y, T z, T w) { return __ocml_len4_f##bits(x, y, z, w); }         \
   __ROCPROF_MATH T rnorm3d##f(T x, T y, T z) { return __ocml_rlen3_f##bits(x, y, z); }               \
   __ROCPROF_MATH T rnorm4d##f(T x, T y, T z, T w) { return __ocml_rlen4_f##bits(x, y, z, w); }       \
+  __ROCPROF_MATH T jn##f(int n, T x) { return __rocprof_jn_f##bits(n, x); }                          \
+  __ROCPROF_MATH T yn##f(int n, T x) { return __rocprof_yn_f##bits(n, x); }                          \
+  __ROCPROF_MATH T scalbln##f(T x, long n) { return ldexp##f(x, n > 9999 ? 9999 : n < -9999 ? -9999 : n); } \
+  __ROCPROF_MATH T norm##f(int count, const T* x) {                                                  \
+    T sum = 0;                                                                                       \
+    for (int i = 0; i < count; ++i) sum += x[i] * x[i];                                              \
+    return sqrt(sum);                                                                                \
+  }                                                                                                  \
+  __ROCPROF_MATH T rnorm##f(int count, const T* x) { return 1 / norm##f(count, x); }                 \
   __ROCPROF_MATH T modf##f(T x, T* whole) {                                                          \
     *whole = trunc(x);                                                                               \
     return copysign(isinf(x) ? T(0) : x - *whole, x);                                                \
@@ -123,7 +134,7 @@ __ROCPROF_MATH long long llabs(long long x) { return __builtin_llabs(x); }
 namespace std {
 using ::abs, ::labs, ::llabs, ::isnan, ::isinf, ::isfinite, ::isnormal, ::signbit, ::pow, ::nan, ::nanf;
 using ::fma, ::fmaf, ::ldexp, ::ldexpf, ::scalbn, ::scalbnf, ::frexp, ::frexpf, ::ilogb, ::ilogbf;
-using ::remquo, ::remquof, ::modf, ::modff;
+using ::remquo, ::remquof, ::modf, ::modff, ::scalbln, ::scalblnf;
 }  // namespace std
 
 // min and max are not templates of one type, which would be ambiguous after `using namespace std`.

@@ -260,7 +260,7 @@ template <class T> PY_INLINE T atomic_dec(T* address, T limit) {
 
 template <class T> PY_INLINE Tuple<u64, bool> match_all(u64 mask, T value) {
   const bool equal = (__match_any(value) & mask) == (__activemask() & mask);
-  return tuple(equal ? mask : 0, equal);
+  return tuple(u64(equal ? __activemask() & mask : 0), equal);
 }
 
 PY_INLINE bool vote_equal(u64 mask, bool predicate) {

@@ -3,7 +3,7 @@
 extern "C" void report(const float *device_value);
 extern __device__ float energy(float speed);
 
-__global__ void total(float *sum) { atomicAdd(sum, energy(threadIdx.x)); }
+__global__ void total(float *sum) { atomicAdd(sum, energy(std::min(threadIdx.x, 9u))); }
 
 int main() {
   float *sum;
