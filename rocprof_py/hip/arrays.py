@@ -111,6 +111,10 @@ class DeviceArray:
     def __repr__(self) -> str:
         return f"<DeviceArray shape={self.shape} dtype={self.dtype}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a deep copy holds the contents, and becomes a new array on the device."""
+        return to_device, (self.copy_to_host(),)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumpyArray:
         if copy is False:
             raise ValueError("a device array cannot be read on the host without a copy")

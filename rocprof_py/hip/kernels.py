@@ -19,7 +19,7 @@ from typing import Any, overload
 import numpy as np
 
 from rocprof_py.compiler import compile_hip
-from rocprof_py.compiler.python import program, types
+from rocprof_py.compiler.python import program, source, types
 from rocprof_py.compiler.python.types import Signature, Type
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.gcd import Shape
@@ -95,6 +95,7 @@ class Kernel:
         if not isinstance(function, FunctionType):
             raise RocprofError(f"hip.jit takes a Python function, not {function!r}")
         functools.update_wrapper(self, function, updated=())
+        source.read_text(function)
         self.py_func = function
         self.declared_signatures = tuple(signatures)
         self._device, self._options, self._attributes = device, tuple(options), attributes
@@ -104,6 +105,10 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<{'device function' if self._device else 'kernel'} {self.py_func.__name__}>"
+
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is."""
+        return self.py_func.__qualname__
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         name = self.py_func.__name__

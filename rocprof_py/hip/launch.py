@@ -18,7 +18,8 @@ def dimensions(given: Any, role: str) -> Shape:
     if type(given) is int:
         return given, 1, 1
     if type(given) is tuple and 0 < len(given) < 4 and set(map(type, given)) == {int}:
-        return (*given, 1, 1)[:3]
+        x, y, z = (*given, 1, 1)[:3]
+        return x, y, z
     sizes = tuple(given) if isinstance(given, tuple | list | np.ndarray) else (given,)
     if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int | np.integer) for size in sizes):
         remedy = "Use // or math.ceil in place of / to compute it."

@@ -171,7 +171,7 @@ class Generalized:
     """A function of sub-arrays, with a layout such as `(m,n),(n)->(m)` that names their axes."""
 
     def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature], layout: str) -> None:
-        functools.update_wrapper(self, function, updated=())
+        self.__name__, self.__doc__ = function.__name__, function.__doc__
         sides = [
             [tuple(re.findall(r"\w+", axes)) for axes in re.findall(r"\(([^()]*)\)", side)]
             for side in layout.split("->")

@@ -31,6 +31,8 @@ EXPRESSIONS = {
     "__double2float_rz(1e300 * one)": (2 - 2**-23) * 2**127,
     "__double2float_rd(-1e-300 * one)": -(2**-149),
     "(float)__float2half_ru(2049.0f * one)": 2050,
+    "__half2int_ru(__hadd_sat(one, 0.5f)) + __half2ll_rd(-0.5f * one) + __hgtu(NAN, one)": 1,
+    "__hip_ds_bpermutef(4 * 9 * one, lane / 2.0f) + __hip_ds_swizzle(lane, 0x041f)": 4.5 + 4,
     "__shfl(lane, 9 * one, 8)": 1,
     "__shfl_up(lane, 2 * one, 4) * 10 + __shfl_down(lane, 2 * one, 4)": 57,
     "__shfl_xor(make_double2(0, lane), 33 * one).y": 36,

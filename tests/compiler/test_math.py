@@ -178,7 +178,8 @@ def test_bessel_functions_have_a_small_absolute_error(name, dtype):
 
 @pytest.mark.parametrize("order", [0, 1, 5, 30])
 def test_bessel_functions_of_higher_order(order):
-    source = "__global__ void k(int n, double* j, double* y) { int i = threadIdx.x; j[i] = jn(n, j[i]), y[i] = yn(n, y[i]); }"
+    source = """__global__ void k(int n, double* j, double* y) {
+        j[threadIdx.x] = jn(n, j[threadIdx.x]), y[threadIdx.x] = yn(n, y[threadIdx.x]); }"""
     x = np.geomspace(0.1, 100, 32)
     j, y = x.copy(), x.copy()
 

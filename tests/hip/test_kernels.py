@@ -1,6 +1,8 @@
 """Launching Python kernels, and the device-side API."""
 
 import collections
+import copy
+import runpy
 import warnings
 
 import numpy as np
@@ -114,6 +116,28 @@ def test_records_are_read_and_written_by_field():
     kernel[1, 3](bodies)
 
     assert bodies["position"].tolist() == [[0, 2, 0], [0, 4, 0], [0, 6, 0]]
+
+
+def test_editing_the_file_does_not_change_a_kernel_that_is_already_defined(tmp_path):
+    path = tmp_path / "edited.py"
+    path.write_text("from rocprof_py import hip\n@hip.jit\ndef kernel(a):\n    a[0] = 1\n")
+    kernel = runpy.run_path(str(path))["kernel"]
+    path.write_text(path.read_text().replace("= 1", "= 222"))
+    a = np.zeros(1)
+
+    kernel[1, 1](a)
+
+    assert a[0] == 1
+
+
+def test_a_deep_copy_of_an_array_is_another_array_on_the_device():
+    original = hip.to_device(np.ones(2))
+    scale[1, 2](original)
+
+    kernel, duplicate = copy.deepcopy((scale, original))
+    kernel[1, 2](duplicate)
+
+    assert (original[0], duplicate[0]) == (2, 4)
 
 
 def test_a_record_and_a_named_tuple_as_arguments():

@@ -309,6 +309,13 @@ def _ufunc(function: np.ufunc, lower: Lowering) -> Lowering:
     return apply
 
 
+def _limits(describe: Callable[[Any], Any], dtype: Value) -> Value:
+    try:
+        return static(describe(types.as_dtype(types.as_type(dtype.static))))
+    except ValueError:
+        raise Unsupported(f"{describe.__name__} does not describe {dtype.type}") from None
+
+
 def _reduction(name: str) -> Lowering:
     return lambda writer, a: arrays.REDUCTIONS[name](writer, writer.hold(a))
 
@@ -401,6 +408,11 @@ FUNCTIONS: dict[Any, Lowering] = {
     },
     **{getattr(np, name): _ufunc(getattr(np, name), lower) for name, lower in _UFUNCS.items()},
     **{getattr(np, name): _reduction(name) for name in arrays.REDUCTIONS},
+    np.finfo: lambda writer, dtype: _limits(np.finfo, dtype),
+    np.iinfo: lambda writer, dtype: _limits(np.iinfo, dtype),
+    np.clip: lambda writer, a, a_min, a_max: _ordered(
+        "py::minimum", _ordered("py::maximum", a, a_min), a_max
+    ),
     np.real: lambda writer, z: arrays.attribute(writer, z, "real"),
     np.imag: lambda writer, z: arrays.attribute(writer, z, "imag"),
     np.round: lambda writer, x, decimals=None: _round(writer, x, decimals or number(0)),

@@ -6,8 +6,10 @@ import ast
 import builtins
 import functools
 import linecache
+import os
 import sys
 import textwrap
+import weakref
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
@@ -25,7 +27,8 @@ class Source:
 
     @property
     def path(self) -> str:
-        return self.function.__code__.co_filename
+        name = self.function.__code__.co_filename
+        return os.path.abspath(name) if os.path.isfile(name) else name
 
     @property
     def body(self) -> list[ast.stmt]:
@@ -57,12 +60,23 @@ class Source:
         )
 
 
+_texts: weakref.WeakKeyDictionary[FunctionType, list[str]] = weakref.WeakKeyDictionary()
+
+
+def read_text(function: FunctionType) -> list[str]:
+    """The lines of a function's file, as first seen: a later edit must not change a kernel."""
+    if function not in _texts:
+        name = function.__code__.co_filename
+        linecache.checkcache(name)
+        lines = linecache.getlines(name, function.__globals__)
+        if not lines and name == "<string>" and "-c" in sys.orig_argv[:-1]:
+            lines = sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+        _texts[function] = lines
+    return _texts[function]
+
+
 def find_source(function: FunctionType) -> Source:
-    code = function.__code__
-    linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__)
-    if not lines and code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        lines = sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    code, lines = function.__code__, read_text(function)
     candidates = [node for node in _functions("".join(lines)) if _defines(node, code)]
     if not candidates:
         raise CompileError(

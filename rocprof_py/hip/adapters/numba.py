@@ -165,12 +165,12 @@ def _profiling() -> Iterator[None]:
 def _gpu_modules() -> dict[str, dict[str, Any]]:
     """The modules under `numba.cuda` and `numba.hip`, which is the one named by the empty string."""
     errors = {"CudaSupportError": HipError, "CudaAPIError": HipError, "CudaDriverError": HipError}
-    driver = {
+    driver: dict[str, dict[str, Any]] = {
         "devicearray": {"DeviceNDArray": hip.DeviceArray, "is_cuda_ndarray": hip.is_cuda_array},
         "driver": {"Stream": Stream, "Event": Event, **errors},
         "error": errors,
     }
-    inner = {
+    inner: dict[str, dict[str, Any]] = {
         "random": {name: getattr(hip.random, name) for name in hip.random.__all__},
         "libdevice": vars(hip.libdevice),
         "cg": vars(hip.cg),

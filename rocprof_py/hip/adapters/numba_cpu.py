@@ -33,7 +33,7 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
         @functools.wraps(function)
         def apply(*inputs: Any, out: Any = None) -> Any:
             result = ufuncs.choose(function.__name__, signatures, inputs).return_type if signatures else None
-            values = np.vectorize(function, otypes=result and [types.as_dtype(result)])(*inputs)[()]
+            values = np.vectorize(function, otypes=[types.as_dtype(result)] if result else None)(*inputs)[()]
             if out is not None:
                 out[...] = values
             return values if out is None else out

@@ -161,6 +161,7 @@ def constants_and_calls(a, b, row, out):
     out[4] = TABLE[a % 2, -1] + TABLE.shape[1] + WEIGHTS[a % 5] + sum(WEIGHTS[1:3])
     out[5] = SETTINGS.gain * a + SETTINGS.offset
     out[6:9] = np.uint8(a & 255), np.float32(a / 3), np.float32(a).view(np.int32)
+    out[10] = np.clip(a, -2, np.finfo(np.float16).eps) + np.iinfo(np.int8).max
     int = new = linux = py = M_PI = a
     out[9] = int + new + linux + py + M_PI
 

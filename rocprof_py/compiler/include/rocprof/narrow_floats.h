@@ -12,6 +12,7 @@
   __ROCPROF_BOTH bool operator op(const H& a, const H& b) { return (Working)a op (Working)b; }        \
   __ROCPROF_BOTH bool __h##name(H a, H b) { return a op b; }                                          \
   __ROCPROF_BOTH H2 __h##name##2(H2 a, H2 b) { return H2(H(float(a.x op b.x)), H(float(a.y op b.y))); } \
+  __ROCPROF_BOTH bool __h##name##u(H a, H b) { return a op b || __builtin_isunordered((float)a, (float)b); } \
   __ROCPROF_BOTH bool __hb##name##2(H2 a, H2 b) { return a.x op b.x && a.y op b.y; }
 
 #define __ROCPROF_NARROW_MATH(H, H2, name, ...)                                                       \
@@ -21,7 +22,16 @@
 #define __ROCPROF_NARROW_ARITHMETIC(H, H2, name, op)                                                  \
   __ROCPROF_BOTH H2& operator op##=(H2& a, const H2& b) { return a = a op b; }                        \
   __ROCPROF_BOTH H __h##name(H a, H b) { return a op b; }                                             \
+  __ROCPROF_BOTH H __h##name##_sat(H a, H b) { return H(__builtin_fminf(__builtin_fmaxf(a op b, 0), 1)); } \
+  __ROCPROF_BOTH H2 __h##name##2_sat(H2 a, H2 b) { return H2(__h##name##_sat(a.x, b.x), __h##name##_sat(a.y, b.y)); } \
   __ROCPROF_BOTH H2 __h##name##2(H2 a, H2 b) { return a op b; }
+
+#define __ROCPROF_NARROW_INTEGER(H, one, name, T)                                                     \
+  __ROCPROF_BOTH H __##name##2##one##_rn(T x) { return H(x); }                                        \
+  __ROCPROF_BOTH T __##one##2##name##_rz(H a) { return (float)a; }                                    \
+  __ROCPROF_BOTH T __##one##2##name##_rn(H a) { return __builtin_rintf(a); }                          \
+  __ROCPROF_BOTH T __##one##2##name##_rd(H a) { return __builtin_floorf(a); }                         \
+  __ROCPROF_BOTH T __##one##2##name##_ru(H a) { return __builtin_ceilf(a); }
 
 #define __ROCPROF_NARROW_SCALAR(H, Working)                                                           \
   __ROCPROF_NARROW_OPERATOR(H, +, Working) __ROCPROF_NARROW_OPERATOR(H, -, Working)                   \
@@ -55,11 +65,10 @@
   __ROCPROF_BOTH H __float2##one(float x) { return H(x); }                                            \
   __ROCPROF_BOTH H __float2##one##_rn(float x) { return H(x); }                                       \
   __ROCPROF_BOTH H __double2##one(double x) { return H(x); }                                          \
-  __ROCPROF_BOTH H __int2##one##_rn(int x) { return H(double(x)); }                                   \
-  __ROCPROF_BOTH H __uint2##one##_rn(unsigned x) { return H(double(x)); }                             \
+  __ROCPROF_NARROW_INTEGER(H, one, short, short) __ROCPROF_NARROW_INTEGER(H, one, ushort, unsigned short) \
+  __ROCPROF_NARROW_INTEGER(H, one, int, int) __ROCPROF_NARROW_INTEGER(H, one, uint, unsigned)         \
+  __ROCPROF_NARROW_INTEGER(H, one, ll, long long) __ROCPROF_NARROW_INTEGER(H, one, ull, unsigned long long) \
   __ROCPROF_BOTH float __##one##2float(H a) { return a; }                                             \
-  __ROCPROF_BOTH int __##one##2int_rz(H a) { return (float)a; }                                       \
-  __ROCPROF_BOTH int __##one##2int_rn(H a) { return __builtin_rintf(a); }                             \
   __ROCPROF_BOTH unsigned short __##one##_as_ushort(H a) { return __rocprof::bit_cast<unsigned short>(a); } \
   __ROCPROF_BOTH short __##one##_as_short(H a) { return __rocprof::bit_cast<short>(a); }              \
   __ROCPROF_BOTH H __ushort_as_##one(unsigned short bits) { return __rocprof::bit_cast<H>(bits); }    \
@@ -75,6 +84,8 @@
   __ROCPROF_BOTH H __high2##one(H2 a) { return a.y; }                                                 \
   __ROCPROF_BOTH H2 __low2##two(H2 a) { return H2(a.x, a.x); }                                        \
   __ROCPROF_BOTH H2 __high2##two(H2 a) { return H2(a.y, a.y); }                                       \
+  __ROCPROF_BOTH H2 __lows2##two(H2 a, H2 b) { return H2(a.x, b.x); }                                 \
+  __ROCPROF_BOTH H2 __highs2##two(H2 a, H2 b) { return H2(a.y, b.y); }                                \
   __ROCPROF_BOTH H2 __lowhigh2highlow(H2 a) { return H2(a.y, a.x); }                                  \
   __ROCPROF_BOTH float __low2float(H2 a) { return a.x; }                                              \
   __ROCPROF_BOTH float __high2float(H2 a) { return a.y; }

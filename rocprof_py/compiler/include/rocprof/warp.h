@@ -70,6 +70,18 @@ template <class T> __ROCPROF_DEVICE T __shfl_xor(T value, int bits, int width = 
   return __rocprof::read_lane(value, lane >= ((self + width) & ~(width - 1)) ? self : lane);
 }
 
+// AMD's own names for single instructions.
+__ROCPROF_DEVICE unsigned __mbcnt_lo(unsigned mask, unsigned add) { return __builtin_amdgcn_mbcnt_lo(mask, add); }
+__ROCPROF_DEVICE unsigned __mbcnt_hi(unsigned mask, unsigned add) { return __builtin_amdgcn_mbcnt_hi(mask, add); }
+__ROCPROF_DEVICE unsigned __hip_ds_bpermute(int byte, unsigned x) { return __builtin_amdgcn_ds_bpermute(byte, x); }
+__ROCPROF_DEVICE unsigned __hip_ds_permute(int byte, unsigned x) { return __builtin_amdgcn_ds_permute(byte, x); }
+#define __hip_ds_swizzle __builtin_amdgcn_ds_swizzle
+#define __hip_move_dpp __builtin_amdgcn_mov_dpp
+#define __ROCPROF_ON_BITS(x, call) __rocprof::bit_cast<float>(({ const int __bits = __rocprof::bit_cast<int, float>(x); call; }))
+#define __hip_ds_bpermutef(byte, x) __ROCPROF_ON_BITS(x, __hip_ds_bpermute(byte, __bits))
+#define __hip_ds_permutef(byte, x) __ROCPROF_ON_BITS(x, __hip_ds_permute(byte, __bits))
+#define __hip_ds_swizzlef(x, pattern) __ROCPROF_ON_BITS(x, __hip_ds_swizzle(__bits, pattern))
+
 // The active lanes that hold the same bits as this one.
 template <class T> __ROCPROF_DEVICE unsigned long long __match_any(T value) {
   unsigned long long result = 0;
