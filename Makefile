@@ -14,7 +14,9 @@ samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py
 
 bench-profiler: .venv/.product  ## Time the main job, a traced launch and the conversion
-	$(BIN)/python benchmarks/profiler.py
+	$(BIN)/python -m benchmarks.main_job
+	$(BIN)/python -m benchmarks.launch
+	$(BIN)/python -m benchmarks.spool
 
 lint: .venv/.lint  ## Check style, types and layering
 	$(BIN)/ruff check .
