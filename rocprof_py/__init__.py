@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rocprof_py.api.merge import merge
     from rocprof_py.api.profile import profile
     from rocprof_py.api.trace import Trace
+    from rocprof_py.api.waves import waves
 
 __all__ = [
     "RocprofError",
@@ -29,6 +30,7 @@ __all__ = [
     "profile",
     "summarise",
     "to_parquet",
+    "waves",
 ]
 
 _HOMES = {
@@ -41,6 +43,7 @@ _HOMES = {
     "profile": "profile",
     "summarise": "cluster",
     "to_parquet": "cluster",
+    "waves": "waves",
 }
 
 

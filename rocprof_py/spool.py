@@ -37,6 +37,20 @@ WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK = range(5)
 """Kinds of note."""
 ABSENT = (1 << 64) - 1
 """The value of a counter that is not modelled."""
+NO_STRIDE = -(1 << 63)
+HALT, HALT_REGISTERS = "halt.json", "halt.npz"
+"""The files in which a process leaves the waves of a dispatch that stopped."""
+
+COST_FIELDS = {
+    **dict.fromkeys(("issue_cycles", "wait_cycles"), "d"),
+    **dict.fromkeys(
+        ("executions", "active_lanes", "requested_bytes", "l1_lookups", "l2_requests", "l2_hits"), "q"
+    ),
+    **dict.fromkeys(
+        ("l2_misses", "fabric_read_bytes", "fabric_write_bytes", "lds_cycles", "lds_conflict_cycles"), "q"
+    ),
+}
+"""What adds up of an instruction's cost."""
 
 # Fields as `name:struct code`. A `name` is a row number in the `names` table.
 LAYOUTS = {
@@ -47,9 +61,12 @@ LAYOUTS = {
         "dispatch_id:Q correlation_id:Q tid:I name:I device:H queue:H queue_index:Q stream:I "
         "grid_x:I grid_y:I grid_z:I workgroup_x:H workgroup_y:H workgroup_z:H lds_bytes:I scratch_bytes:I "
         "arch_vgprs:H accum_vgprs:H sgprs:H code_address:Q "
-        "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q extrapolated:B"
+        "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q extrapolated:B cost_set:I"
     ),
     "counters": "",  # a row per dispatch; its text is the values of `Session.counters`, 64 bits each
+    # A dispatch names a set of rows, which repeated launches share. `text`, `file` and `unit` are names.
+    "costs": "set:I name:I pc:Q text:I file:I line:I unit:I lane_stride_bytes:q "
+    + " ".join(f"{name}:{code}" for name, code in COST_FIELDS.items()),
     "copies": "begin_ns:q end_ns:q correlation_id:Q tid:I name:I device:H stream:I bytes:Q pageable:B",
     "markers": "time_ns:q tid:I operation:B range:Q",
     # Written by runtime/native/mpi.c, with a row's name as its text.
@@ -76,6 +93,11 @@ class Session:
     """Delay, length and rate of the windows in which to record, on the simulated clock."""
     max_dispatches: int | None = None
     progress: bool = False
+    hotspots: bool = False
+    breakpoint: str | None = None
+    timeout_s: float | None = None
+    saves_halts: bool = False
+    stops_at_halt: bool = False
 
     def save(self, spool: Path) -> None:
         (spool / "session.json").write_text(json.dumps({"version": VERSION, **dataclasses.asdict(self)}))

@@ -11,7 +11,7 @@ import pytest
 REPOSITORY = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["getting-started", "moving-from-rocprof", "counters"])
+@pytest.mark.parametrize("page", ["getting-started", "moving-from-rocprof", "counters", "debugging"])
 def test_page(page, tmp_path):
     blocks = re.findall(
         r"^```(sh|python)\n(.*?)^```", (REPOSITORY / "docs" / f"{page}.md").read_text(), re.M | re.S

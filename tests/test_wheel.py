@@ -1,4 +1,4 @@
-"""The main job from a wheel: outside the checkout, with an empty cache and no compiler on the PATH."""
+"""The main job from a wheel: outside the checkout, with no compiler on the PATH and no writable home."""
 
 import csv
 import shutil
@@ -37,7 +37,7 @@ def test_the_main_job_from_a_wheel(tmp_path):
     shutil.copy(REPOSITORY / "examples" / "app.py", home)
 
     def run(*command):
-        environment = {"HOME": str(home), "PATH": str(prefix / "bin")}
+        environment = {"HOME": "/dev/null/read-only", "TMPDIR": str(home), "PATH": str(prefix / "bin")}
         return subprocess.run(
             command, cwd=home, env=environment, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
@@ -48,3 +48,9 @@ def test_the_main_job_from_a_wheel(tmp_path):
     assert "as NumPy has it" in output
     with (home / "standard.csv").open() as file:
         assert next(csv.DictReader(file))["Wavefronts"] == "16384"
+
+    (cache,) = home.glob("rocprof-py-*")
+    for path in cache.rglob("*"):
+        if path.is_file() and path.suffix != ".sum":
+            path.write_bytes(bytes(path.stat().st_size))
+    assert run("rocprof-py", "app.py") == output, "a corrupt cache is built again"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.in_process import Recording
+from rocprof_py.profiler.options import Options
 
 if TYPE_CHECKING:
     from rocprof_py.api.trace import Trace
@@ -39,10 +40,12 @@ class Profile:
         return self._trace
 
 
-def profile(counters: str | Iterable[str] = ()) -> Profile:
+def profile(counters: str | Iterable[str] = (), *, hotspots: bool = False) -> Profile:
     """Record the kernels, copies, HIP calls and roctx ranges of a `with` block, on the simulated GPU.
 
     `counters` names counters and metrics, counter files, or ready-made files such as `"standard"`. They are
     all collected at once, whatever the hardware's slots. A metric that divides by zero is null.
+    `hotspots` adds the cost of each instruction and source line.
     """
-    return Profile(Recording([counters] if isinstance(counters, str) else list(counters)))
+    options = Options({"--hip-trace", "--roctx-trace", *(["--hotspots"] if hotspots else [])})
+    return Profile(Recording([counters] if isinstance(counters, str) else list(counters), options))

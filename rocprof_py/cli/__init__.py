@@ -56,7 +56,10 @@ def _invoke(name: str, words: list[str]) -> int:
     import typer
 
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    settings = {"help_option_names": ["-h", "--help"], "allow_interspersed_args": name != "run"}
+    settings = {
+        "help_option_names": ["-h", "--help"],
+        "allow_interspersed_args": not getattr(module, "RUNS_A_PROGRAM", False),
+    }
     app.command(context_settings=settings, epilog=getattr(module, "EPILOG", None))(module.command)
     try:
         typer.main.get_command(app)(words, prog_name="rocprof-py" if name == "run" else f"rocprof-py {name}")

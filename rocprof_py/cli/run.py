@@ -14,6 +14,8 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import Options, parse_period, parse_time, read_defaults
 from rocprof_py.runtime.visibility import MAX_GCDS
 
+RUNS_A_PROGRAM = True
+"""The options end at the program's name."""
 EPILOG = "Subcommands, each with its own --help:\n\n" + "\n\n".join(
     f"[bold]{name}[/bold]: {purpose}" for name, purpose in SUBCOMMANDS.items()
 )
@@ -112,6 +114,9 @@ def command(
     list_derived: Annotated[bool, _option("--list-derived", _COUNTERS, "List the derived metrics.")] = False,
     verbose: Annotated[
         bool, _option("--verbose", _COUNTERS, "Also write the counters behind metrics.")
+    ] = False,
+    hotspots: Annotated[
+        bool, _option("--hotspots", _COUNTERS, "Also record the cost of each source line.")
     ] = False,
     single_pass: Annotated[
         bool, _option("--single-pass", _COUNTERS, "Collect everything in one run.")

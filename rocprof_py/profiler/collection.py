@@ -35,6 +35,11 @@ class Collection:
             period_ns=options.trace_period_ns,
             max_dispatches=options.max_dispatches,
             progress=progress,
+            hotspots=run == 0 and options.has("--hotspots"),
+            breakpoint=options.breakpoint,
+            timeout_s=options.kernel_timeout_seconds,
+            saves_halts=options.has("--waves"),
+            stops_at_halt=options.has("--stop-at-halt"),
         )
 
 

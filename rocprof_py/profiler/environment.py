@@ -19,7 +19,6 @@ def settings(options: Options, device: Device) -> dict[str, str]:
         "ROCPROF_PY_DEVICE": device.key,
         "ROCPROF_PY_GCDS": options.gcds,
         "ROCPROF_PY_HOST_TIME": options.host_time,
-        "ROCPROF_PY_KERNEL_TIMEOUT": options.kernel_timeout_seconds,
         "ROCPROF_PY_CHECK": 1 if options.has("--check") else None,
         "ROCPROF_PY_EXTRAPOLATE": 0 if options.has("--no-extrapolate") else None,
     }

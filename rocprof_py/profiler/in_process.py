@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rocprof_py.device import Chip
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import counter_file
 from rocprof_py.pmc.definitions import built_in
@@ -20,9 +21,13 @@ if TYPE_CHECKING:
 
 
 class Recording:
-    def __init__(self, words: Sequence[str]) -> None:
-        self._passes = counter_file.gather(words, built_in()).passes or [Pass()]
-        self._directory = Path()
+    """`counters` are names, counter files and ready-made files, which are all collected at once."""
+
+    def __init__(self, counters: Sequence[str], options: Options) -> None:
+        self._passes = counter_file.gather(counters, built_in()).passes or [Pass()]
+        self._session = Collection([self._passes]).session(0, options)
+        self.directory = Path()
+        """The spool, from `start` until `stop` or `discard`."""
 
     def start(self) -> None:
         from rocprof_py.runtime import host
@@ -32,25 +37,35 @@ class Recording:
             if caller.process.recorder:
                 remedy = "Use one rp.profile block at a time, and run the script without rocprof-py."
                 raise RocprofError("this process is being profiled already", remedy=remedy)
-            self._directory = Path(tempfile.mkdtemp(prefix="rocprof-py-"))
-            session = Collection([self._passes]).session(0, Options({"--hip-trace", "--roctx-trace"}))
-            session.save(self._directory)
-            caller.process.recorder = Recorder(self._directory, caller.now)
+            self.directory = Path(tempfile.mkdtemp(prefix="rocprof-py-"))
+            self._session.save(self.directory)
+            caller.process.recorder = Recorder(self.directory, caller.now)
 
-    def stop(self, partial: bool) -> TraceData:
+    def node(self) -> tuple[Chip, int]:
+        """The simulated chip, and how many of them there are."""
         from rocprof_py.runtime import devices, host
 
         with host.call() as caller:
-            caller.process.recorder = None
+            return caller.process.model.chip, len(devices.platform(caller).hsa.agents)
+
+    def stop(self, partial: bool) -> TraceData:
+        from rocprof_py.runtime import host
+
+        with host.call():  # which keeps the conversion off the clock, and other threads out of the spool
             from rocprof_py.profiler import results
             from rocprof_py.profiler.assemble import Assembler
 
-            chip = caller.process.model.chip
             try:
-                trace = Assembler([(self._directory, self._passes)], chip, blank_undefined=True).trace(
-                    with_copies=True
-                )
+                chip, gcds = self.node()
+                assembler = Assembler([(self.directory, self._passes)], chip, blank_undefined=True)
+                trace = results.with_findings(assembler.trace(with_copies=True))
             finally:
-                shutil.rmtree(self._directory, ignore_errors=True)
-            gcds = len(devices.platform(caller).hsa.agents)
-        return results.describe_run(results.with_findings(trace), chip, gcds).with_info(partial=partial)
+                self.discard()
+        return results.describe_run(trace, chip, gcds).with_info(partial=partial)
+
+    def discard(self) -> None:
+        from rocprof_py.runtime import host
+
+        with host.call() as caller:
+            caller.process.recorder = None
+        shutil.rmtree(self.directory, ignore_errors=True)

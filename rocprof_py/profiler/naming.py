@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import socket
+from collections.abc import Iterator
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
@@ -91,6 +92,27 @@ def claim(base: Path, line: str) -> bool:
             return next(text.strip() for text in file if text.startswith(prefix)) == line
     except (OSError, StopIteration):
         return False
+
+
+def last_written(base: Path) -> tuple[int, int] | None:
+    """Changes whenever a run writes its files under this name."""
+    with contextlib.suppress(OSError):
+        status = os.stat(f"{base}.sysinfo.txt")
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+@contextlib.contextmanager
+def taking_turns(base: Path) -> Iterator[None]:
+    """Keep the runs in one directory from writing at the same time, where the file system has locks."""
+    import fcntl
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            directory = os.open(base.parent, os.O_RDONLY)
+            stack.callback(os.close, directory)
+            fcntl.flock(directory, fcntl.LOCK_EX)
+        yield
 
 
 def _launcher_address() -> str:

@@ -41,6 +41,7 @@ class Options:
     compat: str | None = None
     max_dispatches: int | None = None
     kernel_timeout_seconds: float | None = None
+    breakpoint: str | None = None
 
     def has(self, switch: str) -> bool:
         return switch in self.switches

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,8 +67,12 @@ def run(
     environment: Mapping[str, str],
     meanwhile: Callable[[], None],
     heartbeat: tuple[int, Callable[[], None]] | None = None,
+    divert_output: bool = False,
 ) -> Ending:
-    """Run a command with our standard streams and descriptors. `heartbeat` is seconds and what to do then."""
+    """Run a command with our standard streams and descriptors. `heartbeat` is seconds and what to do then.
+
+    With `divert_output`, what it prints goes to standard error, so that ours can be parsed.
+    """
     child: subprocess.Popen[bytes] | None = None
     received: list[int] = []
 
@@ -79,7 +84,10 @@ def run(
 
     with _handling(forward):
         try:
-            child = subprocess.Popen(command, env=environment, close_fds=False)  # MPI hands down descriptors
+            # MPI hands down descriptors, so none is closed.
+            child = subprocess.Popen(
+                command, env=environment, close_fds=False, stdout=2 if divert_output else None
+            )
         except OSError as error:
             raise RocprofError(f"cannot be started: {error.strerror}", path=command[0]) from error
         for number in list(received):
@@ -119,6 +127,8 @@ def undisturbed() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _handling(handler: Callable[[int, object], None], names: Sequence[str] = _FORWARDED) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        names = ()
     # A signal that is ignored, as under nohup, has to stay so for the program.
     numbers = [
         signal.Signals[name] for name in names if signal.getsignal(signal.Signals[name]) != signal.SIG_IGN

@@ -60,6 +60,12 @@ class RawRun:
     job_id: str = ""
     endings: list[Ending] = field(default_factory=list)
     """One for each run of the program that was begun."""
+    keep: bool = False
+
+    @property
+    def status(self) -> int:
+        """The program's exit status: the first failure, if a pass failed."""
+        return next((ending.status for ending in self.endings if ending.status), 0)
 
     def spool(self, number: int) -> Path:
         return self.directory / f"pass{number + 1}"
@@ -82,7 +88,7 @@ class RawRun:
             self._save()
 
     @contextlib.contextmanager
-    def insured(self, base: Path, keep: bool) -> Iterator[None]:
+    def insured(self, base: Path) -> Iterator[None]:
         """Leave a shell waiting that converts the run if we are killed, as mpiexec does when a rank fails."""
         convert = [
             sys.executable,
@@ -93,7 +99,7 @@ class RawRun:
             f"{base.absolute()}.csv",
             os.fspath(self.directory),
         ]
-        tidy = ["true"] if keep else ["rm", "-r", os.fspath(self.directory)]
+        tidy = ["true"] if self.options.data_directory else ["rm", "-r", os.fspath(self.directory)]
         script = f"read line || {{ {shlex.join(convert)} && {shlex.join(tidy)}; }}"
         try:
             shell = subprocess.Popen(["/bin/sh", "-c", script], stdin=subprocess.PIPE, start_new_session=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rocprof_py import spool
 from rocprof_py.device import TARGET, Chip
-from rocprof_py.formats.outputs import OutputOptions, write_outputs
+from rocprof_py.formats.outputs import OutputOptions, remove_stale, write_outputs
 from rocprof_py.profiler import rocminfo
 from rocprof_py.profiler.assemble import Assembler
 from rocprof_py.profiler.options import Options
@@ -46,7 +46,9 @@ def read_trace(run: RawRun) -> TraceData:
     options, endings = run.options, run.endings
     spools = [(run.spool(number), run.collection.runs[number]) for number in range(len(endings))]
     assembler = Assembler(spools, run.device.chip)
-    trace = assembler.trace(with_copies=bool(options.domains) or options.has("--pftrace"))
+    trace = assembler.trace(
+        with_copies=bool({"hip", "hsa"} & set(options.domains)) or options.has("--pftrace")
+    )
     for number, (ending, processes) in enumerate(zip(endings, assembler.processes, strict=True), 1):
         if cause := _cut_short(ending, processes):
             where = f" in pass {number}" if len(endings) > 1 else ""
@@ -106,6 +108,10 @@ def write_results(trace: TraceData, base: Path, options: Options) -> list[Path]:
         pftrace=options.has("--pftrace"),
     )
     return write_outputs(trace, base, output)
+
+
+def remove_files(base: Path) -> None:
+    remove_stale(base, [])
 
 
 def top_kernels(trace: TraceData) -> list[str]:

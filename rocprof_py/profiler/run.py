@@ -8,8 +8,9 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rocprof_py import spool
 from rocprof_py._version import __version__
@@ -24,6 +25,9 @@ from rocprof_py.profiler.raw import RawRun
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.ranks import find_job
 from rocprof_py.runtime.visibility import visible_gcds
+
+if TYPE_CHECKING:
+    from rocprof_py.trace.model import TraceData
 
 _LOADER_FAILED = 127
 
@@ -46,6 +50,34 @@ def profile_command(words: Sequence[str], options: Options) -> int:
         run.options.switches |= options.switches & {"--stats", "--timestamp", "--basenames", "--pftrace"}
         _write(run, naming.output_base(run.options, run.job))
         return 0
+    base = naming.output_base(options, find_job(os.environ))
+    earlier = naming.last_written(base)
+    with collecting(words, options, base) as run, program.undisturbed():
+        run.keep = True
+        try:
+            if run.job:  # ranks never wait for each other, and claim their names instead
+                _write(run, base)
+            else:
+                _write_alone(run, base, earlier)
+        except BaseException:
+            _say(f"the raw data is kept. To convert it: rocprof-py -o NAME.csv {run.directory}")
+            raise
+        run.keep = False
+    return run.status
+
+
+def collect(words: Sequence[str], options: Options) -> tuple[TraceData, int]:
+    """Run a command once, for all its passes, and return its trace and its status. No file is written."""
+    options.switches.add("--single-pass")
+    with collecting(words, options) as run:
+        from rocprof_py.profiler import results
+
+        return results.read_trace(run), run.status
+
+
+@contextlib.contextmanager
+def collecting(words: Sequence[str], options: Options, base: Path | None = None) -> Iterator[RawRun]:
+    """Run the passes, and give their raw data. A `base` gets its files even if we are killed."""
     job = find_job(os.environ)
     device = load_device(options.device)
     collection = plan_collection(options, under_launcher=job is not None)
@@ -54,7 +86,6 @@ def profile_command(words: Sequence[str], options: Options) -> int:
     command = ["/bin/sh", "-c", " ".join(words)] if options.has("--shell") else program.resolve(words, _build)
     environment = program_environment(options, device)
     gcds = len(visible_gcds(environment)[0])
-    base = naming.output_base(options, job)
     run = RawRun(
         raw.make_directory(options, job),
         options,
@@ -69,24 +100,16 @@ def profile_command(words: Sequence[str], options: Options) -> int:
         _say(f"version {__version__}, simulating {count} of an {device.chip.name} ({TARGET}); no GPU is used")
         for notice in collection.notices:
             _say(notice)
-    keep = options.data_directory is not None
     try:
-        with run.insured(base, keep):
+        with run.insured(base) if base else contextlib.nullcontext():
             with mpi.layer(environment, command, job, device, traced=options.has("--mpi-trace")):
                 _run_passes(run, command, environment)
-            if run.endings[0].status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
+            if run.status == _LOADER_FAILED and (needed := program.missing_library(command[0])):
                 _say(f"error: {startup.refusal(needed)}")
-            try:
-                with program.undisturbed():
-                    _write(run, base)
-            except BaseException:
-                keep = True
-                _say(f"the raw data is kept. To convert it: rocprof-py -o NAME.csv {run.directory}")
-                raise
+            yield run
     finally:
-        if not keep:
+        if not run.keep and options.data_directory is None:
             shutil.rmtree(run.directory, ignore_errors=True)
-    return next((ending.status for ending in run.endings if ending.status), 0)
 
 
 def _leads(run: RawRun) -> bool:
@@ -118,7 +141,7 @@ def _run_passes(run: RawRun, command: Sequence[str], environment: Mapping[str, s
         variables = {**environment, spool.ENVIRONMENT_VARIABLE: os.fspath(directory)}
         heartbeat = (seconds, functools.partial(_heartbeat, directory)) if seconds else None
         with program.rewinding_input() if number + 1 < len(runs) else contextlib.nullcontext():
-            run.end_pass(program.run(command, variables, _warm_up, heartbeat))
+            run.end_pass(program.run(command, variables, _warm_up, heartbeat, run.options.has("--json")))
         if run.endings[-1].interrupted:
             break
 
@@ -135,6 +158,15 @@ def _heartbeat(directory: Path) -> None:
     _say(f"count({sum(len(table.rows) for table in tables)}) dispatches so far")
 
 
+def _write_alone(run: RawRun, base: Path, earlier: object) -> None:
+    """Replace the files that were there when we began, but not those that another run has written since."""
+    with naming.taking_turns(base):
+        if naming.last_written(base) != earlier:
+            _say(f"another run has written {base}.csv meanwhile, so this one adds its pid to the name")
+            base = base.with_name(f"{base.name}-{os.getpid()}")
+        _write(run, base)
+
+
 def _write(run: RawRun, base: Path) -> None:
     from rocprof_py.profiler import results
 
@@ -144,6 +176,7 @@ def _write(run: RawRun, base: Path) -> None:
         line = naming.claim_line(run.job_id, job.rank)
         if naming.claim(base, line):
             trace = trace.with_info(sysinfo=f"{trace.info.sysinfo}\n{line}")
+            results.remove_files(naming.with_rank(base, job))  # an earlier job's would pass for this rank's
         else:
             _say(f"{who}another rank has the name {base}.csv, so this one inserts .rank{job.rank}")
             base = naming.with_rank(base, job)

@@ -45,7 +45,7 @@ def install() -> None:
 
         if needed := _unavailable(error):
             print(f"rocprof-py: error: {refusal(needed)}", file=sys.stderr)
-        elif isinstance(error, RocprofError):
+        elif isinstance(error, RocprofError | KeyboardInterrupt):
             _show_user_frames(error)
         else:
             show(kind, error, traceback)
@@ -69,7 +69,13 @@ def _show_user_frames(error: BaseException) -> None:
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)
     ]
-    print(*traceback.format_list(frames), f"rocprof-py: error: {error}", sep="", file=sys.stderr)
+    cause = "KeyboardInterrupt" if isinstance(error, KeyboardInterrupt) else f"rocprof-py: error: {error}"
+    print(
+        *traceback.format_list(frames),
+        "\n".join([cause, *getattr(error, "__notes__", ())]),
+        sep="",
+        file=sys.stderr,
+    )
 
 
 def _unavailable(error: BaseException) -> str | None:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from rocprof_py import gcd
 from rocprof_py.device import Device
+from rocprof_py.runtime.execution import LoadedKernel
 from rocprof_py.runtime.host import Host, call, current
-from rocprof_py.runtime.hsa import Agent, Hsa, LoadedKernel, Queue
+from rocprof_py.runtime.hsa import Agent, Hsa, Queue
 from rocprof_py.runtime.status import HipError
 
 if TYPE_CHECKING:

@@ -51,11 +51,20 @@ class Process:
             self.finish()
         atexit.register(self.finish)
 
+    @property
+    def session(self) -> spool.Session | None:
+        return self.recorder.session if self.recorder else None
+
+    def note(self, kind: int, text: str) -> None:
+        """Leave word for the profiler, if there is one and its disk has room."""
+        if self.recorder:
+            with contextlib.suppress(RocprofError):
+                self.recorder.note(kind, text)
+
     def finish(self) -> None:
         """Note that the program ran to its end, unless an exception ended it."""
-        if self.recorder and self.pid == os.getpid() and not hasattr(sys, "last_value"):
-            with contextlib.suppress(RocprofError):
-                self.recorder.note(spool.FINISHED, "")
+        if self.pid == os.getpid() and not hasattr(sys, "last_value"):
+            self.note(spool.FINISHED, "")
 
 
 class Host:

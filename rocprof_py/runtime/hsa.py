@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import collections
-import ctypes
 import functools
-import itertools
 import os
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rocprof_py import gcd, spool
 from rocprof_py.device import Device
 from rocprof_py.errors import GpuFault
+from rocprof_py.runtime import halts
 from rocprof_py.runtime.compute import ComputeTimeline
+from rocprof_py.runtime.execution import Executor, LoadedKernel, end_program
 from rocprof_py.runtime.host import Host
 from rocprof_py.runtime.kfd import Driver
-from rocprof_py.runtime.printf import Printer
-from rocprof_py.runtime.progress import Progress
-from rocprof_py.runtime.tuning import simulator_options
 from rocprof_py.runtime.visibility import visible_gcds
 
 QUEUE_PACKETS = 16384
@@ -32,7 +27,6 @@ class Agent:
     """A GCD, with an engine for kernels and one for each direction of copying."""
 
     index: int
-    chip: gcd.Gcd
     compute: ComputeTimeline = field(default_factory=ComputeTimeline)
     engine_idle_ns: collections.Counter[str] = field(default_factory=collections.Counter)
 
@@ -45,16 +39,6 @@ class Queue:
     agent: Agent
     write_index: int = 0
     packet_ends: collections.deque[int] = field(default_factory=lambda: collections.deque([0], QUEUE_PACKETS))
-
-
-@dataclass(frozen=True, eq=False)
-class LoadedKernel:
-    """A kernel on one agent."""
-
-    kernel: gcd.Kernel
-    name: str
-    """Demangled."""
-    printer: Printer | None
 
 
 class Transfer(NamedTuple):
@@ -74,22 +58,19 @@ class Hsa:
         self.driver = Driver(host, model)
         self.memory = self.driver.memory
         gcds, self.hip_agents = visible_gcds(os.environ)
-        options = simulator_options()
-        self.agents = [
-            Agent(index, gcd.Gcd(model, self.memory, index, options)) for index in range(len(gcds))
-        ]
-        self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
-        self._queue_ids = itertools.count()
+        self.agents = [Agent(index) for index in range(len(gcds))]
         self.kernel_ns = 0
         """The sum of the durations of all dispatches."""
+        self._executor = Executor(model, self.memory)
+        self._queues: list[Queue] = []
         self._dispatches = 0
-        self._reported: set[tuple[object, ...]] = set()
-        self._progress = Progress()
+        self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
         host.lower_call("hsa", "hsa_init", "", begin)
 
     def create_queue(self, host: Host, agent: Agent) -> Queue:
         host.lower_call("hsa", "hsa_queue_create", f"{{handle={agent.index}}}, {QUEUE_PACKETS}")
-        return Queue(next(self._queue_ids), agent)
+        self._queues.append(Queue(len(self._queues), agent))
+        return self._queues[-1]
 
     def allocate(self, host: Host, agent: Agent, size: int, kind: gcd.MemoryKind) -> int:
         begin = host.now
@@ -110,7 +91,7 @@ class Hsa:
         host.lower_call("hsa", "hsa_amd_memory_lock_to_pool", f"{address:#x}, {size}", begin)
 
     def load(self, host: Host, agent: Agent, code: gcd.CodeObject) -> gcd.Module:
-        module = agent.chip.load(code)
+        module = self._executor.chip(agent.index, host.process.session).load(code)
         host.lower_call("hsa", "hsa_executable_load_agent_code_object", f"{{handle={agent.index}}}")
         host.lower_call("hsa", "hsa_executable_freeze", f"{{handle={module.base}}}")
         return module
@@ -151,16 +132,17 @@ class Hsa:
     ) -> int:
         """Run a kernel now, and place it on the timeline. Returns its end."""
         agent, index, recorder = queue.agent, self._dispatches, host.recorder
-        session = host.process.recorder.session if host.process.recorder else None
+        session = host.process.session
         if session and index == session.max_dispatches:
-            _stop_program(host, index)
-        result = self._execute(host, agent, loaded, launch, bool(session and session.progress))
+            host.process.note(spool.DISPATCH_LIMIT, f"stopped after {index} dispatches")
+            end_program()
+        try:
+            result = self._executor.run(agent.index, loaded, launch, index, session)
+        except GpuFault as fault:
+            self._report(host, fault, queue)
+            raise
         self._dispatches += 1
         self.kernel_ns += result.duration_ns
-        for hazard in result.hazards:
-            if (key := (loaded.name, hazard.kind, hazard.sources)) not in self._reported:
-                self._reported.add(key)
-                print(f"rocprof-py: check: {hazard.message}", file=sys.stderr)
         earliest = self._submit(host, queue, after_ns)
         if session and session.serialize:
             earliest = max(earliest, agent.compute.idle_ns)
@@ -175,9 +157,9 @@ class Hsa:
                 *launch.grid,
                 *launch.workgroup,
                 *_resources(loaded, launch.dynamic_lds_bytes, self.model.chip.lds_granule_bytes),
-                *(host.now, begin, end, end + self.model.queue.completion_latency_ns, result.extrapolated),
+                *(host.now, begin, end, end + self.model.queue.completion_latency_ns),
             )
-            recorder.dispatch(row, result.counters)
+            recorder.dispatch(row, loaded.name, result)
             if result.migrated_bytes:
                 span = (begin, begin + result.migration_ns)
                 _record_copy(
@@ -185,30 +167,16 @@ class Hsa:
                 )
         return end
 
-    def _execute(
-        self, host: Host, agent: Agent, loaded: LoadedKernel, launch: gcd.Launch, show_progress: bool
-    ) -> gcd.DispatchResult:
-        printer = loaded.printer
-        on_progress: Callable[[int, int], None] | None = None
-        if show_progress:
-            self._progress.begin(self._dispatches, loaded.name)
-            on_progress = self._progress.update
-        hooks = (
-            gcd.Hooks(printer.on_message if printer else None, on_progress)
-            if printer or on_progress
-            else None
-        )
-        try:
-            return agent.chip.dispatch(loaded.kernel, launch, hooks)
-        except GpuFault as fault:
-            if host.process.recorder:
-                host.process.recorder.note(spool.FAULT, fault.message)
-            raise
-        finally:
-            if show_progress:
-                self._progress.end()
-            if printer:
-                printer.flush()
+    def _report(self, host: Host, fault: GpuFault, queue: Queue) -> None:
+        recorder, halt = host.process.recorder, getattr(fault, "halt", None)
+        host.process.note(spool.FAULT, fault.message)
+        if recorder and halt and recorder.session.saves_halts:
+            queues = [
+                (item.id, item.agent.index, item.write_index + (item is queue)) for item in self._queues
+            ]
+            halts.save(recorder.directory, halt, str(fault), queues, queue.id, self._dispatches)
+            if recorder.session.stops_at_halt:
+                end_program()
 
     def _submit(self, host: Host, queue: Queue, after_ns: int) -> int:
         """Write a packet and ring the doorbell. Returns the earliest time at which the packet can start."""
@@ -252,15 +220,3 @@ def _record_copy(host: Host, agent: Agent, copy: Transfer, span: tuple[int, int]
         recorder.copy(
             (*span, host.correlation, host.tid, name, agent.index, stream, copy.size, copy.pageable)
         )
-
-
-def _stop_program(host: Host, dispatches: int) -> None:
-    """End the process for `--max-dispatches`, in a way that it cannot catch, with its output whole."""
-    if host.process.recorder:
-        host.process.recorder.note(spool.DISPATCH_LIMIT, f"stopped after {dispatches} dispatches")
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        ctypes.CDLL(None).fflush(None)
-    finally:
-        os._exit(0)

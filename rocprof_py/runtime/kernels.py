@@ -14,9 +14,9 @@ from rocprof_py.device import MAX_WORKGROUP_SIZE
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import printf
 from rocprof_py.runtime.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
+from rocprof_py.runtime.execution import LoadedKernel
 from rocprof_py.runtime.graphs import Operation, enqueue
 from rocprof_py.runtime.host import Host, Process, call, current
-from rocprof_py.runtime.hsa import LoadedKernel
 from rocprof_py.runtime.status import HipError
 from rocprof_py.runtime.streams import handle_of
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import array
 import functools
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rocprof_py import spool
+from rocprof_py.gcd import DispatchResult
+from rocprof_py.gcd.interface import InstructionCost
 from rocprof_py.runtime.ranks import find_job
 
 _REMEMBERED_ROWS = 64
@@ -24,9 +27,11 @@ class Recorder:
         self.traces_lower_layers = "hsa" in session.domains or "kfd" in session.domains
         self._start_ns = start_ns
         job = find_job(os.environ)
-        self._directory = spool.add_process(directory, job.rank if job else None)
-        self._table = functools.cache(functools.partial(spool.TableWriter, self._directory))
+        self.directory = spool.add_process(directory, job.rank if job else None)
+        self._table = functools.cache(functools.partial(spool.TableWriter, self.directory))
         self._counter_rows: dict[int, tuple[object, bytes]] = {}
+        self._cost_sets: dict[int, tuple[object, int]] = {}
+        self._cost_set_numbers = itertools.count(1)
         self._names: dict[str, int] = {}
         self._domains = {name: spool.DOMAINS.index(name) for name in session.domains if name in spool.DOMAINS}
         self.name("")
@@ -62,10 +67,26 @@ class Recorder:
             row = (*span, number, self._names.get(name) or self.name(name), stream, event)
             self._table("calls").append(row, _as_rocprof_prints(domain, text))
 
-    def dispatch(self, values: tuple[int, ...], counters: Mapping[str, Sequence[int]]) -> None:
+    def dispatch(self, values: tuple[int, ...], kernel: str, result: DispatchResult) -> None:
+        """`values` are the fields of `dispatches` up to `complete_ns`."""
         if self.session.counters:
-            self._table("counters").append((), self._counter_row(counters))
-        self._table("dispatches").append(values)
+            self._table("counters").append((), self._counter_row(result.counters))
+        cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
+        self._table("dispatches").append((*values, result.extrapolated, cost_set))
+
+    def _cost_set(self, kernel: str, costs: Sequence[InstructionCost]) -> int:
+        if id(costs) not in self._cost_sets:
+            if len(self._cost_sets) == _REMEMBERED_ROWS:
+                self._cost_sets.clear()
+            number = next(self._cost_set_numbers)
+            for cost in costs:
+                file, line = (cost.source.path, cost.source.line) if cost.source else ("", 0)
+                stride = spool.NO_STRIDE if cost.lane_stride_bytes is None else cost.lane_stride_bytes
+                place = (cost.pc, self.name(cost.text), self.name(file), line, self.name(cost.unit))
+                sums = (getattr(cost, field) for field in spool.COST_FIELDS)
+                self._table("costs").append((number, self.name(kernel), *place, stride, *sums))
+            self._cost_sets[id(costs)] = costs, number
+        return self._cost_sets[id(costs)][1]
 
     def _counter_row(self, counters: Mapping[str, Sequence[int]]) -> bytes:
         # A repeated launch brings the very same object. Holding it keeps its id from being reused.

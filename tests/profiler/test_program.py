@@ -85,6 +85,46 @@ def test_a_failed_conversion_keeps_the_raw_data_and_earlier_results(rocprof):
     assert (Path("results.csv").read_text(), len(rows("again.stats.csv"))) == ("earlier", 1)
 
 
+def test_a_disk_that_fills_ends_the_program_and_keeps_its_records(rocprof):
+    body = """
+        import resource
+        y = launch()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+        while True:
+            kernels["add"]((4,), (64,), (y,))
+    """
+    outcome = rocprof("--hip-trace", script(body), status=1)
+
+    assert "cannot record the profile" in outcome.err
+    assert len(rows()) > 1000
+    assert is_partial()
+
+
+def test_two_runs_at_once_in_one_directory_both_keep_their_results(rocprof):
+    slow = [*PROFILER, script("launch('twice'); print(flush=True); sys.stdin.read()", "slow.py")]
+    with subprocess.Popen(slow, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        rocprof(script("launch()"))
+
+    assert (column("KernelName"), column("KernelName", f"results-{other.pid}.csv")) == (
+        ["add.kd"],
+        ["twice.kd"],
+    )
+
+
+def test_the_programs_signal_handlers_work_and_early_markers_are_kept(rocprof):
+    body = """
+        import signal
+        roctx.mark("before the GPU is up")
+        signal.signal(signal.SIGUSR1, lambda *_: sys.exit(launch().size - 256))
+        os.kill(os.getppid(), signal.SIGUSR1)
+        time.sleep(60)
+    """
+    rocprof("--roctx-trace", script(body))
+
+    assert sorted(event["name"] for event in slices()) == ["add.kd", "before the GPU is up"]
+
+
 def test_max_dispatches_stops_the_program_cleanly(rocprof):
     body = "print('begun')\nwhile True:\n    try: launch()\n    except BaseException: pass"
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import contextlib
 import ctypes
 import functools
 import os
@@ -15,7 +14,7 @@ from typing import Any
 
 from rocprof_py import spool
 from rocprof_py.errors import GpuFault, RocprofError
-from rocprof_py.runtime import host
+from rocprof_py.runtime import execution, host
 from rocprof_py.runtime.abi import layouts, state, table
 from rocprof_py.runtime.status import STATUSES, HipError, RtcError
 
@@ -146,18 +145,21 @@ def _dispatch(label_address: int, arguments_address: int) -> int:
         if "Launch" in name:  # most programs never check, and would only show a wrong result
             _warn_once(str(error))
         return _fail(error.code)
+    except GpuFault as fault:  # which ends the process on hardware too
+        execution.flush_output()
+        print(fault, file=sys.stderr, flush=True)
+        os.abort()
     except RocprofError as error:
-        # A fault ends the process on hardware too. Anything else here leaves no way to go on.
         _say_once(f"error: {error}")
-        _flush()
-        return os.abort() if isinstance(error, GpuFault) else os._exit(1)
+        execution.end_program(1)
     except KeyboardInterrupt as interrupt:  # it cannot cross the C frames, so it is raised again behind them
-        print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr)
-        _thread.interrupt_main()
+        execution.flush_output()
+        print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr, flush=True)
+        if execution.interrupted is None:
+            _thread.interrupt_main()
     except Exception:  # a bug of ours, after which the program's results could not be trusted
         traceback.print_exc()
-        _flush()
-        os._exit(1)
+        execution.end_program(1)
     return _fail(_UNKNOWN)
 
 
@@ -174,23 +176,18 @@ def _say_once(message: str) -> None:
 
 @functools.cache
 def _warn_once(message: str) -> None:
-    with host.call() as caller, contextlib.suppress(RocprofError):
-        if caller.process.recorder:
-            caller.process.recorder.note(spool.WARNING, " ".join(message.splitlines()))
-
-
-def _flush() -> None:
-    with contextlib.suppress(OSError, ValueError):
-        sys.stdout.flush()
-    ctypes.CDLL(None).fflush(None)
+    with host.call() as caller:
+        caller.process.note(spool.WARNING, " ".join(message.splitlines()))
 
 
 _callback = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(_dispatch)
 
 
-def connect(slot_address: int, embedded: bool) -> None:
-    """Called by native/bridge.c, to be given our entry point. `embedded` is true inside a C program."""
+def connect(slot_address: int, interrupt_address: int) -> None:
+    """Called by native/bridge.c, to be given our entry point. Inside a C program it has a flag for Ctrl-C."""
     table.exports()
-    if embedded and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # importing `signal` took Ctrl-C from the program
+    if interrupt_address:
+        execution.interrupted = ctypes.c_int.from_address(interrupt_address)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # importing `signal` took Ctrl-C from the program
     ctypes.c_void_p.from_address(slot_address).value = ctypes.cast(_callback, ctypes.c_void_p).value

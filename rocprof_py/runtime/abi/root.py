@@ -59,16 +59,16 @@ def rocm_path() -> Path:
     ]
     root = cache.entry("rocm", key, ".d")
     for _ in range(2):
-        sizes = json.loads(cache.fetch("rocm", key, lambda: _build(root)))
+        digests = json.loads(cache.fetch("rocm", key, lambda: _build(root)))
         with contextlib.suppress(OSError):
-            if all((root / name).stat().st_size == size for name, size in sizes.items()):
+            if all(cache.digest([(root / name).read_bytes()]) == digest for name, digest in digests.items()):
                 return root
         cache.entry("rocm", key).unlink(missing_ok=True)  # something has been at its files
     raise RocprofError("the stand-in for ROCm is damaged", path=root, remedy="Remove that directory.")
 
 
 def _build(root: Path) -> bytes:
-    """Fill the directory, and return the sizes of its files, by which damage is noticed later."""
+    """Fill the directory, and return the hashes of its files, by which damage is noticed later."""
     from rocprof_py.runtime.abi import generate
 
     try:
@@ -80,8 +80,10 @@ def _build(root: Path) -> bytes:
             _write(root / "bin" / name, os.fsencode(script))
         _build_libraries(root / "lib")
         rocm.populate(root)
-        files = (path for path in root.rglob("*") if path.is_file())
-        return json.dumps({str(path.relative_to(root)): path.stat().st_size for path in files}).encode()
+        files = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
+        return json.dumps(
+            {str(path.relative_to(root)): cache.digest([path.read_bytes()]) for path in files}
+        ).encode()
     except OSError as error:
         remedy = f"Free some space, or set {cache.ENVIRONMENT_VARIABLE} to another directory."
         raise RocprofError(

@@ -4,11 +4,15 @@
 
 int setenv(const char*, const char*, int);
 int unsetenv(const char*);
+int raise(int);
+void (*signal(int, void (*)(int)))(int);
+struct sigaction { void (*handler)(int); char rest[256]; };
+int sigaction(int, const struct sigaction*, struct sigaction*);
 
-enum { HIP_ERROR_DEINITIALIZED = 4 };
+enum { HIP_ERROR_DEINITIALIZED = 4, SIGINT = 2 };
 
 static u64 (*entry)(const char* label, const u64* arguments);
-static int starting, started, embedded;
+static int starting, started, embedded, calls_running, interrupted;
 static __thread int thread_known;
 static struct {
   int (*is_initialized)(void);
@@ -36,6 +40,13 @@ static void at_exit(void* unused) {
   if (embedded == getpid()) run("import atexit, sys; atexit._run_exitfuncs(); sys.stdout and sys.stdout.flush()");
 }
 
+/* Ctrl-C ends the program as usual, but first lets a running kernel say where its waves are. */
+static void on_interrupt(int number) {
+  signal(SIGINT, NULL);
+  if (__atomic_load_n(&calls_running, __ATOMIC_SEQ_CST)) interrupted = 1;
+  else raise(SIGINT);
+}
+
 static void start(void) {
   if (!dlsym(RTLD_DEFAULT, "Py_IsInitialized") && !dlopen(LIBPYTHON, RTLD_NOW | RTLD_GLOBAL))
     fail(dlerror(), "C and C++ programs need Python as a shared library. On Debian and Ubuntu, install libpython3-dev.");
@@ -57,9 +68,11 @@ static void start(void) {
     __cxa_atexit(at_exit, NULL, NULL);
   }
   char code[160];
-  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %d)",
-           (u64)&entry, embedded != 0);
+  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu)",
+           (u64)&entry, embedded ? (u64)&interrupted : 0);
   run(code);
+  struct sigaction current;
+  if (embedded && !sigaction(SIGINT, NULL, &current) && !current.handler) signal(SIGINT, on_interrupt);
 }
 
 u64 rocprof_py_call(const char* label, const u64* arguments) {
@@ -78,7 +91,10 @@ u64 rocprof_py_call(const char* label, const u64* arguments) {
       python.save_thread();
     }
     thread_known = 1;
+    __atomic_add_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
     result = entry(label, arguments);
+    __atomic_sub_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
+    if (interrupted) raise(SIGINT);
   }
   rocprof_py_leave(now);
   return result;

@@ -1,0 +1,71 @@
+"""`rocprof-py waves`: halt a dispatch and look at its waves."""
+
+import enum
+from typing import Annotated
+
+import typer
+
+from rocprof_py.device import DEFAULT_DEVICE
+from rocprof_py.runtime.visibility import MAX_GCDS
+
+RUNS_A_PROGRAM = True
+
+
+class View(enum.StrEnum):
+    HEX = "hex"
+    INT32 = "int32"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+
+
+def command(
+    program: Annotated[list[str], typer.Argument(metavar="PROGRAM", help="What to run, with its arguments.")],
+    break_at: Annotated[
+        str | None,
+        typer.Option("--break", metavar="WHERE", help="FILE:LINE or a kernel's name. Without it, a fault."),
+    ] = None,
+    wave: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", help="Show this wave's registers and LDS. May be repeated."),
+    ] = None,
+    view: Annotated[View, typer.Option("--as", help="How to read them.")] = View.HEX,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="Waves to list.")] = 32,
+    kernel_timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SEC", min=0.001, max=1e9, help="Halt a kernel after this much real time."),
+    ] = None,
+    device: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
+    ] = DEFAULT_DEVICE,
+    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.", min=1, max=MAX_GCDS)] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")] = False,
+) -> None:
+    """Halt a dispatch at a line, a kernel or a fault, and list its waves as rocgdb would."""
+    from rocprof_py.api.waves import Halt
+    from rocprof_py.profiler.halts import halt_program
+    from rocprof_py.profiler.options import Options
+    from rocprof_py.report import waves as report
+
+    switches = {"--json"} if as_json else set()
+    options = Options(
+        switches, breakpoint=break_at, kernel_timeout_seconds=kernel_timeout, device=device, gcds=gcds
+    )
+    halt = Halt(halt_program(program, options))
+    dtype = "uint32" if as_json or view is View.HEX else view.value
+    chosen = {
+        number: report.Registers(
+            halt.sgprs(number, dtype), halt.vgprs(number, dtype), halt.lds(number, dtype)
+        )
+        for number in wave or ()
+    }
+    tables = {
+        "agents": halt.agents,
+        "queues": halt.queues,
+        "dispatches": halt.dispatches,
+        "waves": halt.waves,
+    }
+    if as_json:
+        print(report.as_json(halt.reason, halt.message, tables, chosen))
+    else:
+        print(halt.message, report.as_text(tables, chosen, top, view is View.HEX), sep="\n")
