@@ -1,6 +1,6 @@
 """Small traces written out by hand, whose right answers can be worked out on paper."""
 
-from rocprof_py.trace.model import Gpu, RunInfo, TraceData, make_table
+from rocprof_py.trace.model import Gpu, Rank, RunInfo, TraceData, make_table
 
 GCD = Gpu(device=0, arch="gfx90a", product="AMD Instinct MI250X", compute_units=110, clock_mhz=1700)
 AWKWARD = 'say "hi", \\ <b>\n</script> µ'
@@ -88,3 +88,41 @@ def small_run(start=1_000_000):
             simulated=True, gpus=(GCD,), sysinfo="Agent 1\n  Name: gfx90a\n  Cache Info:\n    L1: 16 KB\n"
         ),
     )
+
+
+def two_ranks():
+    """Rank 1 computes for 700 ns and rank 0 for 100. Then 1 sends to 0, and both reduce."""
+
+    def rank(number, busy_until, exchange, side):
+        process = {"rank": number, "pid": 10, "tid": 10}
+        world = {"communicator": 0, "communicator_size": 2}
+        name, begin, end = exchange
+        mpi = [
+            ("MPI_Barrier", 900, 1000, {"sequence": 0, "bytes": 0}),
+            (name, begin, end, {"peer": 1 - number, "bytes": 64}),
+            ("MPI_Allreduce", end, 2000, {"sequence": 1, "bytes": 800}),
+        ]
+        calls = [
+            ("hipLaunchKernel", 1000, 1050, {"correlation_id": 1}),
+            ("hipDeviceSynchronize", 1050, busy_until + 10, {"correlation_id": 2}),
+        ]
+        return TraceData(
+            api=table("api", *calls, domain="hip", **process),
+            kernels=table(
+                "kernels",
+                ("work", 1100, busy_until),
+                device=0,
+                queue=0,
+                stream=0,
+                correlation_id=1,
+                dispatch_id=0,
+                **process,
+            ),
+            mpi=table("mpi", *mpi, **world, **process),
+            messages=table(
+                "messages", (side, begin, end), peer=1 - number, communicator=0, tag=5, bytes=64, **process
+            ),
+            info=RunInfo(ranks=(Rank(number, 2, "nid001"),)),
+        )
+
+    return rank(0, 1200, ("MPI_Recv", 1210, 1900), "receive"), rank(1, 1800, ("MPI_Send", 1810, 1850), "send")

@@ -61,6 +61,17 @@ def find_gaps(trace: TraceData) -> Gaps:
     return Gaps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def starved(trace: TraceData) -> columns.Mask:
+    """Which gaps an earlier launch would have closed.
+
+    Those are the host waits, and the kernel waits before work that was launched too recently to be ready.
+    """
+    gaps = find_gaps(trace)
+    is_recent = gaps.end - operations.of(trace).all.launch[gaps.following] < SHORT_GAP_NS
+    late: columns.Mask = (gaps.cause == HOST_WAIT) | ((gaps.cause == KERNEL_WAIT) & is_recent)
+    return late
+
+
 def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Categorical]:
     """The call and the range that were open on the launching thread in the middle of the chosen gaps."""
     work = operations.of(trace).all

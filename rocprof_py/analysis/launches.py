@@ -73,12 +73,12 @@ def launch_latency(trace: TraceData) -> pd.DataFrame:
 def launch_summary(trace: TraceData) -> pd.DataFrame:
     """A row per GPU.
 
-    It is launch-bound if host wait exceeds 20% of its window and its median kernel is shorter than the
-    median interval between launches, which is under a millisecond.
+    It is launch-bound if it is starved of launches for over 20% of its window, and its median kernel is
+    shorter than the median interval between launches, which is under a millisecond.
     """
     selected = operations.of(trace)
     work, launched, gaps = selected.all, _launched(selected), idle.find_gaps(trace)
-    waits = np.flatnonzero(gaps.cause == idle.HOST_WAIT)
+    waits = np.flatnonzero(idle.starved(trace))
     waited_ns = np.concatenate([[0], np.cumsum(gaps.end[waits] - gaps.begin[waits])])
     waiting = gaps.following[waits]
     found = []
@@ -89,7 +89,7 @@ def launch_summary(trace: TraceData) -> pd.DataFrame:
         duration = work.end[rows] - work.begin[rows]
         spacing = np.diff(np.sort(work.launch[rows], kind="stable"))
         first, last = np.searchsorted(waiting, [gpu.rows.start, gpu.rows.stop])
-        host_wait = float(frames.ratio(waited_ns[last] - waited_ns[first], gpu.window[1] - gpu.window[0]))
+        starved = float(frames.ratio(waited_ns[last] - waited_ns[first], gpu.window[1] - gpu.window[0]))
         median_kernel, median_interval = (
             np.median(duration),
             np.median(spacing) if len(spacing) else np.nan,
@@ -103,9 +103,9 @@ def launch_summary(trace: TraceData) -> pd.DataFrame:
             "median_latency_ns": np.median(_latency(work, rows)),
             "median_queue_depth": np.median(_depth(work, gpu.rows, rows)),
             "short_kernel_percent": 100 * (duration < SHORT_KERNEL_NS).mean(),
-            "host_wait_percent": 100 * host_wait,
+            "starved_percent": 100 * starved,
             "launch_bound": bool(
-                host_wait > LAUNCH_BOUND_SHARE and median_kernel < median_interval < TURNAROUND_NS
+                starved > LAUNCH_BOUND_SHARE and median_kernel < median_interval < TURNAROUND_NS
             ),
         }
         found.append(row)

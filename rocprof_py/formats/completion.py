@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.collector import READ_ARGS, copy_direction
+from rocprof_py.formats.timeline import ARRIVAL
 from rocprof_py.formats.v1 import raw
 from rocprof_py.trace import columns, links, ranks
 from rocprof_py.trace.columns import Array, ints
@@ -20,6 +21,7 @@ _MEMCPY_KINDS = ["HtoH", "HtoD", "DtoH", "DtoD"]
 
 def completed(trace: TraceData) -> TraceData:
     for step in (
+        _without_arrivals,
         _with_stated_rank,
         _with_sizes,
         _with_range_kinds,
@@ -29,6 +31,11 @@ def completed(trace: TraceData) -> TraceData:
     ):
         trace = step(trace)
     return trace
+
+
+def _without_arrivals(trace: TraceData) -> TraceData:
+    """They are drawn for viewers, and are not calls."""
+    return trace.replace(mpi=columns.select(trace.mpi, ~columns.among(trace.mpi["name"], ARRIVAL)))
 
 
 def _with_stated_rank(trace: TraceData) -> TraceData:

@@ -15,7 +15,8 @@ from rocprof_py.formats.source import BLOCK_BYTES, MAX_RECORD_BYTES, Source
 _SPACE = re.compile(rb"[\s,]*")
 _BETWEEN = re.compile(rb"\}\s*,\s*(?=\{)")
 _CLOSE = re.compile(rb"\}(?=\s*\])")
-_NEXT_RECORD = re.compile(r"\}\s*,?\s*(?=\{)|\n\s*,?\s*(?=\{)|\}\s*(?=\]\s*(?:[,}]|$))")
+_NEXT_RECORD = re.compile(r'[}\n]\s*,?\s*(?=\{\s*")|\}\s*(?=\]\s*(?:,\s*"|\}\s*$|$))')
+"""Where to go on after damage. A brace before a bare quote cannot lie within a string."""
 _GAP = re.compile(r"[\s,]*")
 _SEARCHED_BYTES = 1 << 16
 _SCANNER = json.JSONDecoder(strict=False, parse_int=len, parse_float=len)

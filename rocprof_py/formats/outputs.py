@@ -105,6 +105,8 @@ def write_files(trace: TraceData, base: Path, options: OutputOptions, kinds: set
         v1 = V1Tables(trace, timeline.lay_out(trace, by_stream=by_stream), options.compat)
         if "db" in kinds:
             database.write(v1, rows, stage(with_suffix(base, ".db")))
+        if (drawn := timeline.with_arrivals(trace)) is not trace:
+            v1 = V1Tables(drawn, timeline.lay_out(drawn, by_stream=by_stream), options.compat)
         if "json" in kinds:
             labelled = {1, *(_DOMAIN_SECTIONS[name] for name in options.domains if name in _DOMAIN_SECTIONS)}
             path = stage(with_suffix(base, ".json"))

@@ -23,6 +23,7 @@ from rocprof_py.trace.totals import timed
 _DESCRIPTION = re.compile(r".*\.sysinfo\.txt|(?:.*_)?agent_info\.csv|sysinfo\.csv|roofline\.csv")
 _WHOLE_RUN = ("db", "rpd", "json")
 """Files that hold all of a run, the most complete first."""
+_LONG_KERNEL_NS = 10**10
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 
 
@@ -36,7 +37,19 @@ def read_run(run: Run, *, keep_args: bool = True) -> TraceData | None:
         return None
     skipped = [f"{Path(error.path or '').name} was left out: {error.message}" for error in reader.failures]
     trace = completion.completed(_described(trace, run))
-    return trace.with_warnings(*skipped, *doubts.warnings(trace))
+    return trace.with_warnings(*skipped, *doubts.warnings(trace), *_doubts_about_totals(trace, run))
+
+
+def _doubts_about_totals(trace: TraceData, run: Run) -> list[str]:
+    """Statistics repeat a false timestamp with no sign of it. Where they look odd, ask the dispatches."""
+    mean_ns = columns.ints(trace.totals["total_ns"]) / columns.ints(trace.totals["calls"])
+    beside = run.prefix.with_name(f"{run.prefix.name}.csv")
+    if trace.event_count or not (mean_ns > _LONG_KERNEL_NS).any() or not beside.is_file():
+        return []
+    try:
+        return [f"{beside.name}: {warning}" for warning in doubts.warnings(read_file(beside))]
+    except RocprofError:
+        return []
 
 
 def holds_a_profile(run: Run) -> bool:

@@ -14,9 +14,10 @@ import pyarrow as pa
 
 from rocprof_py.trace import columns, links, nesting
 from rocprof_py.trace.columns import Ints, ints
-from rocprof_py.trace.model import TraceData
+from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.totals import timed
 
+ARRIVAL = "message arrives"
 FIRST_GPU_SECTION = 6
 SECTIONS_PER_RANK = 1000
 SPILL_STRIDE = 10_000_000
@@ -92,11 +93,6 @@ class Flows:
     target: Slices
     target_rows: Ints
 
-    @property
-    def are_messages(self) -> bool:
-        """A message arrives as its target ends. Any other arrow points at its target's start."""
-        return self.target.kind == "MPI"
-
 
 @dataclass(frozen=True)
 class Timeline:
@@ -156,6 +152,21 @@ def lay_out(trace: TraceData, *, by_stream: bool = True) -> Timeline:
     return Timeline(slices, _flows(trace, slices), in_display_order(names), by_stream)
 
 
+def with_arrivals(trace: TraceData) -> TraceData:
+    """The trace with a slice of 1 ns at the end of each call that completes a receive, for arrows to point at.
+
+    Perfetto draws an arrow from the slice that begins first, and a receive often begins before its send.
+    """
+    receivers = links.message_calls(trace)[1]
+    calls = columns.select(trace.mpi, np.unique(receivers[receivers >= 0]))
+    if not calls.num_rows:
+        return trace
+    begin = np.maximum(ints(calls["begin_ns"]), ints(calls["end_ns"]) - 1)
+    shared = {key: calls[key] for key in ("rank", "pid", "tid", "end_ns")}
+    arrivals = make_table("mpi", shared | {"name": ARRIVAL, "begin_ns": begin})
+    return trace.replace(mpi=concat_tables("mpi", [trace.mpi, arrivals]))
+
+
 def in_display_order(names: dict[int, str]) -> dict[int, str]:
     fixed = list(SECTION_NAMES)
 
@@ -206,10 +217,19 @@ def _flows(trace: TraceData, slices: dict[str, Slices]) -> list[Flows]:
             if KINDS[source.kind].source == "api":
                 found = _positions(source, calls)
                 flows.append(Flows(source, found[found >= 0], target, np.flatnonzero(found >= 0)))
-    if mpi := slices.get("MPI"):
-        senders, receivers = (_positions(mpi, rows) for rows in links.message_calls(trace))
-        drawn = (senders >= 0) & (receivers >= 0) & (senders != receivers)
-        flows.append(Flows(mpi, senders[drawn], mpi, receivers[drawn]))
+    if (mpi := slices.get("MPI")) and (is_arrival := columns.among(trace.mpi["name"], ARRIVAL)).any():
+        receives = links.matched_messages(trace)[1]
+        arrivals = np.flatnonzero(is_arrival)
+        keys = ("rank", "tid", "end_ns")
+        found = columns.lookup(
+            [ints(trace.messages[key])[receives] for key in keys],
+            [ints(trace.mpi[key])[arrivals] for key in keys],
+        )
+        senders, targets = (
+            _positions(mpi, rows) for rows in (links.message_calls(trace)[0], np.append(arrivals, -1)[found])
+        )
+        drawn = (senders >= 0) & (targets >= 0)
+        flows.append(Flows(mpi, senders[drawn], mpi, targets[drawn]))
     return [flow for flow in flows if len(flow.source_rows)]
 
 

@@ -75,7 +75,7 @@ LAYOUTS = {
         "Launches, as medians",
         "rank, device:GPU, launches, median_kernel_ns:Kernel, median_interval_ns:Interval, "
         "median_latency_ns:Latency, "
-        "median_queue_depth:Queued, host_wait_percent, launch_bound:Launch-bound",
+        "median_queue_depth:Queued, starved_percent, launch_bound:Launch-bound",
     ),
     "transfers": Layout(
         "Copies and communication", "direction, size, count, bytes, total_ns, gb_per_s:GB/s, hidden_percent"

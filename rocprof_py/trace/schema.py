@@ -135,3 +135,26 @@ COPY_NAMES = {
     "fill": "FillBuffer",
 }
 """What the HIP runtime calls a copy in each direction."""
+
+
+def json_schema() -> dict[str, object]:
+    """The content of `schemas/tables.schema.json`."""
+
+    def of_table(name: str) -> dict[str, object]:
+        kinds = {TEXT: "string", FLAG: "boolean"}
+        cells = {
+            column: {"type": [kinds.get(spec.type, "integer"), "null"], "description": spec.meaning}
+            for column, spec in COLUMNS[name].items()
+        }
+        counters = {"type": ["number", "null"]} if name == "kernels" else False
+        row = {"type": "object", "properties": cells, "additionalProperties": counters}
+        return {"description": MEANINGS[name], "type": "array", "items": row}
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"The tables of a trace, version {VERSION}",
+        "description": "Times are integer nanoseconds on one clock. Null means not recorded.",
+        "type": "object",
+        "properties": {name: of_table(name) for name in COLUMNS},
+        "additionalProperties": False,
+    }

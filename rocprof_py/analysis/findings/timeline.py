@@ -145,7 +145,7 @@ class _Timeline:
     def gaps(self) -> list[Finding | None]:
         gaps = idle.find_gaps(self.trace)
         length = gaps.end - gaps.begin
-        is_late = gaps.cause == idle.HOST_WAIT
+        is_late = idle.starved(self.trace)
         before_kernel = is_late & (length < launches.TURNAROUND_NS) & (self.work.kind[gaps.following] != COPY)
         after_sync, for_a_reason = self._what_the_host_waited_for(gaps, before_kernel)
         needless = after_sync & ~for_a_reason
@@ -204,7 +204,7 @@ class _Timeline:
         summary = launches.launch_summary(self.trace)
         if not summary["launch_bound"].any():
             return None
-        worst = summary.loc[summary["host_wait_percent"].where(summary["launch_bound"]).idxmax()]
+        worst = summary.loc[summary["starved_percent"].where(summary["launch_bound"]).idxmax()]
         return Finding(
             "launch-bound",
             None,

@@ -114,7 +114,7 @@ class _Writer:
         annotation_iids = self._intern("debug_annotation_names", shown).tolist()
         table = table.select(shown)
         begin, end = slices.times()
-        departures, arrivals_at_begin, arrivals_at_end = self._flow_ends(slices)
+        flow_ends = self._flow_ends(slices)
         track = np.zeros(len(begin), np.int64)
         for rows in columns.groups(columns.group_ids([slices.section, slices.lane])):
             name = self.timeline.lane_name(slices.kind, int(slices.lane[rows[0]]))
@@ -136,37 +136,25 @@ class _Writer:
                 on_track,
                 wire.integer(_Event.NAME_IID_FIELD_NUMBER, name_iids[name_indices[rows]]),
                 *map(_annotation, annotation_iids, values),
-                departures.fields(_Event.FLOW_IDS_FIELD_NUMBER, rows),
-                arrivals_at_begin.fields(_Event.TERMINATING_FLOW_IDS_FIELD_NUMBER, rows),
+                flow_ends.fields(_Event.FLOW_IDS_FIELD_NUMBER, rows),
             )
             closing = self._events(
                 end[rows],
                 wire.integer(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_SLICE_END),
                 on_track,
-                arrivals_at_end.fields(_Event.TERMINATING_FLOW_IDS_FIELD_NUMBER, rows),
             )
             encoding.write_rows(self.file, encoding.join([opening, closing]), len(rows))
 
-    def _flow_ends(self, slices: Slices) -> list[_FlowEnds]:
-        """The arrows that leave these slices, that reach them as they begin, and as they end."""
-        ends: list[list[tuple[Ints, Ints]]] = [[], [], []]
+    def _flow_ends(self, slices: Slices) -> _FlowEnds:
+        """The arrows that leave or reach these slices. Perfetto joins the two slices that share an id."""
+        ends = []
         next_id = 1
         for flows in self.timeline.flows:
             first_id, next_id = next_id, next_id + len(flows.source_rows)
-            if flows.source is not slices and flows.target is not slices:
-                continue
-            ids = np.arange(first_id, next_id)
-            departure = flows.source.times()[0][flows.source_rows]
-            begin, end = (times[flows.target_rows] for times in flows.target.times())
-            # An arrow can only point forwards in time, whatever the clocks say.
-            at_begin = (begin > departure) & (not flows.are_messages)
-            at_end = ~at_begin & (end > departure)
-            if flows.source is slices:
-                ends[0].append((flows.source_rows[at_begin | at_end], ids[at_begin | at_end]))
-            if flows.target is slices:
-                ends[1].append((flows.target_rows[at_begin], ids[at_begin]))
-                ends[2].append((flows.target_rows[at_end], ids[at_end]))
-        return [_FlowEnds(parts) for parts in ends]
+            for side, rows in ((flows.source, flows.source_rows), (flows.target, flows.target_rows)):
+                if side is slices:
+                    ends.append((rows, np.arange(first_id, next_id)))
+        return _FlowEnds(ends)
 
     def _write_counters(self, slices: Slices) -> None:
         """A counter holds its dispatch's value while the dispatch runs. Single instances get no track."""

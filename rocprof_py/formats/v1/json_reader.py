@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats import chrome, stamp
-from rocprof_py.formats.collector import Collector, loose_array
+from rocprof_py.formats.collector import READ_ARGS, Collector, loose_array
 from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.json_stream import Block
 from rocprof_py.formats.source import Source
@@ -241,4 +241,4 @@ def _calls_at(trace: TraceData, calls: list[Ints], tracks: Ints, times: Ints) ->
             found[starts] = np.append(own, -1)[
                 nesting.innermost(first_us[own], last_us[own] + 1, times[starts])
             ]
-    return np.append(ids, -1)[found]
+    return np.append(ids, -1).take(found)

@@ -113,7 +113,7 @@ def _write_flows(file: IO[bytes], flows: Flows, first_id: int, origin_ns: int) -
         sources, targets = flows.source_rows[batch], flows.target_rows[batch]
         source_begin, source_end = (times[sources] for times in source_times)
         target_begin, target_end = (times[targets] for times in target_times)
-        arrival = np.maximum(target_begin, target_end - 1) if flows.are_messages else target_begin
+        arrival = target_begin
         departure = np.maximum(
             source_begin, np.minimum(source_begin + (source_end - source_begin) // 2, arrival - 1)
         )

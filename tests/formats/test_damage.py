@@ -1,0 +1,83 @@
+"""Whatever is done to a file, reading and summarising it gives a result or a RocprofError."""
+
+import contextlib
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import rocprof_py as rp
+from rocprof_py.trace.model import concat
+from tests.formats import samples
+from tests.traces import small_run, two_ranks
+
+OURS = ["json", "db", "pftrace", "parquet"]
+EXAMPLES = int(os.environ.get("ROCPROF_PY_FUZZ_EXAMPLES", "25"))
+_TOKEN = re.compile(rb'\d+\.?\d*|"[^"\n]*"')
+_SURPRISES = [
+    *(
+        b"",
+        b"-1",
+        b"0",
+        b"1e999",
+        b"9" * 19,
+        b"9" * 30,
+        b"2147483648",
+        b"1.5",
+        b"null",
+        b"true",
+        b"[]",
+        b"{}",
+    ),
+    *(b'""', b'"x"', b'"', b"\n", b",", b";", b"\xff", b"\0", b'"\\ud800"', b"NaN"),
+]
+EDITS = st.lists(
+    st.tuples(
+        st.sampled_from(["token", "token", "byte", "cut", "repeat"]),
+        st.integers(0, 10**6),
+        st.sampled_from(_SURPRISES),
+    ),
+    min_size=1,
+    max_size=3,
+)
+
+
+def damaged(data, edits):
+    for edit, number, surprise in edits:
+        position = number * 7919 % (len(data) + 1)
+        if edit == "token" and (tokens := list(_TOKEN.finditer(data))):
+            token = tokens[number % len(tokens)]
+            data = data[: token.start()] + surprise + data[token.end() :]
+        elif edit == "byte":
+            data = data[:position] + bytes([number % 256]) + data[position + 1 :]
+        else:
+            data = data[:position] + (data[position // 2 :] if edit == "repeat" else b"")
+    return data
+
+
+@pytest.mark.parametrize("kind", [*samples.FORMATS, *OURS])
+def test_damage_never_gives_a_traceback(tmp_path, kind):
+    if kind in OURS:
+        original = (
+            rp.Trace(concat([small_run(), *two_ranks()])).save(tmp_path / f"ours.{kind}")[0].read_bytes()
+        )
+    else:
+        original = samples.write(tmp_path, kind).read_bytes()
+
+    @settings(
+        max_examples=EXAMPLES,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(EDITS)
+    def check(edits):
+        path = tmp_path / "damaged"
+        path.write_bytes(damaged(original, edits))
+        with contextlib.suppress(rp.RocprofError):
+            assert rp.summarise(path, gpu="mi250x")["kernels"]["calls"].ge(1).all()
+
+    check()

@@ -1,0 +1,55 @@
+import pytest
+
+from rocprof_py.trace import names, units
+
+
+@pytest.mark.parametrize(
+    ("name", "base"),
+    [
+        ("void ns::k<float, 2>(float*) [clone .kd]", "k"),
+        ("f.kd", "f.kd"),
+        ("a::(anonymous namespace)::b(int (*)[3])", "b"),
+    ],
+)
+def test_basenames_follow_rocprofs_rule(name, base):
+    assert names.basename(name) == base
+
+
+@pytest.mark.parametrize("name", ["f(int) [clone .kd]", "f(int) (.kd)", "_Z1fi.kd", "f(int)"])
+def test_every_profilers_spelling_normalises_alike(name):
+    assert names.normalised(name) == "f(int)"
+
+
+def test_short_names_give_up_namespaces_then_depth():
+    name = (
+        "void lib::detail::launch<lib::For<app::Stencil<lib::View<double**>>, lib::Range>, "
+        "1024u>(lib::Args const*)"
+    )
+
+    assert names.short_name(name, 100) == name[5 : name.index("(")]
+    assert names.short_name(name, 60) == "launch<For<Stencil<View<double**>>, Range>, 1024u>"
+    assert names.short_name(name, 40) == "launch<For<Stencil<…>, Range>, 1024u>"
+
+
+def test_names_that_would_look_alike_show_where_they_differ():
+    gemms = [
+        f"Cijk_Alik_Bljk_B_BS_BH_Bias_HA_S_SAV_UserArgs_MT{tile}_MI16x16x1" for tile in ("256x128", "128x224")
+    ]
+
+    assert names.short_names(gemms, 30) == [
+        "Cijk_Alik_Bljk_…MT256x128_MI1…",
+        "Cijk_Alik_Bljk_…MT128x224_MI1…",
+    ]
+    assert names.short_names(["f(int)", "f(float)", "f(int)"]) == ["f(int)", "f(float)", "f(int)"]
+    assert names.short_names(["f.kd", "f"]) == ["f #1", "f #2"]
+
+
+def test_quantities_have_three_digits():
+    assert list(map(units.duration, [7, 999.6, 9996, 12_345_678, -2500])) == [
+        "7 ns",
+        "1.00 µs",
+        "10.0 µs",
+        "12.3 ms",
+        "-2.50 µs",
+    ]
+    assert units.parse_time("1.5ms") == 1_500_000
