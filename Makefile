@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test lint samples bench-profiler
+.PHONY: demo test validate lint samples bench-profiler
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
 
 test: .venv/.test  ## Run the tests
 	$(BIN)/pytest -n auto
+	$(BIN)/pytest -q tests/gcd/isa/check_compiled_kernels.py
+
+validate: .venv/.product  ## Compare the model with hardware, and write docs/accuracy.md anew
+	$(BIN)/python -m validation
 
 samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py
