@@ -27,7 +27,8 @@ CU_POSITIONS = 16
 
 _DIRECTORY = resources.COUNTERS / "devices"
 
-# Values that the model's structure bounds. Every other number only has to be positive, or zero if it is a delay.
+# Values that the model's structure bounds. Every other number only has to be positive, or zero if it is a
+# delay.
 _LIMITS = {
     "chip.compute_units": (1, 1024),
     "chip.shader_engines": (1, 64),
@@ -36,9 +37,10 @@ _LIMITS = {
     "chip.vgprs_per_simd": (128, 4096),
     "chip.sgprs_per_simd": (448, 4096),
     "chip.lds_bytes": (1024, 1 << 20),
-    "chip.l1_bytes": (256, 1 << 22),
+    "chip.l1_bytes": (4096, 1 << 22),
     "chip.l2_bytes": (1 << 16, 1 << 30),
 }
+_NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
 _MAY_BE_ZERO = ("_ns", "_cycles", "_share")
 
 
@@ -133,7 +135,7 @@ def _tables(key: str) -> dict[str, dict[str, Any]]:
         raise RocprofError(
             f"this release reads device files of version {FORMAT_VERSION}",
             path=path,
-            remedy=f"Put `version = {FORMAT_VERSION}` on the first line, or upgrade rocprof-py for a newer file.",
+            remedy=f"Put `version = {FORMAT_VERSION}` on its first line. For a newer file, upgrade rocprof-py.",
         )
     if key == DEFAULT_DEVICE:
         return document
@@ -168,8 +170,14 @@ def _checked(name: str, value: object, like: object, path: Path) -> object:
     if isinstance(like, str):
         valid, wanted = isinstance(value, str), "text in quotes"
     else:
-        may_be_zero = name.endswith(_MAY_BE_ZERO) and name != "queue.timestamp_step_ns"
-        least = 0 if may_be_zero or name.startswith(("api_ns.", "hsa_ns.")) else 1 if isinstance(like, int) else 0.01
+        may_be_zero = name.endswith(_MAY_BE_ZERO) and name not in _NEVER_ZERO
+        least = (
+            0
+            if may_be_zero or name.startswith(("api_ns.", "hsa_ns."))
+            else 1
+            if isinstance(like, int)
+            else 0.01
+        )
         most = 1 if name.endswith("_share") else 1 << 40 if not name.startswith("model.") else 1 << 22
         least, most = _LIMITS.get(name, (least, most))
         number = (

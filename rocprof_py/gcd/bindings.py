@@ -65,7 +65,8 @@ def _declarations(module: ModuleType) -> Iterator[str]:
             yield f"constexpr u64 {name} = {value}ul;"
         elif isinstance(value, enum.EnumMeta):
             members: Any = value.__members__
-            yield f"enum class {name} : u32 {{ {', '.join(f'{key} = {int(n)}' for key, n in members.items())} }};"
+            listed = ", ".join(f"{key} = {int(number)}" for key, number in members.items())
+            yield f"enum class {name} : u32 {{ {listed} }};"
         elif isinstance(value, type) and hasattr(value, "_fields_"):
             yield f"struct {name} {{ {' '.join(_member(*field) for field in value._fields_)} }};"
             yield f"static_assert(sizeof({name}) == {ctypes.sizeof(value)});"

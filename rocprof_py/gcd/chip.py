@@ -106,7 +106,7 @@ class Gcd:
             execution.observe(_LAUNCHES_PER_OBSERVATION)
             if execution.plan.block_counts().tobytes() != precedent.block_counts.tobytes():
                 raise GpuFault(
-                    f"{execution.plan.kernel.info.name} took another path than a launch that it should have repeated",
+                    f"{execution.plan.kernel.info.name} did not repeat an earlier launch as it should have",
                     remedy="It may read a register that it never set. Run it with ROCPROF_PY_REUSE=0.",
                 )
         return precedent.result

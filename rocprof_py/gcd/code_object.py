@@ -16,7 +16,7 @@ from rocprof_py.errors import RocprofError
 _EM_AMDGPU = "EM_AMDGPU"
 _MACH_GFX90A = 0x3F
 _NT_AMDGPU_METADATA = 32
-_LARGEST_IMAGE = 1 << 32
+_LARGEST_IMAGE = 1 << 30
 
 # Relocation type -> (format, whether the symbol's address is added to the load address, right shift)
 _RELOCATIONS = {

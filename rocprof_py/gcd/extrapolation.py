@@ -1,8 +1,8 @@
 """Modelling only the start of a huge grid. The kernel itself always runs in full.
 
 Once the device is full and its caches are warm, every further workgroup of a regular kernel adds the same to
-each count. So the model measures that slope over a stretch, runs out as if the grid ended there, and the slope
-is continued over the instructions that the remaining workgroups execute.
+each count. So the model measures that slope over a stretch, runs out as if the grid ended there, and the
+slope is continued over the instructions that the remaining workgroups execute.
 """
 
 from __future__ import annotations

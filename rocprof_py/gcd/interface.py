@@ -63,7 +63,10 @@ class SourceLine:
 
 @dataclass(frozen=True, slots=True)
 class InstructionCost:
-    """What one instruction did in a dispatch, over all waves. The columns add up to the dispatch's counters."""
+    """What one instruction did in a dispatch, over all waves.
+
+    The columns add up to the dispatch's counters.
+    """
 
     pc: int
     text: str
@@ -92,7 +95,8 @@ class InstructionCost:
     lds_conflict_cycles: int
     """SQ_LDS_BANK_CONFLICT"""
     lane_stride_bytes: int | None = None
-    """For a global access: the distance between the addresses of neighbouring lanes, if most waves agree on one."""
+    """For a global access: the distance between the addresses of neighbouring lanes, if most waves agree on
+    one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,13 @@
 """The memory that kernels can reach: one arena whose addresses are valid on the host too.
 
 A table with an entry per granule of the arena tells the engine where each allocation ends and where it lives.
-The caches index on the offset into the arena, and the allocator is deterministic, so counters do not depend on
-where the host put the arena.
+The caches index on the offset into the arena, and the allocator is deterministic, so counters do not depend
+on where the host put the arena.
 """
 
 from __future__ import annotations
 
 import bisect
-import collections
 import ctypes
 import enum
 import mmap
@@ -82,7 +81,8 @@ class AddressSpace:
         self._table_memory = mmap.mmap(-1, 8 * (self.size >> GRANULE_BITS), mmap.MAP_PRIVATE | _MAP_NORESERVE)
         self.table: npt.NDArray[np.uint64] = np.frombuffer(self._table_memory, np.uint64)
         self.registered: list[Allocation] = []
-        self.recently_freed: collections.deque[Allocation] = collections.deque(maxlen=_REMEMBERED_FREES)
+        self.recently_freed: list[Allocation] = []
+        """Their room stays empty for a while, so that a use after free is a fault."""
         self.used = False
         """Whether anything has ever been allocated."""
         self.fingerprint = 0
@@ -95,16 +95,8 @@ class AddressSpace:
 
     def allocate(self, size: int, kind: MemoryKind = MemoryKind.DEVICE, device: int = 0) -> Allocation:
         """Zeroed memory. Raises `MemoryError` when the arena is full."""
-        span, alignment = _span(size), PAGE if size >= PAGE // 2 else GRANULE
         with self._lock:
-            for index, (begin, end) in enumerate(self._holes):
-                start = _round_up(begin, alignment)
-                if start + span <= end:
-                    rest = [(begin, start), (start + span, end)]
-                    self._holes[index : index + 1] = [hole for hole in rest if hole[0] < hole[1]]
-                    break
-            else:
-                raise MemoryError(f"no room for {size} bytes in the simulated address space")
+            start = self._find_room(size)
             allocation = Allocation(self.base + start, size, kind, device)
             if size >= PAGE:
                 _libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
@@ -127,7 +119,6 @@ class AddressSpace:
             allocation = self._allocations.pop(address)
             del self._addresses[bisect.bisect_left(self._addresses, address)]
             self._managed_on.pop(address, None)
-            self.recently_freed.append(allocation)
             self.fingerprint ^= hash(allocation)
             if allocation.kind is MemoryKind.REGISTERED:
                 self.registered.remove(allocation)
@@ -137,7 +128,9 @@ class AddressSpace:
                 ctypes.memset(address, 0, allocation.size)
             else:
                 _libc.madvise(address, _span(allocation.size), mmap.MADV_DONTNEED)
-            self._add_hole(address - self.base, address - self.base + _span(allocation.size))
+            self.recently_freed.append(allocation)
+            if len(self.recently_freed) > _REMEMBERED_FREES:
+                self._add_hole(self.recently_freed.pop(0))
             return allocation
 
     def find(self, address: int) -> Allocation | None:
@@ -170,7 +163,10 @@ class AddressSpace:
             return min(int(moved) * GRANULE, size)
 
     def claim_managed(self, device: int) -> bool:
-        """Before a dispatch: what another device last held has to migrate again. Returns whether anything may."""
+        """Before a dispatch: what another device last held has to migrate again.
+
+        Returns whether anything may.
+        """
         if not self._managed_on:
             return False
         with self._lock:
@@ -198,7 +194,27 @@ class AddressSpace:
         self.fingerprint ^= hash(allocation)
         return allocation
 
-    def _add_hole(self, begin: int, end: int) -> None:
+    def _find_room(self, size: int) -> int:
+        """An offset. A loop that frees and allocates one size gets the same addresses again."""
+        if same := [freed for freed in self.recently_freed if freed.size == size]:
+            lowest = min(same, key=lambda freed: freed.address)
+            self.recently_freed.remove(lowest)
+            return lowest.address - self.base
+        span, alignment = _span(size), PAGE if size >= PAGE // 2 else GRANULE
+        while True:
+            for index, (begin, end) in enumerate(self._holes):
+                start = _round_up(begin, alignment)
+                if start + span <= end:
+                    rest = [(begin, start), (start + span, end)]
+                    self._holes[index : index + 1] = [hole for hole in rest if hole[0] < hole[1]]
+                    return start
+            if not self.recently_freed:
+                raise MemoryError(f"no room for {size} bytes in the simulated address space")
+            self._add_hole(self.recently_freed.pop(0))
+
+    def _add_hole(self, freed: Allocation) -> None:
+        begin = freed.address - self.base
+        end = begin + _span(freed.size)
         first = last = bisect.bisect_left(self._holes, (begin, end))
         if first and self._holes[first - 1][1] == begin:
             first -= 1

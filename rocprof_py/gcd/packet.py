@@ -1,4 +1,5 @@
-"""What the command processor does before a dispatch: the packet, the arguments, scratch, and the user SGPRs."""
+"""What the command processor does before a dispatch: the packet, the arguments, scratch, and the user
+SGPRs."""
 
 from __future__ import annotations
 
@@ -59,7 +60,8 @@ def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, queue: int) -> 
     descriptor = kernel.info.descriptor
     packet, kernarg = queue + _PACKET_OFFSET, queue + _KERNARG_OFFSET
     private_bytes = dispatch.scratch_bytes // WAVE_SIZE
-    # In the order of the descriptor's bits. The engine adds each wave's own address to the first and the sixth.
+    # In the order of the descriptor's bits. The engine adds each wave's own address to the first and the
+    # sixth.
     offered = (
         struct.pack("<4I", 0, _SWIZZLED, 0xFFFF_FFFF, _SCRATCH_FORMAT),
         *(struct.pack("<Q", value) for value in (packet, queue, kernarg, 0, 0)),

@@ -1,8 +1,8 @@
 """Knowing when a launch will repeat an earlier one's records exactly, so that the model can be skipped.
 
 The records follow from addresses, branches and EXEC masks. If, in a modelled run, these depended on nothing
-but the launch's shape and some words of its arguments, then any launch with the same shape and words takes the
-same path and makes the same accesses, whatever the data in memory.
+but the launch's shape and some words of its arguments, then any launch with the same shape and words takes
+the same path and makes the same accesses, whatever the data in memory.
 """
 
 from __future__ import annotations
@@ -45,7 +45,10 @@ class Precedents:
         self._latest: tuple[bytes, int, Precedent] | None = None
 
     def remember(self, kernarg: bytes, memory_fingerprint: int, precedent: Precedent) -> None:
-        """Call it straight after the run. The analysis waits for a next launch, which many plans never see."""
+        """Call it straight after the run.
+
+        The analysis waits for a next launch, which many plans never see.
+        """
         if self._possible:
             self._latest = (kernarg, memory_fingerprint, precedent)
 

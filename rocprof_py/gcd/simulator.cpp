@@ -19,7 +19,8 @@ EXPORT Dispatch* simulator_dispatch() { return &dispatch; }
 EXPORT Setup* simulator_setup() { return &setup; }
 
 EXPORT void simulator_begin() {
-  if (!Engine::engine.begin() || (dispatch.modelled_groups && !model.begin())) dispatch.fault.kind = u32(FaultKind::HOST_MEMORY);
+  if (!Engine::engine.begin() || (dispatch.modelled_groups && !model.begin()))
+    dispatch.fault.kind = u32(FaultKind::HOST_MEMORY);
 }
 
 // Goes on with the dispatch for about so long.

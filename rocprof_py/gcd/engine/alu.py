@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from rocprof_py.gcd.engine.ir import Value, clamp, join, select
 from rocprof_py.gcd.engine.layout import MODE
 from rocprof_py.gcd.engine.registers import Registers
@@ -12,6 +14,10 @@ from rocprof_py.gcd.engine.steps import Alu, Packing
 from rocprof_py.gcd.isa.instruction import Operand, Unused
 
 _IMMEDIATE_TYPES = {"simm": "i32", "uimm": "u32", "idxmode": "u32"}
+# Other integer instructions ignore the clamp bit.
+_SATURATING = re.compile(
+    r"v_(pk_)?((add|sub|subrev|mad|mad_legacy)_[ui](16|32)|mul_.32_.24|dot._[ui]|m?sad_)"
+)
 _OMOD_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
 
 # Bits of the MODE register
@@ -41,7 +47,7 @@ def apply(alu: Alu, registers: Registers) -> None:
 
 def _compute(alu: Alu, operands: list[Value], type_: str, registers: Registers) -> list[Value]:
     """The results, the first with its output modifiers applied."""
-    saturates = alu.clamp and type_[0] in "ui" and not any(operand.is_float for operand in operands)
+    saturates = alu.clamp and bool(_SATURATING.match(alu.name))
     if saturates:
         operands = [operand.to("i64") for operand in operands]
         if alu.name.startswith(("v_dot", "v_sad", "v_msad")) and alu.name != "v_sad_u32":

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
 from rocprof_py.gcd.engine import layout
-from rocprof_py.gcd.engine.layout import Condition
+from rocprof_py.gcd.engine.layout import Access, Condition, Flag, Slot
 from rocprof_py.gcd.engine.lowering import Lowering, changed_mode_bits
-from rocprof_py.gcd.engine.steps import ExecChange, Step
+from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.encodings import signed
 from rocprof_py.gcd.isa.instruction import File, Instruction
@@ -80,6 +80,8 @@ class Flow:
         self.entry = self._at[entry]
         self.steps = [step for block in self.blocks for step in block.steps]
         self._place_checks()
+        for block in self.blocks:
+            _mark_same_addresses(block)
 
     @functools.cached_property
     def _target_blocks(self) -> list[Block]:
@@ -202,6 +204,27 @@ class Flow:
             for successor in filter(None, (block.next, block.taken)):
                 before = unchecked[successor.index]
                 unchecked[successor.index] = (max(before[0], record_bytes), max(before[1], instructions))
+
+
+def _mark_same_addresses(block: Block) -> None:
+    previous: tuple[object, ...] | None = None
+    held = 0
+    for step in block.steps:
+        if step.routine in ("lds_access", "lds_access_pair"):
+            offset = step.arguments[Slot.OFFSET]
+            like = (
+                step.addresses,
+                step.bytes,
+                step.access is Access.ATOMIC,
+                isinstance(offset, int) and offset % 4,
+            )
+            if like == previous:
+                step.flags |= Flag.SAME_ADDRESSES
+            previous, held = like, registers(step.addresses)
+        elif step.routine in ("lds_access_by_lane", "flat_access"):
+            previous = None
+        if step.indexed or registers(step.results) & held:
+            previous = None
 
 
 def _stands_alone(instruction: Instruction | None) -> bool:

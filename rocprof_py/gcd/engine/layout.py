@@ -60,7 +60,8 @@ class Access(enum.IntEnum):
 
 Atomic = enum.IntEnum(
     "Atomic",
-    "SWAP CMPSWAP ADD SUB RSUB INC DEC SMIN SMAX UMIN UMAX AND OR XOR MSKOR WRAP FCMPSWAP FADD FMIN FMAX PK_FADD",
+    "SWAP CMPSWAP ADD SUB RSUB INC DEC SMIN SMAX UMIN UMAX AND OR XOR MSKOR WRAP "
+    "FCMPSWAP FADD FMIN FMAX PK_FADD",
     start=0,
 )
 Element = enum.IntEnum("Element", "F32 F16 BF16 I8 F64", start=0)
@@ -82,6 +83,8 @@ class Flag(enum.IntFlag):
     """The MODE register may ask for another rounding of this step."""
     ROUNDS_F64 = 256
     BUFFER = 512
+    SAME_ADDRESSES = 1024
+    """An LDS access like the block's previous one, but for its offset."""
 
 
 class Slot(enum.IntEnum):

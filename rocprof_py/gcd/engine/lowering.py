@@ -24,9 +24,11 @@ from rocprof_py.gcd.isa.instruction import EXEC, File, Instruction, Operand
 from rocprof_py.gcd.isa.operands import IMPLICIT
 from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit
 
+_UNUSED = "compilers do not emit it"
 REFUSED = {
     r"image_|t?buffer_.*format": "textures and formatted buffers are not simulated",
-    r"s_(cbranch_.*fork|cbranch_join|setvskip|scratch_)|buffer_store_lds|ds_condxchg|ds_gws_sema": "no compiler emits it",
+    r"s_(cbranch_.*fork|cbranch_join|setvskip|scratch_)": _UNUSED,
+    r"buffer_store_lds|ds_condxchg|ds_gws_sema": _UNUSED,
     r"s_(rfe|sethalt|setkill|sendmsghalt|endpgm_saved|atc_probe|dcache_discard)": "it belongs to the driver",
     r"s_endpgm_ordered|v_screen_partition": "it belongs to graphics",
 }
@@ -51,6 +53,10 @@ def refusal(instruction: Instruction) -> str | None:
         return "this chip has no global data share"
     if instruction.fields.get("clamp") and instruction.opcode.results[1:] == ("mask",):
         return "saturation together with a carry is not simulated"
+    if unit(instruction.name) is Unit.MATRIX:
+        a, b, c = (operand.file for operand in instruction.operands)
+        if {a, b} & {File.SCALAR, File.CONSTANT} or c is File.SCALAR:
+            return "its operands must be vector registers"
     return next((reason for pattern, reason in REFUSED.items() if re.match(pattern, instruction.name)), None)
 
 
@@ -190,16 +196,13 @@ def _matrix(instruction: Instruction) -> Step:
     element = layout.Element[shape.element.upper()]
     controls = (fields["cbsz"], fields["abid"], fields["blgp"])
     packed = int.from_bytes(bytes((shape.size, shape.depth, shape.blocks, element, *controls)), "little")
-    valid = [operand.file is File.VECTOR for operand in instruction.operands[:2]]
-    if not all(valid) or instruction.operands[2].file is File.SCALAR:
-        return Step(routine="refuse", ends_block=True)
     return _routine("matrix_multiply", instruction, packed, crosses_lanes=True)
 
 
 def _routine(name: str, instruction: Instruction, *constants: int, crosses_lanes: bool = False) -> Step:
     """A routine that takes the instruction's results, its operands, and then some constants."""
     results, operands = instruction.results, instruction.operands
-    arguments = (*results, *operands, *constants)
+    arguments: tuple[Operand | int, ...] = (*results, *operands, *constants)
     return Step(
         routine=name, arguments=arguments, results=results, sources=operands, crosses_lanes=crosses_lanes
     )

@@ -48,7 +48,7 @@ class Program:
         self._code, self._kernel, self._native, self._tier, self._stops = code, kernel, native, tier, stops
         self._key = [jit.version(), code.digest, kernel.name, repr(sorted(stops))]
         self.tables = msgspec.msgpack.decode(
-            cache.fetch("kernels", self._key, self._build), type=tables.Tables
+            cache.fetch("tables", self._key, self._build), type=tables.Tables
         )
         self.steps = np.frombuffer(bytearray(self.tables.steps), np.dtype(layout.Step))
         self.blocks = np.frombuffer(bytearray(self.tables.blocks), np.dtype(layout.Block))

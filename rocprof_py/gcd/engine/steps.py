@@ -7,7 +7,7 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rocprof_py.gcd.engine.layout import SCALAR_REGISTERS, Access, Flag
+from rocprof_py.gcd.engine.layout import SCALAR_REGISTERS, Access
 from rocprof_py.gcd.isa.instruction import EXEC, File, Operand, Unused
 
 # Sets of registers are integers: a bit per scalar register, then a bit per row.
@@ -75,7 +75,7 @@ class Step:
     access: Access = Access.LOAD
     atomic: int = 0
     bytes: int = 0
-    flags: Flag = Flag(0)
+    flags: int = 0
     indexed: int = 0
     pc: int = 0
     work: int = 0

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-
 import msgspec
 
 from rocprof_py.gcd.engine import layout, tier0, tier1
@@ -105,7 +103,7 @@ def _fill(native: layout.Step, step: Step) -> None:
         native.kept[: count + 1] = [count, *range(first, first + count)]
 
 
-def _block(block: Block) -> ctypes.Structure:
+def _block(block: Block) -> layout.Block:
     following, taken = (successor.index if successor else 0 for successor in (block.next, block.taken))
     steps = (block.first_step, len(block.steps))
     return layout.Block(

@@ -1,7 +1,7 @@
 """Tier 0: a routine per shape of ALU instruction, which takes its registers from the step.
 
-A shape is an opcode with the kinds of its operands and its modifiers. Kernels share the routines, so cold code
-costs next to nothing to prepare.
+A shape is an opcode with the kinds of its operands and its modifiers. Kernels share the routines, so cold
+code costs next to nothing to prepare.
 """
 
 from __future__ import annotations

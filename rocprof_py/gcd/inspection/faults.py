@@ -58,8 +58,14 @@ def explain(execution: Execution, memory: AddressSpace, cause: BaseException) ->
         execution.native.bring_to_rest()
     interrupted = isinstance(cause, KeyboardInterrupt)
     reason = kind.name.lower() if kind else "interrupt" if interrupted else "timeout"
-    shape = (tuple(dispatch.grid), tuple(dispatch.workgroup))
-    halt = Halt(reason, name, dispatch.device, *shape, resident_waves(execution))  # type: ignore[call-arg, arg-type]
+    halt = Halt(
+        reason,
+        name,
+        dispatch.device,
+        tuple(dispatch.grid),
+        tuple(dispatch.workgroup),
+        resident_waves(execution),
+    )
     if kind:
         headline, detail, remedy = _describe(execution, memory, fault)
         return WaveHalt("\n".join([headline, *_location(execution, fault, name), *detail]), halt, remedy)
@@ -68,7 +74,8 @@ def explain(execution: Execution, memory: AddressSpace, cause: BaseException) ->
         cause.add_note(f"Interrupted in the kernel {name}: {progress}.\n{_whereabouts(halt.waves)}")
         return cause
     return WaveHalt(
-        f"The kernel {name} was still running after {plan.options.timeout_s:g} s: {progress}.\n{_whereabouts(halt.waves)}",
+        f"The kernel {name} was still running after {plan.options.timeout_s:g} s: {progress}.\n"
+        + _whereabouts(halt.waves),
         halt,
         "If it is only slow, raise --kernel-timeout.",
     )
@@ -77,13 +84,13 @@ def explain(execution: Execution, memory: AddressSpace, cause: BaseException) ->
 def _whereabouts(waves: list[WaveSnapshot]) -> str:
     places = collections.Counter((wave.source or f"{wave.pc:#x}", wave.status) for wave in waves)
     return "\n".join(
-        f"  {count} wave{'s' * (count > 1)} {status} at {_quoted(place) if isinstance(place, SourceLine) else place}"
+        f"  {count} wave{'s' * (count > 1)} {status} at {_quoted(place)}"
         for (place, status), count in places.most_common(_MOST_PLACES)
     )
 
 
-def _quoted(place: SourceLine) -> str:
-    text = linecache.getline(place.path, place.line).strip()
+def _quoted(place: SourceLine | str) -> str:
+    text = linecache.getline(place.path, place.line).strip() if isinstance(place, SourceLine) else ""
     return f"{place}: {text}" if text else str(place)
 
 
@@ -101,7 +108,8 @@ def _location(execution: Execution, fault: layout.Fault, name: str) -> list[str]
         f"  kernel       {name}",
         f"  line         {_quoted(place) if place else 'unknown (build with -g)'}",
         f"  instruction  {text}  (at {pc:#x})",
-        f"  where        workgroup {group_position(execution, fault.group)}, wave {fault.wave}, lane {fault.lane}: thread {thread}",
+        f"  where        workgroup {group_position(execution, fault.group)}, wave {fault.wave}, "
+        f"lane {fault.lane}: thread {thread}",
     ]
 
 
@@ -115,7 +123,10 @@ def _describe(
         case FaultKind.MEMORY:
             what, remedy = _whose(memory, fault.address)
             access = f"{_VERBS[Access(step['access'])]} {step['bytes']} bytes at {fault.address:#x}"
-            headline = f"Memory access fault by {node} on address {fault.address & ~0xFFF:#x}. Reason: Page not present or supervisor privilege."
+            headline = (
+                f"Memory access fault by {node} on address {fault.address & ~0xFFF:#x}. "
+                "Reason: Page not present or supervisor privilege."
+            )
             return headline, [f"  access       {access}, {what}"], remedy
         case FaultKind.SCRATCH:
             size = plan.dispatch.scratch_bytes // WAVE_SIZE
@@ -125,23 +136,24 @@ def _describe(
             return headline, [], "Check the index into a local array, and the depth of any recursion."
         case FaultKind.TRAP:
             return (
-                f"HSA_STATUS_ERROR_EXCEPTION on {node}: a wave trapped, as a failed assert or abort() makes it.",
+                f"HSA_STATUS_ERROR_EXCEPTION on {node}: a wave trapped, by a failed assert or abort().",
                 [],
                 None,
             )
         case FaultKind.JUMP:
-            headline = f"Memory access fault by {node}: a wave jumped to {fault.address:#x}, which is no function of its code object."
+            headline = (
+                f"Memory access fault by {node}: a wave jumped to {fault.address:#x}, "
+                "which is no function of its code object."
+            )
             return (
                 headline,
                 [],
-                "Check the function pointer or the object's virtual table. Those made on the host are not valid.",
+                "Function pointers and virtual tables that were made on the host are not valid here.",
             )
         case FaultKind.REFUSED:
             try:
                 instruction = decode(plan.kernel.module.code.image, int(step["pc"]))
-                problem = (
-                    f"{instruction.name} cannot run: {refusal(instruction) or 'its operands are not valid'}"
-                )
+                problem = f"{instruction.name} cannot run: {refusal(instruction)}"
             except UndecodableError as error:
                 problem = f"a wave reached something that is no gfx90a instruction: {error}"
             return (
@@ -166,7 +178,7 @@ def _whose(memory: AddressSpace, address: int) -> tuple[str, str]:
         return "through a null pointer", "Allocate the array on the device before the launch."
     freed = next((gone for gone in reversed(memory.recently_freed) if not distance(gone)), None)
     nearest = min(memory.allocations(), key=distance)
-    if freed and distance(nearest) > WAVE_SIZE * 16:
+    if freed:
         return f"in a freed {named(freed)}", "Keep the allocation until the kernel has been launched."
     if distance(nearest) < _NEARBY:
         if address < nearest.address:

@@ -18,17 +18,9 @@ from rocprof_py.gcd.interface import DispatchResult, Hazard, InstructionCost
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit, valu_quads
 from rocprof_py.gcd.model.counters import Counters
+from rocprof_py.gcd.model.layout import StepProfile
 
-_COUNTS = (
-    "lookups",
-    "l2_requests",
-    "l2_hits",
-    "l2_misses",
-    "fabric_read_bytes",
-    "fabric_write_bytes",
-    "lds_cycles",
-    "lds_conflicts",
-)
+_COUNTS = [name for name, _ in StepProfile._fields_ if not name.endswith("_time")]
 
 
 def with_details(result: DispatchResult, execution: Execution, counters: Counters) -> DispatchResult:
@@ -53,19 +45,20 @@ def _costs(execution: Execution, counters: Counters) -> Iterator[InstructionCost
             charged = {name: int(profile[name][own].sum()) for name in profile.dtype.names}
             kind = unit(instruction.name)
             size = flow.steps[own[0]].bytes if kind in (Unit.FLAT, Unit.BUFFER) and own else 0
-            stride = execution.strides[own[0]] if size else None
+            stride = execution.strides[own[0] if size else 0]
+            issuing = alu_time.get(instruction.pc, 0.0) + charged["issue_time"]
             yield InstructionCost(
-                instruction.pc,
-                disassemble(instruction),
-                lines.line(instruction.pc),
-                kind.name.lower(),
-                entries,
-                lanes,
-                (alu_time.get(instruction.pc, 0.0) + charged["issue_time"]) / counters.ticks_per_cycle,
-                charged["wait_time"] / counters.ticks_per_cycle,
-                size * lanes,
-                *(charged[name] for name in _COUNTS),
-                int(stride["bytes"]) if stride is not None and 2 * stride["votes"] > entries else None,
+                pc=instruction.pc,
+                text=disassemble(instruction),
+                source=lines.line(instruction.pc),
+                unit=kind.name.lower(),
+                executions=entries,
+                active_lanes=lanes,
+                issue_cycles=issuing / counters.ticks_per_cycle,
+                wait_cycles=charged["wait_time"] / counters.ticks_per_cycle,
+                requested_bytes=size * lanes,
+                lane_stride_bytes=int(stride["bytes"]) if size and 2 * stride["votes"] > entries else None,
+                **{name: charged[name] for name in _COUNTS},
             )
 
 
@@ -95,7 +88,8 @@ def _hazard(execution: Execution, hazard: Any) -> Hazard:
     pcs = [int(steps["pc"][index]) for index in involved]
     places = [lines.line(pc) or f"{pc:#x}" for pc in pcs]
     verbs = ["reads" if steps["access"][index] == layout.Access.LOAD else "writes" for index in involved]
-    who = f"wave {hazard['wave']}, lane {hazard['lane']} of workgroup {group_position(execution, int(hazard['group']))}"
+    group = group_position(execution, int(hazard["group"]))
+    who = f"wave {hazard['wave']}, lane {hazard['lane']} of workgroup {group}"
     message = f"{places[0]} {verbs[0]} LDS byte {hazard['address']}"
     if kind is HazardKind.RACE:
         message += (

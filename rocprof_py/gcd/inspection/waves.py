@@ -53,7 +53,8 @@ def group_position(execution: Execution, group: int) -> Shape:
 
 
 def resident_waves(execution: Execution) -> list[WaveSnapshot]:
-    """Waves run ahead of the model, which places them, so each is shown where a round-robin dispatcher puts it."""
+    """Waves run ahead of the model, which places them, so each is shown where a round-robin dispatcher puts
+    it."""
     native, plan = execution.native, execution.plan
     chip, descriptor, size = plan.device.chip, plan.kernel.info.descriptor, plan.fit.waves_per_group
     addresses = (native.wave(slot, index) for slot in range(native.dispatch.slots) for index in range(size))

@@ -91,7 +91,8 @@ def _scalar_alu(draft: _Draft) -> None:
         elif type_ in ("uimm", "hwreg", "idxmode"):
             operand = Operand(File.CONSTANT, fields.get("simm16", fields.get("src1", 0)), type_)
         else:
-            operand = source(LITERAL_CODE if type_ == "k32" else next(codes), type_, draft.literal)
+            code, type_ = (LITERAL_CODE, "b32") if type_ == "k32" else (next(codes), type_)
+            operand = source(code, type_, draft.literal)
         draft.operands.append(operand)
     _add_accumulator(draft)
 
@@ -193,6 +194,8 @@ def _packed(draft: _Draft) -> None:
     for code, type_, accumulator in zip(_source_codes(draft), draft.opcode.operands, files, strict=True):
         if code >= FIRST_VGPR_CODE:
             draft.operands.append(_data(code - FIRST_VGPR_CODE, type_, accumulator))
+        elif code < 128:
+            draft.operands.append(source(code, type_))
         else:  # A constant stands for every element.
             draft.operands.append(source(code, "f64" if draft.opcode.name.endswith("f64") else "b32"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from rocprof_py.gcd.isa.encodings import HWREG, unpack, wait_counts
+from rocprof_py.gcd.isa.encodings import HWREG, signed, unpack, wait_counts
 from rocprof_py.gcd.isa.instruction import EXEC, FLAT_SCRATCH, M0, SCC, VCC, File, Instruction, Operand
 from rocprof_py.gcd.isa.opcodes import opcodes
 from rocprof_py.gcd.isa.operands import APERTURES, INLINE_FLOATS, INLINE_INTEGERS
@@ -48,7 +48,7 @@ def _suffix(instruction: Instruction) -> str:
     if instruction.encoding in ("SDWA", "DPP"):
         return "_" + instruction.encoding.lower()
     if instruction.encoding == "VOP3":
-        return "" if opcode.family == "VOP3" else "_e64"
+        return "" if opcode.family == "VOP3" or not opcode.results else "_e64"
     if not opcode.family.startswith("VOP") or not opcode.results or opcode.family == "VOP3P":
         return ""
     promoted = (opcodes().get(("VOP3", opcode.number + base)) for base in (0, 256, 320))
@@ -88,6 +88,8 @@ def _constant(operand: Operand) -> str:
     if operand.type == "idxmode":
         names = (name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1)
         return f"gpr_idx({','.join(names)})"
+    if operand.type == "b32" and signed(value, 32) in INLINE_INTEGERS.values():
+        return str(signed(value, 32))
     if operand.type in ("label", "simm"):
         return str(value & 0xFFFF) if operand.type == "label" else hex(value & 0xFFFF)
     return hex(value >> 32 if operand.type == "f64" else value & 0xFFFF_FFFF)
@@ -145,9 +147,13 @@ def _alu_modifiers(instruction: Instruction) -> Iterator[str]:
         yield from _valued(instruction, "bound_ctrl")
 
 
+def _quad(pattern: int) -> str:
+    return ",".join(str(pattern >> shift & 3) for shift in (0, 2, 4, 6))
+
+
 def _dpp_control(control: int) -> str:
     if control < 0x100:
-        return f"quad_perm:[{','.join(str(control >> shift & 3) for shift in (0, 2, 4, 6))}]"
+        return f"quad_perm:[{_quad(control)}]"
     if control & ~15 in _DPP_ROWS:
         return f"{_DPP_ROWS[control & ~15]}:{control & 15}"
     return _DPP_CONTROLS.get(control, f"dpp_ctrl:{control:#x}")
@@ -199,7 +205,27 @@ def _around_address(instruction: Instruction, before: list[str], after: list[str
     return [*results, *_address(instruction, *before), *data, *_address(instruction, *after)]
 
 
+def _swizzle(pattern: int) -> str:
+    if pattern >> 8 == 0x80:
+        return f"swizzle(QUAD_PERM,{_quad(pattern)})"
+    if pattern >> 15:
+        return str(pattern)
+    keep, set_, flip = (pattern >> shift & 31 for shift in (0, 5, 10))
+    group = 32 - keep
+    if (keep, set_) == (31, 0) and flip.bit_count() == 1:
+        return f"swizzle(SWAP,{flip})"
+    if (keep, set_) == (31, 0) and flip and (flip + 1).bit_count() == 1:
+        return f"swizzle(REVERSE,{flip + 1})"
+    if group > 1 and group.bit_count() == 1 and set_ < group and not flip:
+        return f"swizzle(BROADCAST,{group},{set_})"
+    from_zero, from_one = set_ ^ flip, (keep | set_) ^ flip
+    letters = ("0pi1"[2 * (from_zero >> bit & 1) + (from_one >> bit & 1)] for bit in range(4, -1, -1))
+    return f'swizzle(BITMASK_PERM,"{"".join(letters)}")'
+
+
 def _lds_modifiers(instruction: Instruction) -> list[str]:
+    if instruction.name == "ds_swizzle_b32" and instruction.fields["offset"]:
+        return [f"offset:{_swizzle(instruction.fields['offset'])}"]
     paired = any(word in instruction.name for word in ("read2", "write2", "wrxchg2"))
     return _valued(instruction, *(("offset0", "offset1") if paired else ("offset",))) + _flags(
         instruction, "gds"

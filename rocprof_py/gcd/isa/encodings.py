@@ -36,7 +36,8 @@ ENCODINGS = (
     Encoding("SOPC", "101111110", 4, _layout(op=(22, 16), src1=(15, 8), src0=(7, 0))),
     Encoding("SOPP", "101111111", 4, _layout(op=(22, 16), simm16=(15, 0))),
     Encoding("VOP3P", "110100111", 8, _THREE_SOURCES | _layout(
-        neg=(63, 61), op_sel_hi=(60, 59), op=(22, 16), clamp=15, op_sel_hi2=14, op_sel=(13, 11), neg_hi=(10, 8))),
+        neg=(63, 61), op_sel_hi=(60, 59), op=(22, 16), clamp=15, op_sel_hi2=14, op_sel=(13, 11),
+        neg_hi=(10, 8))),
     Encoding("VOP1", "0111111", 4, _layout(vdst=(24, 17), op=(16, 9), src0=(8, 0))),
     Encoding("VOPC", "0111110", 4, _layout(op=(24, 17), vsrc1=(16, 9), src0=(8, 0))),
     Encoding("SMEM", "110000", 8, _layout(

@@ -1,1 +1,2 @@
-"""Caches and time: one event-driven model that reads the waves' records, and the counters that follow from it."""
+"""Caches and time: one event-driven model that reads the waves' records, and the counters that follow from
+it."""

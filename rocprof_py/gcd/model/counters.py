@@ -96,7 +96,10 @@ class Counters(Mapping[str, tuple[int, ...]]):
 
     @functools.cached_property
     def group_sizes(self) -> list[tuple[int, int]]:
-        """How many workgroups have each number of work-items. The grid's last may be short in any dimension."""
+        """How many workgroups have each number of work-items.
+
+        The grid's last may be short in any dimension.
+        """
         axes = [
             [(items // size, size), (items % size > 0, items % size)]
             for items, size in zip(self.launch.grid, self.launch.workgroup, strict=True)
@@ -111,7 +114,10 @@ class Counters(Mapping[str, tuple[int, ...]]):
 
     @functools.cached_property
     def ticks_per_cycle(self) -> float:
-        """The model keeps the peak clock and slows the ALUs. The hardware slows its clock, and counts that."""
+        """The model keeps the peak clock and slows the ALUs.
+
+        The hardware slows its clock, and counts that.
+        """
         assert self._tallies
         ticks = max(int(self._tallies.totals["time"][0]), 1) * self.device.chip.compute_units * SIMDS_PER_CU
         load = min(self.one("SPI_CSN_NUM_THREADGROUPS") / self.device.chip.compute_units, 1)
@@ -152,7 +158,10 @@ class Counters(Mapping[str, tuple[int, ...]]):
 
     @functools.cached_property
     def waiting(self) -> int:
-        """Quad-cycles that waves were blocked on a dependency. With issuing and stalling, it makes their lives."""
+        """Quad-cycles that waves were blocked on a dependency.
+
+        With issuing and stalling, it makes their lives.
+        """
         return min(
             round(float(self.total.wait_time[0]) / 4),
             self.one("SQ_WAVE_CYCLES") - self.one("SQ_ACTIVE_INST_ANY"),
@@ -201,6 +210,11 @@ def _lanes(instructions: Any, coalesced: Any) -> Any:
     return WAVE_SIZE * (instructions - coalesced) + _COALESCED_ACCESSES * coalesced
 
 
+def _awaiting_data(cu: Any) -> Any:
+    """The time with an instruction under way, less that in which the address unit was at work."""
+    return np.maximum(cu.return_time - cu.work_time, 0)
+
+
 def _conflicts(cu: Any) -> Any:
     return cu.load_conflict_time + cu.store_conflict_time + cu.atomic_conflict_time
 
@@ -241,9 +255,7 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
         cu.store_stall_time + cu.store_conflict_time + cu.atomic_conflict_time
     ),
     "TD_TD_BUSY": lambda cu: cu.return_time,
-    "TD_TC_STALL": lambda cu: np.maximum(
-        cu.return_time - cu.busy_time + cu.load_stall_time + cu.store_stall_time, 0
-    ),
+    "TD_TC_STALL": _awaiting_data,
     "TD_LOAD_WAVEFRONT": _accesses,
     "TD_STORE_WAVEFRONT": _stores,
     "TD_ATOMIC_WAVEFRONT": _atomics,
@@ -251,7 +263,7 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
     "TCP_GATE_EN1": lambda cu: cu.resident_time,
     "TCP_GATE_EN2": lambda cu: cu.return_time,
     "TCP_TCP_TA_DATA_STALL_CYCLES": lambda cu: cu.load_stall_time + cu.store_stall_time + _conflicts(cu),
-    "TCP_PENDING_STALL_CYCLES": lambda cu: cu.load_stall_time + cu.store_stall_time,
+    "TCP_PENDING_STALL_CYCLES": _awaiting_data,
     "TCP_READ_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.load_conflict_time,
     "TCP_WRITE_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.store_conflict_time,
     "TCP_ATOMIC_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.atomic_conflict_time,

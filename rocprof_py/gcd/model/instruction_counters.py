@@ -47,9 +47,6 @@ _FLOAT_CLASSES = {
     r"v_(pk_)?mul_": "MUL",
     r"v_(pk_)?(fma|mad|mac)|v_div_fmas|v_dot": "FMA",
 }
-_MOVES = re.compile(
-    r"v_(pk_)?mov|v_accvgpr|v_swap|v_cndmask|v_read|v_write|v_(and|or|xor|xnor|not)_b|v_l?sh.rev_b32"
-)
 _FLOATS = ("F16", "F32", "F64")
 _MATRIX_TYPES = ("I8", "F16", "BF16", "F32", "F64")
 
@@ -135,6 +132,7 @@ def _vector_class(name: str) -> str | None:
     if sizes := re.findall(r"_f(16|32|64)", name):
         found = next((kind for pattern, kind in _FLOAT_CLASSES.items() if re.match(pattern, name)), None)
         return found and f"{found}_F{'32' if '_mix' in name else sizes[-1]}"
-    if _MOVES.match(name) or not re.search(r"_[biu]\d", name):
-        return None
-    return "INT64" if re.search(r"_[biu]64", name) else "INT32"
+    # Moves, logic and logical shifts, whose types are plain bits, are in no class.
+    if re.search(r"_[iu]64", name):
+        return "INT64"
+    return "INT32" if re.search(r"_[iu]\d", name) else None

@@ -20,7 +20,7 @@ class CuCounts(Structure):
         l2_reads l2_writes l2_atomics l2_returning_atomics
         uncached_reads uncached_writes uncached_atomics
         busy_time load_stall_time store_stall_time load_conflict_time store_conflict_time atomic_conflict_time
-        return_time read_latency_time write_latency_time latency_time resident_time
+        work_time return_time read_latency_time write_latency_time latency_time resident_time
     """)
 
 
@@ -50,19 +50,21 @@ class StepProfile(Structure):
     """What is charged to one step when hot spots are wanted."""
 
     _fields_ = _counts("""
-        alu_time issue_time wait_time lookups l2_requests l2_hits l2_misses
-        fabric_read_bytes fabric_write_bytes lds_cycles lds_conflicts
+        alu_time issue_time wait_time l1_lookups l2_requests l2_hits l2_misses
+        fabric_read_bytes fabric_write_bytes lds_cycles lds_conflict_cycles
     """)
 
 
-PARAMETERS = """
+_PARAMETERS = """
     group_launch_cycles wave_launch_cycles wave_start_cycles barrier_cycles valu_slowdown matrix_slowdown
     slice_instructions scalar_hit_cycles scalar_cache_bytes lds_cycles lds_queue_cycles
-    coalesced_cycles queued_lines outstanding_lines l1_hit_cycles tlb_entries tlb_miss_cycles
+    coalesced_cycles address_unit_cycles queued_lines outstanding_lines l1_hit_cycles
+    tlb_entries tlb_miss_cycles
     l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways unmerged_read_share
     store_ack_cycles write_queue_cycles hbm_cycles hbm_jitter_cycles hbm_turn_cycles hbm_efficiency_share
     host_gb_per_s host_cycles peer_gb_per_s peer_cycles
-""".split()
+"""
+PARAMETERS = _PARAMETERS.split()
 """The values of a device file's `[model]` that the event loop reads."""
 
 

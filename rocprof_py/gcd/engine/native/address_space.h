@@ -78,7 +78,8 @@ INLINE void log_read(Wave* wave, const Step* step, u64 begin, u64 end) {
   if (begin < dispatch.packet || end > dispatch.kernarg.end) {
     reads |= 1ul << KERNARG_SLOTS;
   } else if (end > dispatch.kernarg.begin) {
-    u64 first = (max(begin, dispatch.kernarg.begin) - dispatch.kernarg.begin) / 4, last = (end - 1 - dispatch.kernarg.begin) / 4;
+    u64 first = (max(begin, dispatch.kernarg.begin) - dispatch.kernarg.begin) / 4,
+        last = (end - 1 - dispatch.kernarg.begin) / 4;
     reads |= ones(min(last, KERNARG_SLOTS - 1) + 1) & ~ones(min(first, KERNARG_SLOTS - 1));
   }
 }

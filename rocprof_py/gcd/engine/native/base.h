@@ -46,20 +46,32 @@ __attribute__((returns_twice)) int _setjmp(Opaque*);
 [[noreturn]] void _longjmp(Opaque*, int);
 }
 
-template <class T> INLINE T min(T a, T b) { return b < a ? b : a; }
-template <class T> INLINE T max(T a, T b) { return a < b ? b : a; }
+inline void* operator new(u64, void* place) { return place; }
+
+template <class T>
+INLINE T min(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+INLINE T max(T a, T b) {
+  return a < b ? b : a;
+}
 INLINE u64 round_up(u64 value, u64 step) { return (value + step - 1) / step * step; }
 INLINE u64 ones(u32 count) { return count >= 64 ? ~0ul : (1ul << count) - 1; }
 INLINE u32 lowest(u64 bits) { return __builtin_ctzl(bits); }
 INLINE u32 population(u64 bits) { return __builtin_popcountl(bits); }
 INLINE bool none(u32x8 bits) { return __builtin_reduce_or(bits) == 0; }
 
-template <class T> INLINE T read(const void* from) {
+template <class T>
+INLINE T read(const void* from) {
   T value;
   __builtin_memcpy(&value, from, sizeof value);
   return value;
 }
-template <class T> INLINE void write(void* to, T value) { __builtin_memcpy(to, &value, sizeof value); }
+template <class T>
+INLINE void write(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
 
 // The positions of the set bits of a word, for a range-based loop.
 struct Bits {
@@ -88,7 +100,8 @@ inline i64 real_nanoseconds() {
 class Pool {
  public:
   // Calls `carve` twice: to learn how much it takes, and then to hand that out.
-  template <class Carve> bool lay_out(Carve carve) {
+  template <class Carve>
+  bool lay_out(Carve carve) {
     used_ = 0;
     carve();
     if (used_ > size_ && !grow(round_up(used_, HUGE_PAGE))) return false;
@@ -97,7 +110,8 @@ class Pool {
     return true;
   }
 
-  template <class T> T* take(u64 count) {
+  template <class T>
+  T* take(u64 count) {
     u64 address = base_ + used_;
     used_ += round_up(count * sizeof(T), 64);
     return reinterpret_cast<T*>(address);

@@ -41,7 +41,9 @@ EXPORT void trap(Wave* wave, const Step* step) {
   record(wave, step, RecordKind::WORK);
 }
 
-EXPORT void get_pc(Wave* wave, const Step* step) { wave->set_pair(step->operand[0], dispatch.code_base + step->operand[1]); }
+EXPORT void get_pc(Wave* wave, const Step* step) {
+  wave->set_pair(step->operand[0], dispatch.code_base + step->operand[1]);
+}
 
 EXPORT void set_pc(Wave* wave, const Step* step) {
   u64 address = step->constants & 2 ? step->operand[1] : wave->pair(step->operand[1]);
@@ -80,7 +82,8 @@ EXPORT void get_register(Wave* wave, const Step* step) {
   // Waves run ahead of the model, which places them, so this is where a round-robin dispatcher would.
   if (field.id == HardwareField::HW_ID) {
     u32 unit = wave->group % dispatch.compute_units;
-    value = wave->index / 4 | wave->index % 4 << 4 | unit / dispatch.shader_engines << 8 | unit % dispatch.shader_engines << 13;
+    value = wave->index / 4 | wave->index % 4 << 4 | unit / dispatch.shader_engines << 8 |
+            unit % dispatch.shader_engines << 13;
   }
   wave->sgpr[step->operand[0]] = value >> field.offset & field.mask;
 }

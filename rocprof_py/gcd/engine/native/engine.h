@@ -11,18 +11,20 @@
 class Engine {
  public:
   bool begin() {
-    if (int process = getpid(); process != process_) process_ = process, crew_ = Crew();  // Threads do not survive a fork.
+    if (int process = getpid(); process != process_)
+      process_ = process, crew_ = Crew();  // Threads do not survive a fork.
     u64 waves = u64(dispatch.slots) * dispatch.waves_per_group, streams = dispatch.modelled_groups ? waves : 0;
     u8 *contexts, *buffers;
     Stream* all_streams;
-    bool has_memory = worker_pool_.lay_out([&] { workers_ = worker_pool_.take<Worker>(dispatch.threads); }) && pool_.lay_out([&] {
-      groups_ = pool_.take<Group>(dispatch.slots);
-      free_ = pool_.take<u32>(dispatch.slots), ready_ = pool_.take<u32>(dispatch.slots);
-      batch_ = pool_.take<u32>(dispatch.slots), hungry_ = pool_.take<u32>(dispatch.slots);
-      all_streams = pool_.take<Stream>(streams);
-      contexts = pool_.take<u8>((dispatch.threads + dispatch.slots) * context_bytes());
-      buffers = pool_.take<u8>(streams * BUFFER_BYTES);
-    });
+    bool has_memory =
+        worker_pool_.lay_out([&] { workers_ = worker_pool_.take<Worker>(dispatch.threads); }) && pool_.lay_out([&] {
+          groups_ = pool_.take<Group>(dispatch.slots);
+          free_ = pool_.take<u32>(dispatch.slots), ready_ = pool_.take<u32>(dispatch.slots);
+          batch_ = pool_.take<u32>(dispatch.slots), hungry_ = pool_.take<u32>(dispatch.slots);
+          all_streams = pool_.take<Stream>(streams);
+          contexts = pool_.take<u8>((dispatch.threads + dispatch.slots) * context_bytes());
+          buffers = pool_.take<u8>(streams * BUFFER_BYTES);
+        });
     if (!has_memory) return false;
     for (u32 thread = 0; thread < dispatch.threads; thread++, contexts += context_bytes()) {
       Worker& worker = workers_[thread];
@@ -33,12 +35,22 @@ class Engine {
     }
     for (u32 slot = 0; slot < dispatch.slots; slot++, contexts += context_bytes()) {
       u64 first_wave = u64(slot) * dispatch.waves_per_group;
-      groups_[slot] = {contexts, all_streams + first_wave, 0, 0, dispatch.scratch_base + first_wave * dispatch.scratch_bytes, 0, false, true, false};
+      groups_[slot] = {contexts,
+                       all_streams + first_wave,
+                       0,
+                       0,
+                       dispatch.scratch_base + first_wave * dispatch.scratch_bytes,
+                       0,
+                       false,
+                       true,
+                       false};
       free_[slot] = dispatch.slots - 1 - slot;
     }
-    for (u64 wave = 0; wave < streams; wave++) all_streams[wave] = {buffers + wave * BUFFER_BYTES, nullptr, nullptr, 0, false};
+    for (u64 wave = 0; wave < streams; wave++)
+      all_streams[wave] = {buffers + wave * BUFFER_BYTES, nullptr, nullptr, 0, false};
     auto [first_sgpr, first_word, words] = dispatch.preload;
-    __builtin_memcpy(dispatch.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch.kernarg.begin) + first_word, 4 * words);
+    __builtin_memcpy(dispatch.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch.kernarg.begin) + first_word,
+                     4 * words);
     number_work_items(dispatch.workgroup, whole_group_ids);
     free_count_ = dispatch.slots;
     next_id_ = ready_first_ = ready_end_ = batch_count_ = hungry_count_ = 0;
@@ -104,8 +116,10 @@ class Engine {
     constexpr u32 MOST_TURNS = 4096;
     for (u32 slot = 0; slot < dispatch.slots; slot++) {
       Group& group = groups_[slot];
-      if (group.finished && next_id_ < dispatch.group_count) group.id = next_id_++, group.started = group.finished = false;
-      for (u32 index = 0; group.started && !group.finished && index < group.waves; index++) wave_in(group.context, index)->stream = nullptr;
+      if (group.finished && next_id_ < dispatch.group_count)
+        group.id = next_id_++, group.started = group.finished = false;
+      for (u32 index = 0; group.started && !group.finished && index < group.waves; index++)
+        wave_in(group.context, index)->stream = nullptr;
       group.streams = nullptr;
       for (u32 turns = 0; turns < MOST_TURNS && can_move(group); turns++) turn_despite_fault(group);
     }
@@ -185,7 +199,7 @@ class Engine {
   Group* groups_ = nullptr;
   u32 *batch_ = nullptr, *hungry_ = nullptr;
   i64 deadline_ = 0;
-  alignas(64) u32 *free_ = nullptr, *ready_ = nullptr;
+  alignas(64) u32* free_ = nullptr, *ready_ = nullptr;
   u64 next_id_ = 0, ready_first_ = 0, ready_end_ = 0;
   u32 free_count_ = 0, batch_count_ = 0, hungry_count_ = 0, threads_ = 1;
   int process_ = 0;

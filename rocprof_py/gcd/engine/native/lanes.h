@@ -4,7 +4,8 @@
 #include "wave.h"
 
 // Calls `visit` with the first lane of each group of eight in which a generated loop overwrites inactive lanes.
-template <class Visit> INLINE void each_mixed_group(u64 exec, Visit visit) {
+template <class Visit>
+INLINE void each_mixed_group(u64 exec, Visit visit) {
   u64 span = exec ? exec : 1;
   for (u32 lane = lowest(span) & ~7, end = LANES - __builtin_clzl(span); lane < end; lane += 8)
     if (u8(exec >> lane) != 0xFF) visit(lane);
@@ -32,7 +33,8 @@ EXPORT void restore_inactive(Wave* wave, const u16* list) {
 
 INLINE void write_active(Row to, const Row from, u64 exec) {
   if (exec == ALL_LANES) __builtin_memcpy(to, from, sizeof(Row));
-  else for (u32 lane : Bits{exec}) to[lane] = from[lane];
+  else
+    for (u32 lane : Bits{exec}) to[lane] = from[lane];
 }
 
 // The last operand of these two says whether the source is a vector register.
@@ -82,7 +84,8 @@ EXPORT void dpp_begin(Wave* wave, const Step* step) {
   for (u32 lane : Bits{exec}) {
     i32 source = dpp_source(control, lane);
     bool present = source >= 0 && exec >> source & 1;
-    for (u32 word = 0; word < words; word++) wave->rows()[TEMPORARY_ROW + word][lane] = present ? from[word][source] : 0;
+    for (u32 word = 0; word < words; word++)
+      wave->rows()[TEMPORARY_ROW + word][lane] = present ? from[word][source] : 0;
     if ((present || zero_if_absent) && row_mask >> lane / 16 & bank_mask >> lane / 4 % 4 & 1) enabled |= 1ul << lane;
   }
   wave->set_pair(SAVED_EXEC, exec);
@@ -97,7 +100,8 @@ INLINE void finish_shuffle(Wave* wave, const Step* step, const Row result) {
   if (Record* next = record(wave, step, RecordKind::LDS)) next->lds = {2, 0, 0, 2};
 }
 
-template <class Source> INLINE void pull(Wave* wave, const Step* step, const Row from, Source source) {
+template <class Source>
+INLINE void pull(Wave* wave, const Step* step, const Row from, Source source) {
   Row result;
   u64 exec = wave->exec();
   for (u32 lane = 0; lane < LANES; lane++) {

@@ -6,7 +6,7 @@
 
 // The 32 banks serve 128 bytes a cycle: 32 lanes of a word, 16 of two or 8 of four. Lanes that want different
 // words of one bank take turns. One word serves any number of readers, but atomics on it take turns too.
-OUTLINE static LdsRequest bank_cycles(const Row addresses, u64 exec, u32 bytes, bool atomic) {
+OUTLINE static LdsRequest bank_cycles(const Row addresses, u32 offset, u64 exec, u32 bytes, bool atomic) {
   constexpr u32 BANKS = 32;
   u32 words = (bytes + 3) / 4, together = words == 3 ? BANKS / 4 : BANKS / words;
   LdsRequest request = {};
@@ -14,7 +14,7 @@ OUTLINE static LdsRequest bank_cycles(const Row addresses, u64 exec, u32 bytes, 
     u32 seen[BANKS][BANKS];
     u8 distinct[BANKS] = {}, wanted[BANKS] = {}, most_distinct = 1, most_wanted = 1;
     for (u32 lane : Bits{exec & ones(together) << first}) {
-      for (u32 word = addresses[lane] / 4, end = word + words; word < end; word++) {
+      for (u32 word = (addresses[lane] + offset) / 4, end = word + words; word < end; word++) {
         u32 bank = word % BANKS, n = 0;
         while (n < distinct[bank] && seen[bank][n] != word) n++;
         if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;
@@ -29,30 +29,50 @@ OUTLINE static LdsRequest bank_cycles(const Row addresses, u64 exec, u32 bytes, 
   return request;
 }
 
-INLINE void record_lds(Wave* wave, const Step* step, const Offsets& at, u64 exec, u32 accesses) {
+// Unrolled loops reach LDS many times through one address register, which is then looked at only once.
+INLINE const Offsets& lds_offsets(Wave* wave, const Step* step, const Row addresses, u64 exec) {
+  Worker* worker = wave->worker;
+  if (has(step, Flag::SAME_ADDRESSES)) return worker->lds_offsets;
+  const Offsets& at = *new (&worker->lds_offsets) Offsets(addresses, exec, step->bytes);
+  if (wave->stream) {
+    constexpr u64 LDS_KEY = 1 << 23;
+    u32 offset = operand(step, Slot::OFFSET) % 4, key = LDS_KEY | (at.first + offset) % 4 << 9 | step->bytes;
+    bool atomic = Access(step->access) == Access::ATOMIC, found;
+    Memo& memo = find_memo(worker, at.lanes, at.first, exec, key | atomic << 8, found);
+    if (!found) memo.lds = bank_cycles(at.lanes, offset, exec, step->bytes, atomic);
+    worker->lds_cycles = memo.lds;
+  }
+  return at;
+}
+
+INLINE void record_lds(Wave* wave, const Step* step, u32 accesses) {
   Record* next = record(wave, step, RecordKind::LDS);
   if (!next) return;
-  constexpr u64 LDS_KEY = 1 << 23;
-  bool atomic = Access(step->access) == Access::ATOMIC, found;
-  Memo& memo = find_memo(wave->worker, at.lanes, at.first & ~3, exec, LDS_KEY | atomic << 8 | step->bytes, found);
-  if (!found) memo.lds = bank_cycles(at.lanes, exec, step->bytes, atomic);
+  LdsRequest one = wave->worker->lds_cycles;
   u32 data_words = Access(step->access) == Access::LOAD ? 0 : (step->bytes + 3) / 4 * accesses;
-  next->lds = {u8(memo.lds.cycles * accesses), u8(memo.lds.bank_conflicts * accesses),
-               u8(memo.lds.address_conflicts * accesses), u8(1 + data_words)};
+  next->lds = {u8(one.cycles * accesses), u8(one.bank_conflicts * accesses), u8(one.address_conflicts * accesses),
+               u8(1 + data_words)};
 }
 
 INLINE u32 words_within(u64 offset, u64 limit, u32 bytes) {
   return offset + min(bytes, 4u) > limit ? 0 : ones(min<u64>((limit - offset + 3) / 4, 4));
 }
 
-INLINE void move_lds(Wave* wave, const Transfer& transfer, const Offsets& at, u64 exec, u32 offset) {
+// An address register may be negative, for the instruction's offset to bring back into range.
+OUTLINE static void move_lds_with_care(Wave* wave, const Transfer& transfer, const Row addresses, u64 exec,
+                                       u32 offset) {
   u32 bytes = transfer.step->bytes;
-  if (dispatch.hazards) check_lds(wave, transfer.step, at.lanes, exec, offset);
-  if (u64(at.most) + offset + bytes <= dispatch.lds_bytes) return transfer.move(wave->lds + offset, at.lanes, exec);
-  for (u32 lane : Bits{exec}) {
-    u32 address = at.lanes[lane] + offset;
-    transfer.move_lane(lane, wave->lds + address, 4, words_within(address, dispatch.lds_bytes, bytes));
-  }
+  if (dispatch.hazards) check_lds(wave, transfer.step, addresses, exec, offset);
+  Offsets at(addresses, exec, bytes, offset);
+  if (u64(at.most) + bytes <= dispatch.lds_bytes) return transfer.move(wave->lds, at, exec);
+  for (u32 lane : Bits{exec})
+    transfer.move_lane(lane, wave->lds + at.lanes[lane], 4, words_within(at.lanes[lane], dispatch.lds_bytes, bytes));
+}
+
+INLINE void move_lds(Wave* wave, const Transfer& transfer, const Offsets& at, u64 exec, u32 offset) {
+  if (u64(at.most) + offset + transfer.step->bytes <= dispatch.lds_bytes && !dispatch.hazards)
+    transfer.move(wave->lds + offset, at, exec);
+  else move_lds_with_care(wave, transfer, at.lanes, exec, offset);
 }
 
 INLINE bool skip_idle_lds(Wave* wave, const Step* step) {
@@ -64,9 +84,9 @@ INLINE bool skip_idle_lds(Wave* wave, const Step* step) {
 OUTLINE static void access_lds(Wave* wave, const Step* step, const Row addresses) {
   if (skip_idle_lds(wave, step)) return;
   u64 exec = wave->exec();
-  Offsets at(addresses, exec, operand(step, Slot::OFFSET));
-  record_lds(wave, step, at, exec, 1);
-  move_lds(wave, Transfer(wave, step), at, exec, 0);
+  const Offsets& at = lds_offsets(wave, step, addresses, exec);
+  record_lds(wave, step, 1);
+  move_lds(wave, Transfer(wave, step), at, exec, operand(step, Slot::OFFSET));
 }
 
 EXPORT void lds_access(Wave* wave, const Step* step) { access_lds(wave, step, *rows(wave, step, Slot::VADDR)); }
@@ -80,8 +100,8 @@ EXPORT void lds_access_by_lane(Wave* wave, const Step* step) {
 EXPORT void lds_access_pair(Wave* wave, const Step* step) {
   if (skip_idle_lds(wave, step)) return;
   u64 exec = wave->exec();
-  Offsets at(*rows(wave, step, Slot::VADDR), exec);
-  record_lds(wave, step, at, exec, 2);
+  const Offsets& at = lds_offsets(wave, step, *rows(wave, step, Slot::VADDR), exec);
+  record_lds(wave, step, 2);
   Transfer transfer(wave, step);
   Row second[2];
   if (transfer.result && transfer.data2) {  // An exchange, whose first result may land on its second operand.

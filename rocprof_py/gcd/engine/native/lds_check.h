@@ -16,28 +16,35 @@ struct Shadow {
 // A workgroup's shadows follow its LDS, after the number of the interval between barriers that it is in.
 INLINE u32& lds_interval(u8* lds) { return *reinterpret_cast<u32*>(lds + dispatch.lds_bytes); }
 INLINE Shadow* lds_shadows(u8* lds) { return reinterpret_cast<Shadow*>(lds + dispatch.lds_bytes + 8); }
-INLINE u64 lds_and_shadow_bytes() { return dispatch.lds_bytes + (dispatch.hazards ? 8 + dispatch.lds_bytes * sizeof(Shadow) : 0); }
+INLINE u64 lds_and_shadow_bytes() {
+  return dispatch.lds_bytes + (dispatch.hazards ? 8 + dispatch.lds_bytes * sizeof(Shadow) : 0);
+}
 
 // Each kind is reported once for a pair of instructions.
-COLD static void report_hazard(HazardKind kind, Wave* wave, const Step* step, u32 lane, u32 address, Shadow::Touch other = {}) {
+COLD static void report_hazard(HazardKind kind, Wave* wave, const Step* step, u32 lane, u32 address,
+                               Shadow::Touch other = {}) {
   auto* hazards = static_cast<Hazard*>(dispatch.hazards);
   Hazard found = {u32(kind), u32(step - steps()), other.step, wave->index, other.wave, lane, address, wave->group};
   for (u32 n = 0; n < dispatch.hazard_count; n++)
-    if (hazards[n].kind == found.kind && hazards[n].step == found.step && hazards[n].other_step == found.other_step) return;
+    if (hazards[n].kind == found.kind && hazards[n].step == found.step && hazards[n].other_step == found.other_step)
+      return;
   if (dispatch.hazard_count < MOST_HAZARDS) hazards[dispatch.hazard_count++] = found;
 }
 
 OUTLINE static void check_lds(Wave* wave, const Step* step, const Row addresses, u64 exec, u32 offset) {
   Access access = Access(step->access);
   Shadow::Touch now = {lds_interval(wave->lds) + 1, u32(step - steps()), wave->index, access == Access::ATOMIC};
-  auto races = [&](Shadow::Touch other) { return other.interval == now.interval && other.wave != now.wave && !(other.atomic && now.atomic); };
+  auto races = [&](Shadow::Touch other) {
+    return other.interval == now.interval && other.wave != now.wave && !(other.atomic && now.atomic);
+  };
   for (u32 lane : Bits{exec}) {
     u32 first = addresses[lane] + offset;
     if (u64(first) + step->bytes > dispatch.lds_bytes_asked) {
       report_hazard(HazardKind::OUT_OF_BOUNDS, wave, step, lane, first);
       continue;
     }
-    bool any_written = false, reads = access == Access::LOAD || (access == Access::ATOMIC && Atomic(step->atomic) != Atomic::SWAP);
+    bool any_written = false,
+         reads = access == Access::LOAD || (access == Access::ATOMIC && Atomic(step->atomic) != Atomic::SWAP);
     for (u32 address = first; address < first + step->bytes; address++) {
       Shadow& shadow = lds_shadows(wave->lds)[address];
       any_written |= shadow.written.interval;
@@ -48,7 +55,8 @@ OUTLINE static void check_lds(Wave* wave, const Step* step, const Row addresses,
         continue;
       }
       if (races(shadow.read)) report_hazard(HazardKind::RACE, wave, step, lane, address, shadow.read);
-      else if (races(shadow.read_by_another)) report_hazard(HazardKind::RACE, wave, step, lane, address, shadow.read_by_another);
+      else if (races(shadow.read_by_another))
+        report_hazard(HazardKind::RACE, wave, step, lane, address, shadow.read_by_another);
       shadow.written = now;
     }
     // Compilers widen reads over padding, so one counts only if none of its bytes was written.

@@ -22,7 +22,8 @@ static u32 permuted_lane(u32 blgp, u32 lane) {
 }
 
 // This chip's 16-bit matrix instructions know no denormals.
-template <class Number> INLINE Number element_of(const Row* rows, Element element, u32 lane, u32 item) {
+template <class Number>
+INLINE Number element_of(const Row* rows, Element element, u32 lane, u32 item) {
   u16 half = rows[item / 2][lane] >> 16 * (item % 2);
   switch (element) {
     case Element::F16: return without_denormal(__builtin_bit_cast(_Float16, half), 0x1p-14f);
@@ -33,12 +34,14 @@ template <class Number> INLINE Number element_of(const Row* rows, Element elemen
   }
 }
 
-template <class Number> INLINE Number multiply_add(Number a, Number b, Number c) {
+template <class Number>
+INLINE Number multiply_add(Number a, Number b, Number c) {
   if constexpr (__is_same(Number, i32)) return u32(a * b) + u32(c);
   else return __builtin_elementwise_fma(a, b, c);
 }
 
-template <class Number> static void multiply_matrices(Wave* wave, const Step* step, MatrixShape shape) {
+template <class Number>
+static void multiply_matrices(Wave* wave, const Step* step, MatrixShape shape) {
   constexpr u32 WORDS = sizeof(Number) / 4, MOST_DEPTH = 16;
   const Row *a_rows = wave->rows() + step->operand[1], *b_rows = wave->rows() + step->operand[2];
   const u32 size = shape.size, span = size * shape.blocks, per_lane = shape.depth * span / LANES;
@@ -74,7 +77,8 @@ template <class Number> static void multiply_matrices(Wave* wave, const Step* st
       for (u32 k = 0; k < shape.depth; k++) {
         const Number factor = a[k][row], *columns = b[k] + (row & ~(size - 1));
         for (u32 four = 0; four < size; four += 4)
-          for (u32 column = four; column < four + 4; column++) sum[column] = multiply_add(factor, columns[column], sum[column]);
+          for (u32 column = four; column < four + 4; column++)
+            sum[column] = multiply_add(factor, columns[column], sum[column]);
       }
     }
   }
@@ -83,7 +87,8 @@ template <class Number> static void multiply_matrices(Wave* wave, const Step* st
     for (u32 lane = 0; lane < LANES; lane++) {
       Number sum = sums[result][lane];
       if constexpr (__is_same(Number, float)) sum = element == Element::F32 ? sum : without_denormal(sum);
-      for (u32 word = 0; word < WORDS; word++) to[result * WORDS + word][lane] = read<u32>(reinterpret_cast<u8*>(&sum) + 4 * word);
+      for (u32 word = 0; word < WORDS; word++)
+        to[result * WORDS + word][lane] = read<u32>(reinterpret_cast<u8*>(&sum) + 4 * word);
     }
   }
 }

@@ -4,7 +4,8 @@
 #include "vector_memory.h"
 
 COLD static void change_scalar_memory(Wave* wave, const Step* step, u8* memory, u32 bytes) {
-  u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT), old = 0;
+  u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT),
+      old = 0;
   if (Access(step->access) == Access::STORE) return void(__builtin_memcpy(memory, wave->sgpr + data, bytes));
   u64 compared = second == ABSENT ? 0 : wave->pair(second);
   __builtin_memcpy(&old, memory, bytes);

@@ -3,12 +3,15 @@
 
 #include "matrix.h"
 
-template <class Word> struct Arithmetic;
-template <> struct Arithmetic<u32> {
+template <class Word>
+struct Arithmetic;
+template <>
+struct Arithmetic<u32> {
   using Signed = i32;
   using Float = float;
 };
-template <> struct Arithmetic<u64> {
+template <>
+struct Arithmetic<u64> {
   using Signed = i64;
   using Float = double;
 };
@@ -19,7 +22,8 @@ static u32 add_halves(u32 a, u32 b) {
 }
 
 // What an atomic leaves in memory. A dispatch with global atomics has one thread, so none has to be one on the host.
-template <class Word> static Word combine(Atomic operation, Word old, Word data, Word second) {
+template <class Word>
+static Word combine(Atomic operation, Word old, Word data, Word second) {
   using Signed = typename Arithmetic<Word>::Signed;
   using Float = typename Arithmetic<Word>::Float;
   Float a = __builtin_bit_cast(Float, old), b = __builtin_bit_cast(Float, data);
@@ -62,8 +66,11 @@ struct Transfer {
   // One lane. Its words are `stride` bytes apart, and only those in the mask `valid` exist: the rest read as zero.
   OUTLINE void move_lane(u32 lane, u8* memory, u32 stride = 4, u32 valid = 15) const {
     u32 bytes = step->bytes;
-    if (Access(step->access) == Access::ATOMIC) return bytes == 8 ? update<u64>(lane, memory, valid) : update<u32>(lane, memory, valid);
-    if (bytes < 4) return Access(step->access) == Access::LOAD ? load_narrow(lane, memory, valid) : store_narrow(lane, memory, valid);
+    if (Access(step->access) == Access::ATOMIC)
+      return bytes == 8 ? update<u64>(lane, memory, valid) : update<u32>(lane, memory, valid);
+    if (bytes < 4)
+      return Access(step->access) == Access::LOAD ? load_narrow(lane, memory, valid)
+                                                  : store_narrow(lane, memory, valid);
     for (u32 word = 0; word < bytes / 4; word++, memory += stride, valid >>= 1) {
       if (Access(step->access) == Access::LOAD) result[word][lane] = valid & 1 ? read<u32>(memory) : 0;
       else if (valid & 1) write(memory, data[word][lane]);
@@ -71,21 +78,19 @@ struct Transfer {
   }
 
   // The active lanes, each at `base` plus its offset.
-  INLINE void move(u8* base, const Row offsets, u64 exec) const {
+  INLINE void move(u8* base, const Offsets& at, u64 exec) const {
     switch (step->access << 8 | step->bytes) {
-      case u32(Access::LOAD) << 8 | 4: return load<1>(base, offsets, exec);
-      case u32(Access::LOAD) << 8 | 8: return load<2>(base, offsets, exec);
-      case u32(Access::LOAD) << 8 | 16: return load<4>(base, offsets, exec);
-      case u32(Access::STORE) << 8 | 4: return store<1>(base, offsets, exec);
-      case u32(Access::STORE) << 8 | 8: return store<2>(base, offsets, exec);
-      case u32(Access::STORE) << 8 | 16: return store<4>(base, offsets, exec);
+      case u32(Access::LOAD) << 8 | 4: return load<1>(result, base, at, exec);
+      case u32(Access::LOAD) << 8 | 8: return load<2>(result, base, at, exec);
+      case u32(Access::LOAD) << 8 | 16: return load<4>(result, base, at, exec);
+      case u32(Access::STORE) << 8 | 4: return store<1>(data, base, at, exec);
+      case u32(Access::STORE) << 8 | 8: return store<2>(data, base, at, exec);
+      case u32(Access::STORE) << 8 | 16: return store<4>(data, base, at, exec);
     }
-    for (u32 lane : Bits{exec}) move_lane(lane, base + offsets[lane]);
+    for (u32 lane : Bits{exec}) move_lane(lane, base + at.lanes[lane]);
   }
 
  private:
-  static constexpr u32x8 IOTA = {0, 1, 2, 3, 4, 5, 6, 7};
-
   void load_narrow(u32 lane, const u8* memory, u32 valid) const {
     u32 value = 0, &word = (*result)[lane];
     if (valid & 1 && step->bytes == 1) value = has(step, Flag::SIGNED) ? read<i8>(memory) : read<u8>(memory);
@@ -99,7 +104,8 @@ struct Transfer {
     if (valid & 1) step->bytes == 1 ? write<u8>(memory, value) : write<u16>(memory, value);
   }
 
-  template <class Word> void update(u32 lane, u8* memory, u32 valid) const {
+  template <class Word>
+  void update(u32 lane, u8* memory, u32 valid) const {
     constexpr u32 LAST = sizeof(Word) / 4 - 1;
     auto value = [&](const Row* from) -> Word { return from ? from[0][lane] | u64(from[LAST][lane]) << 32 : 0; };
     Word old = valid >> LAST & 1 ? read<Word>(memory) : 0;
@@ -107,53 +113,61 @@ struct Transfer {
     if (result) result[LAST][lane] = u64(old) >> 32 * LAST, result[0][lane] = old;
   }
 
-  // Eight lanes at a time, as whole vectors where their addresses are consecutive or all the same.
-  template <u32 WORDS> OUTLINE void load(const u8* base, const Row offsets, u64 exec) const {
-    Row* __restrict to = result;
+  template <u32 WORDS>
+  OUTLINE static void load(Row* __restrict to, const u8* base, const Offsets& offsets, u64 exec) {
+    const u32* at = offsets.lanes;
+    if (WORDS < 4 && offsets.consecutive) {
+      for (u32 lane = 0; lane < LANES; lane += 8) {
+        const u8* from = base + at[lane];
+        if (WORDS == 1) write(to[0] + lane, read<u32x8>(from));
+        else split_pairs(read<u32x8>(from), read<u32x8>(from + 32), to, lane);
+      }
+    } else if (offsets.uniform) {
+      for (u32 lane = 0; lane < LANES; lane += 8)
+        for (u32 word = 0; word < WORDS; word++) write<u32x8>(to[word] + lane, read<u32>(base + at[lane] + 4 * word));
+    } else {
 #pragma nounroll
-    for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
-      const u32* at = offsets + lane;
-      u32x8 apart = read<u32x8>(at) - at[0];
-      if (u8(exec) != 0xFF) {
-        for (u32 n : Bits{u8(exec)})
-          for (u32 word = 0; word < WORDS; word++) to[word][lane + n] = read<u32>(base + at[n] + 4 * word);
-      } else if (WORDS == 1 && none(apart ^ IOTA * 4)) {
-        write(to[0] + lane, read<u32x8>(base + at[0]));
-      } else if (WORDS == 2 && none(apart ^ IOTA * 8)) {
-        split_pairs(read<u32x8>(base + at[0]), read<u32x8>(base + at[0] + 32), to, lane);
-      } else if (none(apart)) {
-        for (u32 word = 0; word < WORDS; word++) write<u32x8>(to[word] + lane, read<u32>(base + at[0] + 4 * word));
-      } else if constexpr (WORDS == 1) {
-        auto one = [&](u32 n) { return read<u32>(base + at[n]); };
-        write(to[0] + lane, u32x8{one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)});
-      } else if constexpr (WORDS == 2) {
-        auto one = [&](u32 n) { return read<u64>(base + at[n]); };
-        split_pairs(u32x8(u64x4{one(0), one(1), one(2), one(3)}), u32x8(u64x4{one(4), one(5), one(6), one(7)}), to, lane);
-      } else {
-        u32x8 quads[4];
-        for (u32 n = 0; n < 4; n++)
-          quads[n] = __builtin_shufflevector(read<u32x4>(base + at[n]), read<u32x4>(base + at[n + 4]), 0, 1, 2, 3, 4, 5, 6, 7);
-        transpose(quads);
-        for (u32 word = 0; word < 4; word++) write(to[word] + lane, quads[word]);
+      for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
+        if (u8(exec) == 0xFF) gather<WORDS>(to, lane, base, at + lane);
+        else
+          for (u32 n : Bits{u8(exec)})
+            for (u32 word = 0; word < WORDS; word++) to[word][lane + n] = read<u32>(base + at[lane + n] + 4 * word);
       }
     }
   }
 
-  template <u32 WORDS> OUTLINE void store(u8* base, const Row offsets, u64 exec) const {
-    const Row* __restrict from = data;
-#pragma nounroll
-    for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
-      const u32* at = offsets + lane;
-      if (WORDS < 4 && u8(exec) == 0xFF && none((read<u32x8>(at) - at[0]) ^ IOTA * 4 * WORDS)) {
-        u8* to = base + at[0];
+  template <u32 WORDS>
+  static INLINE void gather(Row* to, u32 lane, const u8* base, const u32* at) {
+    if constexpr (WORDS == 1) {
+      auto one = [&](u32 n) { return read<u32>(base + at[n]); };
+      write(to[0] + lane, u32x8{one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)});
+    } else if constexpr (WORDS == 2) {
+      auto one = [&](u32 n) { return read<u64>(base + at[n]); };
+      split_pairs(u32x8(u64x4{one(0), one(1), one(2), one(3)}), u32x8(u64x4{one(4), one(5), one(6), one(7)}), to, lane);
+    } else {
+      u32x8 quads[4];
+      for (u32 n = 0; n < 4; n++)
+        quads[n] =
+            __builtin_shufflevector(read<u32x4>(base + at[n]), read<u32x4>(base + at[n + 4]), 0, 1, 2, 3, 4, 5, 6, 7);
+      transpose(quads);
+      for (u32 word = 0; word < 4; word++) write(to[word] + lane, quads[word]);
+    }
+  }
+
+  template <u32 WORDS>
+  OUTLINE static void store(const Row* __restrict from, u8* base, const Offsets& offsets, u64 exec) {
+    const u32* at = offsets.lanes;
+    if (WORDS < 4 && offsets.consecutive) {
+      for (u32 lane = 0; lane < LANES; lane += 8) {
+        u8* to = base + at[lane];
         u32x8 low = read<u32x8>(from[0] + lane), high = read<u32x8>(from[WORDS - 1] + lane);
         write<u32x8>(to, WORDS == 1 ? low : __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
         if (WORDS == 2) write<u32x8>(to + 32, __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
-        continue;
       }
-      for (u32 n : Bits{u8(exec)})
-        for (u32 word = 0; word < WORDS; word++) write(base + at[n] + 4 * word, from[word][lane + n]);
+      return;
     }
+    for (u32 lane : Bits{exec})
+      for (u32 word = 0; word < WORDS; word++) write(base + at[lane] + 4 * word, from[word][lane]);
   }
 
   static INLINE void split_pairs(u32x8 first, u32x8 second, Row* to, u32 lane) {
@@ -170,27 +184,5 @@ struct Transfer {
       m[2] = __builtin_shufflevector(b, d, 0, 8, 1, 9, 4, 12, 5, 13);
       m[3] = __builtin_shufflevector(b, d, 2, 10, 3, 11, 6, 14, 7, 15);
     }
-  }
-};
-
-// A wave's 32-bit offsets, with that of the first active lane standing in for the inactive ones.
-struct Offsets {
-  alignas(32) Row lanes;
-  u32 first, least, most;
-
-  INLINE Offsets(const Row from, u64 exec, u32 add = 0) : first(from[lowest(exec)] + add) {
-    u32x8 low = first, high = first;
-    auto scan = [&](auto choose) {
-      for (u32 lane = 0; lane < LANES; lane += 8) {
-        u32x8 offsets = choose(read<u32x8>(from + lane) + add, lane);
-        write(lanes + lane, offsets);
-        low = __builtin_elementwise_min(low, offsets);
-        high = __builtin_elementwise_max(high, offsets);
-      }
-    };
-    if (exec == ALL_LANES) scan([](u32x8 offsets, u32) { return offsets; });
-    else scan([&](u32x8 offsets, u32 lane) { return ((offsets ^ first) & lane_mask(exec, lane)) ^ first; });
-    least = __builtin_reduce_min(low);
-    most = __builtin_reduce_max(high);
   }
 };

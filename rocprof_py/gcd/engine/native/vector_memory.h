@@ -23,10 +23,10 @@ static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
 // Where each lane goes when they have to be taken one by one.
 struct Scatter {
   u64 addresses[LANES];
-  u8 valid[LANES];        // The words of a lane that are in range.
-  u64 in_lds = 0;         // Lanes whose address is an offset into LDS.
-  u64 in_scratch = 0;     // Lanes that must stay within the wave's scratch memory.
-  u64 swizzled = 0;       // Lanes whose words are `stride` bytes apart.
+  u8 valid[LANES];     // The words of a lane that are in range.
+  u64 in_lds = 0;      // Lanes whose address is an offset into LDS.
+  u64 in_scratch = 0;  // Lanes that must stay within the wave's scratch memory.
+  u64 swizzled = 0;    // Lanes whose words are `stride` bytes apart.
   u32 stride = 4 * LANES;
 };
 
@@ -58,7 +58,8 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
   Transfer transfer(wave, step);
   for (u32 lane : Bits{exec}) {
     u8* base = scatter.in_lds >> lane & 1 ? wave->lds : nullptr;
-    transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane), scatter.valid[lane]);
+    transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane),
+                       scatter.valid[lane]);
   }
 }
 
@@ -108,11 +109,15 @@ OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 bas
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
   u64 exec = wave->exec();
   if (!exec) return access_offsets_by_lane(wave, step, base, offsets);
-  Offsets at(offsets, exec);
+  Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
-  Transfer(wave, step).move(reinterpret_cast<u8*>(base), at.lanes, exec);
+  // A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
+  constexpr u32 AHEAD = 512;
+  for (u32 lane = 0; lane < LANES; lane += 8)
+    __builtin_prefetch(reinterpret_cast<u8*>(base) + at.lanes[lane] + AHEAD, 0, 2);
+  Transfer(wave, step).move(reinterpret_cast<u8*>(base), at, exec);
 }
 
 // Whether all active lanes hold the same word, and which.
@@ -122,7 +127,8 @@ INLINE bool is_uniform(const Row row, u64 exec, u32& value) {
   if (exec == ALL_LANES) {
     for (u32 lane = 0; lane < LANES; lane += 8) differences |= read<u32x8>(row + lane) ^ value;
   } else {
-    for (u32 lane = 0; lane < LANES; lane += 8) differences |= (read<u32x8>(row + lane) ^ value) & lane_mask(exec, lane);
+    for (u32 lane = 0; lane < LANES; lane += 8)
+      differences |= (read<u32x8>(row + lane) ^ value) & lane_mask(exec, lane);
   }
   return none(differences);
 }
@@ -157,7 +163,8 @@ EXPORT void global_access(Wave* wave, const Step* step) {
   u64 offset = operand(step, Slot::OFFSET), base = operand(step, Slot::SBASE);
   u32 high;
   if (base != ABSENT) access_offsets(wave, step, wave->pair(base) + offset, address[0]);
-  else if (is_uniform(address[1], wave->exec(), high)) access_offsets(wave, step, (u64(high) << 32) + offset, address[0]);
+  else if (is_uniform(address[1], wave->exec(), high))
+    access_offsets(wave, step, (u64(high) << 32) + offset, address[0]);
   else access_pointers(wave, step, address, false);
 }
 
@@ -165,8 +172,10 @@ EXPORT void global_access(Wave* wave, const Step* step) {
 EXPORT void flat_access(Wave* wave, const Step* step) {
   const Row* address = rows(wave, step, Slot::VADDR);
   u32 high;
-  if (!is_uniform(address[1], wave->exec(), high) || high == PRIVATE_APERTURE >> 32) return access_pointers(wave, step, address, true);
-  if (high != SHARED_APERTURE >> 32) return access_offsets(wave, step, (u64(high) << 32) + operand(step, Slot::OFFSET), address[0]);
+  if (!is_uniform(address[1], wave->exec(), high) || high == PRIVATE_APERTURE >> 32)
+    return access_pointers(wave, step, address, true);
+  if (high != SHARED_APERTURE >> 32)
+    return access_offsets(wave, step, (u64(high) << 32) + operand(step, Slot::OFFSET), address[0]);
   if (Record* next = record_memory(wave, step)) finish_record(wave, step, next, {IS_COALESCED, 0, 0, 0}, 0);
   wave->work -= step->work * (wave->stream != nullptr);  // The first record took it.
   access_lds(wave, step, address[0]);
@@ -201,11 +210,13 @@ EXPORT void buffer_access(Wave* wave, const Step* step) {
   for (u32 lane = 0; lane < LANES; lane++) {
     u32 index = indices[lane] = (indexed ? address[0][lane] : 0) + (buffer.adds_lane ? lane : 0);
     u32 offset = offsets[lane] = (has(step, Flag::OFFEN) ? address[indexed][lane] : 0) + operand(step, Slot::OFFSET);
-    u32 swizzled = (((index >> group_bits) * buffer.stride + (offset & ~3)) << group_bits) + (index & ones(group_bits)) * 4 + offset % 4;
+    u32 swizzled = (((index >> group_bits) * buffer.stride + (offset & ~3)) << group_bits) +
+                   (index & ones(group_bits)) * 4 + offset % 4;
     places[lane] = buffer.swizzles ? swizzled : index * buffer.stride + offset;
     furthest = max(furthest, exec >> lane & 1 ? offset : 0);
   }
-  bool in_range = is_scratch ? base >= wave->scratch && base + (u64(furthest / 4 + 1) << group_bits) * 4 <= wave->scratch + dispatch.scratch_bytes
+  bool in_range = is_scratch ? base >= wave->scratch && base + (u64(furthest / 4 + 1) << group_bits) * 4 <=
+                                                            wave->scratch + dispatch.scratch_bytes
                              : !buffer.stride && u64(furthest) + step->bytes <= buffer.records;
   if (in_range && (!buffer.swizzles || step->bytes <= 4)) return access_offsets(wave, step, base, places);
 

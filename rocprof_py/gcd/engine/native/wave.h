@@ -2,14 +2,11 @@
 #pragma once
 
 #include "layout.h"
+#include "offsets.h"
 #include "records.h"
 
-constexpr u32 LANES = 64;
-constexpr u64 ALL_LANES = ~0ul;
-using Row = u32[LANES];
-
 // What coalescing or the LDS banks made of a pattern of addresses. Most waves repeat their neighbours' patterns.
-struct Memo {
+struct alignas(64) Memo {
   static constexpr u32 MOST_LINES = 26;
   Row pattern;
   u64 exec, key;
@@ -22,11 +19,14 @@ struct Memo {
 
 struct Wave;
 
-struct Worker {
-  static constexpr u32 MEMOS = 512, MAPPED_PAGES = 256;
+struct alignas(64) Worker {
+  static constexpr u32 MEMO_BITS = 9, MAPPED_PAGES = 256;
 
   Row kept[FIRST_ROW + 768];  // Inactive lanes, while a loop overwrites them.
-  Memo memos[MEMOS];
+  Memo memos[1 << MEMO_BITS];
+  u32 memo_misses;
+  Offsets lds_offsets;  // Of the latest LDS access, with what one such access costs.
+  LdsRequest lds_cycles;
   u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this dispatch.
   Opaque on_fault;
   BlockCounts* counts;
@@ -61,12 +61,6 @@ INLINE bool faulted() { return __atomic_load_n(&dispatch.fault.kind, __ATOMIC_RE
 // An operand that is a scalar register or a constant.
 INLINE u32 scalar(const Wave* wave, const Step* step, u32 slot) {
   return step->constants >> slot & 1 ? step->operand[slot] : wave->sgpr[step->operand[slot]];
-}
-
-// All ones in the lanes of a group of eight that are active.
-INLINE u32x8 lane_mask(u64 exec, u32 first_lane) {
-  constexpr u32x8 BIT = {1, 2, 4, 8, 16, 32, 64, 128};
-  return u32x8((u32(exec >> first_lane) & BIT) != 0);
 }
 
 class SpinLock {
@@ -106,23 +100,27 @@ INLINE Record* record(Wave* wave, const Step* step, RecordKind kind) {
   return next;
 }
 
-INLINE u32 pattern_hash(const Row pattern, u64 exec, u64 key) {
-  u64 mixed = (exec ^ key << 40) + pattern[1] + (u64(pattern[17]) << 13) + (u64(pattern[34]) << 21) + (u64(pattern[63]) << 29);
-  return (mixed * 0x9E3779B97F4A7C15ul >> 40) % Worker::MEMOS;
+INLINE u32 pattern_hash(const Row offsets, u32 first, u64 exec, u64 key) {
+  auto at = [&](u32 lane) { return u64(offsets[lane] - first); };
+  u64 mixed = (exec ^ key << 20) + at(1) + (at(17) << 13) + (at(34) << 21) + (at(63) << 29);
+  return mixed * 0x9E3779B97F4A7C15ul >> (64 - Worker::MEMO_BITS);
 }
 
 // The memo for the offsets relative to `first`. `found` says whether it already describes them.
 INLINE Memo& find_memo(Worker* worker, const Row offsets, u32 first, u64 exec, u64 key, bool& found) {
-  alignas(32) Row pattern;
-  for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(pattern + lane, read<u32x8>(offsets + lane) - first);
-  Memo& memo = worker->memos[pattern_hash(pattern, exec, key)];
-  u32x8 differences = 0;
-  for (u32 lane = 0; lane < LANES; lane += 8) differences |= read<u32x8>(pattern + lane) ^ read<u32x8>(memo.pattern + lane);
-  found = none(differences) && memo.exec == exec && memo.key == key;
-  if (!found) {
-    __builtin_memcpy(memo.pattern, pattern, sizeof pattern);
-    memo.exec = exec;
-    memo.key = key;
+  u32 home = pattern_hash(offsets, first, exec, key);
+  for (u32 way = 0; way < 2; way++) {
+    Memo& memo = worker->memos[home ^ way];
+    if (memo.exec != exec || memo.key != key) continue;
+    u32x8 differences = 0;
+    for (u32 lane = 0; lane < LANES; lane += 8)
+      differences |= (read<u32x8>(offsets + lane) - first) ^ read<u32x8>(memo.pattern + lane);
+    if ((found = none(differences))) return memo;
   }
+  found = false;
+  Memo& memo = worker->memos[home ^ (worker->memo_misses++ * 0x9E3779B1u >> 31)];
+  for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(memo.pattern + lane, read<u32x8>(offsets + lane) - first);
+  memo.exec = exec;
+  memo.key = key;
   return memo;
 }

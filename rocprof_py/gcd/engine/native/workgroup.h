@@ -78,7 +78,8 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
   wave->worker = &worker;
   wave->counts = worker.counts;
   Stream* stream = wave->stream;
-  if (wave->status == Status::SLICED || (wave->status == Status::PARKED && (!stream || stream->caught_up))) wave->status = Status::READY;
+  if (wave->status == Status::SLICED || (wave->status == Status::PARKED && (!stream || stream->caught_up)))
+    wave->status = Status::READY;
   if (stream && stream->read != stream->buffer) {
     u64 unread = stream->write - stream->read;
     __builtin_memmove(stream->buffer, stream->read, unread);

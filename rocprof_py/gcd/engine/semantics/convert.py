@@ -19,7 +19,8 @@ def limits(type_: str) -> tuple[int, int]:
 
 def _to_integer(type_: str, value: Value) -> Value:
     least, most = limits(type_)
-    # f32 cannot hold the greatest 32-bit integers, so it is clamped to the nearest below and mended afterwards.
+    # f32 cannot hold the greatest 32-bit integers, so it is clamped to the nearest below and mended
+    # afterwards.
     inexact = value.bits == 32 and most > 1 << 24
     result = clamp(value, least, most - (most >> 24) if inexact else most).to(type_[0] + "32")
     result = select(value >= most + 1, most, result) if inexact else result

@@ -52,7 +52,10 @@ def power_of_two(power: Value, type_: str) -> Value:
 
 
 def flushed(value: Value, bits: int | None = None) -> Value:
-    """A denormal becomes a zero of the same sign. `bits` names a narrower format that the value stands for."""
+    """A denormal becomes a zero of the same sign.
+
+    `bits` names a narrower format that the value stands for.
+    """
     return select(
         abs(value) < FORMATS[bits or value.bits].least_normal, call("copysign", value.like(0), value), value
     )

@@ -43,7 +43,7 @@ def _multiply_add_wide(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
 def _dot(width: int, *, is_signed: bool) -> Semantics:
     def semantics(a: Value, b: Value, c: Value) -> Value:
         first, second = (_elements(signed(v) if is_signed else unsigned(v), width) for v in (a, b))
-        return c + _total(map(operator.mul, first, second))
+        return c + _total(x.to(c.type) * y.to(c.type) for x, y in zip(first, second, strict=True))
 
     return semantics
 
@@ -159,11 +159,11 @@ TABLE = table(
         "v_mbcnt_hi_u32_b32": _count_below_high,
         "v_perm_b32": _permute,
         "v_lerp_u8": _average_bytes,
-        "v_sad_u8": lambda a, b, c: c + _sum_of_distances(a, b),
-        "v_sad_hi_u8": lambda a, b, c: c + (_sum_of_distances(a, b) << 16),
-        "v_sad_u16": lambda a, b, c: c + _sum_of_distances(a, b, 16),
+        "v_sad_u8": lambda a, b, c: c + _sum_of_distances(a, b).to(c.type),
+        "v_sad_hi_u8": lambda a, b, c: c + (_sum_of_distances(a, b) << 16).to(c.type),
+        "v_sad_u16": lambda a, b, c: c + _sum_of_distances(a, b, 16).to(c.type),
         "v_sad_u32": lambda a, b, c: c + _distance(a, b),
-        "v_msad_u8": lambda a, b, c: c + _sum_of_distances(a, b, masked=True),
+        "v_msad_u8": lambda a, b, c: c + _sum_of_distances(a, b, masked=True).to(c.type),
         "v_qsad_pk_u16_u8": functools.partial(_quad_distances_packed, masked=False),
         "v_mqsad_pk_u16_u8": functools.partial(_quad_distances_packed, masked=True),
         "v_mqsad_u32_u8": _quad_distances,

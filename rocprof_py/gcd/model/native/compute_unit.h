@@ -4,7 +4,8 @@
 #include "memory_pipeline.h"
 
 // The completion times of a wave's latest memory instructions, which s_waitcnt counts in order.
-template <u32 DEPTH> struct Completions {
+template <u32 DEPTH>
+struct Completions {
   u32 issued, known;
   Time last;
   struct Entry {
@@ -57,6 +58,11 @@ struct Residency {
     since += stay;
     return stay;
   }
+};
+
+struct ShaderEngine {
+  Residency residency;
+  u64 first_place, last_place;
 };
 
 struct Simd {

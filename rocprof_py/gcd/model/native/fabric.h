@@ -56,11 +56,14 @@ class Fabric {
   // Until when a channel cannot take a store, because its queue of writes is full.
   INLINE Time stalled_until(u32 channel) const { return hbm_[channel].stalls.until; }
 
+  INLINE bool is_backed_up(u32 channel, Time time) const { return hbm_[channel].bus.free > time + 8 * burst_; }
+
   INLINE Time round_trip(u8 flags) { return link_for(flags) ? link_for(flags)->latency : latency_; }
 
   // When everything has gone out, with so many more requests that are not counted.
   Time drain(u32 channel, u64 requests, Time time) const {
-    return max(max(hbm_[channel].bus.free, time) + Time(requests) * burst_, max(host_.outward.free, peer_.outward.free));
+    return max(max(hbm_[channel].bus.free, time) + Time(requests) * burst_,
+               max(host_.outward.free, peer_.outward.free));
   }
 
  private:

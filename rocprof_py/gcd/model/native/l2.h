@@ -37,8 +37,10 @@ class L2 {
     StepProfile& profile = profile_of(step);
     u32 channel = pick_channel(line, flags);
     ChannelCounts& counts = counts_of_channel(channel);
-    // The reads of a line's two halves usually merge into one request. When they do not, the second is a hit.
-    u32 requests = 1 + (flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && mix(line) < unmerged_below_);
+    // The reads of a line's two halves merge into one request, except now and then when memory is saturated.
+    // The second then counts as a hit.
+    bool may_split = flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && fabric_.is_backed_up(channel, time);
+    u32 requests = 1 + (may_split && mix(line) < unmerged_below_);
     time = admit(channel, requests, flags, time);
     counts.reads += requests;
     if (flags & IS_UNCACHED) {
@@ -98,7 +100,8 @@ class L2 {
   // When the dirty lines have left too, after waves that ended at `time`.
   Time drain(Time time) const {
     Time end = time;
-    for (u32 channel = 0; channel < L2_CHANNELS; channel++) end = max(end, fabric_.drain(channel, channels_[channel].dirty_halves, time));
+    for (u32 channel = 0; channel < L2_CHANNELS; channel++)
+      end = max(end, fabric_.drain(channel, channels_[channel].dirty_halves, time));
     return end;
   }
 
@@ -128,6 +131,7 @@ class L2 {
 
   struct Channel {
     Resource port, atomics;
+    Coverage pending;
     Time latest_arrival = 0;
     u64 dirty_halves = 0;
   };
@@ -136,7 +140,9 @@ class L2 {
   static INLINE u32 channel_of(u64 line) { return ((line >> 1) ^ mix(line >> 6)) % L2_CHANNELS; }
 
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
-  INLINE u32 pick_channel(u64 line, u8 flags) { return flags & IS_UNCACHED ? ++uncached_turn_ % L2_CHANNELS : channel_of(line); }
+  INLINE u32 pick_channel(u64 line, u8 flags) {
+    return flags & IS_UNCACHED ? ++uncached_turn_ % L2_CHANNELS : channel_of(line);
+  }
 
   INLINE Set& set_of(u64 line, u32 channel) const {
     return sets_[(u64(mix(line + 0x5bd1e995)) * sets_per_channel_ >> 32) * L2_CHANNELS + channel];
@@ -144,9 +150,10 @@ class L2 {
 
   INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time) {
     ChannelCounts& counts = counts_of_channel(channel);
-    counts.busy_time += requests * request_;
     if (flags & (IS_SLC | IS_UNCACHED)) (flags & IS_UNCACHED ? counts.uncached : counts.streaming) += requests;
-    return channels_[channel].port.serve(time, requests * request_);
+    Time admitted = channels_[channel].port.serve(time, requests * request_);
+    counts.busy_time += channels_[channel].pending.add(time, admitted + latency_ / 2);
+    return admitted;
   }
 
   static INLINE void tally(ChannelCounts& counts, StepProfile& profile, u32 hits, u32 misses) {
@@ -192,6 +199,7 @@ class L2 {
       way.state().valid |= absent;
       arrival = present / ARRIVAL_STEP;
       latest = max(latest, present + ARRIVAL_STEP);
+      counts_of_channel(channel).busy_time += channels_[channel].pending.add(time, present);
     }
     return present;
   }

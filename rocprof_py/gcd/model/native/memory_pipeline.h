@@ -8,7 +8,8 @@
 #include "small_caches.h"
 
 // A first-in first-out queue that starts again at the front when it empties, so that it stays in the host's cache.
-template <class Item, u32 CAPACITY> class Queue {
+template <class Item, u32 CAPACITY>
+class Queue {
  public:
   void clear() { first_ = end_ = 0; }
   bool empty() const { return first_ == end_; }
@@ -37,11 +38,13 @@ struct MemoryInstruction {
 };
 
 struct PipelineTimes {
-  Time coalesced, l1_hit, tlb_miss;
+  Time coalesced, depth, l1_hit, tlb_miss;
   u32 queued_lines, outstanding_lines;
 
   void reset() {
-    coalesced = ticks(setup.coalesced_cycles), l1_hit = ticks(setup.l1_hit_cycles), tlb_miss = ticks(setup.tlb_miss_cycles);
+    coalesced = ticks(setup.coalesced_cycles), l1_hit = ticks(setup.l1_hit_cycles),
+    tlb_miss = ticks(setup.tlb_miss_cycles);
+    depth = ticks(setup.address_unit_cycles);
     queued_lines = setup.queued_lines, outstanding_lines = max<u32>(setup.outstanding_lines, 1);
   }
 };
@@ -50,18 +53,20 @@ class MemoryPipeline {
  public:
   static inline PipelineTimes times;
 
-  void reset(CuCounts* counts, u32x4* l1_sets) {
+  void reset(CuCounts* counts, SmallCache::Set* l1_sets) {
     counts_ = counts;
-    l1_.reset(l1_sets, FourWayCache::sets_for(setup.l1_bytes));
+    l1_.reset(l1_sets, SmallCache::sets_for(setup.l1_bytes));
     tlb_.reset();
     queue_.clear(), lines_.clear(), in_flight_.clear();
     queued_ = outstanding_ = 0;
     free_ = stalled_until_ = last_return_ = 0;
-    returning_ = {};
+    busy_ = returning_ = {};
   }
 
   bool idle() const { return queue_.empty(); }
-  bool has_room() const { return idle() || (queued_ < times.queued_lines && !queue_.full() && lines_.size() <= LINE_CAPACITY - MOST_LINES); }
+  bool has_room() const {
+    return idle() || (queued_ < times.queued_lines && !queue_.full() && lines_.size() <= LINE_CAPACITY - MOST_LINES);
+  }
 
   INLINE void accept(Record* record, u32 wave, Time time, const L2& l2) {
     u32 weight = 0;
@@ -84,7 +89,8 @@ class MemoryPipeline {
   // When the first instruction of the queue can start.
   INLINE Time next_start() {
     Time start = max(max(free_, stalled_until_), queue_.front().time);
-    while (!in_flight_.empty() && (in_flight_.front().done <= start || outstanding_ >= times.outstanding_lines || in_flight_.full())) {
+    while (!in_flight_.empty() &&
+           (in_flight_.front().done <= start || outstanding_ >= times.outstanding_lines || in_flight_.full())) {
       Flight flight = in_flight_.pop();
       stalled_until_ = start = max(start, flight.done);
       outstanding_ -= flight.lines;
@@ -97,7 +103,8 @@ class MemoryPipeline {
     MemoryInstruction sent = queue_.pop();
     queued_ -= sent.weight;
     const u8 flags = sent.request.flags;
-    Time least = flags & IS_COALESCED ? times.coalesced : LANES / 4 * CYCLE, duration = max(least, sent.request.cycles * CYCLE);
+    Time least = flags & IS_COALESCED ? times.coalesced : LANES / 4 * CYCLE,
+         duration = max(least, sent.request.cycles * CYCLE);
     Time stall = start - max(free_, sent.time);
     free_ = start + duration;
 
@@ -105,7 +112,8 @@ class MemoryPipeline {
     u32 requests = 0, page = ~0u;
     for (u32 n = 0; n < sent.request.lines; n++) {
       Line line = lines_.pop();
-      if (u32 its_page = line.number / (PAGE / LINE_BYTES); its_page != page && !(flags & IS_UNCACHED) && !tlb_.touch(page = its_page)) {
+      if (u32 its_page = line.number / (PAGE / LINE_BYTES);
+          its_page != page && !(flags & IS_UNCACHED) && !tlb_.touch(page = its_page)) {
         time = free_ + times.tlb_miss;
         counts_->translation_misses += 1;
       }
@@ -120,9 +128,11 @@ class MemoryPipeline {
       done = max(done, back + time - free_);
     }
     if (requests) in_flight_.push({done, min(requests, sent.weight)}), outstanding_ += min(requests, sent.weight);
-    if (sent.kind == RecordKind::LOAD) last_return_ = done = max(max(done, time) + times.l1_hit, last_return_ + duration);
+    if (sent.kind == RecordKind::LOAD)
+      last_return_ = done = max(max(done, time) + times.l1_hit, last_return_ + duration);
 
-    counts_->busy_time += stall + duration;
+    counts_->busy_time += busy_.add(free_ - duration - stall, free_ + times.depth);
+    counts_->work_time += duration;
     counts_->latency_time += done - start;
     counts_->return_time += returning_.add(start, done);
     count(sent, requests, latencies, stall, duration - least);
@@ -170,15 +180,15 @@ class MemoryPipeline {
       counts.store_stall_time += stall, counts.atomic_conflict_time += conflicts;
     }
     StepProfile& profile = profile_of(sent.step);
-    profile.lookups += sent.request.lookups;
+    profile.l1_lookups += sent.request.lookups;
     profile.l2_requests += requests;
   }
 
   CuCounts* counts_;
   Time free_, stalled_until_, last_return_;
-  Coverage returning_;
+  Coverage busy_, returning_;
   u32 queued_, outstanding_;
-  FourWayCache l1_;
+  SmallCache l1_;
   Tlb tlb_;
   Queue<MemoryInstruction, 128> queue_;
   Queue<Flight, 128> in_flight_;

@@ -9,30 +9,34 @@ class Model {
   COLD bool begin() {
     wave_count_ = dispatch.slots * dispatch.waves_per_group;
     u32 cus = dispatch.compute_units, *links;
-    l1_set_count_ = FourWayCache::sets_for(setup.l1_bytes), scalar_set_count_ = FourWayCache::sets_for(setup.scalar_cache_bytes);
-    place_capacity_ = cus * setup.groups_per_cu;
+    l1_set_count_ = SmallCache::sets_for(setup.l1_bytes),
+    scalar_set_count_ = SmallCache::sets_for(setup.scalar_cache_bytes);
+    place_capacity_ = (cus / dispatch.shader_engines + 1) * setup.groups_per_cu;
     bool has_memory = l2_.reset() && pool_.lay_out([&] {
       links = pool_.take<u32>(wave_count_ + cus + 1);
       groups_ = pool_.take<TimedGroup>(dispatch.slots);
-      places_ = pool_.take<Place>(place_capacity_);
-      engines_ = pool_.take<Residency>(dispatch.shader_engines);
+      places_ = pool_.take<Place>(dispatch.shader_engines * place_capacity_);
+      engines_ = pool_.take<ShaderEngine>(dispatch.shader_engines);
       scalar_caches_ = pool_.take<ScalarCache>(cus);
-      sets_ = pool_.take<u32x4>(cus * (l1_set_count_ + scalar_set_count_));
+      sets_ = pool_.take<SmallCache::Set>(cus * (l1_set_count_ + scalar_set_count_));
       waves_ = pool_.take<TimedWave>(wave_count_);
       cus_ = pool_.take<ComputeUnit>(cus);
     });
     if (!has_memory) return false;
     for (u32 cu = 0; cu < cus; cu++) cus_[cu].used = scalar_caches_[cu].used = false;
     for (u32 engine = 0; engine < dispatch.shader_engines; engine++) engines_[engine] = {};
-    first_place_ = 0, last_place_ = min<u64>(place_capacity_, dispatch.modelled_groups);
-    for (u32 place = 0; place < last_place_; place++) places_[place] = {0, place % cus};
+    for (u32 place = 0; place < min<u64>(cus * setup.groups_per_cu, dispatch.modelled_groups); place++)
+      offer_place(place % cus, 0);
 
     // The clock sags with the share of the chip that is at work.
     double load = min<double>(double(dispatch.group_count) / cus, 1);
-    valu_quad_ = ticks(4 * (1 + (setup.valu_slowdown - 1) * load)), matrix_quad_ = ticks(4 * (1 + (setup.matrix_slowdown - 1) * load));
+    valu_quad_ = ticks(4 * (1 + (setup.valu_slowdown - 1) * load)),
+    matrix_quad_ = ticks(4 * (1 + (setup.matrix_slowdown - 1) * load));
     launch_interval_ = ticks(max(setup.group_launch_cycles, setup.wave_launch_cycles * dispatch.waves_per_group));
-    wave_start_ = ticks(setup.wave_start_cycles), barrier_ = ticks(setup.barrier_cycles), scalar_hit_ = ticks(setup.scalar_hit_cycles);
-    lds_latency_ = ticks(setup.lds_cycles), lds_queue_ = ticks(setup.lds_queue_cycles), slice_ = max<u64>(setup.slice_instructions, 1);
+    wave_start_ = ticks(setup.wave_start_cycles), barrier_ = ticks(setup.barrier_cycles),
+    scalar_hit_ = ticks(setup.scalar_hit_cycles);
+    lds_latency_ = ticks(setup.lds_cycles), lds_queue_ = ticks(setup.lds_queue_cycles),
+    slice_ = max<u64>(setup.slice_instructions, 1);
     MemoryPipeline::times.reset();
     launched_ = dispatcher_free_ = end_ = next_age_ = 0;
     events_.reset(links);
@@ -73,17 +77,26 @@ class Model {
 
   OUTLINE void launch_groups() {
     dispatcher_scheduled_ = false;
-    while (first_place_ != last_place_ && launched_ < dispatch.modelled_groups) {
-      Place place = places_[first_place_ % place_capacity_];
+    while (launched_ < dispatch.modelled_groups) {
+      // Workgroups go to the shader engines in turn, so one that is full holds up the others.
+      u32 index = u32(launched_ % dispatch.compute_units) % dispatch.shader_engines;
+      ShaderEngine& engine = engines_[index];
+      if (engine.first_place == engine.last_place) return;
+      Place place = places_[index * place_capacity_ + engine.first_place % place_capacity_];
       Time time = max(dispatcher_free_, place.since);
       if (time >= events_.horizon()) return wake_dispatcher(time);
       u32 slot = Engine::engine.take_group();
       if (faulted()) return;
       setup.totals.launch_stall_time += time - dispatcher_free_;
-      first_place_ += 1, launched_ += 1, effort_ += 16;
+      engine.first_place += 1, launched_ += 1, effort_ += 16;
       dispatcher_free_ = time + launch_interval_;
       launch(slot, place.cu, time);
     }
+  }
+
+  void offer_place(u32 cu, Time since) {
+    u32 index = cu % dispatch.shader_engines;
+    places_[index * place_capacity_ + engines_[index].last_place++ % place_capacity_] = {since, cu};
   }
 
   void wake_dispatcher(Time time) {
@@ -96,16 +109,19 @@ class Model {
     if (!cu.used) {
       __builtin_memset(&cu, 0, __builtin_offsetof(ComputeUnit, waiters));
       cu.used = true;
-      cu.pipeline.reset(static_cast<CuCounts*>(setup.cus) + cu_index, sets_ + cu_index * (l1_set_count_ + scalar_set_count_));
+      cu.pipeline.reset(static_cast<CuCounts*>(setup.cus) + cu_index,
+                        sets_ + cu_index * (l1_set_count_ + scalar_set_count_));
     }
     const Group& group = Engine::engine.group(slot);
     groups_[slot] = {group.waves, 0, 0, 0};
     cu.residency.enter(time);
-    engines_[cu_index % dispatch.shader_engines].enter(time);
+    engines_[cu_index % dispatch.shader_engines].residency.enter(time);
     for (u32 index = 0; index < group.waves; index++) {
       u32 simd = cu.next_simd % SIMDS_PER_CU;
       for (u32 other = 1; other < SIMDS_PER_CU; other++)
-        if (u32 next = (cu.next_simd + other) % SIMDS_PER_CU; cu.simds[next].residency.waves < cu.simds[simd].residency.waves) simd = next;
+        if (u32 next = (cu.next_simd + other) % SIMDS_PER_CU;
+            cu.simds[next].residency.waves < cu.simds[simd].residency.waves)
+          simd = next;
       cu.next_simd = simd + 1;
       cu.simds[simd].residency.enter(time);
       u32 id = slot * dispatch.waves_per_group + index;
@@ -127,9 +143,9 @@ class Model {
     for (const TimedWave* wave = first; wave < first + Engine::engine.group(last.slot).waves; wave++)
       setup.totals.simd_busy_time += cu.simds[wave->simd].residency.leave(end);
     static_cast<CuCounts*>(setup.cus)[last.cu].resident_time += cu.residency.leave(end);
-    setup.totals.engine_busy_time += engines_[last.cu % dispatch.shader_engines].leave(end);
+    setup.totals.engine_busy_time += engines_[last.cu % dispatch.shader_engines].residency.leave(end);
     end_ = max(end_, end);
-    places_[last_place_++ % place_capacity_] = {end, last.cu};
+    offer_place(last.cu, end);
     Engine::engine.release_group(last.slot);
     wake_dispatcher(max(end, dispatcher_free_));
   }
@@ -140,7 +156,8 @@ class Model {
     ComputeUnit& cu = cus_[wave.cu];
     Stream& stream = *wave.stream;
     while (has_record(id, wave, stream) && consume(id, wave, cu, stream)) {}
-    if (stream.read - stream.buffer > stream.write - stream.read && !dispatch.ordered) Engine::engine.note_hunger(wave.slot);
+    if (stream.read - stream.buffer > stream.write - stream.read && !dispatch.ordered)
+      Engine::engine.note_hunger(wave.slot);
   }
 
   INLINE bool has_record(u32 id, TimedWave& wave, Stream& stream) {
@@ -207,7 +224,8 @@ class Model {
   INLINE void issue_work(TimedWave& wave, ComputeUnit& cu, Record* record) {
     auto part = [&](u64 work, u64 unit) { return Time(work / unit & ones(WORK_BITS)); };
     u64 work = record->work;
-    Time most = max(max(part(work, VALU_WORK), part(work, MATRIX_WORK)), max(part(work, SCALAR_WORK), part(work, IDLE_WORK)));
+    Time most =
+        max(max(part(work, VALU_WORK), part(work, MATRIX_WORK)), max(part(work, SCALAR_WORK), part(work, IDLE_WORK)));
     if (most > slice_) {
       u64 slices = (most + slice_ - 1) / slice_, slice = 0;
       for (u64 unit = 1; unit; unit <<= WORK_BITS) slice += (part(work, unit) + slices - 1) / slices * unit;
@@ -236,10 +254,12 @@ class Model {
   }
 
   // Waits until at most `allowed` instructions are outstanding.
-  template <class Counter> INLINE void await(TimedWave& wave, const Counter& counter, u32 allowed) {
+  template <class Counter>
+  INLINE void await(TimedWave& wave, const Counter& counter, u32 allowed) {
     if (counter.issued <= allowed || counter.last <= wave.time) return;
     u32 nth = counter.issued - allowed;
-    if (counter.known - nth < sizeof counter.entries / sizeof *counter.entries) idle_until(wave, counter.time_of(nth), counter.step_of(nth));
+    if (counter.known - nth < sizeof counter.entries / sizeof *counter.entries)
+      idle_until(wave, counter.time_of(nth), counter.step_of(nth));
   }
 
   INLINE bool await_vector(TimedWave& wave, u32 allowed) {
@@ -291,11 +311,12 @@ class Model {
     Time served = max(cu.lds.serve(min(wave.time, events_.horizon()), duration), wave.time + duration);
     Time issued = max(wave.time, served - duration - lds_queue_);
     Totals& totals = setup.totals;
-    totals.lds_cycles += cycles, totals.lds_bank_conflicts += request.bank_conflicts, totals.lds_address_conflicts += request.address_conflicts;
+    totals.lds_cycles += cycles, totals.lds_bank_conflicts += request.bank_conflicts,
+        totals.lds_address_conflicts += request.address_conflicts;
     totals.lds_issue_time += issued - wave.time;
     totals.lds_level_time += served + lds_latency_ - issued;
     StepProfile& profile = profile_of(record->step);
-    profile.lds_cycles += cycles, profile.lds_conflicts += request.bank_conflicts;
+    profile.lds_cycles += cycles, profile.lds_conflict_cycles += request.bank_conflicts;
     wave.scalar.issued += 1;
     wave.scalar.complete(served + lds_latency_, record->step);
     finish_issue(wave, issued + QUAD, record->step);
@@ -305,7 +326,8 @@ class Model {
   INLINE bool request_memory(u32 id, TimedWave& wave, ComputeUnit& cu) {
     if (cu.waiter_count || !cu.pipeline.has_room()) {
       u32 place = cu.waiter_count++;
-      for (; place && i32(waves_[cu.waiters[place - 1]].age - wave.age) < 0; place--) cu.waiters[place] = cu.waiters[place - 1];
+      for (; place && i32(waves_[cu.waiters[place - 1]].age - wave.age) < 0; place--)
+        cu.waiters[place] = cu.waiters[place - 1];
       cu.waiters[place] = id;
       return false;
     }
@@ -399,10 +421,10 @@ class Model {
   TimedGroup* groups_ = nullptr;
   ComputeUnit* cus_ = nullptr;
   ScalarCache* scalar_caches_ = nullptr;
-  Residency* engines_ = nullptr;
-  u32x4* sets_ = nullptr;
-  Place* places_ = nullptr;  // A queue of the places where a workgroup can start.
-  u64 first_place_ = 0, last_place_ = 0, launched_ = 0, effort_ = 0;
+  ShaderEngine* engines_ = nullptr;
+  SmallCache::Set* sets_ = nullptr;
+  Place* places_ = nullptr;  // By shader engine, a queue of the places where a workgroup can start.
+  u64 launched_ = 0, effort_ = 0;
   u32 wave_count_ = 0, place_capacity_ = 0, l1_set_count_ = 0, scalar_set_count_ = 0, next_age_ = 0;
   Time valu_quad_ = 0, matrix_quad_ = 0, launch_interval_ = 0, wave_start_ = 0, barrier_ = 0, scalar_hit_ = 0;
   Time lds_latency_ = 0, lds_queue_ = 0, slice_ = 0, dispatcher_free_ = 0, end_ = 0;

@@ -3,33 +3,65 @@
 
 #include "time.h"
 
-// Four ways of 64-byte lines, least recently used first out. The low bits of the line choose the set.
-class FourWayCache {
+// Sets of 64 ways of 64-byte lines, least recently used first out. The low bits of the line choose the set.
+//
+// With so many ways a cycle through slightly more lines than fit misses every time, as it does on hardware.
+class SmallCache {
  public:
-  static u32 sets_for(double bytes) { return max<u32>(bytes / (64 * 4), 1); }
+  static constexpr u32 WAYS = 64;
 
-  void reset(u32x4* sets, u32 count) {
+  struct alignas(64) Set {
+    u8 marks[WAYS];                 // A few bits of each tag, to search them all at once. Zero for an empty way.
+    u8 older[WAYS], younger[WAYS];  // A ring of the ways, in which the oldest comes round to the youngest.
+    u32 tags[WAYS];
+    u8 oldest;
+  };
+
+  static u32 sets_for(double bytes) { return max<u32>(bytes / (64 * WAYS), 1); }
+
+  void reset(Set* sets, u32 count) {
     sets_ = sets, count_ = count;
+    for (Set* set = sets; set < sets + count; set++) {
+      for (u32 way = 0; way < WAYS; way++) set->younger[way] = (way + 1) % WAYS, set->older[way] = (way - 1) % WAYS;
+      set->oldest = 0;
+    }
     clear();
   }
 
-  void clear() { __builtin_memset(sets_, 0, count_ * sizeof *sets_); }
+  void clear() {
+    for (Set* set = sets_; set < sets_ + count_; set++) __builtin_memset(set->marks, 0, WAYS);
+  }
 
   // Whether the line was there. It is afterwards.
   INLINE bool touch(u64 line) {
-    u32x4& set = sets_[count_ & (count_ - 1) ? u32(line) % count_ : line & (count_ - 1)];
-    u32 tag = u32(line) | 1u << 31;
-    // The ways are kept youngest first. Those up to the match, or all of them, move along by one.
-    u32x4 tags = set, matches = u32x4(tags == tag), zero = 0;
-    u32x4 beyond = __builtin_shufflevector(matches, zero, 4, 0, 1, 2);
-    beyond |= __builtin_shufflevector(beyond, zero, 4, 0, 1, 2) | __builtin_shufflevector(beyond, zero, 4, 4, 0, 1);
-    u32x4 moved = __builtin_shufflevector(tags, u32x4(tag), 4, 0, 1, 2);
-    set = (tags & beyond) | (moved & ~beyond);
-    return __builtin_reduce_or(matches);
+    using Marks = u8 __attribute__((ext_vector_type(WAYS), may_alias));
+    using Matches = bool __attribute__((ext_vector_type(WAYS)));
+    Set& set = sets_[count_ & (count_ - 1) ? u32(line) % count_ : line & (count_ - 1)];
+    u32 tag = line;
+    u8 mark = max(tag * 0x9E3779B1u >> 24, 1u);
+    for (u32 way : Bits{
+             __builtin_bit_cast(u64, __builtin_convertvector(*reinterpret_cast<Marks*>(set.marks) == mark, Matches))}) {
+      if (set.tags[way] != tag) continue;
+      make_youngest(set, way);
+      return true;
+    }
+    u32 victim = set.oldest;
+    set.marks[victim] = mark, set.tags[victim] = tag, set.oldest = set.younger[victim];
+    return false;
   }
 
  private:
-  u32x4* sets_;
+  static INLINE void make_youngest(Set& set, u32 way) {
+    u32 oldest = set.oldest, before = set.older[way], after = set.younger[way];
+    if (way == oldest) set.oldest = after;
+    if (way == oldest || after == oldest) return;
+    set.younger[before] = after, set.older[after] = before;
+    u32 youngest = set.older[oldest];
+    set.older[way] = youngest, set.younger[way] = oldest;
+    set.younger[youngest] = set.older[oldest] = way;
+  }
+
+  Set* sets_;
   u32 count_;
 };
 
@@ -62,7 +94,7 @@ struct ScalarCache {
   static constexpr u32 MISSES_IN_FLIGHT = 8;
 
   bool used;
-  FourWayCache lines;
+  SmallCache lines;
   Time all_arrived;
   struct {
     u64 line;

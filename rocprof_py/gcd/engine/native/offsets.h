@@ -1,0 +1,46 @@
+// The lanes of a wave, and the addresses in them.
+#pragma once
+
+#include "base.h"
+
+constexpr u32 LANES = 64;
+constexpr u64 ALL_LANES = ~0ul;
+using Row = u32[LANES];
+
+// All ones in the lanes of a group of eight that are active.
+INLINE u32x8 lane_mask(u64 exec, u32 first_lane) {
+  constexpr u32x8 BIT = {1, 2, 4, 8, 16, 32, 64, 128};
+  return u32x8((u32(exec >> first_lane) & BIT) != 0);
+}
+
+constexpr u32x8 IOTA = {0, 1, 2, 3, 4, 5, 6, 7};
+
+// A wave's 32-bit offsets, with that of the first active lane standing in for the inactive ones.
+struct Offsets {
+  alignas(32) Row lanes;
+  u32 first, least, most;
+  // What holds within every group of eight lanes of a full wave.
+  bool consecutive = false, uniform = false;
+
+  INLINE Offsets(const Row from, u64 exec, u32 bytes, u32 add = 0) : first(from[lowest(exec)] + add) {
+    u32x8 low = ~0u, high = 0, spread = 0, gaps = 0;
+    auto take = [&](u32 lane, u32x8 offsets) {
+      write(lanes + lane, offsets);
+      low = __builtin_elementwise_min(low, offsets);
+      high = __builtin_elementwise_max(high, offsets);
+    };
+    if (exec == ALL_LANES) {
+      for (u32 lane = 0; lane < LANES; lane += 8) {
+        u32x8 offsets = read<u32x8>(from + lane), apart = offsets - from[lane];
+        take(lane, offsets + add);
+        spread |= apart, gaps |= apart ^ IOTA * bytes;
+      }
+      uniform = none(spread), consecutive = none(gaps);
+    } else {
+      for (u32 lane = 0; lane < LANES; lane += 8)
+        take(lane, (((read<u32x8>(from + lane) + add) ^ first) & lane_mask(exec, lane)) ^ first);
+    }
+    least = __builtin_reduce_min(low);
+    most = __builtin_reduce_max(high);
+  }
+};

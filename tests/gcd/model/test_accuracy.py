@@ -1,0 +1,61 @@
+"""A quick part of `make validate`: the model stays as close to hardware as docs/accuracy.md says."""
+
+import csv
+import re
+
+import pytest
+
+from validation import comparison, report
+from validation.comparison import Row
+
+TIME = "duration|bandwidth|flop_rate|bytes_per_cycle|load_latency"
+
+# Case -> metrics -> the largest error, in percent or points
+LIMITS = {
+    "vcopy/second": {
+        "SQ_WAVES|SQ_INSTS.*|SQ_IFETCH|TCP_(TOTAL.*|TCC_.*_REQ_sum|UTCL1.*)|l1_hit": 0,
+        "fetch_bytes|write_bytes|l2_hit": 2,
+        "duration|GRBM_GUI_ACTIVE": 20,
+    },
+    "jacobi-update": {"SQ_INSTS.*|flops|iops|active_.*": 0, "fetch_bytes|write_bytes": 1, "duration": 10},
+    "mix/f64/k0": {"duration|SQ_WAVE_CYCLES|SQ_WAIT.*|TA_TA_BUSY_sum|TCC_BUSY_sum": 15, "l2_hit": 1},
+    "mix/f32/k512": {"duration|SQ_WAVE_CYCLES|SQ_WAIT_INST_ANY": 6},
+    "lap7-ordered/m4": {"fetch_bytes": 5, "l2_hit": 3},
+    "stream-(scale|init)/b(64x1|1024x2)": {TIME: 10},
+    "l1-stride/f(32/s[124]|64/s1[0-3])$": {TIME: 3},
+    r"chase/(15.5|16.2|6290.6|112377.6)KiB": {TIME: 10},
+    "peak-mfma/f16|issue-vmov": {TIME: 5},
+    "instmix|lds-conflict|fabric-atomic": {".*": 0.01},
+}
+
+
+@pytest.mark.parametrize("cases", LIMITS)
+def test_against_hardware(cases):
+    runs = comparison.by_run(comparison.measurements(cases))
+    rows = [row for run in runs if run[0].device == runs[0][0].device for row in comparison.compare(run)]
+    for metrics, limit in LIMITS[cases].items():
+        errors = {(row.case, row.metric): row.error for row in rows if re.fullmatch(metrics, row.metric)}
+        assert errors
+        assert not {key: error for key, error in errors.items() if not abs(error) <= limit}
+
+
+def timed(case, measured, simulated):
+    return Row(case, "MI210", "duration", "ns", "test", measured, simulated)
+
+
+def test_families_weigh_the_same_and_a_tie_is_a_wrong_order():
+    rows = [timed("a/1", 100, 101), timed("a/2", 200, 101), timed("a/3", 110, 121), timed("b", 100, 70)]
+    assert comparison.DURATION.families(rows) == pytest.approx({"a": 10, "b": 30})
+    assert comparison.orderings(rows) == (2, [(rows[1], rows[0]), (rows[1], rows[2])])
+
+
+def test_the_page_lists_every_measurement(tmp_path):
+    rows = [Row(**vars(row) | {"simulated": 1.1 * row.measured}) for row in comparison.measurements()]
+    report.write(rows, tmp_path)
+    page = (tmp_path / "accuracy.md").read_text()
+    with open(comparison.MEASURED, newline="") as file:
+        assert all(
+            f"| {row['case']} | {row['device']} | {row['metric']} |" in page for row in csv.DictReader(file)
+        )
+    assert "| FetchSize and WriteSize, all | 9 | 10.0% | 10.0% |" in page
+    assert "5%, **missed**" in page

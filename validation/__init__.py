@@ -1,0 +1,1 @@
+"""The simulator against measurements of real gfx90a devices. `make validate` rewrites docs/accuracy.md."""

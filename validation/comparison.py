@@ -1,0 +1,161 @@
+"""Measured against simulated: a row per measurement, and the figures that sum them up."""
+
+from __future__ import annotations
+
+import collections
+import csv
+import itertools
+import math
+import re
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from validation.cases import simulate
+from validation.machine import Machine
+from validation.observation import metric
+
+MEASURED = Path(__file__).with_name("measured.csv")
+
+_DEVICES = {"MI250X": "mi250x", "MI250": "mi250", "MI210": "mi210", "MI200-104CU": "mi250"}
+_TIMES = ("duration", "wall_time", "load_latency")
+_RATES = ("bandwidth", "flop_rate", "bytes_per_cycle", "speedup_vs_lap7")
+_HIT_RATES = ("l2_hit", "l1_hit")
+_DISTINCT = 1.15
+_STREAMING = r"vcopy/(second|third)|memset|mix|fabric-read|jacobi-update"
+_APPLICATIONS = r"lap7|jacobi|vcopy|memset"
+
+
+@dataclass(frozen=True)
+class Row:
+    case: str
+    device: str
+    metric: str
+    unit: str
+    source: str
+    measured: float
+    simulated: float = math.nan
+
+    @property
+    def family(self) -> str:
+        return self.case.split("/")[0]
+
+    @property
+    def is_hit_rate(self) -> bool:
+        return self.metric in _HIT_RATES
+
+    @property
+    def error(self) -> float:
+        """In points for a hit rate, and otherwise in percent of the measurement."""
+        if self.is_hit_rate:
+            return self.simulated - self.measured
+        if self.measured == 0:
+            return 0 if self.simulated == 0 else math.inf
+        return 100 * (self.simulated / self.measured - 1)
+
+
+def measurements(pattern: str = "") -> list[Row]:
+    """The measurements of the cases that match, with the traffic and hit rates that their counters imply."""
+    with MEASURED.open(newline="") as file:
+        rows = [
+            Row(r["case"], r["device"], r["metric"], r["unit"], r["source"], float(r["value"]))
+            for r in csv.DictReader(file)
+            if re.match(pattern, r["case"])
+        ]
+    return [row for group in by_run(rows) for row in (*group, *_implied(group))]
+
+
+def by_run(rows: Iterable[Row]) -> list[list[Row]]:
+    return list(_grouped(rows, lambda row: (row.case, row.device)).values())
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], object]) -> dict[object, list[Row]]:
+    groups = collections.defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
+def _implied(rows: list[Row]) -> Iterable[Row]:
+    c = {row.metric.removesuffix("_sum"): row.measured for row in rows}
+    if "TCC_EA_RDREQ" in c and c.get("TCP_TCC_READ_REQ", 1):
+        yield replace(rows[0], metric="fetch_bytes", unit="B", measured=64 * c["TCC_EA_RDREQ"])
+    if c.get("TCC_EA_WRREQ"):
+        yield replace(
+            rows[0], metric="write_bytes", unit="B", measured=32 * (c["TCC_EA_WRREQ"] + c["TCC_EA_WRREQ_64B"])
+        )
+    if "TCC_HIT" in c:
+        yield replace(
+            rows[0], metric="l2_hit", unit="%", measured=100 * c["TCC_HIT"] / (c["TCC_HIT"] + c["TCC_MISS"])
+        )
+        requests = c["TCP_TCC_READ_REQ"] + c["TCP_TCC_WRITE_REQ"]
+        yield replace(
+            rows[0], metric="l1_hit", unit="%", measured=100 * (1 - requests / c["TCP_TOTAL_CACHE_ACCESSES"])
+        )
+
+
+def compare(rows: list[Row]) -> list[Row]:
+    """Simulate one case on one device, and fill in its rows."""
+    machine = Machine(_DEVICES[rows[0].device], threads=1, extrapolate=False)
+    observation = simulate(machine, rows[0].case)
+    return [
+        replace(row, simulated=metric(observation, machine.device.chip, row.metric, row.unit)) for row in rows
+    ]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An error that sums up some rows: the median over families of each family's median."""
+
+    title: str
+    metrics: tuple[str, ...]
+    target: float
+    cases: str = ""
+    unit: str = "%"
+
+    def families(self, rows: Iterable[Row]) -> dict[object, float]:
+        chosen = (row for row in rows if row.metric in self.metrics and re.match(self.cases, row.case))
+        groups = _grouped(chosen, lambda row: row.family)
+        return {
+            family: statistics.median(abs(row.error) for row in group) for family, group in groups.items()
+        }
+
+
+_BUSY = ("SQ_WAVE_CYCLES", "wave_cycles", "resident_waves", "occupancy", "GRBM_GUI_ACTIVE", "SQ_BUSY_CYCLES")
+_TRAFFIC = ("fetch_bytes", "write_bytes")
+DURATION = Figure("Duration or rate", _TIMES + _RATES, 10)
+FIGURES = (
+    Figure("FetchSize and WriteSize, streaming kernels", _TRAFFIC, 2, _STREAMING),
+    Figure("FetchSize and WriteSize, all", _TRAFFIC, 5),
+    Figure("L2 hit rate", ("l2_hit",), 3, unit=" points"),
+    Figure("L1 hit rate", ("l1_hit",), 3, unit=" points"),
+    DURATION,
+    Figure("Duration of `lap7*`, `jacobi-*`, `vcopy` and `memset`", _TIMES + _RATES, 12, _APPLICATIONS),
+    Figure(
+        "Wave cycles and busy counters", (*_BUSY, "SQ_BUSY_CU_CYCLES", "TA_TA_BUSY_sum", "TCC_BUSY_sum"), 25
+    ),
+    Figure("Wait counters", ("SQ_WAIT_ANY", "SQ_WAIT_INST_ANY", "wait_cycles", "issue_wait_cycles"), 50),
+)
+
+
+def slowness(row: Row, value: float) -> float:
+    return value if row.metric in _TIMES else 1 / value
+
+
+def orderings(rows: Iterable[Row]) -> tuple[int, list[tuple[Row, Row]]]:
+    """How many pairs of variants hardware tells apart, and those that the simulator does not order the same
+    way."""
+    timed = [row for row in rows if row.metric in _TIMES + _RATES]
+    timed += [
+        replace(row, metric="speedup_vs_lap7", measured=1, simulated=1) for row in timed if row.case == "lap7"
+    ]
+    groups = _grouped(timed, lambda row: (re.sub("^lap7.*", "lap7", row.family), row.device, row.metric))
+    pairs = [
+        (slow, fast)
+        for group in groups.values()
+        for slow, fast in itertools.permutations(group, 2)
+        if slow.case != fast.case
+        and slowness(slow, slow.measured) > _DISTINCT * slowness(fast, fast.measured)
+    ]
+    return len(pairs), [(a, b) for a, b in pairs if slowness(a, a.simulated) <= slowness(b, b.simulated)]
