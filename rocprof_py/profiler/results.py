@@ -31,7 +31,7 @@ _EXTRAPOLATED = (
     "the grid (--no-extrapolate models all of it)"
 )
 _NO_KERNELS = (
-    "no kernels were seen. The program may have stopped early, launched them while tracing was off, or "
+    "no kernels were seen. The program may have launched them while tracing was off, or "
     "fallen back on the CPU, as PyTorch does. Profile such programs on real hardware, and use rp.load"
 )
 
@@ -46,21 +46,25 @@ def read_trace(run: RawRun) -> TraceData:
     options, endings = run.options, run.endings
     spools = [(run.spool(number), run.collection.runs[number]) for number in range(len(endings))]
     assembler = Assembler(spools, run.device.chip)
-    trace = assembler.trace(
-        with_copies=bool({"hip", "hsa"} & set(options.domains)) or options.has("--pftrace")
-    )
+    traces_device = bool({"hip", "hsa"} & set(options.domains))
+    trace = assembler.trace(with_copies=traces_device or options.has("--pftrace"))
     for number, (ending, processes) in enumerate(zip(endings, assembler.processes, strict=True), 1):
         if cause := _cut_short(ending, processes):
             where = f" in pass {number}" if len(endings) > 1 else ""
             trace = trace.with_info(partial=True).with_warnings(f"the results are partial: {cause}{where}")
-    trace = with_findings(trace).with_info(ranks=_ranks(assembler.processes[0], run.job))
+    trace = with_findings(trace)
+    if not traces_device:  # filters apply to all but traces
+        trace = trace.replace(
+            kernels=columns.select(trace.kernels, ~columns.flags(trace.kernels["filtered"]))
+        )
+    trace = trace.with_info(ranks=_ranks(assembler.processes[0], run.job))
     return describe_run(trace, run.device.chip, run.gcds)
 
 
 def with_findings(trace: TraceData) -> TraceData:
     """The trace with a warning for each thing about its kernels that a reader would not expect."""
     if not trace.kernels.num_rows:
-        trace = trace.with_warnings(_NO_KERNELS)
+        trace = trace.with_warnings("no kernels were seen" if trace.info.partial else _NO_KERNELS)
     elif columns.flags(trace.kernels["filtered"]).all():
         trace = trace.with_warnings(
             f"the counter file's filters match none of the {trace.kernels.num_rows} dispatches"

@@ -135,13 +135,18 @@ class Host:
         if self._depth == 1:
             self._arguments = arguments
 
-    def lower_call(self, domain: str, name: str, arguments: str, begin: int | None = None) -> None:
-        """Account for a call into HSA or the driver, which began just now unless `begin` says otherwise."""
+    def lower_call(
+        self, domain: str, name: str, arguments: str, begin: int | None = None, enqueues: bool = False
+    ) -> None:
+        """Account for a call into HSA or the driver, which began just now unless `begin` says otherwise.
+
+        One that `enqueues` work shares the correlation id of the HIP call, which the work bears.
+        """
         costs = self.process.model.hsa_ns
         begin = self.now if begin is None else begin
         self.now = max(self.now, begin + costs.get(name, costs["default"]))
         if self.recorder and self.recorder.traces_lower_layers:
-            correlation = next(self.process.correlations)
+            correlation = self.correlation if enqueues else next(self.process.correlations)
             self.recorder.call(domain, name, (begin, self.now, correlation, self.tid), arguments)
 
     def _log(self, end: int, error: BaseException | None) -> None:
@@ -186,4 +191,6 @@ def paused() -> Iterator[int]:
 
 def restart() -> None:
     """Forget all state, so that the next call starts a runtime from the environment as it then is."""
+    for process in _processes.values():
+        process.platform = None
     _processes.clear()

@@ -111,7 +111,9 @@ class Hsa:
 
     def copy(self, host: Host, agent: Agent, copy: Transfer, after_ns: int, stream: int) -> int:
         """Book the engine for its direction. Returns the copy's end."""
-        host.lower_call("hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {copy.size}")
+        host.lower_call(
+            "hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {copy.size}", enqueues=True
+        )
         return self._book_copy(host, agent, copy, after_ns, stream)
 
     def prefetch(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pycxxfilt
@@ -26,13 +27,13 @@ _GRID_SYNC_BYTES = 64
 
 
 class Module:
-    """A code object. It is loaded onto a device when it is first used there."""
+    """A code object. It is loaded onto the current device, and onto others when it is first used there."""
 
-    def __init__(self, code: gcd.CodeObject) -> None:
+    def __init__(self, code: gcd.CodeObject, pointers: Mapping[str, int]) -> None:
         self.code = code
         self.handle = next(handles)
         self.functions = {name: Function(self, info) for name, info in code.kernels.items()}
-        self.pointers: dict[str, int] = {}
+        self.pointers = pointers
         """Pointer variables to set in each loaded copy."""
 
     def on(self, host: Host, gpu: Gpu) -> gcd.Module:
@@ -68,13 +69,14 @@ class Function:
         return loaded
 
 
-def module_load(image: bytes) -> Module:
-    """A module from a gfx90a code object."""
+def module_load(image: bytes, pointers: Mapping[str, int] | None = None) -> Module:
+    """A module from a gfx90a code object, with values for those of its variables that are `pointers`."""
     with call("hipModuleLoadData") as host:
         try:
-            module = Module(gcd.CodeObject(image))
+            module = Module(gcd.CodeObject(image), pointers or {})
         except RocprofError as error:
             raise HipError("hipErrorInvalidImage", error.message, remedy=error.remedy) from error
+        module.on(host, find_gpu(host))
         host.describe(f"module={module.handle:#x}")
         return module
 

@@ -221,4 +221,4 @@ def _blit_module() -> Module:
             zig.run(["clang", *zig.GPU_TARGET, *flags, native.SOURCES / "blit.c", "-o", assembly])
             return zig.assemble(assembly.read_text())
 
-    return Module(gcd.CodeObject(cache.fetch("runtime", ["blit", native.digest()], build)))
+    return Module(gcd.CodeObject(cache.fetch("runtime", ["blit", native.digest()], build)), {})

@@ -64,6 +64,12 @@ def test_filters_apply_to_counters_and_never_to_traces(rocprof, name, text, indi
     assert ("match none of the 6" in outcome.err) == (not indices)
 
 
+def test_without_a_trace_the_statistics_are_those_of_the_filtered_rows(rocprof):
+    rocprof("-i", counters("pmc: SQ_WAVES\nrange: 3:"), "--stats", script(SIX_LAUNCHES))
+
+    assert calls("in.stats.csv") == {"twice.kd": 2, "add.kd": 1}
+
+
 def test_passes_that_launch_differently_give_blanks_and_never_mixed_rows(rocprof):
     body = """
         second = os.path.exists("seen"); open("seen", "w").close()

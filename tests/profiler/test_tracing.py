@@ -91,6 +91,19 @@ def test_lower_layers_lie_inside_their_hip_calls(rocprof):
     assert calls("results.hsa_stats.csv")["hsa_amd_memory_async_copy"] == 2
 
 
+@pytest.mark.parametrize(
+    ("option", "sources"),
+    [
+        ("--hsa-trace", ["hsa_amd_memory_async_copy", "hsa_dispatch"]),
+        ("--sys-trace", ["hipLaunchKernel", "hipMemcpy"]),
+    ],
+)
+def test_arrows_run_from_calls_to_their_work(rocprof, option, sources):
+    rocprof(option, script("launch()"))
+
+    assert [flow[0] for flow in perfetto_processor.load("results.json").flows] == sources
+
+
 def test_ranges_marks_and_renaming(rocprof):
     body = """
         import threading

@@ -94,6 +94,10 @@ class _Binding:
         self._outputs = [
             (index, _encoder(item.type[:-1]), item.optional) for index, item in parameters if item.output
         ]
+        pointees = {index: item.type[:-1] for index, item in parameters if item.output}
+        self._scalar_outputs = [
+            (index, layouts.ctype(name)) for index, name in pointees.items() if not layouts.is_struct(name)
+        ]
         self._printers = [
             (item.name, _printer(item.type[:-1] if item.output else item.type)) for item in export.parameters
         ]
@@ -112,6 +116,11 @@ class _Binding:
                 values = [result] if len(self._outputs) == 1 else result if self._outputs else []
                 for (index, store, _), value in zip(self._outputs, values, strict=True):
                     shown[index] = store(words[index], value) if words[index] else 0
+            except HipError:
+                for index, scalar in self._scalar_outputs:  # unchecked calls count on a zero
+                    if words[index]:
+                        scalar.from_address(words[index]).value = 0
+                raise
             finally:
                 if self._trace_name and (caller.recorder or caller.process.logs_calls):
                     pairs = zip(self._printers, shown, strict=True)
@@ -177,7 +186,7 @@ def _say_once(message: str) -> None:
 @functools.cache
 def _warn_once(message: str) -> None:
     with host.call() as caller:
-        caller.process.note(spool.WARNING, " ".join(message.splitlines()))
+        caller.process.note(spool.WARNING, ". ".join(message.splitlines()))
 
 
 _callback = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(_dispatch)

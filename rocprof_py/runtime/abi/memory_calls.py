@@ -43,6 +43,9 @@ export(
     "hipDeviceGetDefaultMemPool(out hipMemPool_t* mem_pool, int device)",
     "hipDeviceGetMemPool(out hipMemPool_t* mem_pool, int device)",
 )(lambda device: _DEFAULT_POOL + device)
+export("hipMemPoolCreate(out hipMemPool_t* mem_pool, const hipMemPoolProps* pool_props)")(
+    lambda properties: _DEFAULT_POOL + properties.location.id
+)
 export("hipFree(void* ptr)")(memory.free)
 export("hipHostFree(void* ptr)", "hipFreeHost(void* ptr)")(memory.host_free)
 export("hipFreeAsync(void* dev_ptr, hipStream_t stream)")(memory.free_async)
@@ -58,6 +61,8 @@ accept(
     "hipMemAdvise(const void* dev_ptr, size_t count, hipMemoryAdvise advice, int device)",
     "hipStreamAttachMemAsync(hipStream_t stream, void* dev_ptr, size_t length = 0, unsigned flags = 4)",
     "hipMemPoolSetAttribute(hipMemPool_t mem_pool, hipMemPoolAttr attr, void* value)",
+    "hipMemPoolDestroy(hipMemPool_t mem_pool)",
+    "hipDeviceSetMemPool(int device, hipMemPool_t mem_pool)",
     "hipMemPoolTrimTo(hipMemPool_t mem_pool, size_t min_bytes_to_hold)",
 )
 

@@ -9,7 +9,8 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import kernels, memory
 from rocprof_py.runtime.abi import images, layouts
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.devices import handles
+from rocprof_py.runtime.devices import handles, platform
+from rocprof_py.runtime.host import current
 from rocprof_py.runtime.status import HipError
 from rocprof_py.runtime.visibility import has_xnack
 
@@ -18,8 +19,8 @@ def from_memory(address: int) -> images.Read:
     return lambda offset, size: ctypes.string_at(address + offset, size)
 
 
-def load_image(read: images.Read) -> kernels.Module:
-    return kernels.module_load(images.code_object(read, has_xnack()))
+def load_image(read: images.Read, pointers: dict[str, int] | None = None) -> kernels.Module:
+    return kernels.module_load(images.code_object(read, has_xnack()), pointers)
 
 
 class _FatBinary:
@@ -32,11 +33,9 @@ class _FatBinary:
     @functools.cached_property
     def module(self) -> kernels.Module:
         try:
-            module = load_image(from_memory(self._address))
+            return load_image(from_memory(self._address), self.managed)
         except HipError as error:  # Few programs check a launch, and none can do without its kernels.
             raise RocprofError(error.message, remedy=error.remedy) from error
-        module.pointers = self.managed
-        return module
 
 
 _binaries: dict[int, _FatBinary] = {}
@@ -76,6 +75,7 @@ def _register_variable(handle: int, address: int, host_name: int, name: str) -> 
 def _register_managed(handle: int, pointer: int, initial: int, name: str, size: int) -> None:
     # Both sides reach a managed variable through a pointer, which is ours to fill in.
     address = _binaries[handle].managed[name] = memory.malloc_managed(size)
+    platform(current()).allocations.remove(address)  # it is not the program's to free, even by a reset
     _managed_sizes[address] = size
     ctypes.memmove(address, initial, size)
     ctypes.c_uint64.from_address(pointer).value = address

@@ -42,7 +42,7 @@ def _strings(address: int, count: int) -> list[str]:
 
 
 def _copy_out(address: int, data: bytes) -> None:
-    if not address:
+    if data and not address:
         raise HipError("hipErrorInvalidValue", "the buffer is null")
     ctypes.memmove(address, data, len(data))
 

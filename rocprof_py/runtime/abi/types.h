@@ -85,6 +85,9 @@ typedef enum hipMemPoolAttr {
   hipMemPoolReuseFollowEventDependencies = 1, hipMemPoolReuseAllowOpportunistic,
   hipMemPoolReuseAllowInternalDependencies, hipMemPoolAttrReleaseThreshold
 } hipMemPoolAttr;
+typedef enum hipMemAllocationType { hipMemAllocationTypeInvalid, hipMemAllocationTypePinned } hipMemAllocationType;
+typedef enum hipMemAllocationHandleType { hipMemHandleTypeNone } hipMemAllocationHandleType;
+typedef enum hipMemLocationType { hipMemLocationTypeInvalid, hipMemLocationTypeDevice } hipMemLocationType;
 typedef enum hipComputeMode {
   hipComputeModeDefault, hipComputeModeExclusive, hipComputeModeProhibited, hipComputeModeExclusiveProcess
 } hipComputeMode;
@@ -265,6 +268,15 @@ typedef struct hipFuncAttributes {
   int maxDynamicSharedSizeBytes, maxThreadsPerBlock, numRegs, preferredShmemCarveout, ptxVersion;
   size_t sharedSizeBytes;
 } hipFuncAttributes;
+typedef struct hipMemLocation { hipMemLocationType type; int id; } hipMemLocation;
+typedef struct hipMemPoolProps {
+  hipMemAllocationType allocType;
+  hipMemAllocationHandleType handleTypes;
+  hipMemLocation location;
+  void* win32SecurityAttributes;
+  size_t maxSize;
+  char reserved[56];
+} hipMemPoolProps;
 typedef struct hipExtent { size_t width, height, depth; } hipExtent;
 typedef struct hipPos { size_t x, y, z; } hipPos;
 typedef struct hipPitchedPtr { void* ptr; size_t pitch, xsize, ysize; } hipPitchedPtr;

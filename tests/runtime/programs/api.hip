@@ -38,8 +38,9 @@ void properties() {
 }
 
 void errors() {
-  void* pointer;
+  void* pointer = &pointer;
   EXPECT(hipMalloc(&pointer, 1ull << 40) == hipErrorOutOfMemory && hipGetLastError() == hipErrorOutOfMemory);
+  EXPECT(pointer == nullptr);
   apply<<<1, 2048>>>(nullptr, {}, 0);
   EXPECT(hipPeekAtLastError() == hipErrorInvalidConfiguration && hipGetLastError() == hipErrorInvalidConfiguration);
   EXPECT(hipGetLastError() == hipSuccess && !strcmp(hipGetErrorName(hipErrorNotReady), "hipErrorNotReady"));
@@ -128,5 +129,7 @@ int main() {
   std::thread other(graphs, 1);
   graphs(0);
   other.join();
+  OK(hipDeviceReset());
+  EXPECT(shared_count == 44);
   puts("all well");
 }
