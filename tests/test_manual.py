@@ -1,4 +1,8 @@
-"""The commands and the Python in the manual's pages on profiling really run."""
+"""The commands and the Python in the README and the manual really run, and their links lead somewhere.
+
+A page's `sh` and `python` blocks run in order in one directory, and its Python blocks share their variables.
+A block that cannot run here, such as an installation or a batch job, follows `<!-- not run: why -->`.
+"""
 
 import os
 import re
@@ -8,20 +12,65 @@ from pathlib import Path
 
 import pytest
 
+from tests.tools import need_package, need_program
+
 REPOSITORY = Path(__file__).parents[1]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(<!-- not run: .*? -->\n+)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
+NEEDS = {"triton": (need_package, "triton"), "mpiexec": (need_program, "mpiexec")}
+
+RUN_BLOCKS = """
+import subprocess, sys
+scope = {"__name__": "__main__"}
+for name in sys.argv[1:]:
+    print("running", name, file=sys.stderr, flush=True)
+    if name.endswith(".sh"):
+        subprocess.run(["sh", "-e", name], check=True)
+    else:
+        exec(compile(open(name).read(), name, "exec"), scope)
+"""
 
 
-@pytest.mark.parametrize("page", ["getting-started", "moving-from-rocprof", "counters", "debugging"])
-def test_page(page, tmp_path):
-    blocks = re.findall(
-        r"^```(sh|python)\n(.*?)^```", (REPOSITORY / "docs" / f"{page}.md").read_text(), re.M | re.S
-    )
-    (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
+def runnable_blocks(page):
+    blocks = BLOCK.findall(page.read_text())
+    return [
+        (language, text) for skipped, language, text in blocks if language in ("sh", "python") and not skipped
+    ]
+
+
+@pytest.mark.parametrize("page", filter(runnable_blocks, PAGES), ids=lambda page: page.stem)
+def test_the_blocks_of_a_page_run(page, tmp_path):
+    names = []
+    for language, text in runnable_blocks(page):
+        for need, name in (NEEDS[word] for word in NEEDS if word in text):
+            need(name)
+        names.append(f"block{len(names) + 1}.{'sh' if language == 'sh' else 'py'}")
+        (tmp_path / names[-1]).write_text(text)
+    for directory in ("examples", "sample_traces", "counters"):
+        (tmp_path / directory).symlink_to(REPOSITORY / directory)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
-    assert blocks
-    for language, text in blocks:
-        (tmp_path / "block").write_text(text)
-        command = ["sh", "-e", "block"] if language == "sh" else [sys.executable, "block"]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, text + done.stderr
+    done = subprocess.run(
+        [sys.executable, "-c", RUN_BLOCKS, *names],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stderr
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for name, anchor in re.findall(
+        r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", BLOCK.sub("", page.read_text())
+    ):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

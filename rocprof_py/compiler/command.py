@@ -25,9 +25,10 @@ _FOR_THE_LINKER = re.compile(r"-[lL].+|-Wl,.*|-Xlinker|-[uz]|-shared|-static.*|-
 _FOR_BOTH_STEPS = re.compile(r"-pthread|-v")
 _FOR_THE_HOST = re.compile(r"-M.*|-m(arch|tune|cpu)=.*|-m(no-)?(avx|sse|fma|bmi|f16c).*|-fopenmp(=.*)?")
 _IGNORED = re.compile(
-    r"--hip-link|-fhip-.*launch-api|--?(rtlib|unwindlib|stdlib)=.*|-fuse-ld=.*|-flto.*|--driver-mode=.*|-pipe"
+    r"--hip-link|--hipcc-func-supp|-fhip-.*launch-api|--?(rtlib|unwindlib|stdlib)=.*|-fuse-ld=.*|-flto.*|--driver-mode=.*|-pipe"
     r"|-l(omp|mpi_gtl_hsa)|--gcc-toolchain=.*|--no-gpu-bundle-output|--cuda-host-only|--offload-host-only"
 )
+_INLINE_EVERYTHING = ["-mllvm", "-amdgpu-early-inline-all=true", "-mllvm", "-amdgpu-function-calls=false"]
 _STAGES = {
     "-c": "object",
     "-S": "assembly",
@@ -56,6 +57,7 @@ class Command:
     device_only: bool = False
     relocatable: bool = False
     """Whether device code may call across files (`-fgpu-rdc`)."""
+    static_library: bool = False
     keeps_temporaries: bool = False
 
     @property
@@ -64,7 +66,7 @@ class Command:
 
 
 def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
-    """hipcc differs from clang++ in taking C++ files for HIP, and in optimising unless told otherwise."""
+    """hipcc differs from clang++ in taking C++ files for HIP, and in optimising and inlining by default."""
     command, language, targets = Command(), "none", []
     command.host_flags += ["-O3"] * as_hipcc
     command.device_flags += ["-O3"] * as_hipcc
@@ -83,6 +85,8 @@ def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
             command.device_only = True
         elif flag in ("-fgpu-rdc", "-fno-gpu-rdc"):
             command.relocatable = flag == "-fgpu-rdc"
+        elif flag == "--emit-static-lib":
+            command.static_library = True
         elif flag.lstrip("-").startswith("save-temps"):
             command.keeps_temporaries = True
         elif not flag.startswith("-") or flag == "-":
@@ -90,6 +94,8 @@ def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
         else:
             _route(command, flag, value)
     _check_targets(targets)
+    if as_hipcc and "-O0" not in command.device_flags and "--hipcc-func-supp" not in arguments:
+        command.device_flags += _INLINE_EVERYTHING
     return command
 
 

@@ -79,7 +79,11 @@ class Build:
         common = [f"-isystem{include}", *host.standard_library(), "-fPIC", "-Qunused-arguments"]
         printed = output == "-"
         output = self._temporary(".txt") if printed else output
-        self.log.append(zig.run(["clang", *start, *common, *flags, source.path, "-o", output]))
+        self.log.append(
+            zig.run(
+                ["clang", *toolchain.deferring_macros([*start, *common, *flags]), source.path, "-o", output]
+            )
+        )
         if printed:
             sys.stdout.write(Path(output).read_text(errors="replace"))
 
@@ -133,13 +137,18 @@ class Build:
                 self._compile(item, arguments[-1])
             else:
                 arguments.append(item)
-        contents = [path.read_bytes() for path in _object_files(arguments)]
+        objects = _object_files(arguments)
+        contents = [path.read_bytes() for path in objects]
+        output = self.command.output or "a.out"
+        if self.command.static_library:
+            Path(output).unlink(missing_ok=True)
+            zig.run(["ar", "rcsD", output, *objects, *self._relocatable_device_code(contents)])
+            return
         if any(b"\0__kmpc_" in content or b"\0omp_get_" in content for content in contents):
             arguments.append(str(host.openmp_runtime()))
         arguments += self._relocatable_device_code(contents)
         library = self.root / "lib"
         defaults = [f"-Wl,-rpath,{library}", "-lamdhip64", "-lpthread", "-lm", "-lrt"]
-        output = self.command.output or "a.out"
         self.log.append(host.link([f"-L{library}", *arguments, *defaults, "-o", output]))
 
     def _relocatable_device_code(self, contents: Sequence[bytes]) -> list[str]:

@@ -46,6 +46,9 @@ def build_hip(
         toolchain.LINE_TABLES,
         *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{toolchain.INCLUDE}", "-includerocprof/rtc.h"),
         *toolchain.bundled_standard_library(),
+        # Sources for hiprtc often define these themselves, and as long long.
+        *["-D__ROCPROF_OWN_INT64"]
+        * bool(re.search(r"long\s+(int\s+)?u?int64_t\s*;|using\s+u?int64_t\b", source)),
         *toolchain.clang_flags([option for option in options if bitcode or option != "-fgpu-rdc"]),
     ]
     return build(source, [*flags, f"-cuid={cache.digest([source])}"], name, headers or {}, link=not bitcode)
@@ -68,7 +71,15 @@ def build(source: str, flags: Sequence[str], name: str, headers: Mapping[str, st
                 str(output),
             ]
             with libraries.explained():
-                log = zig.run(["clang", *flags, *toolchain.device_library(), *places, *files])
+                log = zig.run(
+                    [
+                        "clang",
+                        *toolchain.deferring_macros(flags),
+                        *toolchain.device_library(),
+                        *places,
+                        *files,
+                    ]
+                )
             content = toolchain.link_code_object([output]) if link else output.read_bytes()
             includes = (path for path in prerequisites(rules) if not path.startswith(str(scratch)))
             return Product(content, log, file_digests(includes))

@@ -69,6 +69,31 @@ def clang_flags(options: Sequence[str]) -> list[str]:
     return [_SYNONYMS.get(option, option) for option in options if not _SETTLED.fullmatch(option)]
 
 
+def deferring_macros(flags: Sequence[str]) -> list[str]:
+    """The flags, with a macro such as `-DN=64` defined only after our forced header, which has an N too."""
+    forced = next((index for index, flag in enumerate(flags) if flag.startswith("-includerocprof/")), None)
+    if forced is None:
+        return list(flags)
+    rest, lines, words = [], [], iter(flags[forced + 1 :])
+    for word in words:
+        flag = word + next(words, "") if word in ("-D", "-U") else word
+        macro = re.fullmatch(r"-([DU])([A-Za-z]\w*)(?:=(.*))?", flag)
+        if macro and macro[2] in _header_words():
+            lines.append(f"#undef {macro[2]}\n")
+            lines += [f"#define {macro[2]} {1 if macro[3] is None else macro[3]}\n"] * (macro[1] == "D")
+        else:
+            rest.append(flag)
+    if lines:
+        rest.insert(0, f"-include{cache.fetch_file('macros', lines, '.h', ''.join(lines).encode)}")
+    return [*flags[: forced + 1], *rest]
+
+
+@functools.cache
+def _header_words() -> frozenset[str]:
+    text = " ".join(path.read_text() for path in (INCLUDE / "rocprof").rglob("*.h"))
+    return frozenset(re.findall(r"\w+", text)) - {"NDEBUG"}
+
+
 def fingerprint() -> tuple[str, ...]:
     """The part of a cache key that changes with the compiler, the headers and the device library."""
     return zig.version(), cache.tree_digest(INCLUDE.parent, "*.h", "*.hip", "*.c", "complex", "toolchain.py")
@@ -130,6 +155,14 @@ def link_code_object(objects: Sequence[Path]) -> bytes:
         return (scratch / "kernel.co").read_bytes()
 
 
+def _with_our_module_flags(assembly: str) -> str:
+    """Modules link only if these flags agree, and ROCm's compilers give them other values."""
+    assembly = assembly.replace('!"amdgpu_printf_kind", !"hostcall"', '!"amdgpu_printf_kind", !"buffered"')
+    return assembly.replace(
+        '!"amdhsa_code_object_version", i32 500', '!"amdhsa_code_object_version", i32 600'
+    )
+
+
 def link_bitcode(modules: Sequence[bytes]) -> bytes:
     """Link modules of LLVM bitcode or assembly with the device library, and compile them to a code object."""
     compile_ir = ("clang", *zig.GPU_TARGET, "-nogpulib", "-Wno-override-module", "-x", "ir", "-c")
@@ -138,6 +171,8 @@ def link_bitcode(modules: Sequence[bytes]) -> bytes:
         for index, module in enumerate(modules):
             name = f"input{index}"
             (scratch / name).write_bytes(module if module.startswith(b"BC") else module.rstrip(b"\0"))
+            text = zig.run([*compile_ir, "-w", "-S", "-emit-llvm", name, "-o", "-"], cwd=scratch)
+            (scratch / name).write_text(_with_our_module_flags(text))
             zig.run([*compile_ir, "-emit-llvm", name, "-o", f"{name}.bc"], cwd=scratch)
             others += front_end("-mlink-bitcode-file", f"{name}.bc")
         (scratch / "empty").touch()

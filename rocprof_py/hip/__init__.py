@@ -46,6 +46,7 @@ from rocprof_py.compiler.python.intrinsics import (
     warpsize,
 )
 from rocprof_py.hip import random
+from rocprof_py.hip.adapters import triton as _triton
 from rocprof_py.hip.arrays import (
     DeviceArray,
     as_cuda_array,
@@ -167,3 +168,5 @@ __all__ = [
     "vectorize",
     "warpsize",
 ]
+
+_triton.install_unless_there_is_a_gpu()

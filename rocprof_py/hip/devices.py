@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE
@@ -88,6 +89,11 @@ class Context:
         with self.device:
             free_released()
             return MemoryInfo(*runtime.mem_get_info())
+
+    @property
+    def deallocations(self) -> SimpleNamespace:
+        """`deallocations.clear()` frees the memory of the arrays that are gone."""
+        return SimpleNamespace(clear=free_released)
 
     def synchronize(self) -> None:
         with self.device:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
-from typing import Any, overload
+from typing import Any, TextIO, overload
 
 import numpy as np
 
@@ -246,6 +246,10 @@ class Kernel:
     def inspect_hip(self, signature: Any = None) -> Any:
         """The HIP C++ that it was translated to."""
         return self._describe(signature, lambda compiled: compiled.translation.source)
+
+    def inspect_types(self, file: TextIO | None = None) -> None:
+        """Print each version's C++, which declares the type of every variable."""
+        print(*self.inspect_hip().values(), sep="\n", file=file)
 
     def inspect_asm(self, signature: Any = None) -> Any:
         """Its gfx90a instructions."""

@@ -85,6 +85,8 @@ def view_of(
     """A NumPy array on the memory at an address. Device addresses are valid on the host."""
     if not math.prod(shape):
         return np.empty(shape, dtype)
+    if not address:
+        raise RocprofError(f"an array of shape {tuple(shape)} has a null pointer for its data")
     interface = {
         "data": (address, False),
         "shape": tuple(shape),

@@ -1,7 +1,8 @@
 """Device `printf`, in both of its forms.
 
 Code that we compile appends records to a buffer, which is read after the dispatch. Code from hipcc makes a
-hostcall: the wave posts a packet, interrupts the host, and spins until the host has served it.
+hostcall: the wave posts a packet, interrupts the host, and spins until the host has served it. Its `malloc`
+gets memory the same way.
 """
 
 from __future__ import annotations
@@ -17,12 +18,15 @@ from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
+import numpy.typing as npt
 
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import AddressSpace, CodeObject, KernelInfo, MemoryKind
 
 BUFFER_BYTES = 64 << 20
 _STDERR_MARK = b"\x02"  # as in compiler/include/rocprof/libc.h
+
+Words = npt.NDArray[np.uint64]
 
 _CONVERSION = re.compile(
     rb"%(?P<flags>[-+ #0]*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?:v(?P<lanes>\d+))?"
@@ -252,7 +256,8 @@ class Hostcall:
 
     PACKETS = 1 << 15
     """More than there can be resident waves. Only those in use take memory."""
-    _PRINTF = 2
+    _PRINTF, _MEMORY = 2, 3
+    _HEAP_BYTES = 1 << 17
     _BEGIN, _END = 1, 2
     _HEADER = np.dtype([("next", "<u8"), ("lanes", "<u8"), ("service", "<u4"), ("control", "<u4")])
 
@@ -261,7 +266,9 @@ class Hostcall:
             memory.allocate(size, MemoryKind.PINNED)
             for size in (256, self.PACKETS * self._HEADER.itemsize, self.PACKETS * 64 * 64)
         )
-        self.hidden = {"hidden_hostcall_buffer": control.address}
+        heap = memory.allocate(self._HEAP_BYTES)
+        self.hidden = {"hidden_hostcall_buffer": control.address, "hidden_heap_v1": heap.address}
+        self._memory = weakref.proxy(memory)
         self._control, self._headers, self._payloads = (
             np.frombuffer((ctypes.c_char * block.size).from_address(block.address), dtype)
             for block, dtype in (
@@ -286,15 +293,26 @@ class Hostcall:
         messages = []
         for index in reversed(ready):
             _, lanes, service, control = self._headers[index].item()
-            if service != self._PRINTF:
-                raise GpuFault(f"the kernel asked for hostcall service {service}; only printf is simulated")
+            if service not in (self._PRINTF, self._MEMORY):
+                raise GpuFault(f"the kernel asked for hostcall service {service}, which is not simulated")
+            serve = self._receive if service == self._PRINTF else self._grow_heap
             payload = self._payloads[index * 512 : index * 512 + 512].reshape(64, 8)
-            finished = (self._receive(payload[lane]) for lane in range(64) if lanes >> lane & 1)
+            finished = (serve(payload[lane]) for lane in range(64) if lanes >> lane & 1)
             messages += [message for message in finished if message]
             self._headers["control"][index] = control & ~1
         _write(messages)
 
-    def _receive(self, words: np.ndarray[tuple[int], np.dtype[np.uint64]]) -> tuple[bool, bytes] | None:
+    def _grow_heap(self, words: Words) -> None:
+        """Device `malloc` gives back the block at an address, or else asks for one of a size."""
+        address, size = map(int, words[:2])
+        with contextlib.suppress(KeyError, MemoryError):
+            words[0] = 0
+            if address:
+                self._memory.free(address)
+            else:
+                words[0] = self._memory.allocate(size).address
+
+    def _receive(self, words: Words) -> tuple[bool, bytes] | None:
         """Take a lane's piece of a message, and answer in place. Gives the text once it is whole."""
         descriptor = int(words[0])
         number = next(self._numbers) if descriptor & self._BEGIN else descriptor >> 8

@@ -35,7 +35,7 @@ def test_each_flag_goes_to_the_steps_that_it_is_for(files):
     command = parse(line.split())
 
     assert command.host_flags == ["-O3", "-O1", "-march=native", "-I", "my dir"]
-    assert command.device_flags == ["-O3", "-O1", "-DGPU", "-I", "my dir"]
+    assert command.device_flags[:6] == ["-O3", "-O1", "-DGPU", "-I", "my dir", "-mllvm"]
     assert command.link_order == ["-lm", Source("a.cpp", "hip"), "-Wl,-z,now"]
     assert command.output == "app"
 
@@ -65,6 +65,12 @@ def test_a_build_that_cannot_work_says_why(rocprof, source, flags, message):
     assert message in rocprof("cc", "app.cpp", *flags, status=1).err
 
 
+def test_a_file_that_does_not_include_hip_keeps_its_own_names(rocprof):
+    Path("host.cpp").write_text("struct float3 { float v[N]; } dim3; int warpSize = sizeof dim3;")
+
+    assert rocprof("cc", "-c", "-Werror", "-DN=3", "host.cpp").err == ""
+
+
 def test_genco_makes_a_module_and_save_temps_keeps_its_assembly(rocprof):
     Path("k.hip").write_text('extern "C" __global__ void k(float* x) { *x = std::sin(*x); }')
 
@@ -83,7 +89,11 @@ def test_bitcode_and_llvm_assembly_link_into_one_module():
     caller = (
         'extern "C" { __device__ float twice(float); __global__ void k(float* x) { *x = twice(expf(*x)); } }'
     )
-    callee = b"define float @twice(float %x) {\n  %y = fadd float %x, %x\n  ret float %y\n}\0"
+    callee = b"""define hidden float @twice(float %x) #0 { %y = fadd float %x, %x   ret float %y }
+        attributes #0 = { "target-cpu"="gfx90a" "target-features"="+cumode,+sramecc,+wavefrontsize64,-xnack" }
+        !llvm.module.flags = !{!0, !1}
+        !0 = !{i32 1, !"amdgpu_printf_kind", !"hostcall"}
+        !1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\0"""
     bitcode = kernels.build_hip(caller, ["-fgpu-rdc"], bitcode=True).content
     x = hip.to_device(np.zeros(1, np.float32))
 

@@ -18,6 +18,7 @@ PORTABLE = {
     "transpose": ("4096 right\n", "transpose("),
     "streams": ("310 310, events in order\n", "add("),
     "math_sweep": ("4096 floats and 4096 doubles close\n", "sweep<double>"),
+    "heap": ("2016\n", "use_heap("),
     "printf": (
         "before\nthread 1 says hello\nthread 66 says a longer greeting\n"
         "[  -42] [7    ] [000ff] [-56] [-1099511627776] [z] [%] [   9]\n"

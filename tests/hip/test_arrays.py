@@ -130,6 +130,10 @@ def test_an_event_orders_two_streams():
         (lambda a: hip.device_array(-1), "is not a shape"),
         (lambda a: hip.device_array(1 << 40), "hipErrorOutOfMemory"),
         (lambda a: hip.to_device(np.array([None])), "no type for"),
+        (
+            lambda a: hip.from_cuda_array_interface({"shape": (2,), "typestr": "<f4", "data": (0, False)}),
+            "null pointer",
+        ),
         (lambda a: hip.select_device(99), "no device 99"),
     ],
 )

@@ -59,6 +59,21 @@ def test_later_launches_pack_and_check_their_arguments_as_the_first_did():
         kernel(1, 1, (-3, out, 1 << 32, np.float32(0.5)))
 
 
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [
+        ("hip", "typedef long long int64_t; __global__ void k(T* out) { *out = int64_t(N) * value; }"),
+        ("opencl", "kernel void k(global T* out) { *out = N * value; }"),
+    ],
+)
+def test_the_users_macros_and_typedefs_do_not_collide_with_our_headers(language, source):
+    out = np.zeros(1, np.float32)
+
+    hip.RawKernel(source, "k", ["-DN=6", "-D", "T=float", "-Dvalue=0.5f"], language=language)(1, 1, (out,))
+
+    assert out[0] == 3
+
+
 def test_a_wrong_name_lists_the_kernels():
     with pytest.raises(CompileError, match=r"(?s)no one kernel called scal.*Its kernels are: scale"):
         hip.RawKernel('extern "C" __global__ void scale() {}', "scal").compile()

@@ -181,6 +181,12 @@ def _complex(writer: Writer, real: Value, imag: Value | None = None) -> Value:
     return call(_complex_type(arguments[0]).cpp, arguments, _complex_type(arguments[0]))
 
 
+def _ord(writer: Writer, character: Value) -> Value:
+    if not isinstance(character.static, str) or len(character.static) != 1:
+        raise Unsupported("ord takes a string of one character")
+    return number(ord(character.static))
+
+
 def _divmod(writer: Writer, a: Value, b: Value) -> Value:
     a, b = writer.hold(a), writer.hold(b)
     return pack([binary("//", a, b), binary("%", a, b)])
@@ -372,6 +378,7 @@ FUNCTIONS: dict[Any, Lowering] = {
     pow: _operator("**"),
     divmod: _divmod,
     print: _print,
+    ord: _ord,
     complex: _complex,
     bool: _pure(truth),
     operator.neg: lambda writer, x: operators.unary("-", x),

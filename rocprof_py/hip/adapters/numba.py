@@ -196,4 +196,4 @@ def _gpu_modules() -> dict[str, dict[str, Any]]:
         "profile_stop": roctx.pause,
         "profiling": _profiling,
     }
-    return {"": top, **inner}
+    return {"": {**top, "api": SimpleNamespace(**top)}, "api": top, **inner}

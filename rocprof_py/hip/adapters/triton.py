@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
@@ -22,7 +23,7 @@ def install() -> None:
     """Adapt Triton when it is imported, or now if it has been."""
     if "triton" in sys.modules:
         _adapt(sys.modules["triton"])
-    else:
+    elif not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Finder())
 
 
@@ -32,7 +33,15 @@ class _Finder:
         return spec and imports.afterwards(spec, _adapt)
 
 
+def install_unless_there_is_a_gpu() -> None:
+    """For a program that uses our arrays outside the profiler. A real GPU keeps its own driver."""
+    if not any(map(os.path.exists, ("/dev/kfd", "/dev/nvidiactl"))):
+        install()
+
+
 def _adapt(triton: ModuleType) -> None:
+    if not hasattr(triton, "testing") or isinstance(getattr(triton.runtime.driver, "_active", None), Driver):
+        return  # It is still being imported, or has been adapted.
     triton.runtime.driver.set_active(Driver())
     triton.testing.do_bench = do_bench
     # Compiling is the simulator's own work, and stays off the simulated clock.

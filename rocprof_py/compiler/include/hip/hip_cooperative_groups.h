@@ -12,13 +12,13 @@ class thread_group {
   __ROCPROF_DEVICE unsigned thread_rank() const { return rank_; }
   __ROCPROF_DEVICE bool is_valid() const { return true; }
   __ROCPROF_DEVICE void sync() const {
-    if (extent_ == GRID) __rocprof::sync_grid();
-    else if (extent_ == WORKGROUP) __syncthreads();
+    if (extent_ == Grid) __rocprof::sync_grid();
+    else if (extent_ == Workgroup) __syncthreads();
     else __syncwarp();
   }
 
  protected:
-  enum Extent { WAVE, WORKGROUP, GRID };
+  enum Extent { Wave, Workgroup, Grid };
   __ROCPROF_DEVICE thread_group(Extent extent, unsigned size, unsigned rank) : extent_(extent), size_(size), rank_(rank) {}
 
  private:
@@ -28,7 +28,7 @@ class thread_group {
 
 class thread_block : public thread_group {
  public:
-  __ROCPROF_DEVICE thread_block() : thread_group(WORKGROUP, __rocprof::workgroup_size(), __rocprof::rank_in_workgroup()) {}
+  __ROCPROF_DEVICE thread_block() : thread_group(Workgroup, __rocprof::workgroup_size(), __rocprof::rank_in_workgroup()) {}
   static __ROCPROF_DEVICE void sync() { __syncthreads(); }
   static __ROCPROF_DEVICE dim3 group_index() { return blockIdx; }
   static __ROCPROF_DEVICE dim3 thread_index() { return threadIdx; }
@@ -39,7 +39,7 @@ class thread_block : public thread_group {
 class grid_group : public thread_group {
  public:
   __ROCPROF_DEVICE grid_group()
-      : thread_group(GRID, num_blocks() * __rocprof::workgroup_size(),
+      : thread_group(Grid, num_blocks() * __rocprof::workgroup_size(),
                      block_rank() * __rocprof::workgroup_size() + __rocprof::rank_in_workgroup()) {}
   static __ROCPROF_DEVICE unsigned num_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
   static __ROCPROF_DEVICE unsigned block_rank() { return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z); }
@@ -50,7 +50,7 @@ class grid_group : public thread_group {
 class coalesced_group : public thread_group {
  public:
   __ROCPROF_DEVICE explicit coalesced_group(unsigned long long lanes)
-      : thread_group(WAVE, __popcll(lanes), __popcll(lanes & __lanemask_lt())), lanes_(lanes) {}
+      : thread_group(Wave, __popcll(lanes), __popcll(lanes & __lanemask_lt())), lanes_(lanes) {}
 
   template <class T> __ROCPROF_DEVICE T shfl(T value, unsigned rank) const {
     unsigned long long left = lanes_;
@@ -80,7 +80,7 @@ class coalesced_group : public thread_group {
 class tiled_group : public thread_group {
  public:
   __ROCPROF_DEVICE tiled_group(const thread_group& parent, unsigned size)
-      : thread_group(WAVE, size, parent.thread_rank() % size),
+      : thread_group(Wave, size, parent.thread_rank() % size),
         tile_(parent.thread_rank() / size),
         tiles_((parent.size() + size - 1) / size) {}
 

@@ -1,9 +1,12 @@
-// HIP for host and device code. Device code's built-ins are in <rocprof/device.h>, which the compiler includes.
+// HIP for host and device code.
 #pragma once
 
 #include <hip/hip_version.h>
 #include <rocprof/qualifiers.h>
 #include <rocprof/vector_types.h>
+#ifdef __HIP__
+#include <rocprof/device.h>
+#endif
 
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_SYMBOL(name) name

@@ -1,4 +1,4 @@
-// Everything that device code may use without an #include. It needs no standard library.
+// The built-in variables and functions of device code. It needs no standard library.
 #pragma once
 
 #include <rocprof/qualifiers.h>

@@ -1,7 +1,9 @@
 // Included before each HIP source file of a whole program. The device overloads have to come first.
+// As in ROCm, the rest waits for <hip/hip_runtime.h>: a file without it may have a float3 of its own.
 #pragma once
 
-#include <rocprof/device.h>
+#include <rocprof/libc.h>
+#include <rocprof/math.h>
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,18 +1,19 @@
 // float4 and its kin. The template's name is AMD's because it appears in the names of kernels.
+// Its parameters have reserved names because programs define macros such as N before they include it.
 #pragma once
 
 #ifdef __cplusplus
 #include <rocprof/traits.h>
 
-template <class T, unsigned N> struct HIP_vector_type;
+template <class T, unsigned _N> struct HIP_vector_type;
 
-#define __ROCPROF_VECTOR_MEMBERS(N)                                                      \
+#define __ROCPROF_VECTOR_MEMBERS(_N)                                                      \
   typedef T value_type;                                                                  \
   HIP_vector_type() = default;                                                           \
   __ROCPROF_BOTH T& operator[](unsigned long i) { return (&x)[i]; }                      \
   __ROCPROF_BOTH const T& operator[](unsigned long i) const { return (&x)[i]; }          \
-  template <class U> __ROCPROF_BOTH explicit HIP_vector_type(const HIP_vector_type<U, N>& other) { \
-    for (unsigned i = 0; i < N; ++i) (*this)[i] = T(other[i]);                           \
+  template <class _U> __ROCPROF_BOTH explicit HIP_vector_type(const HIP_vector_type<_U, _N>& other) { \
+    for (unsigned i = 0; i < _N; ++i) (*this)[i] = T(other[i]);                           \
   }
 
 template <class T> struct HIP_vector_type<T, 1> {
@@ -25,32 +26,32 @@ template <class T> struct alignas(2 * sizeof(T)) HIP_vector_type<T, 2> {
   T x, y;
   __ROCPROF_VECTOR_MEMBERS(2)
   __ROCPROF_BOTH constexpr explicit HIP_vector_type(T all) : x(all), y(all) {}
-  template <class X, class Y> __ROCPROF_BOTH constexpr HIP_vector_type(X x, Y y) : x(x), y(y) {}
+  template <class _X, class _Y> __ROCPROF_BOTH constexpr HIP_vector_type(_X x, _Y y) : x(x), y(y) {}
 };
 
 template <class T> struct HIP_vector_type<T, 3> {
   T x, y, z;
   __ROCPROF_VECTOR_MEMBERS(3)
   __ROCPROF_BOTH constexpr explicit HIP_vector_type(T all) : x(all), y(all), z(all) {}
-  template <class X, class Y, class Z>
-  __ROCPROF_BOTH constexpr HIP_vector_type(X x, Y y, Z z) : x(x), y(y), z(z) {}
+  template <class _X, class _Y, class _Z>
+  __ROCPROF_BOTH constexpr HIP_vector_type(_X x, _Y y, _Z z) : x(x), y(y), z(z) {}
 };
 
 template <class T> struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
   T x, y, z, w;
   __ROCPROF_VECTOR_MEMBERS(4)
   __ROCPROF_BOTH constexpr explicit HIP_vector_type(T all) : x(all), y(all), z(all), w(all) {}
-  template <class X, class Y, class Z, class W>
-  __ROCPROF_BOTH constexpr HIP_vector_type(X x, Y y, Z z, W w) : x(x), y(y), z(z), w(w) {}
+  template <class _X, class _Y, class _Z, class _W>
+  __ROCPROF_BOTH constexpr HIP_vector_type(_X x, _Y y, _Z z, _W w) : x(x), y(y), z(z), w(w) {}
 };
 
-#define __ROCPROF_VECTOR HIP_vector_type<T, N>
-#define __ROCPROF_FOR_VECTORS template <class T, unsigned N> __ROCPROF_BOTH
+#define __ROCPROF_VECTOR HIP_vector_type<T, _N>
+#define __ROCPROF_FOR_VECTORS template <class T, unsigned _N> __ROCPROF_BOTH
 
 // Element by element, with a scalar allowed on either side.
 #define __ROCPROF_VECTOR_OPERATOR(op)                                                                  \
   __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR& operator op##=(__ROCPROF_VECTOR& a, const __ROCPROF_VECTOR& b) { \
-    for (unsigned i = 0; i < N; ++i) a[i] op## = b[i];                                                 \
+    for (unsigned i = 0; i < _N; ++i) a[i] op## = b[i];                                                 \
     return a;                                                                                          \
   }                                                                                                    \
   __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR& operator op##=(__ROCPROF_VECTOR& a, __rocprof::same<T> b) {  \
@@ -78,7 +79,7 @@ __ROCPROF_VECTOR_OPERATOR(<<)
 __ROCPROF_VECTOR_OPERATOR(>>)
 
 __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator-(__ROCPROF_VECTOR a) {
-  for (unsigned i = 0; i < N; ++i) a[i] = -a[i];
+  for (unsigned i = 0; i < _N; ++i) a[i] = -a[i];
   return a;
 }
 
@@ -86,7 +87,7 @@ __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator~(const __ROCPROF_VECTOR& a) { re
 
 __ROCPROF_FOR_VECTORS bool operator==(const __ROCPROF_VECTOR& a, const __ROCPROF_VECTOR& b) {
   bool equal = true;
-  for (unsigned i = 0; i < N; ++i) equal &= a[i] == b[i];
+  for (unsigned i = 0; i < _N; ++i) equal &= a[i] == b[i];
   return equal;
 }
 
@@ -95,11 +96,11 @@ __ROCPROF_FOR_VECTORS bool operator!=(const __ROCPROF_VECTOR& a, const __ROCPROF
 }
 
 // Each maker is a template so that the compiler builds only the types that a program uses.
-#define __ROCPROF_MAKER(name, T, N)                                                                  \
-  typedef HIP_vector_type<T, N> name##N;                                                             \
-  template <class... Parts, class V = typename __rocprof::enable_if<sizeof...(Parts) == N, name##N>::type> \
-  __ROCPROF_BOTH constexpr V make_##name##N(Parts... parts) {                                        \
-    return V((T)parts...);                                                                           \
+#define __ROCPROF_MAKER(name, T, _N)                                                                  \
+  typedef HIP_vector_type<T, _N> name##_N;                                                             \
+  template <class... Parts, class _V = typename __rocprof::enable_if<sizeof...(Parts) == _N, name##_N>::type> \
+  __ROCPROF_BOTH constexpr _V make_##name##_N(Parts... parts) {                                        \
+    return _V((T)parts...);                                                                           \
   }
 #define __ROCPROF_VECTORS(name, T) \
   __ROCPROF_MAKER(name, T, 1) __ROCPROF_MAKER(name, T, 2) __ROCPROF_MAKER(name, T, 3) __ROCPROF_MAKER(name, T, 4)

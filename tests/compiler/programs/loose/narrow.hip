@@ -1,5 +1,21 @@
-// Half, bfloat16, vector types and HIP's complex numbers.
+// Half, bfloat16, vector types and HIP's complex numbers, after macros with short names.
+#define N 8
+#define M 8
+#define K 8
+#define A 8
+#define B 8
+#define C 8
+#define X 8
+#define Y 8
+#define Z 8
+#define W 8
+#define H 8
+#define U 8
+#define V 8
+#define GRID 8
+#define SIZE 8
 #include <hip/hip_bf16.h>
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_complex.h>
 #include <hip/hip_fp16.h>
