@@ -38,7 +38,9 @@ def runnable_blocks(page):
     ]
 
 
-@pytest.mark.parametrize("page", filter(runnable_blocks, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runnable_blocks(page)], ids=lambda page: page.stem
+)
 def test_the_blocks_of_a_page_run(page, tmp_path):
     names = []
     for language, text in runnable_blocks(page):

@@ -22,6 +22,9 @@ struct alignas(4) __half2 {
 
   __half2() = default;
   __ROCPROF_BOTH constexpr __half2(__half x, __half y) : x(x), y(y) {}
+  // Programs written for early releases of ROCm count on a number converting to a pair of itself.
+  template <class T, class = typename __rocprof::enable_if<__is_arithmetic(T)>::type>
+  __ROCPROF_BOTH constexpr __half2(T both) : x(both), y(both) {}
 };
 
 typedef __half half;
@@ -47,9 +50,18 @@ __ROCPROF_NARROW_FUNCTIONS(__half, __half2, half, half2, _Float16)
 __ROCPROF_NARROW_DEVICE_FUNCTIONS(__half, __half2)
 
 #ifdef __HIP__
-__ROCPROF_BOTH __half __float2half_rd(float x) { return __rocprof::redirect<short, float>(__half(x), x, -1); }
-__ROCPROF_BOTH __half __float2half_ru(float x) { return __rocprof::redirect<short, float>(__half(x), x, 1); }
-__ROCPROF_BOTH __half __float2half_rz(float x) { return __rocprof::redirect<short, float>(__half(x), x, 0); }
+// Every integer that is within half's range is exact as a float.
+#define __ROCPROF_TO_HALF(name, T)                                                                             \
+  __ROCPROF_BOTH __half __##name##2half_rd(T x) { return __rocprof::redirect<short, float>(__half(x), x, -1); } \
+  __ROCPROF_BOTH __half __##name##2half_ru(T x) { return __rocprof::redirect<short, float>(__half(x), x, 1); }  \
+  __ROCPROF_BOTH __half __##name##2half_rz(T x) { return __rocprof::redirect<short, float>(__half(x), x, 0); }
+__ROCPROF_TO_HALF(float, float)
+__ROCPROF_TO_HALF(short, short)
+__ROCPROF_TO_HALF(ushort, unsigned short)
+__ROCPROF_TO_HALF(int, int)
+__ROCPROF_TO_HALF(uint, unsigned)
+__ROCPROF_TO_HALF(ll, long long)
+__ROCPROF_TO_HALF(ull, unsigned long long)
 
 __ROCPROF_DEVICE __half __hfma(__half a, __half b, __half c) { return __builtin_elementwise_fma(a.data, b.data, c.data); }
 
