@@ -76,8 +76,9 @@ static void* run_member(void* member) {
   self = *(Thread*)member;
   void** c = self.team->captures;
   int number = self.number;
-  ((void (*)(int*, int*, ...))self.team->body)(&number, &number, EIGHT(c, 0), EIGHT(c, 8), EIGHT(c, 16),
-                                               EIGHT(c, 24), EIGHT(c, 32), EIGHT(c, 40), EIGHT(c, 48), EIGHT(c, 56));
+  void (*body)(int*, int*, ...) = self.team->body;
+  body(&number, &number, EIGHT(c, 0), EIGHT(c, 8), EIGHT(c, 16), EIGHT(c, 24), EIGHT(c, 32), EIGHT(c, 40),
+       EIGHT(c, 48), EIGHT(c, 56));
   return NULL;
 }
 
@@ -88,7 +89,8 @@ static void fail(const char* reason) {
 
 API void __kmpc_fork_call(void* place, int count, void* body, ...) {
   if (count > MAX_CAPTURES) fail("a parallel region uses more than 64 variables from outside it");
-  Team team = {body, .size = omp_in_parallel() ? 1 : self.requested > 0 ? self.requested : omp_get_max_threads()};
+  const int wanted = self.requested > 0 ? self.requested : omp_get_max_threads();
+  Team team = {body, .size = omp_in_parallel() ? 1 : wanted};
   va_list captures;
   va_start(captures, body);
   for (int i = 0; i < count; ++i) team.captures[i] = va_arg(captures, void*);
@@ -152,32 +154,33 @@ API void __kmpc_end_reduce_nowait(void) { pthread_mutex_unlock(&critical); }
 API void __kmpc_end_reduce(void) { __kmpc_end_reduce_nowait(), __kmpc_barrier(NULL, 0); }
 
 // Clang numbers every loop's iterations from 0 in steps of 1.
-#define LOOPS(suffix, T, Signed)                                                                           \
-  API void __kmpc_for_static_init_##suffix(void* place, int id, int schedule, int* is_last, T* lower, T* upper, \
-                                           Signed* stride, Signed step, Signed chunk) {                    \
-    const int64_t count = *upper - *lower + 1, size = omp_get_num_threads(), me = self.number;             \
-    if ((schedule & 0xffff) == SCHEDULE_STATIC_CHUNKED) {                                                  \
-      *lower += me * chunk, *upper = *lower + chunk - 1, *stride = chunk * size;                           \
-      *is_last = (count - 1) / chunk % size == me;                                                         \
-      return;                                                                                              \
-    }                                                                                                      \
-    const int64_t mine = count / size + (me < count % size);                                               \
-    *lower += me * (count / size) + (me < count % size ? me : count % size);                               \
-    *is_last = mine && *lower + mine - 1 == *upper;                                                        \
-    *upper = *lower + mine - 1, *stride = count;                                                           \
-  }                                                                                                        \
-  API void __kmpc_dispatch_init_##suffix(void* place, int id, int schedule, T lower, T upper, Signed step, \
-                                         Signed chunk) {                                                   \
-    self.loop.chunk = chunk > 0 ? chunk : 1, self.loop.last = upper;                                       \
-    self.loop.next = lower + self.number * self.loop.chunk;                                                \
-    self.loop.step = omp_get_num_threads() * self.loop.chunk;                                              \
-  }                                                                                                        \
-  API int __kmpc_dispatch_next_##suffix(void* place, int id, int* is_last, T* lower, T* upper, Signed* stride) { \
-    if (self.loop.next > self.loop.last) return 0;                                                         \
-    *is_last = self.loop.next + self.loop.chunk > self.loop.last;                                          \
+#define LOOPS(suffix, T, Signed)                                                                             \
+  API void __kmpc_for_static_init_##suffix(void* place, int id, int schedule, int* is_last, T* lower,        \
+                                           T* upper, Signed* stride, Signed step, Signed chunk) {            \
+    const int64_t count = *upper - *lower + 1, size = omp_get_num_threads(), me = self.number;               \
+    if ((schedule & 0xffff) == SCHEDULE_STATIC_CHUNKED) {                                                    \
+      *lower += me * chunk, *upper = *lower + chunk - 1, *stride = chunk * size;                             \
+      *is_last = (count - 1) / chunk % size == me;                                                           \
+      return;                                                                                                \
+    }                                                                                                        \
+    const int64_t mine = count / size + (me < count % size);                                                 \
+    *lower += me * (count / size) + (me < count % size ? me : count % size);                                 \
+    *is_last = mine && *lower + mine - 1 == *upper;                                                          \
+    *upper = *lower + mine - 1, *stride = count;                                                             \
+  }                                                                                                          \
+  API void __kmpc_dispatch_init_##suffix(void* place, int id, int schedule, T lower, T upper, Signed step,   \
+                                         Signed chunk) {                                                     \
+    self.loop.chunk = chunk > 0 ? chunk : 1, self.loop.last = upper;                                         \
+    self.loop.next = lower + self.number * self.loop.chunk;                                                  \
+    self.loop.step = omp_get_num_threads() * self.loop.chunk;                                                \
+  }                                                                                                          \
+  API int __kmpc_dispatch_next_##suffix(void* place, int id, int* is_last, T* lower, T* upper,               \
+      Signed* stride) {                                                                                      \
+    if (self.loop.next > self.loop.last) return 0;                                                           \
+    *is_last = self.loop.next + self.loop.chunk > self.loop.last;                                            \
     *lower = self.loop.next, *upper = *is_last ? self.loop.last : *lower + self.loop.chunk - 1, *stride = 1; \
-    self.loop.next += self.loop.step;                                                                      \
-    return 1;                                                                                              \
+    self.loop.next += self.loop.step;                                                                        \
+    return 1;                                                                                                \
   }
 
 LOOPS(4, int32_t, int32_t)
@@ -193,7 +196,8 @@ typedef struct Task {
   int (*run)(int, struct Task*);
 } Task;
 
-API Task* __kmpc_omp_task_alloc(void* place, int id, int flags, size_t bytes, size_t shared_bytes, void* run) {
+API Task* __kmpc_omp_task_alloc(void* place, int id, int flags, size_t bytes, size_t shared_bytes,
+    void* run) {
   bytes = (bytes + 15) & ~(size_t)15;
   Task* task = calloc(1, bytes + shared_bytes);
   *task = (Task){(char*)task + bytes, run};
@@ -201,7 +205,9 @@ API Task* __kmpc_omp_task_alloc(void* place, int id, int flags, size_t bytes, si
 }
 
 API int __kmpc_omp_task(void* place, int id, Task* task) { return task->run(id, task), free(task), 0; }
-API int __kmpc_omp_task_with_deps(void* place, int id, Task* task) { return __kmpc_omp_task(place, id, task); }
+API int __kmpc_omp_task_with_deps(void* place, int id, Task* task) {
+  return __kmpc_omp_task(place, id, task);
+}
 API void __kmpc_omp_task_begin_if0(void* place, int id, Task* task) {}
 API void __kmpc_omp_task_complete_if0(void* place, int id, Task* task) { free(task); }
 API int __kmpc_omp_taskwait(void* place, int id) { return 0; }

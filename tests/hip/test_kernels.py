@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import re
 import runpy
 import warnings
 
@@ -205,6 +206,17 @@ def test_arithmetic_atomics(dtype):
 
     assert cells.tolist() == [[200, 600], [199, 5]]
     assert sorted(tickets) == list(range(200))
+
+
+@pytest.mark.parametrize(
+    ("fastmath", "opcode"), [(False, "global_atomic_cmpswap"), (True, "global_atomic_add_f32")]
+)
+def test_a_float_atomic_is_one_instruction_only_with_fastmath(fastmath, opcode):
+    @hip.jit("void(f4[::1])", fastmath=fastmath)
+    def kernel(a):
+        hip.atomic.add(a, hip.grid(1), 1)
+
+    assert re.findall(r"global_atomic\w+", *kernel.inspect_asm().values()) == [opcode]
 
 
 def test_bitwise_and_exchanging_atomics():

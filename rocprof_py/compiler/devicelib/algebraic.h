@@ -47,8 +47,9 @@ template <bool Reciprocal, class T, class... Rest> INLINE T length(T first, Rest
   const int power = exponent(largest);
   const auto square = [&](T x) { return exact_product(scale(x, -power), scale(x, -power)); };
   const Pair<T> root = sqrt((square(first) + ... + square(rest)));
-  if constexpr (Reciprocal) return largest == INF<T> ? 0 : root.hi == 0 ? INF<T> : scale(inverse(root).hi, -power);
-  return largest == INF<T> ? largest : scale(root.rounded(), power);
+  if (largest == INF<T>) return Reciprocal ? 0 : largest;
+  if constexpr (Reciprocal) return root.hi == 0 ? INF<T> : scale(inverse(root).hi, -power);
+  return scale(root.rounded(), power);
 }
 
 GENERIC T hypot(T x, T y) {

@@ -89,12 +89,16 @@ GENERIC T log_specials(T x, T value) {
 }
 
 INLINE double log(double x) { return log_specials(x, log_wide(Pair{x}).hi); }
-INLINE double log2(double x) { return log_specials(x, (log_wide(Pair{x}) * Constants<double>::log2_e()).rounded()); }
+INLINE double log2(double x) {
+  return log_specials(x, (log_wide(Pair{x}) * Constants<double>::log2_e()).rounded());
+}
 INLINE double log10(double x) {
   return log_specials(x, (log_wide(Pair{x}) * Constants<double>::log10_e()).rounded());
 }
 
-GENERIC T log1p(T x) { return abs(x) < EPSILON<T> ? x : log_specials(1 + x, log_wide(exact_sum(T(1), x)).hi); }
+GENERIC T log1p(T x) {
+  return abs(x) < EPSILON<T> ? x : log_specials(1 + x, log_wide(exact_sum(T(1), x)).hi);
+}
 
 // x^y, where `odd` says whether y is an odd integer.
 GENERIC T power(T x, Pair<T> y, bool odd) {

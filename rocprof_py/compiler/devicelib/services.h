@@ -62,7 +62,8 @@ extern "C" __device__ void* __rocprof_malloc(unsigned long bytes) {
     if (replace(list, &top, top - offset + heap.header(offset).next)) return heap.memory + offset;
   }
   const unsigned long size = Heap::HEADER + (1ul << size_class);
-  const unsigned long begin = __hip_atomic_fetch_add(&heap.used, size, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  const unsigned long begin = __hip_atomic_fetch_add(&heap.used, size, __ATOMIC_RELAXED,
+      __HIP_MEMORY_SCOPE_AGENT);
   if (begin + size > Heap::BYTES) return nullptr;
   heap.header(begin + Heap::HEADER).size_class = size_class;
   return heap.memory + begin + Heap::HEADER;

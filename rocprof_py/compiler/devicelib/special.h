@@ -69,7 +69,8 @@ GENERIC T erfinv(T y) {
 }
 
 GENERIC T erfcinv(T y) {
-  return y >= 0 && y <= 2 ? copysign(inverse_error_function(abs(1 - y), min(y, 2 - y)), 1 - y) : NOT_A_NUMBER<T>;
+  return y >= 0 && y <= 2 ? copysign(inverse_error_function(abs(1 - y), min(y, 2 - y)), 1 - y)
+      : NOT_A_NUMBER<T>;
 }
 
 GENERIC T normcdfinv(T p) {
@@ -83,7 +84,8 @@ GENERIC Pair<T> log_gamma_positive(T x) {
   if (x >= 12) {
     const T r = 1 / x;
     const Pair<T> leading = (log_wide<true>(Pair{x}) - T(1)) * exact_sum(x, T(-0.5));
-    return is_finite(leading.hi) ? leading + (C::ln_sqrt_2pi() - T(0.5)) + r * C::stirling_tail(r * r) : Pair{INF<T>};
+    return is_finite(leading.hi) ? leading + (C::ln_sqrt_2pi() - T(0.5)) + r * C::stirling_tail(r * r)
+        : Pair{INF<T>};
   }
   // Γ(x + 1) = x Γ(x) leads to Γ(2 + t) with |t| <= 1/2.
   const T n = rint(x), t = x - n;
@@ -124,7 +126,8 @@ template <bool SecondKind, int Order, class T> INLINE T bessel(T a) {
     }
     const Reduced<T> angle = reduce(a);
     const int turns = 4 - Order - SecondKind;
-    return ((p + q) * sine(angle, turns + 1) + (p - q) * sine(angle, turns)) * rsqrt(a) * T(0.5 / HALF_SQRT_PI<double>);
+    const T amplitude = rsqrt(a) * T(0.5 / HALF_SQRT_PI<double>);
+    return amplitude * ((p + q) * sine(angle, turns + 1) + (p - q) * sine(angle, turns));
   }
   Pair<T> term{Order ? a / 2 : 1}, harmonic{T(Order)}, j = term, weighted = term * harmonic;
   for (int k = 1; k <= 2 * SWITCH + 4; ++k) {
@@ -156,7 +159,7 @@ GENERIC T bessel_upward(int order, T x, T lower, T upper) {
 
 GENERIC T yn(int n, T x) { return n < 0 ? NOT_A_NUMBER<T> : bessel_upward(n, x, y0(x), y1(x)); }
 
-// Going upward is unstable for J once the order passes x, so there the ratios J(k) / J(k - 1) are found downward.
+// Going upward is unstable for J once the order passes x, so there J(k) / J(k - 1) is found downward.
 GENERIC T jn(int n, T x) {
   if (n < 0) return NOT_A_NUMBER<T>;
   const int known = min(abs(x), T(n));

@@ -22,7 +22,8 @@ GENERIC Reduced<T> reduce_large(T a) {
     const unsigned long* words = TWO_OVER_PI + (first >> 6) + word;
     return (Wide(words[0]) << 64 | words[1]) << (first & 63) >> 64;
   };
-  const Wide turns = (Wide(integer * digits(0)) << 64) + Wide(integer) * digits(1) + (Wide(integer) * digits(2) >> 64);
+  const Wide turns = (Wide(integer * digits(0)) << 64) + Wide(integer) * digits(1) +
+      (Wide(integer) * digits(2) >> 64);
   const bool negative = turns >> 125 & 1;
   Wide fraction = negative ? -(turns << 2) : turns << 2;
   const int zeros = __builtin_clzl((unsigned long)(fraction >> 64) | 1);
@@ -119,7 +120,8 @@ GENERIC Pair<T> arc_tangent(Pair<T> t, bool inverted) {
   const Pair<T> z = exact_product(t.hi, t.hi);
   const Pair<T> cube = z * t.hi;
   const T tail = Constants<T>::atan_tail(z.hi);
-  const Pair<T> arc = ordered_sum(t.hi, fma(cube.hi, tail, fma(cube.lo, tail, t.lo * fma(z.hi, T(-0.5), T(1)))));
+  const T low = t.lo * fma(z.hi, T(-0.5), T(1));  // The slope, roughly.
+  const Pair<T> arc = ordered_sum(t.hi, fma(cube.hi, tail, fma(cube.lo, tail, low)));
   return inverted ? half_pi<T>() - arc : arc;
 }
 

@@ -31,9 +31,9 @@ struct alignas(4) __hip_bfloat162 {
 
 __ROCPROF_NARROW_SCALAR(__hip_bfloat16, float)
 
-#define __ROCPROF_PAIRED(op)                                                                        \
-  __ROCPROF_BOTH __hip_bfloat162 operator op(const __hip_bfloat162& a, const __hip_bfloat162& b) {  \
-    return {a.x op b.x, a.y op b.y};                                                                \
+#define __ROCPROF_PAIRED(op)                                                                       \
+  __ROCPROF_BOTH __hip_bfloat162 operator op(const __hip_bfloat162& a, const __hip_bfloat162& b) { \
+    return {a.x op b.x, a.y op b.y};                                                               \
   }
 __ROCPROF_PAIRED(+)
 __ROCPROF_PAIRED(-)

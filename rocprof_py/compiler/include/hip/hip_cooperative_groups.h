@@ -19,7 +19,8 @@ class thread_group {
 
  protected:
   enum Extent { Wave, Workgroup, Grid };
-  __ROCPROF_DEVICE thread_group(Extent extent, unsigned size, unsigned rank) : extent_(extent), size_(size), rank_(rank) {}
+  __ROCPROF_DEVICE thread_group(Extent extent, unsigned size, unsigned rank)
+      : extent_(extent), size_(size), rank_(rank) {}
 
  private:
   Extent extent_;
@@ -28,7 +29,8 @@ class thread_group {
 
 class thread_block : public thread_group {
  public:
-  __ROCPROF_DEVICE thread_block() : thread_group(Workgroup, __rocprof::workgroup_size(), __rocprof::rank_in_workgroup()) {}
+  __ROCPROF_DEVICE thread_block()
+      : thread_group(Workgroup, __rocprof::workgroup_size(), __rocprof::rank_in_workgroup()) {}
   static __ROCPROF_DEVICE void sync() { __syncthreads(); }
   static __ROCPROF_DEVICE dim3 group_index() { return blockIdx; }
   static __ROCPROF_DEVICE dim3 thread_index() { return threadIdx; }
@@ -42,7 +44,9 @@ class grid_group : public thread_group {
       : thread_group(Grid, num_blocks() * __rocprof::workgroup_size(),
                      block_rank() * __rocprof::workgroup_size() + __rocprof::rank_in_workgroup()) {}
   static __ROCPROF_DEVICE unsigned num_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
-  static __ROCPROF_DEVICE unsigned block_rank() { return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z); }
+  static __ROCPROF_DEVICE unsigned block_rank() {
+    return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+  }
   static __ROCPROF_DEVICE dim3 group_dim() { return gridDim; }
 };
 
@@ -68,7 +72,9 @@ class coalesced_group : public thread_group {
   __ROCPROF_DEVICE unsigned long long ballot(int predicate) const {
     const unsigned long long votes = __ballot(predicate);
     unsigned long long result = 0, bit = 1;
-    for (unsigned long long left = lanes_; left; left &= left - 1, bit <<= 1) result |= votes & left & -left ? bit : 0;
+    for (unsigned long long left = lanes_; left; left &= left - 1, bit <<= 1) {
+      if (votes & left & -left) result |= bit;
+    }
     return result;
   }
 
@@ -87,13 +93,21 @@ class tiled_group : public thread_group {
   __ROCPROF_DEVICE unsigned meta_group_rank() const { return tile_; }
   __ROCPROF_DEVICE unsigned meta_group_size() const { return tiles_; }
   template <class T> __ROCPROF_DEVICE T shfl(T value, int rank) const { return __shfl(value, rank, size()); }
-  template <class T> __ROCPROF_DEVICE T shfl_down(T value, unsigned delta) const { return __shfl_down(value, delta, size()); }
-  template <class T> __ROCPROF_DEVICE T shfl_up(T value, unsigned delta) const { return __shfl_up(value, delta, size()); }
-  template <class T> __ROCPROF_DEVICE T shfl_xor(T value, unsigned bits) const { return __shfl_xor(value, bits, size()); }
+  template <class T> __ROCPROF_DEVICE T shfl_down(T value, unsigned delta) const {
+    return __shfl_down(value, delta, size());
+  }
+  template <class T> __ROCPROF_DEVICE T shfl_up(T value, unsigned delta) const {
+    return __shfl_up(value, delta, size());
+  }
+  template <class T> __ROCPROF_DEVICE T shfl_xor(T value, unsigned bits) const {
+    return __shfl_xor(value, bits, size());
+  }
   __ROCPROF_DEVICE unsigned long long ballot(int predicate) const { return own(__ballot(predicate)); }
   __ROCPROF_DEVICE int any(int predicate) const { return ballot(predicate) != 0; }
   __ROCPROF_DEVICE int all(int predicate) const { return ballot(!predicate) == 0; }
-  template <class T> __ROCPROF_DEVICE unsigned long long match_any(T value) const { return own(__match_any(value)); }
+  template <class T> __ROCPROF_DEVICE unsigned long long match_any(T value) const {
+    return own(__match_any(value));
+  }
 
  private:
   __ROCPROF_DEVICE unsigned long long own(unsigned long long lanes) const {
@@ -107,7 +121,8 @@ template <unsigned Size, class Parent = void> class thread_block_tile : public t
 
  public:
   __ROCPROF_DEVICE explicit thread_block_tile(const thread_group& parent) : tiled_group(parent, Size) {}
-  template <class Other> __ROCPROF_DEVICE thread_block_tile(const thread_block_tile<Size, Other>& same) : tiled_group(same) {}
+  template <class Other>
+  __ROCPROF_DEVICE thread_block_tile(const thread_block_tile<Size, Other>& same) : tiled_group(same) {}
   static __ROCPROF_DEVICE constexpr unsigned size() { return Size; }
   static __ROCPROF_DEVICE constexpr unsigned num_threads() { return Size; }
 };
@@ -115,14 +130,19 @@ template <unsigned Size, class Parent = void> class thread_block_tile : public t
 __ROCPROF_DEVICE thread_block this_thread_block() { return {}; }
 __ROCPROF_DEVICE grid_group this_grid() { return {}; }
 __ROCPROF_DEVICE coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
-__ROCPROF_DEVICE tiled_group tiled_partition(const thread_group& parent, unsigned size) { return {parent, size}; }
+__ROCPROF_DEVICE tiled_group tiled_partition(const thread_group& parent, unsigned size) {
+  return {parent, size};
+}
 
-template <unsigned Size, class Parent> __ROCPROF_DEVICE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+template <unsigned Size, class Parent>
+__ROCPROF_DEVICE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
   return thread_block_tile<Size, Parent>(parent);
 }
 
 template <class Group> __ROCPROF_DEVICE void sync(const Group& group) { group.sync(); }
 template <class Group> __ROCPROF_DEVICE unsigned group_size(const Group& group) { return group.size(); }
-template <class Group> __ROCPROF_DEVICE unsigned thread_rank(const Group& group) { return group.thread_rank(); }
+template <class Group> __ROCPROF_DEVICE unsigned thread_rank(const Group& group) {
+  return group.thread_rank();
+}
 
 }  // namespace cooperative_groups

@@ -9,7 +9,8 @@ struct __half {
   _Float16 data;
 
   __half() = default;
-  template <class T, class = decltype(_Float16(T())), class = typename __rocprof::enable_if<!__is_class(T)>::type>
+  template <class T, class = decltype(_Float16(T())),
+      class = typename __rocprof::enable_if<!__is_class(T)>::type>
   __ROCPROF_BOTH constexpr __half(T value) : data(value) {}
   __ROCPROF_BOTH __half(__half_raw raw) : data(__rocprof::bit_cast<_Float16>(raw)) {}
   __ROCPROF_BOTH operator float() const { return data; }
@@ -51,9 +52,13 @@ __ROCPROF_NARROW_DEVICE_FUNCTIONS(__half, __half2)
 
 #ifdef __HIP__
 // Every integer that is within half's range is exact as a float.
-#define __ROCPROF_TO_HALF(name, T)                                                                             \
-  __ROCPROF_BOTH __half __##name##2half_rd(T x) { return __rocprof::redirect<short, float>(__half(x), x, -1); } \
-  __ROCPROF_BOTH __half __##name##2half_ru(T x) { return __rocprof::redirect<short, float>(__half(x), x, 1); }  \
+#define __ROCPROF_TO_HALF(name, T)                              \
+  __ROCPROF_BOTH __half __##name##2half_rd(T x) {               \
+    return __rocprof::redirect<short, float>(__half(x), x, -1); \
+  }                                                             \
+  __ROCPROF_BOTH __half __##name##2half_ru(T x) {               \
+    return __rocprof::redirect<short, float>(__half(x), x, 1);  \
+  }                                                             \
   __ROCPROF_BOTH __half __##name##2half_rz(T x) { return __rocprof::redirect<short, float>(__half(x), x, 0); }
 __ROCPROF_TO_HALF(float, float)
 __ROCPROF_TO_HALF(short, short)
@@ -63,7 +68,9 @@ __ROCPROF_TO_HALF(uint, unsigned)
 __ROCPROF_TO_HALF(ll, long long)
 __ROCPROF_TO_HALF(ull, unsigned long long)
 
-__ROCPROF_DEVICE __half __hfma(__half a, __half b, __half c) { return __builtin_elementwise_fma(a.data, b.data, c.data); }
+__ROCPROF_DEVICE __half __hfma(__half a, __half b, __half c) {
+  return __builtin_elementwise_fma(a.data, b.data, c.data);
+}
 
 __ROCPROF_DEVICE __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
   using namespace __rocprof;

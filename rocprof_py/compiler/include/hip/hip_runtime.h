@@ -43,9 +43,9 @@
 #include <utility>
 #endif
 
-#define hipLaunchKernelGGL(kernel, blocks, threads, shared_bytes, stream, ...)            \
-  do {                                                                                    \
-    kernel<<<(blocks), (threads), (shared_bytes), (stream)>>>(__VA_ARGS__);               \
+#define hipLaunchKernelGGL(kernel, blocks, threads, shared_bytes, stream, ...) \
+  do {                                                                         \
+    kernel<<<(blocks), (threads), (shared_bytes), (stream)>>>(__VA_ARGS__);    \
   } while (0)
 #endif
 

@@ -25,7 +25,8 @@ __ROCPROF_INTRINSIC(int, __hadd, (int x, int y), ((long long)x + y) >> 1)
 __ROCPROF_INTRINSIC(int, __rhadd, (int x, int y), ((long long)x + y + 1) >> 1)
 __ROCPROF_INTRINSIC(unsigned, __uhadd, (unsigned x, unsigned y), ((unsigned long long)x + y) >> 1)
 __ROCPROF_INTRINSIC(unsigned, __urhadd, (unsigned x, unsigned y), ((unsigned long long)x + y + 1) >> 1)
-__ROCPROF_INTRINSIC(unsigned, __sad, (int x, int y, unsigned z), (x > y ? (unsigned)x - y : (unsigned)y - x) + z)
+__ROCPROF_INTRINSIC(unsigned, __sad, (int x, int y, unsigned z),
+    (x > y ? (unsigned)x - y : (unsigned)y - x) + z)
 __ROCPROF_INTRINSIC(unsigned, __usad, (unsigned x, unsigned y, unsigned z), (x > y ? x - y : y - x) + z)
 __ROCPROF_INTRINSIC(unsigned, __funnelshift_l, (unsigned low, unsigned high, unsigned shift),
                     ((unsigned long long)high << 32 | low) << (shift & 31) >> 32)
@@ -40,11 +41,11 @@ __ROCPROF_INTRINSIC(unsigned, __bitextract_u32, (unsigned x, unsigned offset, un
 __ROCPROF_INTRINSIC(unsigned long, __bitextract_u64, (unsigned long x, unsigned offset, unsigned width),
                     x >> (offset & 63) & ((1ul << (width & 63)) - 1))
 
-#define __ROCPROF_BIT_INSERT(name, T)                                              \
-  __ROCPROF_DEVICE T name(T x, T field, unsigned offset, unsigned width) {         \
-    const unsigned last = 8 * sizeof(T) - 1;                                       \
-    const T mask = (((T)1 << (width & last)) - 1) << (offset & last);              \
-    return (x & ~mask) | (field << (offset & last) & mask);                        \
+#define __ROCPROF_BIT_INSERT(name, T)                                      \
+  __ROCPROF_DEVICE T name(T x, T field, unsigned offset, unsigned width) { \
+    const unsigned last = 8 * sizeof(T) - 1;                               \
+    const T mask = (((T)1 << (width & last)) - 1) << (offset & last);      \
+    return (x & ~mask) | (field << (offset & last) & mask);                \
   }
 __ROCPROF_BIT_INSERT(__bitinsert_u32, unsigned)
 __ROCPROF_BIT_INSERT(__bitinsert_u64, unsigned long)
@@ -57,7 +58,8 @@ __ROCPROF_DEVICE unsigned __byte_perm(unsigned x, unsigned y, unsigned selector)
 
 template <class T> __ROCPROF_DEVICE T __ldg(const T* address) { return *address; }
 
-#define __ROCPROF_REINTERPRET(name, To, From) __ROCPROF_INTRINSIC(To, name, (From x), __builtin_bit_cast(To, x))
+#define __ROCPROF_REINTERPRET(name, To, From) \
+  __ROCPROF_INTRINSIC(To, name, (From x), __builtin_bit_cast(To, x))
 __ROCPROF_REINTERPRET(__float_as_int, int, float)
 __ROCPROF_REINTERPRET(__float_as_uint, unsigned, float)
 __ROCPROF_REINTERPRET(__int_as_float, float, int)
@@ -69,10 +71,10 @@ __ROCPROF_INTRINSIC(int, __double2loint, (double x), __double_as_longlong(x))
 __ROCPROF_INTRINSIC(double, __hiloint2double, (int high, int low),
                     __longlong_as_double((unsigned long long)high << 32 | (unsigned)low))
 
-#define __ROCPROF_TO_INTEGER(name, To, From)                                    \
-  __ROCPROF_INTRINSIC(To, name##_rn, (From x), __builtin_elementwise_rint(x))   \
-  __ROCPROF_INTRINSIC(To, name##_rd, (From x), __builtin_elementwise_floor(x))  \
-  __ROCPROF_INTRINSIC(To, name##_ru, (From x), __builtin_elementwise_ceil(x))   \
+#define __ROCPROF_TO_INTEGER(name, To, From)                                   \
+  __ROCPROF_INTRINSIC(To, name##_rn, (From x), __builtin_elementwise_rint(x))  \
+  __ROCPROF_INTRINSIC(To, name##_rd, (From x), __builtin_elementwise_floor(x)) \
+  __ROCPROF_INTRINSIC(To, name##_ru, (From x), __builtin_elementwise_ceil(x))  \
   __ROCPROF_INTRINSIC(To, name##_rz, (From x), x)
 __ROCPROF_TO_INTEGER(__float2int, int, float)
 __ROCPROF_TO_INTEGER(__float2uint, unsigned, float)
@@ -95,10 +97,10 @@ template <class Bits, class Exact, class T> __ROCPROF_BOTH T redirect(T nearest,
 
 }  // namespace __rocprof
 
-#define __ROCPROF_TO_FLOAT(name, To, From, Bits, Exact)                                          \
-  __ROCPROF_INTRINSIC(To, name##_rn, (From x), x)                                                \
-  __ROCPROF_INTRINSIC(To, name##_rd, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, -1))   \
-  __ROCPROF_INTRINSIC(To, name##_ru, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, 1))    \
+#define __ROCPROF_TO_FLOAT(name, To, From, Bits, Exact)                                        \
+  __ROCPROF_INTRINSIC(To, name##_rn, (From x), x)                                              \
+  __ROCPROF_INTRINSIC(To, name##_rd, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, -1)) \
+  __ROCPROF_INTRINSIC(To, name##_ru, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, 1))  \
   __ROCPROF_INTRINSIC(To, name##_rz, (From x), __rocprof::redirect<Bits, Exact>((To)x, x, 0))
 __ROCPROF_TO_FLOAT(__int2float, float, int, int, long)
 __ROCPROF_TO_FLOAT(__uint2float, float, unsigned, int, long)

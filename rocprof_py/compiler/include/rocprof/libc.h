@@ -26,8 +26,8 @@ static __ROCPROF_DEVICE void* memset(void* to, int value, __SIZE_TYPE__ bytes) {
 // The runtime sends a message that begins with this byte to standard error.
 #define __ROCPROF_STDERR "\x02"
 
-[[noreturn]] static __ROCPROF_DEVICE void __assert_fail(const char* condition, const char* file, unsigned line,
-                                                       const char* function) {
+[[noreturn]] static __ROCPROF_DEVICE void __assert_fail(
+    const char* condition, const char* file, unsigned line, const char* function) {
   printf(__ROCPROF_STDERR "%s:%u: %s: Device-side assertion `%s' failed.\n", file, line, function, condition);
   __builtin_trap();
 }

@@ -71,7 +71,8 @@ template <class T, int N, char Layout> struct Array {
     i64 offset = 0;
     for (int step = 0; step < N; ++step) {
       const int axis = Layout == 'F' ? N - 1 - step : step;
-      offset = Layout == 'A' ? offset + index.at[axis] * strides[axis] : offset * shape[axis] + index.at[axis];
+      offset = Layout == 'A' ? offset + index.at[axis] * strides[axis]
+          : offset * shape[axis] + index.at[axis];
     }
     return Layout == 'A' ? *(T*)((char*)data + offset) : data[offset];
   }
@@ -110,11 +111,16 @@ template <class T, int N, char Layout> struct Array {
   // The same bytes as another type, with the last axis stretched to fit.
   template <class U> PY_INLINE Array<U, N, Layout> reinterpreted() const {
     Array<U, N, Layout> view = as<Layout, U>();
-    if (sizeof(U) != sizeof(T)) view.shape[N - 1] = shape[N - 1] * sizeof(T) / sizeof(U), view.strides[N - 1] = sizeof(U);
+    if (sizeof(U) != sizeof(T)) {
+      view.shape[N - 1] = shape[N - 1] * sizeof(T) / sizeof(U);
+      view.strides[N - 1] = sizeof(U);
+    }
     return view;
   }
 
-  PY_INLINE i64 stride(int axis) const { return Layout != 'A' && axis == (Layout == 'C' ? N - 1 : 0) ? sizeof(T) : strides[axis]; }
+  PY_INLINE i64 stride(int axis) const {
+    return Layout != 'A' && axis == (Layout == 'C' ? N - 1 : 0) ? sizeof(T) : strides[axis];
+  }
 
   // array[..., index, ...]
   template <int Axis, char Result, class I> PY_INLINE Array<T, N - 1, Result> pick(I index) const {
@@ -137,7 +143,8 @@ template <class T, int N, char Layout> struct Array {
   }
 };
 
-template <class T, class... Lengths> PY_INLINE Array<T, sizeof...(Lengths), 'C'> array(T* data, Lengths... shape) {
+template <class T, class... Lengths>
+PY_INLINE Array<T, sizeof...(Lengths), 'C'> array(T* data, Lengths... shape) {
   Array<T, sizeof...(Lengths), 'C'> result{data, {i64(shape)...}};
   i64 stride = sizeof(T);
   for (int axis = sizeof...(Lengths); axis--; stride *= result.shape[axis]) result.strides[axis] = stride;
@@ -215,7 +222,8 @@ template <class T> PY_INLINE T round_to(T x, i64 digits) {
   if (!isfinite(scaled)) return x;
   // The product's rounding error decides a case that only looks like a tie.
   const f64 error = digits < 0 ? 0 : fma(f64(x), factor, -scaled);
-  const f64 whole = fabs(scaled - rint(scaled)) == 0.5 && error != 0 ? scaled + copysign(0.5, error) : rint(scaled);
+  const f64 whole = fabs(scaled - rint(scaled)) == 0.5 && error != 0 ? scaled + copysign(0.5, error)
+      : rint(scaled);
   return digits < 0 ? whole * factor : whole / factor;
 }
 

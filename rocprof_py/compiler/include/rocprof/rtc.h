@@ -51,7 +51,8 @@ template <class T, int Parameters> struct Description {
 };
 
 template <class T>
-constexpr char KIND = __is_pointer(T) ? 'p' : __is_floating_point(T) ? 'f' : __is_integral(T) || __is_enum(T) ? 'i' : '?';
+constexpr char KIND = __is_pointer(T) ? 'p' : __is_floating_point(T) ? 'f'
+    : __is_integral(T) || __is_enum(T) ? 'i' : '?';
 
 template <class T> constexpr Description<T, 0> describe(T* variable) { return {variable}; }
 

@@ -7,13 +7,13 @@
 
 template <class T, unsigned _N> struct HIP_vector_type;
 
-#define __ROCPROF_VECTOR_MEMBERS(_N)                                                      \
-  typedef T value_type;                                                                  \
-  HIP_vector_type() = default;                                                           \
-  __ROCPROF_BOTH T& operator[](unsigned long i) { return (&x)[i]; }                      \
-  __ROCPROF_BOTH const T& operator[](unsigned long i) const { return (&x)[i]; }          \
+#define __ROCPROF_VECTOR_MEMBERS(_N)                                                                  \
+  typedef T value_type;                                                                               \
+  HIP_vector_type() = default;                                                                        \
+  __ROCPROF_BOTH T& operator[](unsigned long i) { return (&x)[i]; }                                   \
+  __ROCPROF_BOTH const T& operator[](unsigned long i) const { return (&x)[i]; }                       \
   template <class _U> __ROCPROF_BOTH explicit HIP_vector_type(const HIP_vector_type<_U, _N>& other) { \
-    for (unsigned i = 0; i < _N; ++i) (*this)[i] = T(other[i]);                           \
+    for (unsigned i = 0; i < _N; ++i) (*this)[i] = T(other[i]);                                       \
   }
 
 template <class T> struct HIP_vector_type<T, 1> {
@@ -49,22 +49,22 @@ template <class T> struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
 #define __ROCPROF_FOR_VECTORS template <class T, unsigned _N> __ROCPROF_BOTH
 
 // Element by element, with a scalar allowed on either side.
-#define __ROCPROF_VECTOR_OPERATOR(op)                                                                  \
+#define __ROCPROF_VECTOR_OPERATOR(op)                                                                      \
   __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR& operator op##=(__ROCPROF_VECTOR& a, const __ROCPROF_VECTOR& b) { \
-    for (unsigned i = 0; i < _N; ++i) a[i] op## = b[i];                                                 \
-    return a;                                                                                          \
-  }                                                                                                    \
-  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR& operator op##=(__ROCPROF_VECTOR& a, __rocprof::same<T> b) {  \
-    return a op## = __ROCPROF_VECTOR(b);                                                               \
-  }                                                                                                    \
-  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__ROCPROF_VECTOR a, const __ROCPROF_VECTOR& b) {  \
-    return a op## = b;                                                                                 \
-  }                                                                                                    \
-  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__ROCPROF_VECTOR a, __rocprof::same<T> b) {       \
-    return a op## = b;                                                                                 \
-  }                                                                                                    \
-  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__rocprof::same<T> a, const __ROCPROF_VECTOR& b) { \
-    return __ROCPROF_VECTOR(a) op b;                                                                   \
+    for (unsigned i = 0; i < _N; ++i) a[i] op## = b[i];                                                    \
+    return a;                                                                                              \
+  }                                                                                                        \
+  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR& operator op##=(__ROCPROF_VECTOR& a, __rocprof::same<T> b) {      \
+    return a op## = __ROCPROF_VECTOR(b);                                                                   \
+  }                                                                                                        \
+  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__ROCPROF_VECTOR a, const __ROCPROF_VECTOR& b) {      \
+    return a op## = b;                                                                                     \
+  }                                                                                                        \
+  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__ROCPROF_VECTOR a, __rocprof::same<T> b) {           \
+    return a op## = b;                                                                                     \
+  }                                                                                                        \
+  __ROCPROF_FOR_VECTORS __ROCPROF_VECTOR operator op(__rocprof::same<T> a, const __ROCPROF_VECTOR& b) {    \
+    return __ROCPROF_VECTOR(a) op b;                                                                       \
   }
 
 __ROCPROF_VECTOR_OPERATOR(+)
@@ -96,14 +96,16 @@ __ROCPROF_FOR_VECTORS bool operator!=(const __ROCPROF_VECTOR& a, const __ROCPROF
 }
 
 // Each maker is a template so that the compiler builds only the types that a program uses.
-#define __ROCPROF_MAKER(name, T, _N)                                                                  \
-  typedef HIP_vector_type<T, _N> name##_N;                                                             \
-  template <class... Parts, class _V = typename __rocprof::enable_if<sizeof...(Parts) == _N, name##_N>::type> \
-  __ROCPROF_BOTH constexpr _V make_##name##_N(Parts... parts) {                                        \
-    return _V((T)parts...);                                                                           \
+#define __ROCPROF_MAKER(name, T, _N)                                                          \
+  typedef HIP_vector_type<T, _N> name##_N;                                                    \
+  template <class... Parts,                                                                   \
+            class _V = typename __rocprof::enable_if<sizeof...(Parts) == _N, name##_N>::type> \
+  __ROCPROF_BOTH constexpr _V make_##name##_N(Parts... parts) {                               \
+    return _V((T)parts...);                                                                   \
   }
-#define __ROCPROF_VECTORS(name, T) \
-  __ROCPROF_MAKER(name, T, 1) __ROCPROF_MAKER(name, T, 2) __ROCPROF_MAKER(name, T, 3) __ROCPROF_MAKER(name, T, 4)
+#define __ROCPROF_VECTORS(name, T)                                                    \
+  __ROCPROF_MAKER(name, T, 1) __ROCPROF_MAKER(name, T, 2) __ROCPROF_MAKER(name, T, 3) \
+  __ROCPROF_MAKER(name, T, 4)
 
 __ROCPROF_VECTORS(char, char)
 __ROCPROF_VECTORS(uchar, unsigned char)

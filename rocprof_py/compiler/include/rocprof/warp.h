@@ -71,13 +71,22 @@ template <class T> __ROCPROF_DEVICE T __shfl_xor(T value, int bits, int width = 
 }
 
 // AMD's own names for single instructions.
-__ROCPROF_DEVICE unsigned __mbcnt_lo(unsigned mask, unsigned add) { return __builtin_amdgcn_mbcnt_lo(mask, add); }
-__ROCPROF_DEVICE unsigned __mbcnt_hi(unsigned mask, unsigned add) { return __builtin_amdgcn_mbcnt_hi(mask, add); }
-__ROCPROF_DEVICE unsigned __hip_ds_bpermute(int byte, unsigned x) { return __builtin_amdgcn_ds_bpermute(byte, x); }
-__ROCPROF_DEVICE unsigned __hip_ds_permute(int byte, unsigned x) { return __builtin_amdgcn_ds_permute(byte, x); }
+__ROCPROF_DEVICE unsigned __mbcnt_lo(unsigned mask, unsigned add) {
+  return __builtin_amdgcn_mbcnt_lo(mask, add);
+}
+__ROCPROF_DEVICE unsigned __mbcnt_hi(unsigned mask, unsigned add) {
+  return __builtin_amdgcn_mbcnt_hi(mask, add);
+}
+__ROCPROF_DEVICE unsigned __hip_ds_bpermute(int byte, unsigned x) {
+  return __builtin_amdgcn_ds_bpermute(byte, x);
+}
+__ROCPROF_DEVICE unsigned __hip_ds_permute(int byte, unsigned x) {
+  return __builtin_amdgcn_ds_permute(byte, x);
+}
 #define __hip_ds_swizzle __builtin_amdgcn_ds_swizzle
 #define __hip_move_dpp __builtin_amdgcn_mov_dpp
-#define __ROCPROF_ON_BITS(x, call) __rocprof::bit_cast<float>(({ const int __bits = __rocprof::bit_cast<int, float>(x); call; }))
+#define __ROCPROF_ON_BITS(x, call) \
+  __rocprof::bit_cast<float>(({ const int __bits = __rocprof::bit_cast<int, float>(x); call; }))
 #define __hip_ds_bpermutef(byte, x) __ROCPROF_ON_BITS(x, __hip_ds_bpermute(byte, __bits))
 #define __hip_ds_permutef(byte, x) __ROCPROF_ON_BITS(x, __hip_ds_permute(byte, __bits))
 #define __hip_ds_swizzlef(x, pattern) __ROCPROF_ON_BITS(x, __hip_ds_swizzle(__bits, pattern))
@@ -102,11 +111,11 @@ template <class T> __ROCPROF_DEVICE unsigned long long __match_all(T value, int*
 }
 
 // As in ROCm, a mask of 32 bits is refused: it would leave out half of the wave.
-#define __ROCPROF_WITH_MASK(name, result)                                                   \
+#define __ROCPROF_WITH_MASK(name, result)                                                                   \
   template <class Mask, class... Arguments> __ROCPROF_DEVICE auto name##_sync(Mask mask, Arguments... rest) \
-      -> decltype(name(rest...)) {                                                          \
-    static_assert(sizeof(Mask) == 8, "The mask must be a 64-bit integer: a wave has 64 lanes."); \
-    return result;                                                                          \
+      -> decltype(name(rest...)) {                                                                          \
+    static_assert(sizeof(Mask) == 8, "The mask must be a 64-bit integer: a wave has 64 lanes.");            \
+    return result;                                                                                          \
   }
 
 __ROCPROF_WITH_MASK(__shfl, __shfl(rest...))
@@ -119,9 +128,9 @@ __ROCPROF_WITH_MASK(__all, (~__ballot(rest...) & __activemask() & mask) == 0)
 __ROCPROF_WITH_MASK(__match_any, __match_any(rest...) & mask)
 __ROCPROF_WITH_MASK(__match_all, __match_all(rest...) & mask)
 
-#define __ROCPROF_REDUCTION(name, expression)                                                   \
+#define __ROCPROF_REDUCTION(name, expression)                                                      \
   template <class T> __ROCPROF_DEVICE T __reduce_##name##_sync(unsigned long long mask, T value) { \
-    return __rocprof::fold_lanes(mask, value, [](T a, T b) { return expression; });             \
+    return __rocprof::fold_lanes(mask, value, [](T a, T b) { return expression; });                \
   }
 
 __ROCPROF_REDUCTION(add, a + b)

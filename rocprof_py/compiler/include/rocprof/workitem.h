@@ -14,17 +14,17 @@ __ROCPROF_DEVICE unsigned workgroup_count(int axis) {
 
 }  // namespace __rocprof
 
-#define __ROCPROF_COORDINATES(name, get_x, get_y, get_z)                        \
-  struct __rocprof_##name {                                                     \
-    static __ROCPROF_DEVICE unsigned __x() { return get_x; }                    \
-    static __ROCPROF_DEVICE unsigned __y() { return get_y; }                    \
-    static __ROCPROF_DEVICE unsigned __z() { return get_z; }                    \
-    __declspec(property(get = __x)) unsigned x;                                 \
-    __declspec(property(get = __y)) unsigned y;                                 \
-    __declspec(property(get = __z)) unsigned z;                                 \
-    __ROCPROF_DEVICE operator dim3() const { return dim3(x, y, z); }            \
-    __ROCPROF_DEVICE operator uint3() const { return uint3(x, y, z); }          \
-  };                                                                            \
+#define __ROCPROF_COORDINATES(name, get_x, get_y, get_z)               \
+  struct __rocprof_##name {                                            \
+    static __ROCPROF_DEVICE unsigned __x() { return get_x; }           \
+    static __ROCPROF_DEVICE unsigned __y() { return get_y; }           \
+    static __ROCPROF_DEVICE unsigned __z() { return get_z; }           \
+    __declspec(property(get = __x)) unsigned x;                        \
+    __declspec(property(get = __y)) unsigned y;                        \
+    __declspec(property(get = __z)) unsigned z;                        \
+    __ROCPROF_DEVICE operator dim3() const { return dim3(x, y, z); }   \
+    __ROCPROF_DEVICE operator uint3() const { return uint3(x, y, z); } \
+  };                                                                   \
   extern const __device__ __attribute__((weak)) __rocprof_##name name;
 
 __ROCPROF_COORDINATES(threadIdx, __builtin_amdgcn_workitem_id_x(), __builtin_amdgcn_workitem_id_y(),

@@ -18,25 +18,26 @@ typedef enum {
 } memory_scope;
 
 // OpenCL 1's atomics work on plain integers. Its extensions spell them atom_.
-#define __CL_OLD_ATOMIC(T, space, prefix, name, builtin)                                        \
-  __CL T prefix##name(volatile space T* p, T value) {                                           \
+#define __CL_OLD_ATOMIC(T, space, prefix, name, builtin)                                           \
+  __CL T prefix##name(volatile space T* p, T value) {                                              \
     return __scoped_atomic_##builtin((space T*)p, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); \
   }
 
-#define __CL_OLD_ATOMICS_IN(T, space, prefix)                                                   \
-  __CL_OLD_ATOMIC(T, space, prefix, add, fetch_add) __CL_OLD_ATOMIC(T, space, prefix, sub, fetch_sub) \
-  __CL_OLD_ATOMIC(T, space, prefix, min, fetch_min) __CL_OLD_ATOMIC(T, space, prefix, max, fetch_max) \
-  __CL_OLD_ATOMIC(T, space, prefix, and, fetch_and) __CL_OLD_ATOMIC(T, space, prefix, or, fetch_or)   \
+#define __CL_OLD_ATOMICS_IN(T, space, prefix)                                                           \
+  __CL_OLD_ATOMIC(T, space, prefix, add, fetch_add) __CL_OLD_ATOMIC(T, space, prefix, sub, fetch_sub)   \
+  __CL_OLD_ATOMIC(T, space, prefix, min, fetch_min) __CL_OLD_ATOMIC(T, space, prefix, max, fetch_max)   \
+  __CL_OLD_ATOMIC(T, space, prefix, and, fetch_and) __CL_OLD_ATOMIC(T, space, prefix, or, fetch_or)     \
   __CL_OLD_ATOMIC(T, space, prefix, xor, fetch_xor) __CL_OLD_ATOMIC(T, space, prefix, xchg, exchange_n) \
-  __CL T prefix##inc(volatile space T* p) { return prefix##add(p, (T)1); }                      \
-  __CL T prefix##dec(volatile space T* p) { return prefix##sub(p, (T)1); }                      \
-  __CL T prefix##cmpxchg(volatile space T* p, T expected, T value) {                            \
-    __scoped_atomic_compare_exchange_n((space T*)p, &expected, value, false, __ATOMIC_RELAXED,  \
-                                       __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);                \
-    return expected;                                                                            \
+  __CL T prefix##inc(volatile space T* p) { return prefix##add(p, (T)1); }                              \
+  __CL T prefix##dec(volatile space T* p) { return prefix##sub(p, (T)1); }                              \
+  __CL T prefix##cmpxchg(volatile space T* p, T expected, T value) {                                    \
+    __scoped_atomic_compare_exchange_n((space T*)p, &expected, value, false, __ATOMIC_RELAXED,          \
+                                       __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);                        \
+    return expected;                                                                                    \
   }
 
-#define __CL_OLD_ATOMICS(T, prefix) __CL_OLD_ATOMICS_IN(T, __global, prefix) __CL_OLD_ATOMICS_IN(T, __local, prefix)
+#define __CL_OLD_ATOMICS(T, prefix) \
+  __CL_OLD_ATOMICS_IN(T, __global, prefix) __CL_OLD_ATOMICS_IN(T, __local, prefix)
 __CL_OLD_ATOMICS(int, atomic_)
 __CL_OLD_ATOMICS(uint, atomic_)
 __CL_OLD_ATOMICS(int, atom_)
@@ -44,9 +45,9 @@ __CL_OLD_ATOMICS(uint, atom_)
 __CL_OLD_ATOMICS(long, atom_)
 __CL_OLD_ATOMICS(ulong, atom_)
 
-#define __CL_EXCHANGE_FLOAT(space)                                                              \
-  __CL float atomic_xchg(volatile space float* p, float value) {                                \
-    return __CL_AS(atomic_xchg((volatile space int*)p, __CL_AS(value, int)), float);            \
+#define __CL_EXCHANGE_FLOAT(space)                                                   \
+  __CL float atomic_xchg(volatile space float* p, float value) {                     \
+    return __CL_AS(atomic_xchg((volatile space int*)p, __CL_AS(value, int)), float); \
   }
 __CL_EXCHANGE_FLOAT(__global)
 __CL_EXCHANGE_FLOAT(__local)
@@ -86,17 +87,17 @@ __CL_EXCHANGE_FLOAT(__local)
   atomic_compare_exchange_weak_explicit(p, expected, x, memory_order_seq_cst, memory_order_seq_cst)
 
 // Macros serve every element type and address space at once.
-#define __CL_VLOAD(N, offset, p)                                                         \
-  ({                                                                                     \
-    const __auto_type __from = (p) + N * (size_t)(offset);                               \
-    __typeof__(__cl_value(*__from)) __attribute__((ext_vector_type(N))) __vector;        \
-    _Pragma("unroll") for (int __i = 0; __i < N; ++__i) __vector[__i] = __from[__i];     \
-    __vector;                                                                            \
+#define __CL_VLOAD(N, offset, p)                                                     \
+  ({                                                                                 \
+    const __auto_type __from = (p) + N * (size_t)(offset);                           \
+    __typeof__(__cl_value(*__from)) __attribute__((ext_vector_type(N))) __vector;    \
+    _Pragma("unroll") for (int __i = 0; __i < N; ++__i) __vector[__i] = __from[__i]; \
+    __vector;                                                                        \
   })
-#define __CL_VSTORE(N, vector, offset, p)                                                \
-  ({                                                                                     \
-    const __auto_type __vector_to_store = (vector);                                      \
-    const __auto_type __to = (p) + N * (size_t)(offset);                                 \
+#define __CL_VSTORE(N, vector, offset, p)                                                   \
+  ({                                                                                        \
+    const __auto_type __vector_to_store = (vector);                                         \
+    const __auto_type __to = (p) + N * (size_t)(offset);                                    \
     _Pragma("unroll") for (int __i = 0; __i < N; ++__i) __to[__i] = __vector_to_store[__i]; \
   })
 

@@ -23,13 +23,14 @@ typedef __INTPTR_TYPE__ intptr_t;
 typedef __UINTPTR_TYPE__ uintptr_t;
 
 // F(N, ...) for each width of vector, and for scalars too, whose N is empty.
-#define __CL_VECTORS(F, ...) F(2, __VA_ARGS__) F(3, __VA_ARGS__) F(4, __VA_ARGS__) F(8, __VA_ARGS__) F(16, __VA_ARGS__)
+#define __CL_VECTORS(F, ...) \
+  F(2, __VA_ARGS__) F(3, __VA_ARGS__) F(4, __VA_ARGS__) F(8, __VA_ARGS__) F(16, __VA_ARGS__)
 #define __CL_WIDTHS(F, ...) F(, __VA_ARGS__) __CL_VECTORS(F, __VA_ARGS__)
 
 // F(type, signed type of its size, unsigned type of its size, ...)
-#define __CL_INTEGERS(F, ...)                                                                          \
+#define __CL_INTEGERS(F, ...)                                                                               \
   F(char, char, uchar, __VA_ARGS__) F(uchar, char, uchar, __VA_ARGS__) F(short, short, ushort, __VA_ARGS__) \
-  F(ushort, short, ushort, __VA_ARGS__) F(int, int, uint, __VA_ARGS__) F(uint, int, uint, __VA_ARGS__) \
+  F(ushort, short, ushort, __VA_ARGS__) F(int, int, uint, __VA_ARGS__) F(uint, int, uint, __VA_ARGS__)      \
   F(long, long, ulong, __VA_ARGS__) F(ulong, long, ulong, __VA_ARGS__)
 #define __CL_FLOATS(F, ...) F(float, int, uint, __VA_ARGS__) F(double, long, ulong, __VA_ARGS__)
 #define __CL_TYPES(F, ...) __CL_INTEGERS(F, __VA_ARGS__) __CL_FLOATS(F, __VA_ARGS__)
@@ -112,16 +113,17 @@ __CL void __cl_link_printf(bool never) {
 #define __CL_CAST(x, T) ((T)(x))
 #define __CL_CAST_VECTOR(x, T) __builtin_convertvector((x), T)
 
-#define __CL_SATURATE(x, T, low, high)                                                               \
-  ({                                                                                                 \
-    const __auto_type __one = (x);                                                                   \
-    (T)(__one > 0 ? (__one >= (ulong)(high) ? (T)(high) : (T)__one)                                  \
-                  : __one < 0 ? (__one <= (long)(low) ? (T)(low) : (T)__one) : (T)0);                \
+#define __CL_SATURATE(x, T, low, high)                                                \
+  ({                                                                                  \
+    const __auto_type __one = (x);                                                    \
+    (T)(__one > 0 ? (__one >= (ulong)(high) ? (T)(high) : (T)__one)                   \
+                  : __one < 0 ? (__one <= (long)(low) ? (T)(low) : (T)__one) : (T)0); \
   })
-#define __CL_SATURATE_VECTOR(x, T, N, low, high)                                                     \
-  ({                                                                                                 \
-    const __auto_type __many = (x);                                                                  \
-    T##N __result;                                                                                   \
-    _Pragma("unroll") for (int __i = 0; __i < N; ++__i) __result[__i] = __CL_SATURATE(__many[__i], T, low, high); \
-    __result;                                                                                        \
+#define __CL_SATURATE_VECTOR(x, T, N, low, high)                  \
+  ({                                                              \
+    const __auto_type __many = (x);                               \
+    T##N __result;                                                \
+    _Pragma("unroll") for (int __i = 0; __i < N; ++__i)           \
+        __result[__i] = __CL_SATURATE(__many[__i], T, low, high); \
+    __result;                                                     \
   })

@@ -3,7 +3,8 @@
 
 #define __CL_AXIS(name, x, y, z, beyond) \
   __CL size_t name(uint axis) { return axis == 0 ? (x) : axis == 1 ? (y) : axis == 2 ? (z) : beyond; }
-#define __CL_HIDDEN(T, offset) (*(__constant T*)((__constant char*)__builtin_amdgcn_implicitarg_ptr() + offset))
+#define __CL_HIDDEN(T, offset) \
+  (*(__constant T*)((__constant char*)__builtin_amdgcn_implicitarg_ptr() + offset))
 
 __CL_AXIS(get_local_id, __builtin_amdgcn_workitem_id_x(), __builtin_amdgcn_workitem_id_y(),
           __builtin_amdgcn_workitem_id_z(), 0)
@@ -17,7 +18,9 @@ __CL uint get_work_dim(void) { return __CL_HIDDEN(ushort, 64); }
 __CL size_t get_global_offset(uint axis) { return 0; }
 __CL size_t get_enqueued_local_size(uint axis) { return get_local_size(axis); }
 __CL size_t get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
-__CL size_t get_global_id(uint axis) { return (uint)(get_group_id(axis) * get_local_size(axis) + get_local_id(axis)); }
+__CL size_t get_global_id(uint axis) {
+  return (uint)(get_group_id(axis) * get_local_size(axis) + get_local_id(axis));
+}
 
 __CL size_t get_local_linear_id(void) {
   return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
@@ -72,50 +75,52 @@ __CL ulong __cl_read_lane(ulong x, uint lane) {
 __CL_EXTERN __local ulong* __rocprof_wave_slots(void);
 
 #define __CL_ADD(a, b) ((a) + (b))
-#define __CL_COLLECTIVES(T, name, combine, identity)                                             \
-  __CL T sub_group_scan_inclusive_##name(T x) {                                                  \
-    for (uint lane = get_sub_group_local_id(), step = 1; step < 64; step *= 2) {                 \
-      const T lower = sub_group_broadcast(x, lane - step);                                       \
-      if (lane >= step) x = combine(lower, x);                                                   \
-    }                                                                                            \
-    return x;                                                                                    \
-  }                                                                                              \
-  __CL T sub_group_scan_exclusive_##name(T x) {                                                  \
-    x = sub_group_broadcast(sub_group_scan_inclusive_##name(x), get_sub_group_local_id() - 1);   \
-    return get_sub_group_local_id() ? x : identity;                                              \
-  }                                                                                              \
-  __CL T sub_group_reduce_##name(T x) {                                                          \
-    return sub_group_broadcast(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1);    \
-  }                                                                                              \
-  __CL T __cl_first_waves_##name(T x, uint waves) {                                              \
-    *(__local T*)(__rocprof_wave_slots() + get_sub_group_id()) = sub_group_reduce_##name(x);     \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                \
-    T total = identity;                                                                          \
+#define __CL_COLLECTIVES(T, name, combine, identity)                                                    \
+  __CL T sub_group_scan_inclusive_##name(T x) {                                                         \
+    for (uint lane = get_sub_group_local_id(), step = 1; step < 64; step *= 2) {                        \
+      const T lower = sub_group_broadcast(x, lane - step);                                              \
+      if (lane >= step) x = combine(lower, x);                                                          \
+    }                                                                                                   \
+    return x;                                                                                           \
+  }                                                                                                     \
+  __CL T sub_group_scan_exclusive_##name(T x) {                                                         \
+    x = sub_group_broadcast(sub_group_scan_inclusive_##name(x), get_sub_group_local_id() - 1);          \
+    return get_sub_group_local_id() ? x : identity;                                                     \
+  }                                                                                                     \
+  __CL T sub_group_reduce_##name(T x) {                                                                 \
+    return sub_group_broadcast(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1);           \
+  }                                                                                                     \
+  __CL T __cl_first_waves_##name(T x, uint waves) {                                                     \
+    *(__local T*)(__rocprof_wave_slots() + get_sub_group_id()) = sub_group_reduce_##name(x);            \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                       \
+    T total = identity;                                                                                 \
     for (uint i = 0; i < waves; ++i) total = combine(total, *(__local T*)(__rocprof_wave_slots() + i)); \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                \
-    return total;                                                                                \
-  }                                                                                              \
-  __CL T work_group_reduce_##name(T x) { return __cl_first_waves_##name(x, get_num_sub_groups()); } \
-  __CL T work_group_scan_inclusive_##name(T x) {                                                 \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                       \
+    return total;                                                                                       \
+  }                                                                                                     \
+  __CL T work_group_reduce_##name(T x) { return __cl_first_waves_##name(x, get_num_sub_groups()); }     \
+  __CL T work_group_scan_inclusive_##name(T x) {                                                        \
     return combine(__cl_first_waves_##name(x, get_sub_group_id()), sub_group_scan_inclusive_##name(x)); \
-  }                                                                                              \
-  __CL T work_group_scan_exclusive_##name(T x) {                                                 \
+  }                                                                                                     \
+  __CL T work_group_scan_exclusive_##name(T x) {                                                        \
     return combine(__cl_first_waves_##name(x, get_sub_group_id()), sub_group_scan_exclusive_##name(x)); \
   }
 
-#define __CL_GROUP_FUNCTIONS(T, U, lowest, highest)                                              \
+#define __CL_GROUP_FUNCTIONS(T, U, lowest, highest)                                                      \
   __CL T sub_group_broadcast(T x, uint lane) { return __CL_AS(__cl_read_lane(__CL_AS(x, U), lane), T); } \
-  __CL T sub_group_shuffle(T x, uint lane) { return sub_group_broadcast(x, lane); }              \
-  __CL T sub_group_shuffle_xor(T x, uint bits) { return sub_group_broadcast(x, get_sub_group_local_id() ^ bits); } \
-  __CL T work_group_broadcast(T x, size_t id) {                                                  \
-    if (get_local_linear_id() == id) *(__local T*)__rocprof_wave_slots() = x;                    \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                \
-    x = *(__local T*)__rocprof_wave_slots();                                                     \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                \
-    return x;                                                                                    \
-  }                                                                                              \
-  __CL_COLLECTIVES(T, add, __CL_ADD, 0)                                                          \
-  __CL_COLLECTIVES(T, min, min, highest)                                                         \
+  __CL T sub_group_shuffle(T x, uint lane) { return sub_group_broadcast(x, lane); }                      \
+  __CL T sub_group_shuffle_xor(T x, uint bits) {                                                         \
+    return sub_group_broadcast(x, get_sub_group_local_id() ^ bits);                                      \
+  }                                                                                                      \
+  __CL T work_group_broadcast(T x, size_t id) {                                                          \
+    if (get_local_linear_id() == id) *(__local T*)__rocprof_wave_slots() = x;                            \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
+    x = *(__local T*)__rocprof_wave_slots();                                                             \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
+    return x;                                                                                            \
+  }                                                                                                      \
+  __CL_COLLECTIVES(T, add, __CL_ADD, 0)                                                                  \
+  __CL_COLLECTIVES(T, min, min, highest)                                                                 \
   __CL_COLLECTIVES(T, max, max, lowest)
 
 __CL_GROUP_FUNCTIONS(int, uint, INT_MIN, INT_MAX)
@@ -129,12 +134,12 @@ __CL int work_group_any(int predicate) { return work_group_reduce_max((int)(pred
 __CL int work_group_all(int predicate) { return !work_group_any(!predicate); }
 
 // The copy is done by the time the call returns, so waiting for it is only a barrier.
-#define async_work_group_strided_copy(to, from, count, stride, event)                            \
-  ({                                                                                             \
-    const bool __gather = sizeof(&*(to)) < sizeof(&*(from));                                     \
-    for (size_t __i = get_local_linear_id(); __i < (count); __i += __cl_group_size())            \
-      (to)[__gather ? __i : __i * (stride)] = (from)[__gather ? __i * (stride) : __i];           \
-    (event_t)(event);                                                                            \
+#define async_work_group_strided_copy(to, from, count, stride, event)                  \
+  ({                                                                                   \
+    const bool __gather = sizeof(&*(to)) < sizeof(&*(from));                           \
+    for (size_t __i = get_local_linear_id(); __i < (count); __i += __cl_group_size())  \
+      (to)[__gather ? __i : __i * (stride)] = (from)[__gather ? __i * (stride) : __i]; \
+    (event_t)(event);                                                                  \
   })
 #define async_work_group_copy(to, from, count, event) async_work_group_strided_copy(to, from, count, 1, event)
 #define wait_group_events(count, events) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
