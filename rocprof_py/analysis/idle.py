@@ -24,6 +24,7 @@ CAUSES = [
     "before unselected work",
 ]
 HOST_WAIT, KERNEL_WAIT, DEPENDENCY, OTHER, UNKNOWN, EDGE, UNSELECTED = range(len(CAUSES))
+_GAPS_AT_ONCE = 1 << 20
 HOST_CODE = "host code"
 
 
@@ -76,17 +77,19 @@ def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Ca
     """The call and the range that were open on the launching thread in the middle of the chosen gaps."""
     work = operations.of(trace).all
     whole = work.trace
-    threads = work.threads(gaps.following[chosen])
-    middle = gaps.begin[chosen] + (gaps.end[chosen] - gaps.begin[chosen]) // 2
 
     def open_at(*layers: tuple[str, columns.Mask], otherwise: str | None) -> pd.Categorical:
         found = np.full(len(chosen), -1, np.int32)
         strings: list[str] = []
         for table, eligible in layers:
             if eligible.any():
-                row = links.enclosing(whole.tables[table], eligible, threads, middle, ("rank", "pid", "tid"))
                 indices, names = columns.codes(whole.tables[table]["name"])
-                found = np.where((found < 0) & (row >= 0), indices[row] + len(strings), found)
+                for start in range(0, len(chosen), _GAPS_AT_ONCE):
+                    part, own = chosen[start : start + _GAPS_AT_ONCE], found[start : start + _GAPS_AT_ONCE]
+                    middle = gaps.begin[part] + (gaps.end[part] - gaps.begin[part]) // 2
+                    threads = work.threads(gaps.following[part])
+                    row = links.enclosing(whole.tables[table], eligible, threads, middle, tuple(threads))
+                    np.copyto(own, indices[row] + len(strings), where=(own < 0) & (row >= 0))
                 strings += names
         return (
             frames.labels(np.where(found < 0, len(strings), found), [*strings, otherwise])

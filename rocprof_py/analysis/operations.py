@@ -52,19 +52,15 @@ class Operations:
 
     def column(self, name: str, missing: int = -1) -> Ints:
         parts = [self.trace.tables[table][name] for table in _TABLES]
-        values = (
-            {value for part in parts for value in part.unique().to_pylist()}
-            if name in ("rank", "pid", "tid")
-            else ()
-        )
+        values = {value for part in parts for value in part.unique().to_pylist()}
         if len(values) == 1:
             (only,) = values
             return np.broadcast_to(np.int64(missing if only is None else only), len(self))
         return self.arranged(*(ints(part, missing) for part in parts))
 
-    def threads(self, rows: Ints) -> pa.Table:
-        """The launching threads of some operations, as a table for `links.enclosing`."""
-        return pa.table({key: self.column(key)[rows] for key in ("rank", "pid", "tid")})
+    def threads(self, rows: Ints) -> dict[str, Ints]:
+        """The launching threads of some operations."""
+        return {key: columns.picked(self.column(key), rows) for key in ("rank", "pid", "tid")}
 
     @cached_property
     def names(self) -> tuple[npt.NDArray[np.int32], list[str]]:
@@ -92,12 +88,8 @@ class Operations:
 
     def streams(self) -> Ints:
         """A number per stream, or per queue where the trace has no streams."""
-        stream = self.arranged(
-            *(
-                ints(columns.first_of(self.trace.tables[t]["stream"], self.trace.tables[t]["queue"]))
-                for t in _TABLES
-            )
-        )
+        has_streams = any(not columns.is_absent(self.trace.tables[table]["stream"]) for table in _TABLES)
+        stream = self.column("stream" if has_streams else "queue")
         gpu = np.repeat(
             np.arange(len(self.gpus), dtype=np.int32), [rows.stop - rows.start for *_, rows in self.gpus]
         )

@@ -49,7 +49,7 @@ def _instances(trace: TraceData, kind: str) -> pd.DataFrame:
     sums = {name: np.zeros(ranges.num_rows, np.int64) for name in (*weights, "self_ns")}
     for eligible, by in ((~any_thread, ("rank", "pid", "tid")), (any_thread, ("rank", "pid"))):
         candidates = np.flatnonzero(eligible)
-        sides = [ints(ranges[key])[candidates] for key in by], [ints(threads[key]) for key in by]
+        sides = [ints(ranges[key])[candidates] for key in by], [threads[key] for key in by]
         for own_ranges, own_work in columns.groups_of_both(*sides):
             own_ranges, own_work = (
                 candidates[own_ranges],

@@ -14,6 +14,7 @@ from rocprof_py.analysis import (
     critical_path,
     findings,
     gpus,
+    hotspots,
     idle,
     job,
     launches,
@@ -89,6 +90,15 @@ def summarise(trace: TraceData) -> Summary:
         occupancy=lambda: occupancy.occupancy(trace).dropna(subset="limiter"),
     )
     return _with_job(summary, job.of(trace)) if len(trace.ranks) > 1 else summary
+
+
+def of_hotspots(trace: TraceData, *, isa: bool) -> Summary:
+    summary = described(trace)
+    summary.tables["lines"] = hotspots.by_line(trace)
+    if isa:
+        summary.tables["instructions"] = hotspots.by_instruction(trace)
+    in_kernels = trace.replace(api=trace.api[:0], copies=trace.copies[:0], scope=None)
+    return summary.ask(findings=lambda: findings.findings(in_kernels), kernels=lambda: stats.stats(trace))
 
 
 def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:

@@ -12,17 +12,22 @@ from rocprof_py.errors import RocprofError
 if TYPE_CHECKING:
     from rocprof_py.api.trace import Trace
 
-_USAGE = "%%rocprof [-o VARIABLE] [COUNTER | COUNTER_FILE | standard | roofline | memory | everything]..."
+_USAGE = (
+    "%%rocprof [-o VARIABLE] [--hotspots] [COUNTER | COUNTER_FILE | standard | roofline | memory | "
+    "everything]..."
+)
 
 
 def load_ipython_extension(shell: Any) -> None:
     def rocprof(line: str, cell: str) -> Trace | None:
         """Profile the cell on the simulated GPU and show its trace.
 
-        Name any counters, counter files or ready-made sets. `-o NAME` also keeps the trace in a variable.
+        Name any counters, counter files or ready-made sets. `-o NAME` also keeps the trace in a variable,
+        and `--hotspots` shows the cost of each source line.
         """
         options = _parsed(line)
-        with profile([name for word in options.counters for name in word.split(",") if name]) as run:
+        counters = [name for word in options.counters for name in word.split(",") if name]
+        with profile(counters, hotspots=options.hotspots) as run:
             # As a cell of its own, so that the source of kernels defined in it can be found.
             outcome = shell.run_cell(cell)
         if options.o:
@@ -36,6 +41,7 @@ def load_ipython_extension(shell: Any) -> None:
 def _parsed(line: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     parser.add_argument("-o")
+    parser.add_argument("--hotspots", action="store_true")
     parser.add_argument("-i", action="store_true")  # rocprof's flag before a counter file is not needed.
     try:
         options, counters = parser.parse_known_args(shlex.split(line))

@@ -15,6 +15,7 @@ from rocprof_py.analysis import (
     critical_path,
     findings,
     frames,
+    hotspots,
     idle,
     job,
     launches,
@@ -187,6 +188,10 @@ class Trace:
         """The waves per CU that each resource allows, and which one limits them."""
         return occupancy.occupancy(self._data).copy()
 
+    def hotspots(self, isa: bool = False) -> pd.DataFrame:
+        """Time and traffic by source line, or with `isa` by instruction, the costliest first."""
+        return (hotspots.by_instruction if isa else hotspots.by_line)(self._data).copy()
+
     def ranks(self) -> pd.DataFrame:
         """Each rank's useful and waiting time, and whether it is a straggler."""
         return job.of(self._data).ranks()
@@ -243,4 +248,6 @@ class Trace:
         return f"<Trace: {', '.join([*tables.marks(described), *tables.facts(described)]) or 'empty'}>"
 
     def _repr_html_(self) -> str:
-        return page.card(summary.described(self._data).ask(findings=self.findings, kernels=self.stats))
+        return page.card(
+            summary.described(self._data).ask(findings=self.findings, kernels=self.stats), self._data
+        )

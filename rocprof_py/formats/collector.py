@@ -68,7 +68,7 @@ class Collector:
             wanted = pa.array(columns.matches(table["name"], READ_ARGS.search))
             args = pc.if_else(wanted, table["args"].cast(pa.string()), None)
             table = columns.with_columns(table, args=args.dictionary_encode())
-        self._parts[name].append(table)
+        self._parts[name].append(columns.compacted(table))
 
     def add_row(self, name: str, row: dict[str, Any]) -> None:
         self._rows[name].append(row)

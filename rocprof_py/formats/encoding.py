@@ -58,17 +58,9 @@ def write_rows(file: IO[bytes], rows: Piece, count: int) -> None:
         file.write(payload(columns.whole(rows)))
 
 
-def constant(column: Array) -> int | None:
-    """The value of an integer column that has only one. Such columns are common and quick to write."""
-    if column.null_count or not len(column) or not pa.types.is_integer(column.type):
-        return None
-    values = np.asarray(column)
-    return int(values[0]) if values[0] == values[-1] and (values == values[0]).all() else None
-
-
 def plain(column: Array) -> Piece:
     """Integers in decimal, booleans as in JSON and text as it is."""
-    if (value := constant(column)) is not None:
+    if (value := columns.constant(column)) is not None:
         return str(value)
     return columns.whole(column.cast(pa.string()))
 

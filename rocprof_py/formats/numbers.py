@@ -17,7 +17,7 @@ from rocprof_py.formats.source import Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Mask
 from rocprof_py.trace.model import make_table
-from rocprof_py.trace.schema import COLUMNS, TEXT, TIME_COLUMNS
+from rocprof_py.trace.schema import COLUMNS, REAL, TEXT, TIME_COLUMNS
 
 _MISSING = frozenset(
     {"", "-", "none", "null", "nan", "-nan", "na", "n/a", "#n/a", "inf", "-inf", "nil", "(nil)"}
@@ -57,7 +57,7 @@ class Converter:
             ):
                 converted[column] = values
                 continue
-            if spec:
+            if spec and spec.type != REAL:
                 converted[column], bad = self.integers(values, spec.type, is_time=column in TIME_COLUMNS)
                 damaged = bad if damaged is None else damaged | bad
             else:

@@ -153,12 +153,13 @@ def _as_rocprof_names_it(trace: TraceData, options: OutputOptions) -> TraceData:
         steps.append(names.with_descriptor_suffix)
     if options.basenames:
         steps.append(names.basename)
-    kernels, copies = trace.kernels, trace.copies
+    kernels, copies, instructions = trace.kernels, trace.copies, trace.instructions
     for step in steps:
+        instructions = columns.with_columns(instructions, name=columns.map_text(instructions["name"], step))
         kernels = columns.with_columns(kernels, name=columns.map_text(kernels["name"], step))
     if options.activity == "hsa":
         copies = columns.with_columns(copies, name=columns.map_text(copies["name"], lambda _: "async-copy"))
-    return trace.replace(kernels=kernels, copies=copies)
+    return trace.replace(kernels=kernels, copies=copies, instructions=instructions)
 
 
 def _in_dispatch_order(trace: TraceData) -> TraceData:

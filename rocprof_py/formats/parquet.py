@@ -15,7 +15,7 @@ import pyarrow.parquet
 from rocprof_py.formats import stamp
 from rocprof_py.formats.source import MAX_RECORD_BYTES, Source
 from rocprof_py.formats.staging import Stage
-from rocprof_py.trace import ranks
+from rocprof_py.trace import columns, ranks
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS, TEXT
 
@@ -63,5 +63,6 @@ def read(source: Source) -> TraceData:
             raise source.error(f"it holds an unknown table, {name!r}")
         wanted = [key for key in file.schema_arrow.names if key in COLUMNS[name] or name == "kernels"]
         batches = file.iter_batches(_ROWS_PER_GROUP, columns=wanted, use_threads=False)
-        parts = [make_table(name, dict(zip(wanted, batch.columns, strict=True))) for batch in batches]
+        tables = (make_table(name, dict(zip(wanted, batch.columns, strict=True))) for batch in batches)
+        parts = list(map(columns.compacted, tables))
     return TraceData(**{name: concat_tables(name, parts)}, info=info).with_info(format="Parquet")

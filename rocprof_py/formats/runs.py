@@ -36,6 +36,7 @@ def read_run(run: Run, *, keep_args: bool = True) -> TraceData | None:
             raise reader.failures[0]
         return None
     skipped = [f"{Path(error.path or '').name} was left out: {error.message}" for error in reader.failures]
+    pa.default_memory_pool().release_unused()
     trace = completion.completed(_described(trace, run))
     return trace.with_warnings(*skipped, *doubts.warnings(trace), *_doubts_about_totals(trace, run))
 

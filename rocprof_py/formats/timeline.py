@@ -153,7 +153,7 @@ def lay_out(trace: TraceData, *, by_stream: bool = True) -> Timeline:
 
 
 def with_arrivals(trace: TraceData) -> TraceData:
-    """The trace with a slice of 1 ns at the end of each call that completes a receive, for arrows to point at.
+    """The trace with a slice of 1 ns at the end of each receiving call, for arrows to point at.
 
     Perfetto draws an arrow from the slice that begins first, and a receive often begins before its send.
     """

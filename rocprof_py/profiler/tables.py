@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from rocprof_py import spool
 from rocprof_py.device import WAVE_SIZE
+from rocprof_py.profiler.costs import sum_costs
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, make_table
 from rocprof_py.trace.schema import COLUMNS
+from rocprof_py.trace.sources import with_sources
 
 _TEXT_BATCH = 1 << 20
 _RANGE_KINDS = ["mark", "push", None, "start"]  # by marker operation
@@ -49,10 +51,11 @@ class ProcessSpool:
             api=self._api(),
             mpi=self._mpi("mpi", optional=("communicator", "communicator_size", "sequence", "peer", "bytes")),
             messages=self._mpi("messages", optional=()),
+            instructions=self._instructions(),
         )
         trace = self._with_copies(trace) if with_copies else trace
         warnings = [text for kind, text in self.notes if kind == spool.WARNING]
-        return self._with_ranges(trace).with_warnings(*warnings)
+        return with_sources(self._with_ranges(trace)).with_warnings(*warnings)
 
     def _read(self, table: str) -> spool.Table:
         return spool.read_table(self.writer.directory, table)
@@ -82,6 +85,19 @@ class ProcessSpool:
         extrapolated = rows["extrapolated"] != 0
         return self._table(
             "kernels", rows, **sizes, wave_size=WAVE_SIZE, signal=0, extrapolated=extrapolated, **counters
+        )
+
+    def _instructions(self) -> pa.Table:
+        rows = sum_costs(self._read("costs").rows, self.dispatches)
+        if not len(rows):
+            return make_table("instructions")
+        names = [name or None for name in self.names]
+        return self._table(
+            "instructions",
+            rows,
+            **{key: columns.text(rows[key].astype(np.int32), names) for key in ("text", "file", "unit")},
+            line=columns.optional(rows["line"].astype(np.int32), 0),
+            lane_stride_bytes=columns.optional(np.array(rows["lane_stride_bytes"]), spool.NO_STRIDE),
         )
 
     def _api(self) -> pa.Table:

@@ -18,7 +18,7 @@ from rocprof_py._version import __version__
 from rocprof_py.analysis import breakdown, counters, roofline, speed_of_light
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.summary import Summary
-from rocprof_py.report import figures, lanes, tables
+from rocprof_py.report import figures, lanes, source, tables
 from rocprof_py.trace import names, units
 from rocprof_py.trace.model import TraceData
 
@@ -26,6 +26,7 @@ _ASSETS = Path(__file__).with_name("assets")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _ROWS, _FOLDED_ROWS = 100, 10
 _MAX_COUNTER_KERNELS = 6
+_MAX_LISTINGS = 8
 _PARTS = dict(
     zip(
         breakdown.PARTS,
@@ -60,6 +61,7 @@ def report(summary: Summary, trace: TraceData, title: str) -> str:
         ]
         if job
         else [],
+        "Source": [_listings(trace, _MAX_LISTINGS)],
         "Roofline": [page.figure(lambda: figures.roofline_chart(trace)), page.table("roofline")],
         "Counters": [*map(page.table, ("bottlenecks", "memory")), page.counters()],
         "Occupancy": [page.table("occupancy")],
@@ -80,11 +82,19 @@ def roofline_page(summary: Summary, trace: TraceData, title: str) -> str:
     return page.document(title, {"Roofline": [chart, page.table("roofline"), page.table("roofs")]})
 
 
-def card(summary: Summary) -> str:
+def card(summary: Summary, trace: TraceData) -> str:
     """A fragment for a notebook, with no script."""
     page = _Page(summary, TraceData())
-    body = page.header("Trace") + page.findings() + page.table("kernels")
+    body = page.header("Trace") + page.findings() + page.table("kernels") + _listings(trace, 3)
     return f'<style>{_asset("card.css")}</style><div class="rocprof">{body}</div>'
+
+
+def _listings(trace: TraceData, top: int) -> str:
+    return (
+        "".join(map(source.as_html, source.listings(trace, top, isa=False)))
+        if trace.instructions.num_rows
+        else ""
+    )
 
 
 def _asset(name: str) -> str:

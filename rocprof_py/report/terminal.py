@@ -10,18 +10,20 @@ from rich.table import Table
 from rich.text import Text
 
 from rocprof_py.analysis.summary import Summary
-from rocprof_py.report import tables
+from rocprof_py.report import source, tables
 from rocprof_py.trace import units
+from rocprof_py.trace.model import TraceData
 
 _PIPED_WIDTH = 120
+_PIPED_LISTING_WIDTH = 180
 _MIN_NAME_WIDTH = 20
 _MAX_NAME_WIDTH = 70
 
 
-def console() -> Console:
+def console(piped_width: int = _PIPED_WIDTH) -> Console:
     made = Console(highlight=False, markup=False, emoji=False)
     if not made.is_terminal:
-        made.width = _PIPED_WIDTH
+        made.width = piped_width
     return made
 
 
@@ -42,6 +44,12 @@ def show(summary: Summary, title: str, top: int) -> None:
         out.print(Text("\nNot in this profile", "bold"))
         for line in missing:
             out.print(Padding(Text(line, "dim"), (0, 0, 0, 1), expand=False))
+
+
+def show_hotspots(summary: Summary, trace: TraceData, title: str, top: int, *, isa: bool) -> None:
+    show(summary, title, top)
+    for listing in source.listings(trace, top, isa=isa):
+        source.show(console(_PIPED_LISTING_WIDTH), listing)
 
 
 def show_verdict(summary: Summary, failures: list[str] | None) -> None:

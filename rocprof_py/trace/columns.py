@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ Ints = npt.NDArray[np.signedinteger[Any]]
 Mask = npt.NDArray[np.bool_]
 Array = Any
 """An Arrow array, chunked or not. pyarrow has no type annotations."""
+_SHARED_ROWS = 1 << 17
+_ZEROS = pa.py_buffer(bytes(8 * (_SHARED_ROWS + 1)))
 
 
 def nulls(length: int, kind: pa.DataType) -> Array:
     """A column with no values. Its pages are never touched, so it takes no memory."""
     if pa.types.is_dictionary(kind):
         return pa.DictionaryArray.from_arrays(nulls(length, kind.index_type), pa.array([], kind.value_type))
-    zeros = pa.py_buffer(np.zeros(length + 1, np.int64))
+    zeros = _ZEROS if length <= _SHARED_ROWS else pa.py_buffer(np.zeros(length + 1, np.int64))
     return pa.Array.from_buffers(kind, length, [zeros] * kind.num_buffers, null_count=length)
 
 
@@ -43,8 +46,52 @@ def ints(column: Array, missing: int = -1) -> Ints:
     """An integer column as NumPy, with `missing` for nulls. Treat the result as read-only."""
     if is_absent(column):
         return np.broadcast_to(np.int64(missing), len(column))
-    column = column.cast(pa.int64(), safe=False)
-    return np.asarray(column.fill_null(missing) if column.null_count else column)
+    if column.null_count or not pa.types.is_integer(column.type):
+        return np.asarray(column.cast(pa.int64(), safe=False).fill_null(missing))
+    if len(column) > _SHARED_ROWS and (value := constant(column)) is not None and value < 2**63:
+        return np.broadcast_to(np.int64(value), len(column))
+    chunks = [np.asarray(chunk) for chunk in getattr(column, "chunks", [column])]
+    if len(chunks) == 1:
+        return chunks[0].astype(np.int64, copy=False)
+    return np.concatenate(chunks, dtype=np.int64, casting="unsafe")
+
+
+def constant(column: Array) -> int | None:
+    """The value of an integer column that has only one. Such columns are common, and can be made free."""
+    if column.null_count or not len(column) or not pa.types.is_integer(column.type):
+        return None
+    value: int = column[0].as_py()
+    if value != column[-1].as_py() or value != column[len(column) // 2].as_py():
+        return None
+    return (
+        value
+        if all((np.asarray(chunk) == value).all() for chunk in getattr(column, "chunks", [column]))
+        else None
+    )
+
+
+def picked(values: Ints, rows: npt.NDArray[Any]) -> Ints:
+    """`values[rows]`, at no cost if `ints` found them all equal."""
+    if values.strides == (0,) and len(values):
+        return np.broadcast_to(values[0], len(rows))
+    return values.take(rows)
+
+
+@lru_cache(maxsize=64)
+def _constant_run(value: int, kind: pa.DataType) -> Array:
+    return pa.repeat(pa.scalar(value, kind), _SHARED_ROWS)
+
+
+def compacted(table: pa.Table) -> pa.Table:
+    """A large batch whose constant columns share their memory with those of other batches."""
+    if not _SHARED_ROWS // 16 <= table.num_rows <= _SHARED_ROWS:
+        return table
+    values = map(constant, table.columns)
+    shared = [
+        column if value is None else _constant_run(value, column.type)[: len(column)]
+        for column, value in zip(table.columns, values, strict=True)
+    ]
+    return pa.table(shared, schema=table.schema)
 
 
 def floats(column: Array) -> npt.NDArray[np.float64]:
@@ -58,6 +105,8 @@ def flags(column: Array) -> Mask:
 
 
 def present(column: Array) -> Mask:
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
     return flags(column.is_valid())
 
 
@@ -100,8 +149,14 @@ def map_text(column: Array, function: Callable[[str], str | None]) -> Array:
 
 def matches(column: Array, predicate: Callable[[str], object]) -> Mask:
     """Which rows of a text column satisfy `predicate`, which is called once per distinct string."""
-    indices, strings = codes(column)
-    return np.array([bool(predicate(string)) for string in strings], np.bool_)[indices]
+    verdict = cache(lambda string: bool(predicate(string or "")))
+    parts = [np.zeros(0, np.bool_)]
+    for chunk in getattr(column, "chunks", [column]):
+        encoded = chunk if pa.types.is_dictionary(chunk.type) else chunk.dictionary_encode()
+        strings = [*encoded.dictionary.to_pylist(), *([None] if chunk.null_count else [])]
+        indices = encoded.indices.fill_null(len(strings) - 1) if chunk.null_count else encoded.indices
+        parts.append(np.array(list(map(verdict, strings)), np.bool_)[np.asarray(indices)])
+    return np.concatenate(parts)
 
 
 def among(column: Array, *wanted: str) -> Mask:
@@ -112,6 +167,8 @@ def gather(column: Array, rows: npt.NDArray[Any]) -> Array:
     """The cells at `rows`, with a null where the row is negative."""
     if is_absent(column):
         return nulls(len(rows), column.type)
+    if not len(rows):
+        return pa.array([], column.type)
     return column.take(pa.array(rows, mask=rows < 0))
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -22,8 +25,8 @@ def enqueuing_calls(trace: TraceData) -> dict[str, Ints]:
     # Where two domains use one id, the HIP call is the one that the user made.
     rows = np.concatenate([np.flatnonzero(usable & is_hip), np.flatnonzero(usable & ~is_hip)])
     keys = ("rank", "pid", "correlation_id")
-    available = [ints(api[key])[rows] for key in keys]
-    rows = np.append(rows, -1)
+    available = [columns.picked(ints(api[key]), rows) for key in keys]
+    rows = np.append(rows, -1).astype(np.int32)
     return {
         name: rows[columns.lookup([ints(getattr(trace, name)[key]) for key in keys], available)]
         for name in OPERATION_TABLES
@@ -40,20 +43,28 @@ def launch_times(trace: TraceData, table: str) -> Ints:
 
 
 def enclosing(
-    spans: pa.Table, eligible: columns.Mask, events: pa.Table, times: Ints, by: tuple[str, ...]
+    spans: pa.Table, eligible: columns.Mask, events: Mapping[str, Any], times: Ints, by: tuple[str, ...]
 ) -> Ints:
     """For each event, the innermost eligible span that is open at its time and agrees in `by`, or -1."""
-    found = np.full(events.num_rows, -1)
+    found = np.full(len(times), -1)
     candidates = np.flatnonzero(eligible & timed(spans))
     if not len(candidates):
         return found
     begin, end = ints(spans["begin_ns"]), ints(spans["end_ns"])
-    sides = [ints(spans[key])[candidates] for key in by], [ints(events[key]) for key in by]
+    sides = (
+        [columns.picked(ints(spans[key]), candidates) for key in by],
+        [_as_ints(events[key]) for key in by],
+    )
     for own_spans, own_events in columns.groups_of_both(*sides):
         own_spans = candidates[own_spans]
-        inner = nesting.innermost(begin[own_spans], end[own_spans], times[own_events])
+        whole = slice(None) if len(own_spans) == len(begin) else own_spans
+        inner = nesting.innermost(begin[whole], end[whole], times[own_events])
         found[own_events] = np.append(own_spans, -1)[inner]
     return found
+
+
+def _as_ints(values: Any) -> Ints:
+    return values if isinstance(values, np.ndarray) else ints(values)
 
 
 def launching_ranges(trace: TraceData, table: str, kind: str = "push") -> Ints:

@@ -138,6 +138,8 @@ class TraceData:
     migrations: pa.Table = field(default_factory=lambda: _empty("migrations"))
     mpi: pa.Table = field(default_factory=lambda: _empty("mpi"))
     messages: pa.Table = field(default_factory=lambda: _empty("messages"))
+    instructions: pa.Table = field(default_factory=lambda: _empty("instructions"))
+    sources: pa.Table = field(default_factory=lambda: _empty("sources"))
     totals: pa.Table = field(default_factory=lambda: _empty("totals"))
     info: RunInfo = field(default_factory=RunInfo)
     scope: Scope | None = None

@@ -37,6 +37,10 @@ def innermost(begin: Ints, end: Ints, times: Ints) -> Ints:
     """For each time, the interval that began last among those that contain it, or -1."""
     if not len(begin):
         return np.full(len(times), -1)
+    if (begin[1:] >= end[:-1]).all() and (end >= begin).all():
+        last = np.searchsorted(begin, times, side="right") - 1
+        last[end[last] <= times] = -1
+        return last
     order = outermost_first(begin, end)
     found = _still_open(end[order], np.searchsorted(begin[order], times, side="right") - 1, times)
     return np.where(found >= 0, order[found], -1)

@@ -15,6 +15,7 @@ VERSION = 1
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 INT32, INT64, ADDRESS, FLAG = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
+REAL = pa.float64()
 
 
 class Column(NamedTuple):
@@ -35,6 +36,22 @@ _OPERATION = _EVENT | {
     "queue": Column(INT32, "Hardware queue"),
     "stream": Column(INT32, "Stream number within the process; 0 is the null stream"),
     "correlation_id": Column(INT64, "That of the API call, in the same process, which enqueued the work"),
+}
+
+COSTS = {
+    "executions": Column(INT64, "Times that a wave ran it: its share of SQ_INSTS"),
+    "active_lanes": Column(INT64, "Active lanes, added over those"),
+    "issue_cycles": Column(REAL, "Time of waves in issuing it, or in waiting for its unit"),
+    "wait_cycles": Column(REAL, "Time of waves in waiting for its result, or at it if it is a barrier"),
+    "requested_bytes": Column(INT64, "What its active lanes asked of global memory"),
+    "l1_lookups": Column(INT64, "Its share of TCP_TOTAL_CACHE_ACCESSES"),
+    "l2_requests": Column(INT64, "Requests of 64 bytes from L1 to L2"),
+    "l2_hits": Column(INT64, "Its share of TCC_HIT"),
+    "l2_misses": Column(INT64, "Its share of TCC_MISS"),
+    "fabric_read_bytes": Column(INT64, "What L2 read for it"),
+    "fabric_write_bytes": Column(INT64, "What L2 wrote back for it"),
+    "lds_cycles": Column(INT64, "Its share of SQ_LDS_IDX_ACTIVE"),
+    "lds_conflict_cycles": Column(INT64, "Its share of SQ_LDS_BANK_CONFLICT"),
 }
 
 COLUMNS: dict[str, dict[str, Column]] = {
@@ -101,6 +118,25 @@ COLUMNS: dict[str, dict[str, Column]] = {
         "tag": Column(INT32, "The tag that was sent, never a wildcard"),
         "bytes": Column(INT64, "Bytes sent"),
     },
+    "instructions": {
+        "name": Column(TEXT, "Its kernel"),
+        **{name: _EVENT[name] for name in ("rank", "pid")},
+        "pc": Column(INT64, "Address in the code object"),
+        "text": Column(TEXT, "Disassembly"),
+        "file": Column(TEXT, "Source file; null without line tables"),
+        "line": Column(INT32, "Source line"),
+        "unit": Column(TEXT, "What executes it, such as valu, lds or flat"),
+        **COSTS,
+        "lane_stride_bytes": Column(
+            INT64, "Distance between neighbouring lanes' addresses, if it is regular"
+        ),
+    },
+    "sources": {
+        "name": Column(TEXT, "Source file"),
+        "rank": _EVENT["rank"],
+        "line": Column(INT32, "Line number, from 1"),
+        "text": Column(TEXT, "The line as it was when the program ran"),
+    },
     "totals": {
         "name": _EVENT["name"],
         "kind": Column(TEXT, "kernel, copy, range or an API domain"),
@@ -121,11 +157,13 @@ MEANINGS = {
     "migrations": "A row per migration of managed pages, named after its cause.",
     "mpi": "A row per MPI call.",
     "messages": "A row per side of a point-to-point message. Sides pair up in the order they were posted.",
+    "instructions": "A row per instruction of each simulated kernel, with its costs over all dispatches.",
+    "sources": "A row per line of source at or near those instructions.",
     "totals": "A row per name, from statistics files, which hold no single events.",
 }
 
 TIME_COLUMNS = ("begin_ns", "end_ns", "dispatch_ns", "complete_ns")
-EVENT_TABLES = tuple(table for table in COLUMNS if table != "totals")
+EVENT_TABLES = tuple(table for table in COLUMNS if "begin_ns" in COLUMNS[table])
 
 COPY_NAMES = {
     "HtoD": "CopyHostToDevice",
@@ -141,7 +179,7 @@ def json_schema() -> dict[str, object]:
     """The content of `schemas/tables.schema.json`."""
 
     def of_table(name: str) -> dict[str, object]:
-        kinds = {TEXT: "string", FLAG: "boolean"}
+        kinds = {TEXT: "string", FLAG: "boolean", REAL: "number"}
         cells = {
             column: {"type": [kinds.get(spec.type, "integer"), "null"], "description": spec.meaning}
             for column, spec in COLUMNS[name].items()

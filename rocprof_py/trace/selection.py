@@ -66,6 +66,12 @@ def select(
         start, stop = _window(whole, time)
         window = (max(start, window[0]), min(stop, window[1])) if window else (start, stop)
         narrow({name: _reaches_into(tables[name], *window) for name in EVENT_TABLES})
+    # Costs by instruction are over all dispatches, so they go or stay with their kernel as a whole.
+    if whole.instructions.num_rows:
+        remaining = set(
+            columns.select(whole.kernels.select(["name"]), kept["kernels"])["name"].unique().to_pylist()
+        )
+        narrow({"instructions": columns.among(whole.instructions["name"], *remaining)})
     chosen = {name: columns.select(table, kept[name]) for name, table in tables.items()}
     selection = TraceData(**chosen, info=whole.info, scope=Scope(whole, kept, window))
     if rank is not None:

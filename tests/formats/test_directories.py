@@ -84,7 +84,8 @@ def test_an_rpl_data_tree_is_not_doubled_by_its_concatenated_files(tmp_path):
 
 
 def test_a_file_takes_its_gpu_from_the_description_beside_it(tmp_path):
-    agents = "Logical_Node_Id,Agent_Type,Cu_Count,Max_Engine_Clk_Fcompute,Name\n0,CPU,64,0,EPYC\n2,GPU,104,1700,gfx90a\n"
+    agents = "Logical_Node_Id,Agent_Type,Cu_Count,Max_Engine_Clk_Fcompute,Name\n"
+    agents += "0,CPU,64,0,EPYC\n2,GPU,104,1700,gfx90a\n"
     rocminfo = (
         "CMD: rocminfo\nAgent 2\n  Name: gfx908\n  Max Clock Freq. (MHz):   1502\n  Compute Unit:  120\n"
     )

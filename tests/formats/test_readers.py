@@ -221,7 +221,7 @@ def test_statistics_of_api_calls_are_not_kernels(load):
 
 
 @pytest.mark.parametrize("block_bytes", [7, 64, 300])
-@pytest.mark.parametrize("kind", [kind for kind in TEXTS])
+@pytest.mark.parametrize("kind", TEXTS)
 def test_the_result_does_not_depend_on_where_blocks_end(tmp_path, monkeypatch, kind, block_bytes):
     path = samples.write(tmp_path, kind)
     whole = rp.load(path)

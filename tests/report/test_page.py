@@ -19,7 +19,7 @@ setTimeout(() => {
   const canvas = document.getElementById("timeline-rows");
   const box = canvas.getBoundingClientRect();
   const mouse = (type, x, y = 5) =>
-    canvas.dispatchEvent(new MouseEvent(type, { bubbles: true, clientX: box.left + x, clientY: box.top + y }));
+    canvas.dispatchEvent(new MouseEvent(type, { bubbles: 1, clientX: box.left + x, clientY: box.top + y }));
   const seen = { whole: canvas.dataset.view, tips: [] };
   const pixels = canvas.getContext("2d").getImageData(200, 0, canvas.width - 200, canvas.height).data;
   seen.inked = pixels.filter((value, i) => i % 4 === 3 && value).length / (pixels.length / 4);

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.analysis import counters, gpus, occupancy, speed_of_light
+from rocprof_py.analysis import counters, gpus, hotspots, occupancy, speed_of_light
 from rocprof_py.analysis.counters import first
+from rocprof_py.analysis.findings import lines
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
-from rocprof_py.analysis.frames import NotCollected
+from rocprof_py.analysis.frames import NotCollected, ratio
 from rocprof_py.analysis.gpus import WAVE_SIZE
 from rocprof_py.analysis.memory import COALESCED_LOOKUPS
 from rocprof_py.trace import columns, names, units
@@ -41,7 +42,7 @@ Row = Any
 def find(trace: TraceData) -> Iterator[Finding]:
     if not trace.kernels.num_rows:
         return
-    rows = _measurements(trace)
+    rows = _with_instruction_costs(_measurements(trace), trace)
     whole_ns = rows["total_ns"].sum()
     is_ours = ~rows["name"].map(
         lambda name: name.startswith("__amd_rocclr") or names.is_communication(name)
@@ -54,7 +55,7 @@ def find(trace: TraceData) -> Iterator[Finding]:
     ]
     with contextlib.suppress(NotCollected):
         found += _low_occupancy(trace, set(rows["name"]), whole_ns)
-    for finding in filter(None, found):
+    for finding in (lines.located(finding, trace) for finding in found if finding):
         if finding.saving_ns is None or math.isnan(finding.saving_ns):
             yield finding._replace(saving_ns=None)
         elif finding.saving_ns >= MIN_SHARE * whole_ns:
@@ -88,6 +89,23 @@ def _measurements(trace: TraceData) -> Any:
         ),
         scratch_share=found.quotient(buffer_instructions, found.memory_instructions),
     )
+
+
+def _with_instruction_costs(rows: Any, trace: TraceData) -> Any:
+    """Costs by instruction give the same measurements where the counters were not collected."""
+    machine = counters.counts(trace).machine
+    if not trace.instructions.num_rows or machine is None:
+        return rows
+    sums = hotspots.by_kernel(trace).reindex(rows["name"])
+    cu_cycles = rows["total_ns"] * machine.compute_units * machine.clock_mhz / 1000
+    measured = {
+        "lookups": ratio(sums["l1_lookups"], sums["memory_instructions"]),
+        "conflicts": ratio(sums["lds_conflict_cycles"], sums["lds_cycles"] - sums["lds_conflict_cycles"]),
+        "conflict_share": ratio(sums["lds_conflict_cycles"], cu_cycles),
+        "lanes": ratio(sums["vector_lanes"], sums["vector_instructions"]),
+        "valu_share": ratio(sums["vector_instructions"], cu_cycles),
+    }
+    return rows.assign(**{key: first(rows[key].to_numpy(), values) for key, values in measured.items()})
 
 
 def _uncoalesced(row: Row) -> Finding | None:

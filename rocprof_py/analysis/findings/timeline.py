@@ -166,7 +166,7 @@ class _Timeline:
             if eligible.any():
                 end = ints(whole.tables[table]["end_ns"])[eligible]
                 own = [ints(whole.tables[table][key])[eligible] for key in keys]
-                row = latest(own, end, [ints(threads[key]) for key in keys], self.work.launch[following])
+                row = latest(own, end, [threads[key] for key in keys], self.work.launch[following])
                 within[chosen] = (row >= 0) & (end[row] >= gaps.begin[chosen])
             return within
 

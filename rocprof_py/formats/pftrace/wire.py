@@ -38,7 +38,7 @@ def _varints(values: Array | int) -> Piece:
     if isinstance(values, int):
         return _one_varint(values)
     values = pa.array(values) if isinstance(values, np.ndarray) else columns.whole(values)
-    if (only := encoding.constant(values)) is not None:
+    if (only := columns.constant(values)) is not None:
         return _one_varint(only)
     rest = columns.ints(values, 0).astype(np.uint64)
     width = len(_one_varint(int(rest.max(initial=0))))

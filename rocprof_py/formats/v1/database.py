@@ -22,6 +22,7 @@ from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
 
 OURS = "rocprof_py"
+OWN_TABLES = ("messages", "instructions", "sources")
 _MAX_PARAMETERS = 999
 _MAX_COLUMNS = 2000
 """SQLite's own limit."""
@@ -57,7 +58,8 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
                 _create_ours(database, "KERN", dispatches.select(["rank"]))
         else:
             database.execute('CREATE TABLE KERN ("Index" INTEGER, "KernelName" TEXT)')
-        _create_ours(database, "messages", trace.messages)
+        for name in OWN_TABLES:
+            _create_ours(database, name, trace.tables[name])
         database.commit()
 
 
@@ -116,7 +118,7 @@ def _literal(column: Array) -> str:
         and column.dictionary.equals(pa.array([""]))
     ):
         return "''"
-    value = encoding.constant(column.cast(pa.int8()) if column.type == pa.bool_() else column)
+    value = columns.constant(column.cast(pa.int8()) if column.type == pa.bool_() else column)
     return "?" if value is None else str(value)
 
 

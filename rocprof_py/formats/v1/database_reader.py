@@ -10,7 +10,7 @@ from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.sqlite import Database
 from rocprof_py.formats.timeline import KINDS
 from rocprof_py.formats.v1 import rows
-from rocprof_py.formats.v1.database import OURS
+from rocprof_py.formats.v1.database import OURS, OWN_TABLES
 from rocprof_py.formats.v1.tables import DISPATCH_COLUMNS, OUR_NAMES
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import ints
@@ -30,8 +30,9 @@ def read(database: Database) -> TraceData:
         collector.info = stamp.decode(batch["stamp"][0].as_py())
     for kind in KINDS:
         _read_table(database, kind, dispatches if kind == "KERN" else collector)
-    for batch in database.select(f"{OURS}_messages", {name: name for name in COLUMNS["messages"]}):
-        collector.add("messages", batch)
+    for table in OWN_TABLES:
+        for batch in database.select(f"{OURS}_{table}", {name: name for name in COLUMNS[table]}):
+            collector.add(table, batch)
     trace = collector.trace("rocprof v1 database")
     return trace.replace(kernels=_one_table(trace.kernels, dispatches.table("kernels")))
 

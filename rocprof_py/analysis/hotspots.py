@@ -1,0 +1,139 @@
+"""Which line or instruction a kernel spends its time on, from the simulator's cost of each instruction."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from rocprof_py.analysis import frames, stats
+from rocprof_py.analysis.frames import NotCollected
+from rocprof_py.trace import columns
+from rocprof_py.trace.model import TraceData, remembered
+from rocprof_py.trace.schema import COSTS
+
+L2_REQUEST_BYTES = 64
+_VECTOR_UNITS = ("valu", "matrix", "lds", "flat", "buffer")
+_WAITS_FOR = {
+    **dict.fromkeys(("flat", "buffer"), "memory"),
+    **dict.fromkeys(("valu", "salu", "branch"), "ALU"),
+    **{"matrix": "matrix unit", "lds": "LDS", "smem": "scalar memory", "internal": "barrier"},
+}
+_MAX_GAP = 5
+_PLACE = ["name", "file", "line"]
+_SUMMED = [*COSTS, "cycles", "vector_instructions", "vector_lanes", "memory_instructions"]
+
+
+@remembered
+def _instructions(trace: TraceData) -> pd.DataFrame:
+    """A row per instruction, over all processes. Code without line tables has the file "" and line 0."""
+    table = trace.instructions
+    if not table.num_rows:
+        remedy = "Run a simulated program with `rocprof-py hotspots`, or add --hotspots."
+        raise NotCollected("the profile has no costs by instruction", remedy=remedy)
+    texts = {key: [text or "" for text in table[key].to_pylist()] for key in ("name", "file", "text", "unit")}
+    times = {key: np.nan_to_num(columns.floats(table[key])) for key in ("issue_cycles", "wait_cycles")}
+    numbers = {key: columns.ints(table[key], 0) for key in ("pc", "line", *COSTS) if key not in times}
+    rows = pd.DataFrame(
+        texts | numbers | times | {"stride_bytes": columns.floats(table["lane_stride_bytes"])}
+    )
+    how = dict.fromkeys(COSTS, "sum") | {"stride_bytes": "first"}
+    frame = rows.groupby([*_PLACE, "pc", "text", "unit"], as_index=False, sort=False).agg(how)
+    is_vector = frame["unit"].isin(_VECTOR_UNITS)
+    return frame.assign(
+        cycles=frame["issue_cycles"] + frame["wait_cycles"],
+        waits_for=frame["unit"].map(_WAITS_FOR).fillna("other"),
+        vector_instructions=frame["executions"] * is_vector,
+        vector_lanes=frame["active_lanes"] * is_vector,
+        memory_instructions=frame["executions"] * (frame["l1_lookups"] > 0),
+    )
+
+
+def _described(trace: TraceData, sums: pd.DataFrame) -> pd.DataFrame:
+    """From sums of costs to the figures that people read. The raw counts stay, and add up to the counters."""
+    kernel_ns = stats.stats(trace).set_index("name")["total_ns"].astype(float)
+    share = frames.ratio(sums["cycles"], sums.groupby("name")["cycles"].transform("sum"))
+    known = {(row["name"], row["line"]): row["text"] for row in trace.sources.to_pylist()}
+    frame = sums.assign(
+        source=[known.get(place) for place in zip(sums["file"], sums["line"], strict=True)],
+        percent=100 * share,
+        time_ns=share * kernel_ns.reindex(sums["name"]).to_numpy(),
+        instructions=sums["executions"],
+        active_lanes=frames.ratio(sums["vector_lanes"], sums["vector_instructions"]),
+        moved_bytes=sums["l2_requests"] * L2_REQUEST_BYTES,
+        l1_hit_percent=100 - 100 * frames.ratio(sums["l2_requests"], sums["l1_lookups"]),
+        l2_hit_percent=100
+        * frames.ratio(sums["l2_hits"], (sums["l2_hits"] + sums["l2_misses"]) * (sums["l2_requests"] > 0)),
+        file=sums["file"].replace("", None),
+        line=sums["line"].astype("Int64").replace(0, pd.NA),
+    )
+    leading = [
+        *_PLACE,
+        "source",
+        *(key for key in ("pc", "text", "unit") if key in frame),
+        "percent",
+        "time_ns",
+        "waits_for",
+    ]
+    leading += [
+        "instructions",
+        "active_lanes",
+        "requested_bytes",
+        "moved_bytes",
+        "stride_bytes",
+        "l1_hit_percent",
+        "l2_hit_percent",
+    ]
+    counts = [key for key in COSTS if key not in (*leading, "executions")]
+    position = pd.Series(np.arange(len(kernel_ns)), kernel_ns.index)
+    order = np.lexsort((-sums["cycles"], sums["name"], position.reindex(sums["name"]).to_numpy()))
+    return frame.iloc[order][[*leading, *counts]].reset_index(drop=True)
+
+
+@remembered
+def by_instruction(trace: TraceData) -> pd.DataFrame:
+    """A row per instruction that ran: the longest kernel first, and in it the costliest instruction."""
+    return _described(trace, _instructions(trace))
+
+
+@remembered
+def by_line(trace: TraceData) -> pd.DataFrame:
+    """A row per source line, ordered likewise. Inlined code of our own headers counts for the user's line.
+
+    `percent` is the line's share of the time of the kernel's waves, and `time_ns` that share of the kernel's
+    duration. Waiting for a result is charged to the instruction that asked for it.
+    """
+    each = _instructions(trace)
+    sums = each.groupby(_PLACE)[_SUMMED].sum()
+    by_cause = each.groupby([*_PLACE, "waits_for"], as_index=False)["cycles"].sum().sort_values("cycles")
+    sums["waits_for"] = by_cause.groupby(_PLACE)["waits_for"].last()
+    sums["stride_bytes"] = each.sort_values("l1_lookups").groupby(_PLACE)["stride_bytes"].last()
+    return _described(trace, sums.reset_index())
+
+
+def by_kernel(trace: TraceData) -> pd.DataFrame:
+    """The sums of each kernel, by name."""
+    return _instructions(trace).groupby("name")[_SUMMED].sum()
+
+
+def listing(trace: TraceData, kernel: str, *, isa: bool) -> pd.DataFrame:
+    """One kernel's source in order, with the lines between its costly ones, and with `isa` its instructions.
+
+    Code that has no line is always listed by instruction.
+    """
+    lines, each = (frame[frame["name"] == kernel] for frame in (by_line(trace), by_instruction(trace)))
+    known = {(row["name"], row["line"]): row["text"] for row in trace.sources.to_pylist()}
+    between = []
+    for file, own in lines.groupby("file")["line"]:
+        costly = sorted(own.dropna())
+        for first, last in pairwise(costly):
+            gap = [(file, line) for line in range(first + 1, last)] if last - first <= _MAX_GAP else []
+            if all(place in known for place in gap):
+                between += [{"file": file, "line": line, "source": known[file, line]} for _, line in gap]
+    shown = each if isa or lines["line"].isna().all() else each[:0]
+    parts = [part for part in (lines, pd.DataFrame(between), shown) if len(part)]
+    frame = pd.concat(parts, ignore_index=True).reindex(columns=each.columns).astype({"line": "Int64"})
+    return frame.assign(order=frame["pc"].fillna(-1)).sort_values(
+        ["file", "line", "order"], ignore_index=True
+    )

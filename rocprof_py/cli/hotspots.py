@@ -1,0 +1,64 @@
+"""`rocprof-py hotspots`: the cost of each source line."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rocprof_py.cli import Finished
+from rocprof_py.cli import _analysis as shared
+from rocprof_py.device import DEFAULT_DEVICE
+
+RUNS_A_PROGRAM = True
+
+
+def command(
+    program: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PROGRAM", help="What to run, with its arguments; or the .db of a run with --hotspots."
+        ),
+    ],
+    isa: Annotated[bool, typer.Option("--isa", help="Show the instructions under each line.")] = False,
+    kernel: shared.Kernel = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="Kernels to list.")] = 5,
+    report: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML report.")
+    ] = None,
+    device: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
+    ] = DEFAULT_DEVICE,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Run a program on the simulated GPU, and list each kernel's source with its time and traffic."""
+    from rocprof_py.analysis import summary
+    from rocprof_py.formats.staging import write_text
+    from rocprof_py.profiler.options import Options
+    from rocprof_py.profiler.run import collect
+    from rocprof_py.report import as_json as json_output
+    from rocprof_py.report import page, terminal
+    from rocprof_py.trace import selection
+
+    if program[0].endswith((".db", ".parquet")):
+        trace, status = shared.request(program, None, None, None, None, None, None).whole(), 0
+    else:
+        switches = {"--hotspots", "--json"} if as_json else {"--hotspots"}
+        trace, status = collect(program, Options(switches, device=device))
+    if status and not trace.instructions.num_rows:
+        shared.warn(trace.info.warnings)
+        raise Finished(status)
+    trace = selection.select(trace, kernel=kernel)
+    result = summary.of_hotspots(trace, isa=isa)
+    title = shared.title(program[:1])
+    written = (
+        [write_text(report, page.report(summary.summarise(trace), trace, title), [Path(program[0])])]
+        if report
+        else []
+    )
+    if as_json:
+        print(json_output.document(result))
+    else:
+        terminal.show_hotspots(result, trace, title, top, isa=isa)
+        shared.announce(written)
+    raise Finished(status)

@@ -1,0 +1,119 @@
+"""A kernel's source with its costs beside it, for the terminal and for a page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from html import escape
+from typing import Any, NamedTuple
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rocprof_py.analysis import hotspots
+from rocprof_py.report import tables
+from rocprof_py.trace import names
+from rocprof_py.trace.model import TraceData
+
+_COLUMNS = {
+    "percent": "Time",
+    "waits_for": "Waits for",
+    "instructions": "Instr.",
+    "active_lanes": "Lanes",
+    "requested_bytes": "Asked",
+    "moved_bytes": "Moved",
+    "l1_hit_percent": "L1 hit",
+    "l2_hit_percent": "L2 hit",
+    "lds_conflict_cycles": "Conflicts",
+}
+_BLANK_IF_ZERO = ("requested_bytes", "moved_bytes", "lds_conflict_cycles")
+
+
+class Line(NamedTuple):
+    label: str
+    """A line number, an instruction's address, or nothing for the name of a file."""
+    code: str
+    cells: list[str]
+    percent: float
+    is_instruction: bool = False
+
+
+class Listing(NamedTuple):
+    title: str
+    headings: list[str]
+    lines: list[Line]
+
+
+def listings(trace: TraceData, top: int, *, isa: bool) -> Iterator[Listing]:
+    """Of the longest kernels, less the runtime's own."""
+    totals = hotspots.by_line(trace).groupby("name", sort=False)["time_ns"].sum()
+    for name in [name for name in totals.index if not name.startswith("__amd_rocclr")][:top]:
+        frame = hotspots.listing(trace, name, isa=isa)
+        keys = [key for key in _COLUMNS if (frame[key].fillna(0) != 0).any()]
+        title = f"{tables.printable(names.short_name(name))}: {tables.cell('time_ns', totals[name])}"
+        yield Listing(title, [_COLUMNS[key] for key in keys], list(_lines(frame, keys)))
+
+
+def _lines(frame: pd.DataFrame, keys: list[str]) -> Iterator[Line]:
+    texts = [text.expandtabs(4) for text in frame["source"].dropna() if text.strip()]
+    indent = min((len(text) - len(text.lstrip()) for text in texts), default=0)
+    file, number = None, 0
+    for row in frame.itertuples():
+        cells = [_cell(key, getattr(row, key)) for key in keys]
+        percent = 0.0 if pd.isna(row.percent) else row.percent
+        if not pd.isna(row.pc):
+            yield Line(
+                "", f"  {int(row.pc):#x}  {tables.printable(row.text)}", cells, percent, is_instruction=True
+            )
+        elif pd.isna(row.line):
+            yield Line("", "(no line)", cells, percent)
+        else:
+            if row.file != file or row.line > number + 1:
+                heading = re.split(r"[/\\]", str(row.file))[-1] if row.file != file else "⋮"
+                yield Line("", tables.printable(heading), [""] * len(keys), 0, is_instruction=True)
+            file, number = row.file, row.line
+            code = "" if pd.isna(row.source) else row.source.expandtabs(4)[indent:]
+            yield Line(str(row.line), tables.printable(code), cells, percent)
+
+
+def _cell(key: str, value: Any) -> str:
+    if pd.isna(value) or (key in _BLANK_IF_ZERO and not value):
+        return ""
+    if key in ("l1_hit_percent", "l2_hit_percent"):
+        return f"{value:.0f}%"
+    return f"{value:.0f}" if key == "active_lanes" else tables.cell(key, value)
+
+
+def show(out: Console, listing: Listing) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
+    for heading in (*listing.headings, "Line"):
+        table.add_column(heading, justify="left" if heading == "Waits for" else "right", no_wrap=True)
+    table.add_column("Source", overflow="fold")
+    for line in listing.lines:
+        heat = "bold red" if line.percent >= 25 else "yellow" if line.percent >= 10 else ""
+        table.add_row(
+            *map(Text, (*line.cells, line.label, line.code)), style="dim" if line.is_instruction else heat
+        )
+    out.print(Text(f"\n{listing.title}", "bold"))
+    out.print(table)
+
+
+def as_html(listing: Listing) -> str:
+    headings = "".join(f"<th>{heading}</th>" for heading in listing.headings)
+    rows = []
+    for line in listing.lines:
+        heat = (
+            ""
+            if line.is_instruction
+            else f' style="background:rgba(232,100,40,{0.7 * line.percent / 100:.3f})"'
+        )
+        cells = "".join(f"<td>{cell}</td>" for cell in line.cells)
+        style = ' class="facts"' if line.is_instruction else heat
+        code = f'<td class="text code"><code>{escape(line.code)}</code></td>'
+        rows.append(f'<tr{style}><td class="facts">{line.label}</td>{code}{cells}</tr>')
+    head = f'<thead><tr><th>Line</th><th class="text">Source</th>{headings}</tr></thead>'
+    table = f'<table class="source">{head}<tbody>{"".join(rows)}</tbody></table>'
+    return f'<h3>{escape(listing.title)}</h3><div class="table">{table}</div>'
