@@ -62,7 +62,8 @@ def build(source: str, flags: Sequence[str], name: str, headers: Mapping[str, st
             for header, text in headers.items():
                 _write_header(scratch / "include", header, text)
             main, output, rules = scratch / "source", scratch / "output", scratch / "rules"
-            main.write_text(f"#line 1 {quote(name)}\n{source}\n", errors="surrogateescape")
+            text = source.replace("\ufeff", "", 1)  # A byte order mark is allowed only at the very start.
+            main.write_text(f"#line 1 {quote(name)}\n{text}\n", errors="surrogateescape")
             places = [f"-I{scratch / 'include'}", "-iquote.", f"-ffile-prefix-map={scratch}=."]
             files = [
                 *toolchain.front_end("-dependency-file", str(rules), "-MT", "output"),

@@ -122,6 +122,8 @@ __kernel void vectors(__global const float* in, __global float4* out, __global u
   out[1] = (float4)(cross(v.xyz, v.wzy), length(v));
   out[2] = select(v, mix(v, (float4)(1), 0.5f), isless(v, (float4)(0)));
   out[3] = convert_float4((int4)(popcount(as_int(v.x)), mul_hi(1 << 30, 12), rotate(1, 33), abs(-4)));
+  out[4] = shuffle(v, (uint4)(3, 2, 5, 0));
+  out[5] = (float4)(shuffle2(v, -v, (uint2)(6, 1)), maxmag(v.x, v.y), upsample((uchar)1, (uchar)2));
   bytes[0] = convert_uchar4_sat_rte(v * 101);
   printf("%d: %v2hlf %s\n", 7, v.lo, "done");
 }
@@ -146,7 +148,7 @@ def test_opencl_work_item_barrier_and_atomic_built_ins():
 
 def test_opencl_vector_and_math_built_ins(capsys):
     values = np.array([9, 1.5, -2, 3, 0.25], np.float32)
-    out, narrow = np.zeros((4, 4), np.float32), np.zeros(4, np.uint8)
+    out, narrow = np.zeros((6, 4), np.float32), np.zeros(4, np.uint8)
 
     hip.RawKernel(OPENCL, "vectors", language="opencl")(1, 1, (values, out, narrow, 2))
 
@@ -156,6 +158,8 @@ def test_opencl_vector_and_math_built_ins(capsys):
         [*np.cross(v[:3], v[:0:-1]), np.linalg.norm(v)],
         [1.5, -0.5, 3, 0.25],
         [8, 3, 2, 4],
+        [0.25, 3, -2, 1.5],
+        [-3, -2, -2, 258],
     ]
     np.testing.assert_allclose(out, expected, rtol=1e-6)
     assert narrow.tolist() == [152, 0, 255, 25]

@@ -7,7 +7,7 @@ import ast
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,19 @@ def refusal(node: ast.AST) -> Unsupported:
     return Unsupported(f"{what} are not supported in kernels", remedy=remedy)
 
 
+@dataclass
+class Place:
+    translator: ExpressionTranslator
+    node: ast.expr | ast.stmt
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Unsupported):
+            raise self.translator.located(CompileError, error.message, self.node, error.remedy) from None
+
+
 class ExpressionTranslator(Writer, abc.ABC):
     """Turns the expressions of one function into values, given the types of its variables."""
 
@@ -76,13 +89,9 @@ class ExpressionTranslator(Writer, abc.ABC):
     @abc.abstractmethod
     def assign(self, target: ast.expr, value: Value) -> None: ...
 
-    @contextlib.contextmanager
-    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
-        """Give the errors of the block this node's place."""
-        try:
-            yield
-        except Unsupported as error:
-            raise self.located(CompileError, error.message, node, error.remedy) from None
+    def at(self, node: ast.expr | ast.stmt) -> Place:
+        """Give the errors of a `with` block this node's place."""
+        return Place(self, node)
 
     def located(
         self, kind: type[CompileError], message: str, node: ast.expr | ast.stmt, remedy: str | None = None

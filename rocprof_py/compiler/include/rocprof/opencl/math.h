@@ -62,35 +62,42 @@ __CL_FLOAT_FUNCTIONS(float, 32, f)
 __CL_FLOAT_FUNCTIONS(double, 64, )
 
 // Functions whose formula holds for whole vectors. A comparison gives 1 for scalars and -1 for vectors.
-#define __CL_FORMULAS(N, T, S, U)                                                                      \
-  __CL T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                          \
-  __CL T##N mix(T##N x, T##N y, T##N a) { return x + (y - x) * a; }                                    \
-  __CL T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                            \
-  __CL T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                            \
-  __CL T##N tanpi(T##N x) { return sinpi(x) / cospi(x); }                                              \
-  __CL T##N asinpi(T##N x) { return asin(x) / (T)M_PI; }                                               \
-  __CL T##N acospi(T##N x) { return acos(x) / (T)M_PI; }                                               \
-  __CL T##N atanpi(T##N x) { return atan(x) / (T)M_PI; }                                               \
-  __CL T##N atan2pi(T##N y, T##N x) { return atan2(y, x) / (T)M_PI; }                                  \
-  __CL T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                           \
-  __CL T##N sincos(T##N x, __private T##N* cosine) { return *cosine = cos(x), sin(x); }                \
-  __CL T##N modf(T##N x, __private T##N* whole) { return *whole = trunc(x), copysign(x - *whole, x); } \
-  __CL T##N fract(T##N x, __private T##N* whole) {                                                     \
-    return *whole = floor(x), fmin(x - *whole, (T##N)nextafter((T)1, (T)0));                           \
-  }                                                                                                    \
-  __CL T##N smoothstep(T##N low, T##N high, T##N x) {                                                  \
-    const T##N t = fmin(fmax((x - low) / (high - low), (T##N)0), (T##N)1);                             \
-    return t * t * (3 - 2 * t);                                                                        \
-  }                                                                                                    \
-  __CL S##N isnan(T##N x) { return x != x; }                                                           \
-  __CL S##N isinf(T##N x) { return fabs(x) == (T)INFINITY; }                                           \
-  __CL S##N isfinite(T##N x) { return fabs(x) < (T)INFINITY; }                                         \
-  __CL S##N signbit(T##N x) { return __CL_AS(x, S##N) < 0; }                                           \
-  __CL S##N isequal(T##N x, T##N y) { return x == y; }                                                 \
-  __CL S##N isnotequal(T##N x, T##N y) { return x != y; }                                              \
-  __CL S##N isless(T##N x, T##N y) { return x < y; }                                                   \
-  __CL S##N islessequal(T##N x, T##N y) { return x <= y; }                                             \
-  __CL S##N isgreater(T##N x, T##N y) { return x > y; }                                                \
+#define __CL_FORMULAS(N, T, S, U)                                                                          \
+  __CL T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                              \
+  __CL T##N mix(T##N x, T##N y, T##N a) { return x + (y - x) * a; }                                        \
+  __CL T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                                \
+  __CL T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                                \
+  __CL T##N tanpi(T##N x) { return sinpi(x) / cospi(x); }                                                  \
+  __CL T##N asinpi(T##N x) { return asin(x) / (T)M_PI; }                                                   \
+  __CL T##N acospi(T##N x) { return acos(x) / (T)M_PI; }                                                   \
+  __CL T##N atanpi(T##N x) { return atan(x) / (T)M_PI; }                                                   \
+  __CL T##N atan2pi(T##N y, T##N x) { return atan2(y, x) / (T)M_PI; }                                      \
+  __CL T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                               \
+  __CL T##N sincos(T##N x, __private T##N* cosine) { return *cosine = cos(x), sin(x); }                    \
+  __CL T##N modf(T##N x, __private T##N* whole) { return *whole = trunc(x), copysign(x - *whole, x); }     \
+  __CL T##N fract(T##N x, __private T##N* whole) {                                                         \
+    return *whole = floor(x), fmin(x - *whole, (T##N)nextafter((T)1, (T)0));                               \
+  }                                                                                                        \
+  __CL T##N smoothstep(T##N low, T##N high, T##N x) {                                                      \
+    const T##N t = fmin(fmax((x - low) / (high - low), (T##N)0), (T##N)1);                                 \
+    return t * t * (3 - 2 * t);                                                                            \
+  }                                                                                                        \
+  __CL S##N isnan(T##N x) { return x != x; }                                                               \
+  __CL S##N isinf(T##N x) { return fabs(x) == (T)INFINITY; }                                               \
+  __CL S##N isfinite(T##N x) { return fabs(x) < (T)INFINITY; }                                             \
+  __CL S##N isnormal(T##N x) { return isfinite(x) && fabs(x) >= (T)(sizeof(T) == 4 ? FLT_MIN : DBL_MIN); } \
+  __CL S##N isunordered(T##N x, T##N y) { return isnan(x) || isnan(y); }                                   \
+  __CL S##N isordered(T##N x, T##N y) { return !isunordered(x, y); }                                       \
+  __CL S##N islessgreater(T##N x, T##N y) { return x < y || x > y; }                                       \
+  __CL T##N maxmag(T##N x, T##N y) { return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y); }  \
+  __CL T##N minmag(T##N x, T##N y) { return fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y); }  \
+  __CL T##N nan(U##N code) { return (T)NAN; }                                                              \
+  __CL S##N signbit(T##N x) { return __CL_AS(x, S##N) < 0; }                                               \
+  __CL S##N isequal(T##N x, T##N y) { return x == y; }                                                     \
+  __CL S##N isnotequal(T##N x, T##N y) { return x != y; }                                                  \
+  __CL S##N isless(T##N x, T##N y) { return x < y; }                                                       \
+  __CL S##N islessequal(T##N x, T##N y) { return x <= y; }                                                 \
+  __CL S##N isgreater(T##N x, T##N y) { return x > y; }                                                    \
   __CL S##N isgreaterequal(T##N x, T##N y) { return x >= y; }
 __CL_FLOATS(__CL_EACH_WIDTH, __CL_FORMULAS)
 
@@ -167,6 +174,28 @@ __CL_MULTIPLY(long, __int128)
 __CL_MULTIPLY(ulong, unsigned __int128)
 __CL_MULTIPLY_24(int)
 __CL_MULTIPLY_24(uint)
+
+#define __CL_UPSAMPLE(Wide, T, U) __CL_OF2(Wide, T, U, upsample, (Wide)x << 8 * sizeof(T) | y)
+__CL_UPSAMPLE(short, char, uchar)
+__CL_UPSAMPLE(ushort, uchar, uchar)
+__CL_UPSAMPLE(int, short, ushort)
+__CL_UPSAMPLE(uint, ushort, ushort)
+__CL_UPSAMPLE(long, int, uint)
+__CL_UPSAMPLE(ulong, uint, uint)
+
+#define __CL_SHUFFLE(x, y, mask)                                                                      \
+  ({                                                                                                  \
+    const __auto_type __x = (x);                                                                      \
+    const __auto_type __y = (y);                                                                      \
+    const __auto_type __mask = (mask);                                                                \
+    __typeof__(__cl_value(__x[0])) __attribute__((ext_vector_type(__builtin_vectorelements(__mask)))) \
+    __mixed;                                                                                          \
+    _Pragma("unroll") for (int __i = 0; __i < vec_step(__mask); ++__i)                                \
+      __mixed[__i] = (__mask[__i] & vec_step(__x) ? __y : __x)[__mask[__i] % vec_step(__x)];          \
+    __mixed;                                                                                          \
+  })
+#define shuffle2(x, y, ...) __CL_SHUFFLE(x, y, (__VA_ARGS__))
+#define shuffle(x, ...) ({ const __auto_type __only = (x); shuffle2(__only, __only, __VA_ARGS__); })
 
 #define __CL_FOR_ALL(N, T, S, U)                                                                       \
   __CL T##N clamp(T##N x, T##N low, T##N high) { return min(max(x, low), high); }                      \
