@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test validate lint samples bench-profiler
+.PHONY: demo test validate lint samples bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
@@ -16,6 +16,11 @@ validate: .venv/.product  ## Compare the model with hardware, and write docs/acc
 
 samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py
+
+bench-analysis: .venv/.product  ## Time the reading and summarising of large traces and of many ranks
+	$(BIN)/python benchmarks/analysis_speed.py
+	$(BIN)/python benchmarks/analysis_speed.py --hotspots
+	$(BIN)/python benchmarks/analysis_ranks.py
 
 bench-profiler: .venv/.product  ## Time the main job, a traced launch and the conversion
 	$(BIN)/python -m benchmarks.main_job
