@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE
+from rocprof_py.device import TARGET
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip.memory import free_released
 from rocprof_py.runtime import api as runtime
-from rocprof_py.runtime.kernels import MAX_GRID_SIZE
 
 
 class MemoryInfo(NamedTuple):
@@ -19,27 +18,18 @@ class MemoryInfo(NamedTuple):
     total: int
 
 
-def _attributes() -> dict[str, int]:
-    chip = runtime.device_model().chip
-    return {
-        "WARP_SIZE": WAVE_SIZE,
-        "MULTIPROCESSOR_COUNT": chip.compute_units,
-        "MAX_THREADS_PER_BLOCK": MAX_WORKGROUP_SIZE,
-        "MAX_THREADS_PER_MULTIPROCESSOR": chip.waves_per_simd * SIMDS_PER_CU * WAVE_SIZE,
-        "MAX_THREADS_PER_MULTI_PROCESSOR": chip.waves_per_simd * SIMDS_PER_CU * WAVE_SIZE,
-        **{f"MAX_BLOCK_DIM_{axis}": MAX_WORKGROUP_SIZE for axis in "XYZ"},
-        **{f"MAX_GRID_DIM_{axis}": MAX_GRID_SIZE >> 1 for axis in "XYZ"},
-        "MAX_SHARED_MEMORY_PER_BLOCK": chip.lds_bytes,
-        "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": chip.lds_bytes,
-        "MAX_REGISTERS_PER_BLOCK": 65536,
-        "CLOCK_RATE": chip.clock_mhz * 1000,
-        "MEMORY_CLOCK_RATE": chip.memory_clock_mhz * 1000,
-        "GLOBAL_MEMORY_BUS_WIDTH": chip.memory_bus_bits,
-        "L2_CACHE_SIZE": chip.l2_bytes,
-        **dict.fromkeys(
-            ("CAN_MAP_HOST_MEMORY", "CONCURRENT_KERNELS", "MANAGED_MEMORY", "COOPERATIVE_LAUNCH"), 1
-        ),
-    }
+# Numba's attributes that are not HIP's properties in capitals and with underscores.
+_PROPERTY_OF = {
+    **{f"MAX_BLOCK_DIM_{axis}": "maxThreadsDim" for axis in "XYZ"},
+    **{f"MAX_GRID_DIM_{axis}": "maxGridSize" for axis in "XYZ"},
+    "MAX_SHARED_MEMORY_PER_BLOCK": "sharedMemPerBlock",
+    "MAX_REGISTERS_PER_BLOCK": "regsPerBlock",
+    "GLOBAL_MEMORY_BUS_WIDTH": "memoryBusWidth",
+    "TOTAL_CONSTANT_MEMORY": "totalConstMem",
+    "COMPUTE_CAPABILITY_MAJOR": "major",
+    "COMPUTE_CAPABILITY_MINOR": "minor",
+}
+_ALWAYS_ZERO = ("PCI_DEVICE_ID", "PCI_DOMAIN_ID", "INTEGRATED", "COMPUTE_MODE", "KERNEL_EXEC_TIMEOUT")
 
 
 @dataclass
@@ -52,16 +42,33 @@ class Device:
     id: int
     _outer: list[int] = field(default_factory=list, repr=False, compare=False)
     arch = TARGET
-    compute_capability = (9, 0)
+    supports_float16 = True
+
+    def _properties(self) -> dict[str, Any]:
+        # The C API's tables take a while to load, and few programs ask.
+        with runtime.paused():
+            from rocprof_py.runtime.abi.device_calls import properties
+
+            return {name.lower(): value for name, value in properties(self.id).items()}
 
     @property
     def name(self) -> bytes:
-        return runtime.device_model().chip.name.encode()
+        return bytes(self._properties()["name"])
+
+    @property
+    def uuid(self) -> str:
+        return f"GPU-{self._properties()['uuid'][0].decode()}"
+
+    @property
+    def compute_capability(self) -> tuple[int, int]:
+        return self.COMPUTE_CAPABILITY_MAJOR, self.COMPUTE_CAPABILITY_MINOR
 
     def __getattr__(self, name: str) -> int:
-        if name.isupper() and name in (attributes := _attributes()):
-            return attributes[name]
-        raise AttributeError(f"a device has no attribute {name!r}")
+        key = _PROPERTY_OF.get(name, name.replace("_", "")).lower()
+        value = self._properties().get(key, 0 if name in _ALWAYS_ZERO else None) if name.isupper() else None
+        if value is None:
+            raise AttributeError(f"a device has no attribute {name!r}")
+        return int(value[0] if isinstance(value, tuple) else value)
 
     def __enter__(self) -> Device:
         self._outer.append(runtime.get_device())

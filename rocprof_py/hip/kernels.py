@@ -26,7 +26,7 @@ from rocprof_py.gcd import Shape
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
-from rocprof_py.hip.launch import Staging, dimensions
+from rocprof_py.hip.launch import InOut, Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
 from rocprof_py.runtime import api as runtime
 
@@ -181,7 +181,7 @@ class Kernel:
         return bound.args
 
     def _stage(self, item: Any, staging: Staging) -> Any:
-        if isinstance(item, np.ndarray) or is_cuda_array(item):
+        if isinstance(item, np.ndarray | InOut) or is_cuda_array(item):
             return staging.on_device(item)
         if isinstance(item, np.void):
             return _Record(staging.on_device(np.asarray(item)))

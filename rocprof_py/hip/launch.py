@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,21 +29,43 @@ def dimensions(given: Any, role: str) -> Shape:
     return x, y, z
 
 
+@dataclass(frozen=True)
+class InOut:
+    """A NumPy array as an argument that is copied to the device and back, as a bare one is."""
+
+    value: NumpyArray
+    copies_in: ClassVar[bool] = True
+    copies_back: ClassVar[bool] = True
+
+
+class In(InOut):
+    """A NumPy array that the kernel only reads."""
+
+    copies_back = False
+
+
+class Out(InOut):
+    """A NumPy array that the kernel only writes."""
+
+    copies_in = False
+
+
 class Staging:
     """The NumPy arrays among a launch's arguments, which go to the device and come back afterwards."""
 
     def __init__(self, stream: StreamLike) -> None:
         self._stream = stream
-        self._arrays: dict[int, tuple[NumpyArray, DeviceArray]] = {}
+        self._arrays: dict[int, tuple[InOut, DeviceArray]] = {}
 
     def on_device(self, array: Any) -> DeviceArray:
-        if is_cuda_array(array):
-            return as_cuda_array(array)
+        wanted = array if isinstance(array, InOut) else InOut(array)
+        if is_cuda_array(wanted.value):
+            return as_cuda_array(wanted.value)
         if id(array) not in self._arrays:
-            self._arrays[id(array)] = array, to_device(array, self._stream)
+            self._arrays[id(array)] = wanted, to_device(wanted.value, self._stream, copy=wanted.copies_in)
         return self._arrays[id(array)][1]
 
     def copy_back(self) -> None:
-        for array, copy in self._arrays.values():
-            if array.flags.writeable:
-                copy.copy_to_host(array)
+        for wanted, copy in self._arrays.values():
+            if wanted.copies_back and wanted.value.flags.writeable:
+                copy.copy_to_host(wanted.value)

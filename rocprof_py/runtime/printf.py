@@ -15,13 +15,13 @@ import struct
 import sys
 import weakref
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
 
 from rocprof_py.errors import GpuFault
-from rocprof_py.gcd import AddressSpace, CodeObject, KernelInfo, MemoryKind
+from rocprof_py.gcd import AddressSpace, Allocation, CodeObject, KernelInfo, MemoryKind
 
 BUFFER_BYTES = 64 << 20
 _STDERR_MARK = b"\x02"  # as in compiler/include/rocprof/libc.h
@@ -247,6 +247,10 @@ class Buffered:
             yield render(text, OpenclArguments(data[begin:offset], sizes))
 
 
+def _view(block: Allocation, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+    return np.frombuffer(memoryview((ctypes.c_char * block.size).from_address(block.address)), dtype)
+
+
 class Hostcall:
     """The host's half of ROCm's hostcall protocol.
 
@@ -269,14 +273,8 @@ class Hostcall:
         heap = memory.allocate(self._HEAP_BYTES)
         self.hidden = {"hidden_hostcall_buffer": control.address, "hidden_heap_v1": heap.address}
         self._memory = weakref.proxy(memory)
-        self._control, self._headers, self._payloads = (
-            np.frombuffer((ctypes.c_char * block.size).from_address(block.address), dtype)
-            for block, dtype in (
-                (control, np.dtype("<u8")),
-                (headers, self._HEADER),
-                (payloads, np.dtype("<u8")),
-            )
-        )
+        self._control, self._payloads = _view(control, np.uint64), _view(payloads, np.uint64)
+        self._headers = _view(headers, self._HEADER)
         self._headers["next"] = np.arange(1, self.PACKETS + 1)
         doorbell, mailbox = control.address + 64, control.address + 128
         self._control[:6] = headers.address, payloads.address, doorbell, 1, 0, self.PACKETS - 1

@@ -102,6 +102,14 @@ def test_memory_is_freed_once_its_last_view_goes():
     assert context.get_memory_info().free == before
 
 
+def test_a_device_has_the_figures_of_an_mi250x_under_numbas_names():
+    device = hip.get_current_device()
+
+    assert (device.MULTIPROCESSOR_COUNT, device.WARP_SIZE, device.MAX_BLOCK_DIM_Y) == (110, 64, 1024)
+    assert (device.MAX_SHARED_MEMORY_PER_BLOCK, device.compute_capability) == (65536, (9, 0))
+    assert not hasattr(device, "TENSOR_CORES")
+
+
 def test_an_event_orders_two_streams():
     source, device = hip.pinned_array(1 << 23), hip.device_array(1 << 23)
     first, second = hip.stream(), hip.stream()

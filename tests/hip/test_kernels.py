@@ -11,6 +11,7 @@ import pytest
 
 from rocprof_py import hip
 from rocprof_py.errors import GpuFault, RocprofError
+from rocprof_py.hip.launch import In, Out
 
 
 @hip.jit
@@ -103,6 +104,17 @@ def test_numpy_arrays_of_any_layout_come_back():
         kernel[1, (3, 4)](view)
         assert view.tolist() == [[0] * 4, [10] * 4, [20] * 4]
     assert base.sum() == 120
+
+
+def test_in_and_out_skip_a_copy_each():
+    @hip.jit
+    def swap(a, b):
+        a[()], b[()] = b[()], a[()]
+
+    a, b = np.array(1.0), np.array(2.0)
+    swap[1, 1](In(a), Out(b))
+
+    assert (a, b) == (1, 1)
 
 
 def test_records_are_read_and_written_by_field():

@@ -47,7 +47,9 @@ def subscript(writer: Writer, owner: Value, index: Value) -> Value:
         raise Unsupported(
             f"{owner.type} cannot be indexed in a kernel", remedy="Use a NumPy array or a tuple."
         )
-    indices = _expand_ellipsis(list(writer.unpack(index)), owner.type.ndim)
+    # An array of no dimensions arrives as one of one element, and [()] reads it.
+    given = list(writer.unpack(index)) or [number(0)] * (owner.type.ndim == 1)
+    indices = _expand_ellipsis(given, owner.type.ndim)
     if len(indices) > owner.type.ndim:
         raise Unsupported(f"{len(indices)} indices for an array of {owner.type.ndim} dimensions")
     indices = [item if _is_static(item, Slice) else item.integer("an index") for item in indices]
@@ -231,6 +233,8 @@ def _array_attribute(writer: Writer, owner: Value, name: str) -> Value:
     itemsize = types.as_dtype(array.dtype).itemsize
     if name in _ARRAY_METHODS:
         return static(Method(_ARRAY_METHODS[name], owner))
+    if name == "flat":
+        return _reshape(writer, owner, number(-1))
     if name in ("real", "imag") and isinstance(array.dtype, Scalar) and array.dtype.kind == "c":
         return _reinterpret(owner, _real_type(array.dtype), itemsize // 2 * (name == "imag"))
     strides = [
@@ -320,6 +324,12 @@ def _extreme(function: str) -> Callable[[Writer, Value], Value]:
     return lower
 
 
+def _quantifier(symbol: str, start: bool) -> Callable[[Writer, Value], Value]:
+    return lambda writer, owner: _fold(
+        writer, owner, number(start), lambda a, b: operators.binary(symbol, a, truth(b))
+    )
+
+
 def _mean(writer: Writer, owner: Value) -> Value:
     total = _accumulator("+", 0)(writer, owner)
     mean = operators.binary("/", total, attribute(writer, owner, "size"))
@@ -333,6 +343,8 @@ REDUCTIONS: dict[str, Callable[[Writer, Value], Value]] = {
     "min": _extreme("py::minimum"),
     "max": _extreme("py::maximum"),
     "mean": _mean,
+    "any": _quantifier("|", start=False),
+    "all": _quantifier("&", start=True),
 }
 _ARRAY_METHODS: dict[str, Any] = {
     "reshape": _reshape,

@@ -21,6 +21,7 @@ from rocprof_py import hip, roctx
 from rocprof_py.compiler import rocm
 from rocprof_py.compiler.python import intrinsics, types
 from rocprof_py.errors import CompileError, RocprofError
+from rocprof_py.hip import launch
 from rocprof_py.hip.adapters import imports, numba_cpu
 from rocprof_py.hip.arrays import array_type
 from rocprof_py.hip.streams import Event, Stream
@@ -101,6 +102,21 @@ def _adapt(numba: ModuleType) -> None:
     names["vectorize"] = _by_target(hip.vectorize, names["vectorize"])
     names["guvectorize"] = _by_target(hip.guvectorize, names["guvectorize"])
     names.setdefault("__getattr__", _submodule)
+    extending: Any = sys.modules.get("numba.extending")
+    if extending:
+        extending.register_jitable = _also_for_kernels(extending.register_jitable)
+
+
+def _also_for_kernels(register: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba leaves such a function plain, so it has to be marked as one that kernels may call."""
+
+    @functools.wraps(register)
+    def decorator(*functions: Any, **options: Any) -> Any:
+        if functions:
+            return numba_cpu.jit(register(*functions, **options))
+        return lambda function: numba_cpu.jit(register(**options)(function))
+
+    return decorator
 
 
 def _typeof(value: Any) -> types.Type:
@@ -184,6 +200,8 @@ def _gpu_modules() -> dict[str, dict[str, Any]]:
         "cudadrv": SimpleNamespace(**inner["cudadrv"]),
         "devicearray": inner["cudadrv"]["devicearray"],
         "runtime": SimpleNamespace(get_version=lambda: rocm.VERSION[:2]),
+        **{wrapper.__name__: wrapper for wrapper in (launch.In, launch.Out, launch.InOut)},
+        "cuda_error": lambda: None,
         "Reduce": hip.reduce,
         "fp16": intrinsics.fp16,
         "legacy_default_stream": hip.default_stream,

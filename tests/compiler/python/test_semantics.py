@@ -93,6 +93,7 @@ def conditions(a, b, row, out):
     out[7] = a > 0 and bump(row) > 0
     out[8] = 0 < a < bump(row, 10)
     out[9] = row[0]
+    out[11:14] = row[:1].any(), np.all(row), row.reshape(2, 3).flat[4]
     if (twice := 2 * a) > 4 or (a, b) == (0, 2):
         out[10] = twice
 

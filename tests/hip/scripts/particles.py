@@ -4,13 +4,19 @@ import math
 
 import numpy as np
 from numba import cuda, float64, from_dtype, njit, prange
+from numba.extending import register_jitable
 
 Body = np.dtype([("position", np.float64, 3), ("mass", np.float32)], align=True)
 
 
+@register_jitable
+def square(x):
+    return x**2
+
+
 @njit(float64(float64[:], float64[:]), fastmath=True)
 def distance(a, b):
-    return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+    return math.sqrt(square(a[0] - b[0]) + square(a[1] - b[1]) + square(a[2] - b[2]))
 
 
 @cuda.jit((from_dtype(Body)[:], float64[:]))
