@@ -7,7 +7,6 @@ several times.
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -23,8 +22,8 @@ _COMMAND = """
 import resource, sys
 from rocprof_py.cli import main
 main(sys.argv[1:])
-for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN):
-    print(resource.getrusage(who).ru_maxrss, file=sys.stderr)
+own = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
+print(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
 """
 
 
@@ -41,7 +40,7 @@ def main():
                 options.events, rank=rank, ranks=options.ranks, slowdown=slowdown, clock_offset_ns=offset_ns
             )
             convert(trace, Path(directory, f"results.rank{rank}.{options.format}"))
-        start = time.perf_counter()
+        earlier, start = os.times(), time.perf_counter()
         done = subprocess.run(
             [sys.executable, "-c", _COMMAND, "summary", "--json", directory], capture_output=True, check=True
         )
@@ -51,9 +50,9 @@ def main():
     assert max(result["tables"]["ranks"], key=lambda row: row["compute_ns"])["rank"] == STRAGGLER
     cores = len(os.sched_getaffinity(0))
     own, worker = (int(kilobytes) / 1024 for kilobytes in done.stderr.split()[-2:])
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu_seconds = sum(os.times()[2:4]) - sum(earlier[2:4])
     print(f"{options.ranks:,} ranks of {options.events:,} events as {options.format}, on {cores} cores:")
-    print(f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {own + cores * worker:.0f} MB")
+    print(f"{seconds:.1f} s, {cpu_seconds:.1f} s of CPU, {own + cores * worker:.0f} MB")
 
 
 if __name__ == "__main__":

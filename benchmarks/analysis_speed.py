@@ -98,9 +98,26 @@ def report(label, *arguments, baseline=None):
     return seconds, megabytes
 
 
+def compare_hotspots(directory):
+    """The wall time of whole commands, each the best of three."""
+    example = Path(__file__).parents[1] / "examples" / "jacobi.py"
+    program = [example, "--size", "2048", "--iterations", "5", "--no-check"]
+
+    def seconds(*words):
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "rocprof_py", *words, *program]
+        subprocess.run(command, cwd=directory, capture_output=True, check=True)
+        return time.perf_counter() - start
+
+    commands = (["-i", "standard", "--single-pass"], ["hotspots"])
+    counters, hotspots = (min(seconds(*words) for _ in range(3)) for words in commands)
+    print(f"hotspots {hotspots:.1f} s, one counter pass {counters:.1f} s: {hotspots / counters:.2f}×")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--hotspots", action="store_true", help="compare hotspots with a counter run instead")
     parser.add_argument("--case", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.case:
@@ -110,6 +127,8 @@ def main():
         return print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
+        if options.hotspots:
+            return compare_hotspots(directory)
         ours, real = directory / "results.json", directory / "real.json"
         report(
             f"write CSV, stats, DB and JSON of {options.events:,} events", "write", directory, options.events

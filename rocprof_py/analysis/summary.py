@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 import pandas as pd
+import pyarrow.compute as pc
 
 from rocprof_py.analysis import (
     breakdown,
@@ -89,6 +90,15 @@ def summarise(trace: TraceData) -> Summary:
         memory=lambda: memory.memory_traffic(trace),
         occupancy=lambda: occupancy.occupancy(trace).dropna(subset="limiter"),
     )
+    zeros = [
+        name for name in trace.counter_names if "[" not in name and pc.max(trace.kernels[name]).as_py() == 0
+    ]
+    if zeros and not trace.info.simulated:
+        listed = ", ".join(zeros[:6]) + (f" and {len(zeros) - 6:,} more" if len(zeros) > 6 else "")
+        remedy = (
+            f"{listed} read zero in every dispatch. A counter that the GPU does not support does that too."
+        )
+        summary.unavailable["counters"] = NotCollected("some counters may be unsupported", remedy=remedy)
     return _with_job(summary, job.of(trace)) if len(trace.ranks) > 1 else summary
 
 

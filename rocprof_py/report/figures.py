@@ -30,7 +30,13 @@ PALETTE = [
     "#8c6d5a",
 ]
 _GRID = "#e6e9ef"
-_SYMBOLS = {"HBM": "circle", "L2": "square", "vL1D": "diamond", "LDS": "triangle-up"}
+_ROOF = "#6b7489"
+_LEVEL_STYLES = {
+    "HBM": ("●", "circle", "solid"),
+    "L2": ("■", "square", "dash"),
+    "vL1D": ("◆", "diamond", "dashdot"),
+    "LDS": ("▲", "triangle-up", "dot"),
+}
 _MAX_BARS = 20_000
 _MAX_MATRIX = 128
 
@@ -124,24 +130,22 @@ def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
     bottom = np.min(frame["gflop_per_s"].to_numpy() / 3, initial=limits["HBM"] * left)
     figure = _figure(trace, "Roofline", 520)
 
-    def line(across: list[float], up: list[float], label: str, **place: Any) -> None:
+    for level in LEVELS:
+        rate, (glyph, _, dash) = limits[level], _LEVEL_STYLES[level]
+        style = {
+            "name": f"{glyph} {level} {rate:,.0f} GB/s",
+            "line": {"color": _ROOF, "width": 1.4, "dash": dash},
+        }
         figure.add_scatter(
-            x=across,
-            y=up,
-            mode="lines",
-            line={"color": "#8a93a6", "width": 1.3},
-            showlegend=False,
-            hoverinfo="skip",
+            x=[left, highest / rate], y=[left * rate, highest], mode="lines", hoverinfo="skip", **style
         )
-        figure.add_annotation(text=label, showarrow=False, font={"size": 11, "color": "#5b6478"}, **place)
-
-    for position, level in enumerate(LEVELS):
-        rate, at = limits[level], left * 1.5 * 2.6 ** (position % 3 if level != "HBM" else 4)
-        place = {"x": math.log10(at), "y": math.log10(at * rate), "bgcolor": "rgba(255,255,255,0.85)"}
-        line([left, highest / rate], [left * rate, highest], f"{level} {rate:,.0f} GB/s", **place)
     for rate, roofs in ceilings.items():
+        flat = {"line": {"color": _ROOF, "width": 1.4}, "showlegend": False}
+        figure.add_scatter(
+            x=[rate / limits["LDS"], right], y=[rate, rate], mode="lines", hoverinfo="skip", **flat
+        )
         place = {"x": math.log10(right), "y": math.log10(rate), "xanchor": "right", "yanchor": "bottom"}
-        line([rate / limits["LDS"], right], [rate, rate], f"{', '.join(roofs)} {rate:,.0f} GFLOP/s", **place)
+        figure.add_annotation(text=f"{', '.join(roofs)} {rate:,.0f} GFLOP/s", showarrow=False, **place)
     for position, (row, label) in enumerate(
         zip(frame.to_dict("records"), _labels(frame["name"], 40), strict=True)
     ):
@@ -152,8 +156,9 @@ def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
             name=label,
             mode="markers",
             marker={
-                "symbol": [_SYMBOLS[level] for level in levels],
-                "size": 10,
+                "symbol": [_LEVEL_STYLES[level][1] for level in levels],
+                "size": 11,
+                "opacity": 0.8,
                 "color": PALETTE[position % len(PALETTE)],
             },
             text=[f"{label} at {level}" for level in levels],
@@ -163,7 +168,7 @@ def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
         type="log",
         dtick=1,
         range=np.log10([left, right]),
-        title="FLOP per byte at ● HBM  ■ L2  ◆ vL1D  ▲ LDS",
+        title="FLOP per byte",
     )
     return figure.update_yaxes(
         type="log", dtick=1, range=np.log10([bottom, highest * 2.5]), title="GFLOP/s"

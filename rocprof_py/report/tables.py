@@ -224,7 +224,7 @@ def not_collected(summary: Summary) -> list[str]:
     for name, reason in summary.unavailable.items():
         if reason.remedy and name not in ("operators", "transfers", "messages"):
             topics[reason.remedy].append(_TOPICS.get(name, name.replace("_", " ")))
-    return [f"{', '.join(names).capitalize()}: {remedy}" for remedy, names in topics.items()]
+    return [printable(f"{', '.join(names).capitalize()}: {remedy}") for remedy, names in topics.items()]
 
 
 _TOPICS = {
