@@ -208,6 +208,9 @@ def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
         print(f"HIP version: {rocm.VERSION_TEXT}\n{clang} (rocprof-py)")
         print(f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {rocm.VERSION_TEXT}")
         return 0
+    if list(argv) in (["-dumpversion"], ["-dumpmachine"]):
+        print(zig.run(["clang", "-target", zig.host_triple(), *argv]), end="")
+        return 0
     with toolchain.scratch_directory() as scratch:
         log: list[str] = []
         try:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from rocprof_py import hip
+from rocprof_py.gcd.isa.decoder import decode
 
 SAMPLES = 120
 ALL = (-np.inf, np.inf)
@@ -55,6 +56,7 @@ UNARY = {
     "erfinv": (mp.erfinv, (-1, 1), (-1, 1), 2, 2),
     "erfcinv": (erfcinv, (0, 2), (0, 2), 2, 2),
     "normcdf": (mp.ncdf, (-6, 6), (-40, 40), 2, 2),
+    "normcdfinv": (lambda p: -mp.sqrt(2) * erfcinv(2 * p), (0, 1), (0, 1), 3, 3),
     "lgamma": (mp.loggamma, (0.5, 20), POSITIVE, 2, 2),
     "tgamma": (mp.gamma, (-8, 15), (-170, 180), 3, 3),
 }
@@ -72,14 +74,17 @@ each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 libm = ctypes.CDLL(ctypes.util.find_library("m") or "libm.so.6")
 
 
-@functools.cache
-def kernel(dtype):
+def source():
     cases = "".join(f"case {index}: *out = {call}; break;\n" for index, call in enumerate(CALLS))
-    source = f"""template <class T> __global__ void sweep(int which, const T* xs, const T* ys, T* out) {{
+    return f"""template <class T> __global__ void sweep(int which, const T* xs, const T* ys, T* out) {{
         const T x = xs[blockIdx.x * 64 + threadIdx.x], y = ys[blockIdx.x * 64 + threadIdx.x];
         out += blockIdx.x * 64 + threadIdx.x;
         switch (which) {{ {cases} }} }}"""
-    return hip.RawKernel(source, f"sweep<{'float' if dtype is np.float32 else 'double'}>")
+
+
+@functools.cache
+def kernel(dtype):
+    return hip.RawKernel(source(), f"sweep<{'float' if dtype is np.float32 else 'double'}>")
 
 
 def on_device(name, x, y=None):
@@ -190,6 +195,20 @@ def test_bessel_functions_of_higher_order(order):
         np.testing.assert_allclose(got, expected, rtol=1e-13, atol=1e-15 * (order < 30))
 
 
+@each_type
+def test_only_the_double_functions_use_fp64_instructions(dtype):
+    function = kernel(dtype)._loaded[0]
+    code, names = function.module.code, set()
+    for symbol in code.functions.values():
+        offset = symbol.offset
+        while offset < symbol.offset + symbol.size:
+            instruction = decode(code.image, offset)
+            names.add(instruction.name)
+            offset += instruction.size
+
+    assert any("f64" in name for name in names) == (dtype is np.float64)
+
+
 def from_c(name, dtype, *columns):
     kind = ctypes.c_float if dtype is np.float32 else ctypes.c_double
     function = ctypes.CFUNCTYPE(kind, *[kind] * len(columns))((name + "f" * (dtype is np.float32), libm))
@@ -214,7 +233,7 @@ def assert_same_specials(got, expected, *inputs):
     "name",
     sorted(
         {*UNARY, *BESSEL, "logb"}
-        - {"sinpi", "cospi", "rsqrt", "rcbrt", "erfcx", "erfinv", "erfcinv", "normcdf"}
+        - {"sinpi", "cospi", "rsqrt", "rcbrt", "erfcx", "erfinv", "erfcinv", "normcdf", "normcdfinv"}
     ),
 )
 def test_special_values_are_those_of_c(name, dtype):
