@@ -135,7 +135,7 @@ def _tables(key: str) -> dict[str, dict[str, Any]]:
         raise RocprofError(
             f"this release reads device files of version {FORMAT_VERSION}",
             path=path,
-            remedy=f"Put `version = {FORMAT_VERSION}` on its first line. For a newer file, upgrade rocprof-py.",
+            remedy=f"Put `version = {FORMAT_VERSION}` at its top. For a newer file, upgrade rocprof-py.",
         )
     if key == DEFAULT_DEVICE:
         return document

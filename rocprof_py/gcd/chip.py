@@ -79,14 +79,15 @@ class Gcd:
     def _plan(self, kernel: Kernel, launch: Launch) -> tuple[Plan, Precedents]:
         key = (kernel, launch.grid, launch.workgroup, launch.dynamic_lds_bytes, len(launch.kernarg))
         if key not in self._plans:
-            plan = Plan(self.device, kernel, self._program(kernel), launch, self.options)
+            plan = Plan(self.device, kernel, self.program(kernel), launch, self.options)
             plan.program.prepare(plan.waves)
             if len(self._plans) == _MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
             self._plans[key] = plan, Precedents(plan)
         return self._plans[key]
 
-    def _program(self, kernel: Kernel) -> Program:
+    def program(self, kernel: Kernel) -> Program:
+        """A kernel's translation, which all its launches share."""
         code, info = kernel.module.code, kernel.info
         if (code.digest, info.name) not in self._programs:
             stops: frozenset[int] = frozenset()

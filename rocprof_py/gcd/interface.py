@@ -37,7 +37,7 @@ class Options:
     threads: int = 0
     """Host threads; zero for as many as the process may use."""
     tier: str = "auto"
-    """`0` or `1` runs everything in that tier of the JIT."""
+    """`0`, `1` or `2` runs all that it can in that tier of the JIT."""
     model: bool = True
     """Without it kernels only execute, which is for benchmarks: there are no times and no cache counters."""
     reuse: bool = True

@@ -14,7 +14,7 @@ def options_from_environment() -> Options:
     threads = _choice("ROCPROF_PY_THREADS", tuple(map(str, range(1025))), "0", "a number of threads")
     return Options(
         threads=int(threads),
-        tier=_choice("ROCPROF_PY_TIER", ("auto", "0", "1"), "auto", "auto, 0 or 1"),
+        tier=_choice("ROCPROF_PY_TIER", ("auto", "0", "1", "2"), "auto", "auto, 0, 1 or 2"),
         reuse=_choice("ROCPROF_PY_REUSE", _SWITCH, "1", "0 or 1") == "1",
         extrapolate=_choice("ROCPROF_PY_EXTRAPOLATE", _SWITCH, "1", "0 or 1") == "1",
     )

@@ -11,7 +11,7 @@ import numpy as np
 from rocprof_py.device import L2_CHANNELS, MAX_WORKGROUP_SIZE, Device
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import packet
-from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine import layout, tier2
 from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.interface import Launch, Options
 from rocprof_py.gcd.memory import AddressSpace
@@ -71,6 +71,7 @@ class Plan:
             rows=tables.rows,
             cleared_rows=program.cleared_rows.ctypes.data,
             code_base=kernel.module.base,
+            row_width=tier2.row_width(launch.workgroup),
             ordered=self.ordered,
             waves_per_group=fit.waves_per_group,
             lds_bytes=fit.lds_bytes,
@@ -109,6 +110,8 @@ class Plan:
             )
             dispatch.xnack, dispatch.device = memory.xnack, index
         dispatch.scratch_base = scratch
+        if not dispatch.affine_entry:
+            dispatch.affine_entry = self.program.affine_entry(self.waves, dispatch.row_width)
         ctypes.memmove(queue, self._head + launch.kernarg, len(self._head) + len(launch.kernarg))
         dispatch.may_migrate = memory.claim_managed(index)
         if memory.registered or dispatch.registered_count:

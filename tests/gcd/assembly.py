@@ -12,7 +12,7 @@ from rocprof_py.native import zig
 from tests.tools import need_program
 from validation.machine import Machine
 
-TIERS = ("0", "1")
+TIERS = ("0", "1", "2")
 
 # The kernel starts with its two arguments in s[8:9] and s[10:11], its workgroup's number in s12, its
 # work-item's in v0, and the descriptor and address of its scratch memory in s[0:3] and flat_scratch.
@@ -64,7 +64,7 @@ def assemble(body, **directives):
 
 
 def run(body, given=None, words=64, *, groups=1, threads=64, lds=0, machine=None, **directives):
-    """Run a body on both tiers.
+    """Run a body on every tier.
 
     s[8:9] points to a copy of `given`, and s[10:11] to the words that are returned.
     """
@@ -74,7 +74,7 @@ def run(body, given=None, words=64, *, groups=1, threads=64, lds=0, machine=None
         output = current.zeros(words, np.uint32)
         current.launch(current.load(code).kernels["test"], groups, threads, source, output, lds=lds)
         outputs.append(output.copy())
-    np.testing.assert_array_equal(outputs[0], outputs[-1], "the tiers disagree")
+    np.testing.assert_array_equal(outputs, outputs[:1] * len(outputs), "the tiers disagree")
     return outputs[0]
 
 

@@ -9,6 +9,7 @@ Nothing here yields poison: shift counts are masked, and no operation carries fa
 
 from __future__ import annotations
 
+import operator
 import struct
 from collections.abc import Callable
 
@@ -20,6 +21,10 @@ _WIDE_ORDER = (0, 1, 4, 5, 2, 3, 6, 7)
 _INTERLEAVE = tuple(lane + half for lane in _WIDE_ORDER for half in (0, LANES))
 
 _FLOAT_TYPES = {16: "half", 32: "float", 64: "double"}
+_FOLDS: dict[str, Callable[[int, int], int]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul")},
+    **{"and": operator.and_, "shl": operator.lshift, "lshr": operator.rshift, "ashr": operator.rshift},
+}
 _PREDICATES = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 
@@ -78,6 +83,14 @@ class Value:
     def is_float(self) -> bool:
         return self.type[0] == "f"
 
+    @property
+    def number(self) -> int | None:
+        """The value of an integer constant."""
+        if self.is_float or self.ref.startswith("%"):
+            return None
+        negative = self.type[0] == "i" and int(self.ref) >> self.bits - 1
+        return int(self.ref) - (1 << self.bits) if negative else int(self.ref)
+
     def like(self, other: Number) -> Value:
         """A Python number as a constant of this value's type."""
         return other if isinstance(other, Value) else self.builder.constant(other, self.type)
@@ -100,6 +113,10 @@ class Value:
 
     def _binary(self, operation: str, other: Number, result: str | None = None) -> Value:
         right = self.like(other)
+        if operation in _FOLDS and right.number is not None and self.number is not None:
+            return self.like(_FOLDS[operation](self.number, right.number))
+        if operation == "mul" and 0 in (self.number, right.number):
+            return self.like(0)
         vector = self.is_vector or right.is_vector
         text = f"{operation} {self.typed(vector)}, {right.spelled(vector)}"
         return self.builder.value(result or self.type, text, vector)
@@ -203,6 +220,8 @@ class Value:
     def to(self, type_: str) -> Value:
         """The same number as another type. A float must be within the range of an integer type."""
         bits, to_float = int(type_[1:]), type_[0] == "f"
+        if self.number is not None and not to_float:
+            return self.builder.constant(self.number, type_)
         if bits == self.bits and to_float == self.is_float:
             return self.view(type_)
         if self.is_float:

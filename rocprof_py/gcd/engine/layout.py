@@ -147,6 +147,7 @@ class Step(Structure):
         ("work", c_uint64),  # The ALU work between the block's previous record and this step's.
         ("operand", c_uint64 * STEP_OPERANDS),  # A scalar register, a row, or a constant's bits.
         ("pc", c_uint32),
+        ("index", c_uint32),
         ("flags", c_uint16),
         ("constants", c_uint8),  # A bit per operand.
         ("indexed", c_uint8),  # A bit per operand whose row is relative to M0.
@@ -246,6 +247,8 @@ class Dispatch(Structure):
         ("entry", c_uint32),
         ("rows", c_uint32),
         ("cleared_rows", c_void_p),  # A count, then the rows that may be read before they are written.
+        ("affine_entry", c_void_p),  # Tier 2, or null.
+        ("row_width", c_uint32),  # The lanes in each row of a wave, for tier 2.
         ("code_base", c_uint64),
         ("ordered", c_uint32),  # Waves of different workgroups talk, so they run in the model's order.
         # The launch

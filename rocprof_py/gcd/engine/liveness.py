@@ -78,10 +78,10 @@ class Liveness:
     """The registers whose values some later instruction reads."""
 
     def __init__(self, flow: Flow) -> None:
-        at_start, self.after = _solve(
+        self.at_start, self.after = _solve(
             flow, flow.blocks, lambda _, step, live: _before(step, live, step.reads | EXEC_BITS)
         )
-        self.at_entry = at_start[flow.entry]
+        self.at_entry = self.at_start[flow.entry]
 
 
 def steering_steps(flow: Flow, executed: Collection[Block], unmasked: Collection[Block]) -> dict[int, int]:

@@ -257,11 +257,7 @@ def _swap(instruction: Instruction) -> list[Step]:
     first, second = instruction.results[0], instruction.operands[0]
     temporary = first._replace(value=TEMPORARY_ROW)
     moves = ((temporary, first), (first, second), (second, temporary))
-    return [
-        Step.of(Alu("v_mov_b32", (result,), (source,)))
-        for result, source in moves
-        if result.file is File.VECTOR
-    ]
+    return [Step.of(Alu("v_mov_b32", (result,), (source,))) for result, source in moves]
 
 
 def _lane_routine(name: str) -> Callable[[Instruction], list[Step]]:

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
-from rocprof_py.gcd.engine import jit, layout, tables, tier0, tier1
+from rocprof_py.gcd.engine import jit, layout, tables, tier0, tier1, tier2
 from rocprof_py.gcd.engine.flow import Flow
 from rocprof_py.gcd.engine.liveness import Liveness
 from rocprof_py.native import cache
@@ -22,6 +22,8 @@ _WARM = _PAYBACK // 50
 # Up to this size a kernel compiles whole about as quickly as its tier 0 routines would.
 _SMALL_KERNEL = 400
 _LARGE_LAUNCH = 2048
+# Tier 2 saves a wave some tens of nanoseconds.
+_TIER2_WAVES = 1 << 21
 
 _routines: dict[str, int] = {}
 _routine_libraries: list[jit.Library] = []
@@ -31,6 +33,7 @@ class Tier(enum.Enum):
     AUTOMATIC = "auto"
     ZERO = "0"
     ONE = "1"
+    TWO = "2"
 
 
 class Program:
@@ -58,6 +61,8 @@ class Program:
         self._translatable = np.isin(np.arange(len(self.blocks)), self.tables.translatable)
         self._library: jit.Library | None = None
         self._prepared = False
+        self._waves = 0
+        self._entries: dict[int, jit.Library | None] = {}
         self.has_cold_blocks = tier is Tier.AUTOMATIC
         """Whether `observe` can still change anything."""
 
@@ -78,7 +83,7 @@ class Program:
             return
         if self._tier is not Tier.ZERO:
             large = waves >= _LARGE_LAUNCH and len(self.steps) <= _SMALL_KERNEL
-            if self._tier is Tier.ONE or large:
+            if self._tier is not Tier.AUTOMATIC or large:
                 self._promote(self.tables.translatable)
             elif remembered := cache.read(cache.entry("hot-blocks", self._key)):
                 self._promote(msgspec.msgpack.decode(remembered))
@@ -97,6 +102,22 @@ class Program:
             indices = np.flatnonzero(chosen).tolist()
             self._promote(indices)
             cache.write(cache.entry("hot-blocks", self._key), msgspec.msgpack.encode(indices))
+
+    def affine_entry(self, waves: int, width: int) -> int | None:
+        """The tier 2 code for waves in rows of a width, once it pays, before a launch of so many more."""
+        self._waves += waves
+        wanted = self._tier is Tier.TWO or (self._tier is Tier.AUTOMATIC and self._waves >= _TIER2_WAVES)
+        if wanted and width and width not in self._entries:
+            object_code = cache.fetch("tier2", [*self._key, str(width)], lambda: self._compile_entry(width))
+            self._entries[width] = jit.Library(object_code, self._native, ["entry"]) if object_code else None
+            self._link_steps()
+        library = self._entries.get(width)
+        return library.address("entry") if library else None
+
+    def _compile_entry(self, width: int) -> bytes:
+        if not tier2.applies(self.flow):
+            return b""
+        return jit.compile_object(tier2.translate("entry", self.flow, self._liveness, width))
 
     def tier1_ir(self, indices: list[int]) -> str:
         return tier1.translate("kernel", [self.flow.blocks[index] for index in indices], self._liveness)

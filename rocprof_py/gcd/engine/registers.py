@@ -54,6 +54,15 @@ class Registers:
     def pair(self, number: int) -> Value:
         return join(self.scalar(number), self.scalar(number + 1))
 
+    def assume(self, number: int, value: Value) -> None:
+        """A scalar register is known to hold this."""
+        self._scalars[number] = value
+
+    def drop_row(self, row: int) -> None:
+        """What the open run has for a row no longer matters."""
+        self._rows.pop(row, None)
+        self._written.pop(row, None)
+
     def forget_scalars(self, which: int = SCALAR_BITS) -> None:
         """A routine has changed these registers, or a new block begins."""
         self._scalars = {number: value for number, value in self._scalars.items() if not which >> number & 1}
@@ -107,11 +116,11 @@ class Registers:
 
     def finish_run(self, live: Live = EVERYTHING) -> None:
         """Emit the loop of the open run."""
-        rows = {row: value for row, value in self._written.items() if _has_row(live.active, row)}
+        rows = {row: value for row, value in self._written.items() if has_row(live.active, row)}
         masks = {number: value for number, value in self._masks.items() if live.active >> number & 3}
         if rows or masks:
             active = self.pair(EXEC)
-            kept = self._row_list([row for row in rows if _has_row(live.inactive, row)])
+            kept = self._row_list([row for row in rows if has_row(live.inactive, row)])
             self._unless_all(active, "keep_inactive", kept)
             results = self._loop(active, rows, masks)
             self._unless_all(active, "restore_inactive", kept)
@@ -178,5 +187,5 @@ class Registers:
         return results
 
 
-def _has_row(live: int, row: int) -> bool:
-    return bool(live >> layout.SCALAR_REGISTERS + row & 1)
+def has_row(registers: int, row: int) -> bool:
+    return bool(registers >> layout.SCALAR_REGISTERS + row & 1)

@@ -43,7 +43,8 @@ class Tables(msgspec.Struct, array_like=True):
 def build(flow: Flow, liveness: Liveness, allocated_vgprs: int) -> Tables:
     steps = (layout.Step * len(flow.steps))()
     used = 0
-    for native, step in zip(steps, flow.steps, strict=True):
+    for index, (native, step) in enumerate(zip(steps, flow.steps, strict=True)):
+        native.index = index
         _fill(native, step)
         used |= registers(step.results + step.sources)
     rows = max(used.bit_length() - layout.SCALAR_REGISTERS, layout.FIRST_ROW + allocated_vgprs)

@@ -19,7 +19,7 @@ from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
 from rocprof_py.gcd.isa.instruction import EXEC, SCC, VCC
 
 # These touch no vector register, so they can go ahead of the open run instead of ending it.
-_SCALAR_ROUTINES = ("scalar_access", "scalar_buffer_access", "wait_for_memory", "get_pc")
+SCALAR_ROUTINES = ("scalar_access", "scalar_buffer_access", "wait_for_memory", "get_pc")
 
 
 def can_translate(block: Block) -> bool:
@@ -30,36 +30,53 @@ def can_translate(block: Block) -> bool:
 
 def translate(name: str, blocks: Collection[Block], liveness: Liveness) -> str:
     """A function that runs a wave from its current block for as long as it stays within `blocks`."""
-    function = _Function(blocks, liveness)
+    function = Function(Registers(Builder()), blocks, liveness)
     lines = function.builder.uniform
     current = function.builder.line(f"load i32, ptr {function.registers.field(WaveState.block.offset)}")
     cases = " ".join(f"i32 {block.index}, label %block{block.index}" for block in blocks)
     lines += [f"switch i32 {current}, label %nowhere [{cases}]", "nowhere:", "unreachable"]
     for block in blocks:
         function.add(block)
-    head = f"define void @{name}(ptr align 64 %wave, ptr %steps) nounwind {{"
-    return "\n".join([head, *lines, "}", *function.registers.globals, *sorted(function.builder.declarations)])
+    return function.text(name)
 
 
-class _Function:
-    def __init__(self, blocks: Collection[Block], liveness: Liveness) -> None:
-        self.builder = Builder()
-        self.registers = Registers(self.builder)
-        self._blocks, self._liveness = set(blocks), liveness
+class Function:
+    """Blocks, one after another. A jump to any that is not among `blocks` returns to the engine."""
+
+    def __init__(self, state: Registers, blocks: Collection[Block], liveness: Liveness) -> None:
+        self.builder, self.registers, self.liveness = state.builder, state, liveness
+        self._blocks = set(blocks)
         self._counts = self.builder.line(f"load ptr, ptr {self.registers.field(WaveState.counts.offset)}")
+
+    def text(self, name: str) -> str:
+        head = f"define void @{name}(ptr align 64 %wave, ptr %steps) nounwind {{"
+        tail = [*self.registers.globals, *sorted(self.builder.declarations)]
+        return "\n".join([head, *self.builder.uniform, "}", *tail])
+
+    def call(self, routine: str, *arguments: str) -> None:
+        types = ", ".join(["ptr", *(argument.split()[0] for argument in arguments)])
+        self.builder.declarations.add(f"declare void @{routine}({types})")
+        self.builder.uniform.append(f"call void @{routine}(ptr %wave, {', '.join(arguments)})")
+
+    def step_pointer(self, index: int) -> str:
+        offset = index * ctypes.sizeof(layout.Step)
+        return "ptr " + self.builder.line(f"getelementptr i8, ptr %steps, i64 {offset}")
+
+    def begin(self, block: Block) -> None:
+        self.registers.forget_scalars()
 
     def add(self, block: Block) -> None:
         self.builder.uniform.append(f"block{block.index}:")
-        self.registers.forget_scalars()
+        self.begin(block)
         self._count(block, BlockCounts.entries.offset, 1)
         self._count(block, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
         stops = bool(block.steps) and block.steps[-1].ends_block
         if stops and block.next:
             self._set_block(block.next)
-        live = Live()
+        live = self.liveness.at_start[block]
         for index, step in enumerate(block.steps, block.first_step):
-            self._step(step, index, live)
-            live = self._liveness.after[index]
+            self.step(step, index, live)
+            live = self.liveness.after[index]
         self.registers.finish_run(live)
         if block.work:
             self._add_to(self.registers.field(WaveState.work.offset), block.work)
@@ -68,12 +85,12 @@ class _Function:
         else:
             self._branch(block)
 
-    def _step(self, step: Step, index: int, live: Live) -> None:
+    def step(self, step: Step, index: int, live: Live) -> None:
         pending = self.registers.pending_masks
         if step.is_vector:
             # It can take a mask straight from the run, but not the register that will hold the mask.
             ends_run = registers(tuple(source for source in step.sources if source.type != "mask")) & pending
-        elif step.alu or step.routine in _SCALAR_ROUTINES:
+        elif step.alu or step.routine in SCALAR_ROUTINES:
             self.registers.drop_masks(
                 step.writes & ~(live.active | live.active >> 1 | live.active << 1) & pending
             )
@@ -86,10 +103,8 @@ class _Function:
         if step.alu:
             apply(step.alu, self.registers)
             return
-        self.builder.declarations.add(f"declare void @{step.routine}(ptr, ptr)")
-        pointer = self.builder.line(f"getelementptr i8, ptr %steps, i64 {index * ctypes.sizeof(layout.Step)}")
-        self.builder.uniform.append(f"call void @{step.routine}(ptr %wave, ptr {pointer})")
-        if step.routine in _SCALAR_ROUTINES or step.routine.endswith("_access"):
+        self.call(step.routine, self.step_pointer(index))
+        if step.routine in SCALAR_ROUTINES or step.routine.endswith("_access"):
             self.registers.forget_scalars(step.writes)
         else:
             self.registers.forget_scalars()
@@ -97,17 +112,17 @@ class _Function:
     def _branch(self, block: Block) -> None:
         lines = self.builder.uniform
         if block.taken is None:
-            self._go_to(block.next)
+            self.go_to(block.next)
             return
         if block.condition is not Condition.ALWAYS:
             taken, not_taken = self.builder.name(), self.builder.name()
             condition = self._condition(block.condition)
             lines += [f"br {condition.typed()}, label {taken}, label {not_taken}", f"{not_taken[1:]}:"]
-            self._go_to(block.next)
+            self.go_to(block.next)
             lines.append(f"{taken[1:]}:")
         self._count(block, BlockCounts.taken.offset, 1)
         self._add_to(self.registers.field(WaveState.work.offset), self._load(WaveState.taken_work.offset))
-        self._go_to(block.taken)
+        self.go_to(block.taken)
 
     def _condition(self, condition: Condition) -> Value:
         if condition in (Condition.SCC0, Condition.SCC1):
@@ -118,7 +133,7 @@ class _Function:
             tested.eq(0) if condition in (Condition.SCC0, Condition.VCCZ, Condition.EXECZ) else tested.ne(0)
         )
 
-    def _go_to(self, block: Block | None) -> None:
+    def go_to(self, block: Block | None) -> None:
         lines = self.builder.uniform
         if block is None:
             lines.append("unreachable")

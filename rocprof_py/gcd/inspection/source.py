@@ -126,7 +126,12 @@ def breakpoints(code: CodeObject, kernel: KernelInfo, where: str) -> frozenset[i
         tail = os.sep + os.path.normpath(path).lstrip(os.sep)
         return bool(place and place.line == int(line) and (os.sep + place.path).endswith(tail))
 
-    # The compiler hoists a line's scalar work far up, so a line begins with its first vector instruction.
-    instructions = [i for block in Flow(code, kernel).blocks for i in block.instructions if is_wanted(i.pc)]
-    vector = [instruction for instruction in instructions if not instruction.name.startswith("s_")]
-    return frozenset(instruction.pc for instruction in (vector or instructions)[:1])
+    # The compiler hoists parts of a line far up, its scalar work most of all, and even above a barrier.
+    code_in_order = [instruction for block in Flow(code, kernel).blocks for instruction in block.instructions]
+    own = [instruction for instruction in code_in_order if is_wanted(instruction.pc)]
+    vector = [instruction.pc for instruction in own if not instruction.name.startswith("s_")]
+    if not vector:
+        return frozenset(instruction.pc for instruction in own[:1])
+    accesses = [i.pc for i in own if not i.name.startswith(("s_", "v_"))] or vector
+    barriers = [i.pc for i in code_in_order if i.name == "s_barrier" and i.pc < accesses[0]]
+    return frozenset([next(pc for pc in vector if pc > max(barriers, default=-1))])

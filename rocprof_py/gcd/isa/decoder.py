@@ -126,6 +126,8 @@ def _source_codes(draft: _Draft) -> tuple[int, ...]:
     if "src2" in fields:
         return fields["src0"], fields["src1"], fields["src2"]
     first, second = fields["src0"], fields.get("vsrc1", 0)
+    if draft.opcode.name == "v_swap_b32":
+        first |= FIRST_VGPR_CODE
     if draft.encoding in ("SDWA", "DPP") and not fields.get("src0_scalar"):
         first += FIRST_VGPR_CODE
     return first, second if fields.get("src1_scalar") else second + FIRST_VGPR_CODE, VCC

@@ -176,7 +176,11 @@ def _program_control(instruction: Instruction) -> list[str]:
         shown = [count for count in counts if count[1] != count[2]] or counts
         return [" ".join(f"{name}({count})" for name, count, _ in shown)]
     if instruction.name.startswith("s_sendmsg"):
-        return ["sendmsg(MSG_INTERRUPT)" if value == 1 else f"sendmsg({value})"]
+        return [
+            "sendmsg(MSG_INTERRUPT)"
+            if value == 1
+            else f"sendmsg({value & 15}, {value >> 4 & 7}, {value >> 8 & 3})"
+        ]
     return [str(value) if value <= 64 else hex(value)]
 
 

@@ -197,7 +197,7 @@ def test_generated_code_has_no_masked_stores():
     kernel = machine.compile(
         Writer(0).source() + KERNEL % {"threads": THREADS}, "-DFUNCTION=static __device__", *FLAGS
     ).kernels["kernel"]
-    program = machine.gcd._program(kernel)
+    program = machine.gcd.program(kernel)
     assembly = jit.assembly(program.tier1_ir(program.tables.translatable))
     assert "keep_inactive" in assembly
     assert "maskmov" not in assembly

@@ -138,6 +138,19 @@ def test_a_breakpoint_halts_every_resident_wave(groups, resident):
     assert np.arange(192, 256).tolist() in waves[3].vgprs.tolist()
 
 
+def test_a_line_after_a_barrier_halts_after_it():
+    source = """extern "C" __global__ void reverse(int* data) {
+      __shared__ int tile[128];
+      tile[threadIdx.x] = threadIdx.x + 1;
+      __syncthreads();
+      data[threadIdx.x] = tile[127 - threadIdx.x];
+    }"""
+    machine = Machine(breakpoint="kernel.hip:5")
+    with pytest.raises(WaveHalt) as caught:
+        machine.launch(machine.compile(source).kernels["reverse"], 1, 128, machine.zeros(128, np.int32))
+    assert caught.value.halt.waves[0].lds == np.arange(1, 129, dtype=np.int32).tobytes()
+
+
 @pytest.mark.parametrize(
     ("arguments", "found"),
     [

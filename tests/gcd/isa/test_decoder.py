@@ -24,7 +24,7 @@ FILLINGS = {
     "SOP2": [0],
     "SOPC": [0],
     "SOPK": [0],
-    "SOPP": [0, 1],
+    "SOPP": [0],
     "SMEM": [0, 1 << 17],
     "VOP1": [0, V2],
     "VOP2": [V2],
@@ -69,6 +69,7 @@ MODIFIERS = """
     s_set_gpr_idx_on s0, gpr_idx(SRC0,DST)
     s_load_dwordx4 s[0:3], s[4:5], -0x10 glc
     s_buffer_load_dword s0, s[4:7], m0
+    s_sendmsg sendmsg(MSG_INTERRUPT)
     s_waitcnt vmcnt(37) lgkmcnt(2)
     ds_read2st64_b64 a[0:3], v1 offset0:3 offset1:255
     ds_swizzle_b32 v0, v1 offset:swizzle(QUAD_PERM,1,0,3,2)

@@ -74,7 +74,7 @@ INLINE u8 location_flags(u64 entry) {
 
 // Notes which of the kernel's arguments a load read, or that it read something else.
 INLINE void log_read(Wave* wave, const Step* step, u64 begin, u64 end) {
-  u64& reads = wave->worker->reads[step - steps()];
+  u64& reads = wave->worker->reads[step->index];
   if (begin < dispatch.packet || end > dispatch.kernarg.end) {
     reads |= 1ul << KERNARG_SLOTS;
   } else if (end > dispatch.kernarg.begin) {

@@ -12,7 +12,7 @@ EXPORT void invalidate_l1(Wave* wave, const Step* step) { record(wave, step, Rec
 EXPORT void barrier(Wave* wave, const Step* step) {
   record(wave, step, RecordKind::BARRIER);
   wave->status = Status::AT_BARRIER;
-  wave->stopped_at = step - steps();
+  wave->stopped_at = step->index;
 }
 
 EXPORT void end_program(Wave* wave, const Step* step) {
@@ -22,7 +22,7 @@ EXPORT void end_program(Wave* wave, const Step* step) {
 
 // A wave that sleeps is waiting for another, so running ahead of the model would only lengthen its wait.
 EXPORT void park(Wave* wave, const Step* step) {
-  if (record(wave, step, RecordKind::WORK)) wave->stream->caught_up = false;
+  if (record(wave, step, RecordKind::WORK)) wave->stream->clock = Stream::BEHIND;
   wave->status = Status::PARKED;
 }
 

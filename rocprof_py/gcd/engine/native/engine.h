@@ -14,7 +14,7 @@ class Engine {
     if (int process = getpid(); process != process_)
       process_ = process, crew_ = Crew();  // Threads do not survive a fork.
     u64 waves = u64(dispatch.slots) * dispatch.waves_per_group, streams = dispatch.modelled_groups ? waves : 0;
-    u8 *contexts, *buffers;
+    u8 *contexts, *buffers, *packed, *first_records;
     Stream* all_streams;
     bool has_memory =
         worker_pool_.lay_out([&] { workers_ = worker_pool_.take<Worker>(dispatch.threads); }) && pool_.lay_out([&] {
@@ -23,6 +23,8 @@ class Engine {
           batch_ = pool_.take<u32>(dispatch.slots), hungry_ = pool_.take<u32>(dispatch.slots);
           all_streams = pool_.take<Stream>(streams);
           contexts = pool_.take<u8>((dispatch.threads + dispatch.slots) * context_bytes());
+          first_records = pool_.take<u8>(dispatch.threads * dispatch.waves_per_group * BUFFER_BYTES);
+          packed = pool_.take<u8>(streams * PACKED_BYTES);
           buffers = pool_.take<u8>(streams * BUFFER_BYTES);
         });
     if (!has_memory) return false;
@@ -31,23 +33,20 @@ class Engine {
       worker.counts = static_cast<BlockCounts*>(dispatch.counts) + thread * (dispatch.block_count + THREAD_GAP);
       worker.reads = static_cast<u64*>(dispatch.reads) + thread * (dispatch.step_count + THREAD_GAP);
       worker.context = contexts;
+      worker.affine_credit = -1;
+      worker.records = first_records + thread * dispatch.waves_per_group * BUFFER_BYTES;
       if (dispatch.xnack) __builtin_memset(worker.mapped_pages, 0, sizeof worker.mapped_pages);
     }
     for (u32 slot = 0; slot < dispatch.slots; slot++, contexts += context_bytes()) {
       u64 first_wave = u64(slot) * dispatch.waves_per_group;
-      groups_[slot] = {contexts,
-                       all_streams + first_wave,
-                       0,
-                       0,
-                       dispatch.scratch_base + first_wave * dispatch.scratch_bytes,
-                       0,
-                       false,
-                       true,
-                       false};
+      groups_[slot] = {.context = contexts,
+                       .streams = all_streams + first_wave,
+                       .scratch = dispatch.scratch_base + first_wave * dispatch.scratch_bytes,
+                       .buffers = buffers + first_wave * BUFFER_BYTES,
+                       .packed = packed + first_wave * PACKED_BYTES,
+                       .finished = true};
       free_[slot] = dispatch.slots - 1 - slot;
     }
-    for (u64 wave = 0; wave < streams; wave++)
-      all_streams[wave] = {buffers + wave * BUFFER_BYTES, nullptr, nullptr, 0, false};
     auto [first_sgpr, first_word, words] = dispatch.preload;
     __builtin_memcpy(dispatch.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch.kernarg.begin) + first_word,
                      4 * words);
@@ -128,8 +127,6 @@ class Engine {
   static Engine engine;
 
  private:
-  // An odd number of cache lines keeps the starts of the buffers out of each other's sets in the host's caches.
-  static constexpr u64 BUFFER_BYTES = RECORD_LIMIT + RECORD_SLACK + 64;
   static constexpr u64 WORTH_THREADS = 512, WAVES_BETWEEN_CLOCKS = 1024, LONGEST_RANGE = 64;
 
   static u64 waves_in_grid() { return dispatch.group_count * dispatch.waves_per_group; }

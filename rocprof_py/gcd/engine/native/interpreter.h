@@ -43,12 +43,10 @@ INLINE bool is_taken(const Wave* wave, Condition condition) {
   return false;
 }
 
-OUTLINE static void interpret(Wave* wave, const Block& block) {
-  BlockCounts& counts = static_cast<BlockCounts*>(wave->counts)[wave->block];
-  counts.entries += 1;
-  counts.lanes += population(wave->exec());
+OUTLINE static void interpret_from(Wave* wave, const Block& block, BlockCounts& counts, u32 first_step) {
   wave->block = block.next;
-  for (const Step *step = steps() + block.first_step, *end = step + block.step_count; step < end; step++) {
+  for (const Step *step = steps() + first_step, *end = steps() + block.first_step + block.step_count; step < end;
+       step++) {
     if (step->indexed || has(step, Flag::ROUNDS_F32) || has(step, Flag::ROUNDS_F64)) run_unusual_step(wave, *step);
     else run_step(wave, step);
   }
@@ -58,6 +56,32 @@ OUTLINE static void interpret(Wave* wave, const Block& block) {
     wave->work += wave->taken_work;
     wave->block = block.taken;
   }
+}
+
+INLINE void interpret(Wave* wave, const Block& block) {
+  BlockCounts& counts = static_cast<BlockCounts*>(wave->counts)[wave->block];
+  counts.entries += 1;
+  counts.lanes += population(wave->exec());
+  interpret_from(wave, block, counts, block.first_step);
+}
+
+// A guard of tier 2 has failed. If that happens to more than a few waves, the next ones do without tier 2.
+EXPORT void resume_in_tier0(Wave* wave, u32 block, u32 step) {
+  constexpr i32 PENALTY = 4, REST = 256;
+  i32& credit = wave->worker->affine_credit;
+  if ((credit -= PENALTY) < 0) credit = -REST;
+  interpret_from(wave, blocks()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
+}
+
+EXPORT void fill_row(Wave* wave, u32 row, u32 base, u32 across, u32 down) {
+  AffineOffsets(dispatch.row_width, base, across, down, 0).spread(wave->rows()[row]);
+}
+
+INLINE void enter_tier2(Wave* wave) {
+  constexpr i32 MOST_CREDIT = 1024, FIRST_CREDIT = 16;
+  i32& credit = wave->worker->affine_credit;
+  credit = credit == -1 ? FIRST_CREDIT : min(credit + 1, MOST_CREDIT);
+  if (credit >= 0) reinterpret_cast<Routine>(dispatch.affine_entry)(wave, steps());
 }
 
 // Until the wave stops being ready, or its buffer is full.

@@ -24,7 +24,7 @@ INLINE u64 lds_and_shadow_bytes() {
 COLD static void report_hazard(HazardKind kind, Wave* wave, const Step* step, u32 lane, u32 address,
                                Shadow::Touch other = {}) {
   auto* hazards = static_cast<Hazard*>(dispatch.hazards);
-  Hazard found = {u32(kind), u32(step - steps()), other.step, wave->index, other.wave, lane, address, wave->group};
+  Hazard found = {u32(kind), step->index, other.step, wave->index, other.wave, lane, address, wave->group};
   for (u32 n = 0; n < dispatch.hazard_count; n++)
     if (hazards[n].kind == found.kind && hazards[n].step == found.step && hazards[n].other_step == found.other_step)
       return;
@@ -33,7 +33,7 @@ COLD static void report_hazard(HazardKind kind, Wave* wave, const Step* step, u3
 
 OUTLINE static void check_lds(Wave* wave, const Step* step, const Row addresses, u64 exec, u32 offset) {
   Access access = Access(step->access);
-  Shadow::Touch now = {lds_interval(wave->lds) + 1, u32(step - steps()), wave->index, access == Access::ATOMIC};
+  Shadow::Touch now = {lds_interval(wave->lds) + 1, step->index, wave->index, access == Access::ATOMIC};
   auto races = [&](Shadow::Touch other) {
     return other.interval == now.interval && other.wave != now.wave && !(other.atomic && now.atomic);
   };

@@ -15,12 +15,37 @@ INLINE u32x8 lane_mask(u64 exec, u32 first_lane) {
 
 constexpr u32x8 IOTA = {0, 1, 2, 3, 4, 5, 6, 7};
 
+// `first + across * column + down * row`, for lanes in rows whose width is a power of two from 8 on.
+struct AffineOffsets {
+  u32 starts[8], across;
+  bool consecutive, uniform;
+
+  INLINE AffineOffsets(u32 width, u32 first, u32 step, u32 down, u32 bytes)
+      : across(step), consecutive(step == bytes), uniform(!step) {
+    write<u32x8>(starts, first + (IOTA * 8 & (width - 1)) * across + (IOTA * 8 >> lowest(width)) * down);
+  }
+
+  // The offsets of the eight lanes from `lane` on.
+  struct Eight {
+    u32 first, across;
+    INLINE u32 operator[](u32 n) const { return first + n * across; }
+  };
+  INLINE Eight eight(u32 lane) const { return {starts[lane / 8], across}; }
+
+  INLINE void spread(Row to) const {
+    for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(to + lane, IOTA * across + eight(lane).first);
+  }
+};
+
 // A wave's 32-bit offsets, with that of the first active lane standing in for the inactive ones.
 struct Offsets {
   alignas(32) Row lanes;
   u32 first, least, most;
   // What holds within every group of eight lanes of a full wave.
   bool consecutive = false, uniform = false;
+
+  Offsets() = default;
+  INLINE const u32* eight(u32 lane) const { return lanes + lane; }
 
   INLINE Offsets(const Row from, u64 exec, u32 bytes, u32 add = 0) : first(from[lowest(exec)] + add) {
     u32x8 low = ~0u, high = 0, spread = 0, gaps = 0;

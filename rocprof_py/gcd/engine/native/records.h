@@ -60,7 +60,9 @@ static_assert(sizeof(Record) == 16 && sizeof(Line) == 8);
 
 // One wave's records. The engine appends while the model is not reading, and the other way round.
 struct Stream {
+  static constexpr i64 BEHIND = -1;
+
   u8 *buffer, *read, *write;
-  i64 clock;       // The wave's time in cycles, when the model last ran out of its records.
-  bool caught_up;  // Whether that has happened since the wave parked.
+  i64 clock : 63;    // The wave's time in cycles when the model last ran out of its records, or BEHIND since it parked.
+  bool goes_on : 1;  // Whether more records may come.
 };

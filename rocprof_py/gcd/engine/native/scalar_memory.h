@@ -15,8 +15,16 @@ COLD static void change_scalar_memory(Wave* wave, const Step* step, u8* memory, 
   if (result != ABSENT) __builtin_memcpy(wave->sgpr + result, &old, step->bytes);
 }
 
+INLINE void copy_words(u32* to, const u8* from, u32 bytes) {
+  if (bytes == 4) write(to, read<u32>(from));
+  else if (bytes == 8) write(to, read<u64>(from));
+  else if (bytes == 16) write(to, read<u32x4>(from));
+  else if (bytes == 32) write(to, read<u32x8>(from));
+  else __builtin_memcpy(to, from, bytes);
+}
+
 // Only `bytes` of the access are in range.
-INLINE void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) {
+OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) {
   address &= ~3ul;
   bool loads = Access(step->access) == Access::LOAD;
   // Compilers widen scalar loads beyond the end of the data, which the gap after an allocation makes harmless.
@@ -32,14 +40,8 @@ INLINE void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) 
   auto* memory = reinterpret_cast<u8*>(address);
   if (!loads) return change_scalar_memory(wave, step, memory, bytes);
   u32* to = wave->sgpr + operand(step, Slot::RESULT);
-  switch (bytes == step->bytes ? bytes : 0) {
-    case 4: return write(to, read<u32>(memory));
-    case 8: return write(to, read<u64>(memory));
-    case 16: return write(to, read<u32x4>(memory));
-    case 32: return write(to, read<u32x8>(memory));
-  }
-  __builtin_memset(to, 0, step->bytes);
-  __builtin_memcpy(to, memory, bytes);
+  if (bytes < step->bytes) __builtin_memset(to, 0, step->bytes);
+  copy_words(to, memory, bytes);
 }
 
 INLINE u64 scalar_offset(Wave* wave, const Step* step) {
@@ -48,7 +50,12 @@ INLINE u64 scalar_offset(Wave* wave, const Step* step) {
 }
 
 EXPORT void scalar_access(Wave* wave, const Step* step) {
-  access_scalar(wave, step, wave->pair(operand(step, Slot::SBASE)) + scalar_offset(wave, step), step->bytes);
+  u64 address = (wave->pair(operand(step, Slot::SBASE)) + scalar_offset(wave, step)) & ~3ul;
+  bool loads_argument =
+      address >= dispatch.packet && address < dispatch.kernarg.end && Access(step->access) == Access::LOAD;
+  if (!loads_argument || wave->stream) return access_scalar(wave, step, address, step->bytes);
+  record(wave, step, RecordKind::SCALAR);
+  copy_words(wave->sgpr + operand(step, Slot::RESULT), reinterpret_cast<u8*>(address), step->bytes);
 }
 
 EXPORT void scalar_buffer_access(Wave* wave, const Step* step) {

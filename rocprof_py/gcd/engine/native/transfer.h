@@ -78,7 +78,8 @@ struct Transfer {
   }
 
   // The active lanes, each at `base` plus its offset.
-  INLINE void move(u8* base, const Offsets& at, u64 exec) const {
+  template <class At>
+  INLINE void move(u8* base, const At& at, u64 exec) const {
     switch (step->access << 8 | step->bytes) {
       case u32(Access::LOAD) << 8 | 4: return load<1>(result, base, at, exec);
       case u32(Access::LOAD) << 8 | 8: return load<2>(result, base, at, exec);
@@ -87,7 +88,7 @@ struct Transfer {
       case u32(Access::STORE) << 8 | 8: return store<2>(data, base, at, exec);
       case u32(Access::STORE) << 8 | 16: return store<4>(data, base, at, exec);
     }
-    for (u32 lane : Bits{exec}) move_lane(lane, base + at.lanes[lane]);
+    for (u32 lane : Bits{exec}) move_lane(lane, base + at.eight(lane & ~7)[lane % 8]);
   }
 
  private:
@@ -113,31 +114,32 @@ struct Transfer {
     if (result) result[LAST][lane] = u64(old) >> 32 * LAST, result[0][lane] = old;
   }
 
-  template <u32 WORDS>
-  OUTLINE static void load(Row* __restrict to, const u8* base, const Offsets& offsets, u64 exec) {
-    const u32* at = offsets.lanes;
+  template <u32 WORDS, class At>
+  OUTLINE static void load(Row* __restrict to, const u8* base, const At& offsets, u64 exec) {
     if (WORDS < 4 && offsets.consecutive) {
       for (u32 lane = 0; lane < LANES; lane += 8) {
-        const u8* from = base + at[lane];
+        const u8* from = base + offsets.eight(lane)[0];
         if (WORDS == 1) write(to[0] + lane, read<u32x8>(from));
         else split_pairs(read<u32x8>(from), read<u32x8>(from + 32), to, lane);
       }
     } else if (offsets.uniform) {
       for (u32 lane = 0; lane < LANES; lane += 8)
-        for (u32 word = 0; word < WORDS; word++) write<u32x8>(to[word] + lane, read<u32>(base + at[lane] + 4 * word));
+        for (u32 word = 0; word < WORDS; word++)
+          write<u32x8>(to[word] + lane, read<u32>(base + offsets.eight(lane)[0] + 4 * word));
     } else {
 #pragma nounroll
       for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
-        if (u8(exec) == 0xFF) gather<WORDS>(to, lane, base, at + lane);
+        if (u8(exec) == 0xFF) gather<WORDS>(to, lane, base, offsets.eight(lane));
         else
           for (u32 n : Bits{u8(exec)})
-            for (u32 word = 0; word < WORDS; word++) to[word][lane + n] = read<u32>(base + at[lane + n] + 4 * word);
+            for (u32 word = 0; word < WORDS; word++)
+              to[word][lane + n] = read<u32>(base + offsets.eight(lane)[n] + 4 * word);
       }
     }
   }
 
-  template <u32 WORDS>
-  static INLINE void gather(Row* to, u32 lane, const u8* base, const u32* at) {
+  template <u32 WORDS, class Eight>
+  static INLINE void gather(Row* to, u32 lane, const u8* base, Eight at) {
     if constexpr (WORDS == 1) {
       auto one = [&](u32 n) { return read<u32>(base + at[n]); };
       write(to[0] + lane, u32x8{one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)});
@@ -154,12 +156,11 @@ struct Transfer {
     }
   }
 
-  template <u32 WORDS>
-  OUTLINE static void store(const Row* __restrict from, u8* base, const Offsets& offsets, u64 exec) {
-    const u32* at = offsets.lanes;
+  template <u32 WORDS, class At>
+  OUTLINE static void store(const Row* __restrict from, u8* base, const At& offsets, u64 exec) {
     if (WORDS < 4 && offsets.consecutive) {
       for (u32 lane = 0; lane < LANES; lane += 8) {
-        u8* to = base + at[lane];
+        u8* to = base + offsets.eight(lane)[0];
         u32x8 low = read<u32x8>(from[0] + lane), high = read<u32x8>(from[WORDS - 1] + lane);
         write<u32x8>(to, WORDS == 1 ? low : __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
         if (WORDS == 2) write<u32x8>(to + 32, __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
@@ -167,7 +168,8 @@ struct Transfer {
       return;
     }
     for (u32 lane : Bits{exec})
-      for (u32 word = 0; word < WORDS; word++) write(base + at[lane] + 4 * word, from[word][lane]);
+      for (u32 word = 0; word < WORDS; word++)
+        write(base + offsets.eight(lane & ~7)[lane % 8] + 4 * word, from[word][lane]);
   }
 
   static INLINE void split_pairs(u32x8 first, u32x8 second, Row* to, u32 lane) {

@@ -68,7 +68,7 @@ COLD static void vote_on_stride(const Step* step, const Row offsets, u64 exec) {
   if (!(exec & exec >> 1)) return;
   u32 lane = lowest(exec & exec >> 1);
   i64 bytes = i64(offsets[lane + 1]) - offsets[lane];
-  Stride& stride = static_cast<Stride*>(dispatch.strides)[step - steps()];
+  Stride& stride = static_cast<Stride*>(dispatch.strides)[step->index];
   if (!stride.lead) stride = {bytes, 0, 0};
   stride.lead += stride.bytes == bytes ? 1 : -1;
   stride.votes += stride.bytes == bytes;
@@ -106,6 +106,18 @@ OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 bas
   access_scattered(wave, step, scatter);
 }
 
+// A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
+template <class At>
+INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
+  constexpr u32 AHEAD = 512;
+  u8* memory = reinterpret_cast<u8*>(base);
+  for (u32 lane = 0; lane < LANES; lane += 16) {
+    __builtin_prefetch(memory + at.eight(lane)[0] + AHEAD, 0, 2);
+    if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + AHEAD, 0, 2);
+  }
+  Transfer(wave, step).move(memory, at, exec);
+}
+
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
   u64 exec = wave->exec();
   if (!exec) return access_offsets_by_lane(wave, step, base, offsets);
@@ -113,11 +125,35 @@ OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
-  // A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
-  constexpr u32 AHEAD = 512;
-  for (u32 lane = 0; lane < LANES; lane += 8)
-    __builtin_prefetch(reinterpret_cast<u8*>(base) + at.lanes[lane] + AHEAD, 0, 2);
-  Transfer(wave, step).move(reinterpret_cast<u8*>(base), at, exec);
+  move_and_prefetch(wave, step, base, at, exec);
+}
+
+OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, const AffineOffsets& at) {
+  alignas(32) Row offsets;
+  at.spread(offsets);
+  access_offsets(wave, step, base, offsets);
+}
+
+OUTLINE static void describe_affine(Wave* wave, const Step* step, Record* next, u64 base, const AffineOffsets& affine,
+                                    u32 least, u32 most, u64 entry) {
+  Offsets at;
+  affine.spread(at.lanes);
+  at.first = affine.starts[0], at.least = least, at.most = most;
+  describe(wave, step, next, base, at, entry);
+}
+
+// A global access of tier 2, whose lanes are all active.
+EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
+  u32 width = dispatch.row_width;
+  AffineOffsets at(width, first, across, down, step->bytes);
+  i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
+  i64 least = first + min(along, 0l) + min(over, 0l), most = first + max(along, 0l) + max(over, 0l);
+  base += operand(step, Slot::OFFSET);
+  bool wraps = (least | most) >> 32, writes = Access(step->access) != Access::LOAD;
+  u64 entry = wraps ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
+  if (!entry) return spread_and_access(wave, step, base, at);
+  if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
+  move_and_prefetch(wave, step, base, at, ALL_LANES);
 }
 
 // Whether all active lanes hold the same word, and which.

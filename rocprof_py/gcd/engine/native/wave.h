@@ -25,12 +25,14 @@ struct alignas(64) Worker {
   Row kept[FIRST_ROW + 768];  // Inactive lanes, while a loop overwrites them.
   Memo memos[1 << MEMO_BITS];
   u32 memo_misses;
+  i32 affine_credit;    // Below zero while tier 2 is out of favour.
   Offsets lds_offsets;  // Of the latest LDS access, with what one such access costs.
   LdsRequest lds_cycles;
   u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this dispatch.
   Opaque on_fault;
   BlockCounts* counts;
   u64* reads;
+  u8* records;
   u8* context;  // Where it starts workgroups. One that finishes at once never leaves it.
 };
 
@@ -80,10 +82,10 @@ class SpinLock {
   {
     SpinLock lock(reporting);
     if (!dispatch.fault.kind || wave->group < dispatch.fault.group)
-      dispatch.fault = {u32(kind), u32(step - steps()), wave->group, wave->index, lane, address};
+      dispatch.fault = {u32(kind), step->index, wave->group, wave->index, lane, address};
   }
   wave->status = Status::HALTED;
-  wave->stopped_at = step - steps();
+  wave->stopped_at = step->index;
   _longjmp(&wave->worker->on_fault, 1);
 }
 
@@ -94,8 +96,7 @@ INLINE Record* record(Wave* wave, const Step* step, RecordKind kind) {
   wave->cursor = next + 1;
   if (!wave->stream) return nullptr;
   next->work = wave->work + step->work;
-  next->step = step - steps();
-  next->kind = kind;
+  write<u32>(&next->work + 1, step->index | u32(kind) << 24);
   wave->work = 0;
   return next;
 }

@@ -10,9 +10,13 @@ struct alignas(64) Group {
   Stream* streams;  // Null if the model does not see it.
   u64 id, last_id;  // Without the model, a slot works through a range of workgroups.
   u64 scratch;
-  u32 waves;  // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
-  bool started, finished, hungry;
+  u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
+  u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
+  bool whole, started, finished, hungry;
 };
+
+// An odd number of cache lines keeps the starts of the buffers out of each other's sets in the host's caches.
+constexpr u64 BUFFER_BYTES = RECORD_LIMIT + RECORD_SLACK + 64, PACKED_BYTES = 512 + 64;
 
 // Spare rows let the last register be the start of a wide operand.
 INLINE u64 wave_bytes() { return ROWS_OFFSET + (dispatch.rows + 3) * sizeof(Row); }
@@ -41,7 +45,7 @@ INLINE void set_system_sgprs(Wave* wave, const u32 (&position)[3]) {
   if (dispatch.rsrc2 & SCRATCH_OFFSET) *next = 0;  // The descriptor already points at this wave's part.
 }
 
-static void start_group(Group& group, u8* context) {
+static void start_group(Group& group, u8* context, u8* records) {
   u32 position[3], size[3], partial_ids[MAX_WORKGROUP_SIZE];
   u64 rest = group.id;
   for (u32 axis = 0; axis < 3; axis++) {
@@ -50,7 +54,7 @@ static void start_group(Group& group, u8* context) {
     size[axis] = min(dispatch.workgroup[axis], dispatch.grid[axis] - position[axis] * dispatch.workgroup[axis]);
   }
   u32 items = size[0] * size[1] * size[2];
-  bool whole = items == dispatch.workgroup[0] * dispatch.workgroup[1] * dispatch.workgroup[2];
+  bool whole = group.whole = items == dispatch.workgroup[0] * dispatch.workgroup[1] * dispatch.workgroup[2];
   group.waves = (items + LANES - 1) / LANES;
   if (!whole) number_work_items(size, partial_ids);
   u8* lds = context + dispatch.waves_per_group * wave_bytes();
@@ -64,7 +68,7 @@ static void start_group(Group& group, u8* context) {
     wave->lds = lds, wave->group = group.id, wave->index = index, wave->gws_generation = 0;
     wave->scratch = group.scratch + index * dispatch.scratch_bytes;
     wave->status = index * LANES < items ? Status::READY : Status::DONE;
-    if (wave->stream) wave->stream->read = wave->stream->write = wave->stream->buffer;
+    if (u8* buffer = records + index * BUFFER_BYTES; wave->stream) *wave->stream = {buffer, buffer, buffer, 0, true};
     if (wave->status == Status::DONE) continue;
     set_system_sgprs(wave, position);
     wave->set_pair(EXEC, ones(items - index * LANES));
@@ -78,7 +82,8 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
   wave->worker = &worker;
   wave->counts = worker.counts;
   Stream* stream = wave->stream;
-  if (wave->status == Status::SLICED || (wave->status == Status::PARKED && (!stream || stream->caught_up)))
+  if (wave->status == Status::SLICED ||
+      (wave->status == Status::PARKED && (!stream || stream->clock != Stream::BEHIND)))
     wave->status = Status::READY;
   if (stream && stream->read != stream->buffer) {
     u64 unread = stream->write - stream->read;
@@ -90,23 +95,38 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
   wave->limit = (stream ? stream->buffer : reinterpret_cast<u8*>(wave)) + RECORD_LIMIT;
 }
 
+// A workgroup's first records are written where the thread's always are, and then moved to its own slot.
+INLINE void hand_over_records(Group& group) {
+  u64 total = 0;
+  for (u32 index = 0; index < group.waves; index++) total += group.streams[index].write - group.streams[index].buffer;
+  bool packs = group.finished && total <= dispatch.waves_per_group * PACKED_BYTES;
+  u8* to = packs ? group.packed : group.buffers;
+  for (Stream* stream = group.streams; stream < group.streams + dispatch.waves_per_group; stream++) {
+    u64 bytes = stream->write - stream->buffer;
+    __builtin_memcpy(to, stream->buffer, bytes);
+    *stream = {to, to, to + bytes, stream->clock, !group.finished};
+    to += packs ? bytes : BUFFER_BYTES;
+  }
+}
+
 // One turn: every wave runs, through any barriers, until it ends, parks, fills its buffer or has had its slice.
 static void advance(Worker& worker, Group& group) {
   if (!group.started) {
     u8* hot = worker.context;
     worker.context = group.context;
     group.context = hot;
-    start_group(group, hot);
+    start_group(group, hot, worker.records);
   }
   bool first_turn = !group.started;
   group.started = true;
   u8* context = group.context;
   const u32 count = dispatch.waves_per_group;
   for (u32 index = 0; index < count; index++) begin_turn(worker, wave_in(context, index));
-  for (;;) {
+  for (bool at_entry = first_turn && group.whole && dispatch.affine_entry;; at_entry = false) {
     u32 done = 0, waiting = 0;
     for (u32 index = 0; index < count; index++) {
       Wave* wave = wave_in(context, index);
+      if (at_entry) enter_tier2(wave);
       if (wave->status == Status::READY && wave->cursor <= wave->limit) run_wave(wave);
       if (wave->stream) wave->stream->write = static_cast<u8*>(wave->cursor);
       done += wave->status == Status::DONE;
@@ -118,6 +138,7 @@ static void advance(Worker& worker, Group& group) {
     for (u32 index = 0; index < count; index++)
       if (Status& status = wave_in(context, index)->status; status == Status::AT_BARRIER) status = Status::READY;
   }
+  if (first_turn && group.streams) hand_over_records(group);
   if (first_turn && group.finished) {  // The next workgroup gets this context while the host still has it cached.
     group.context = worker.context;
     worker.context = context;

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from rocprof_py.gcd.engine.ir import Value
 
 Semantics = Callable[..., Value | tuple[Value, ...]]
 
 
-def table(rows: Mapping[str, Semantics]) -> dict[str, Semantics]:
+def table(rows: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
     """A key lists names, with alternatives in braces as a shell has them: `v_{min,max}_f32 v_mov_b32`."""
     return {
         name: function for key, function in rows.items() for word in key.split() for name in _expand(word)

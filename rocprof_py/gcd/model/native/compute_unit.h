@@ -27,15 +27,20 @@ struct Completions {
 
 struct alignas(64) TimedWave {
   Time time, born;
-  Stream* stream;
   u32 slot, age;
   u32 awaited;  // It sleeps until the completion of this many vector instructions is known.
-  u32 barrier_step;
-  u16 cu;
-  u8 simd;
+  u32 barrier_step : 24;
+  u32 simd : 2;
   bool at_barrier : 1, retires_group : 1;
+  u16 cu;
   Completions<16> scalar;  // LDS and scalar memory.
   Completions<64> vector;
+
+  INLINE void prefetch() const {
+    __builtin_prefetch(this);
+    __builtin_prefetch(scalar.entries + 1);
+    __builtin_prefetch(&vector);
+  }
 };
 
 struct TimedGroup {
@@ -80,4 +85,9 @@ struct alignas(64) ComputeUnit {
   bool used, scheduled;
   u32 waiters[MOST_WAVES];  // For room in the memory pipeline, the oldest last.
   MemoryPipeline pipeline;
+
+  INLINE void prefetch() const {
+    for (u32 offset = 0; offset < __builtin_offsetof(ComputeUnit, waiters); offset += 64)
+      __builtin_prefetch(reinterpret_cast<const u8*>(this) + offset);
+  }
 };

@@ -15,6 +15,7 @@ class Queue {
   bool empty() const { return first_ == end_; }
   u32 size() const { return end_ - first_; }
   bool full() const { return size() == CAPACITY; }
+  Item& at(u32 n) { return items_[(first_ + n) % CAPACITY]; }
   Item& front() { return items_[first_ % CAPACITY]; }
   void push(Item item) { items_[end_++ % CAPACITY] = item; }
   Item pop() {
@@ -63,17 +64,23 @@ class MemoryPipeline {
     busy_ = returning_ = {};
   }
 
+  INLINE void prefetch() const {
+    __builtin_prefetch(this);
+    __builtin_prefetch(&queue_);
+    __builtin_prefetch(&in_flight_);
+    __builtin_prefetch(&lines_);
+  }
+
   bool idle() const { return queue_.empty(); }
   bool has_room() const {
     return idle() || (queued_ < times.queued_lines && !queue_.full() && lines_.size() <= LINE_CAPACITY - MOST_LINES);
   }
 
-  INLINE void accept(Record* record, u32 wave, Time time, const L2& l2) {
+  INLINE void accept(Record* record, u32 wave, Time time) {
     u32 weight = 0;
     for (u32 n = 0; n < record->memory.lines; n++) {
       Line line = record->lines()[n];
       lines_.push(line);
-      l2.prefetch(line.number);
       weight += population(line.halves());
     }
     weight = max(weight, LEAST_WEIGHT);
@@ -98,6 +105,8 @@ class MemoryPipeline {
     return start;
   }
 
+  u32 next_wave() { return queue_.front().wave; }
+
   // Executes it. Returns it with the time at which it is complete.
   INLINE MemoryInstruction send(Time start, L2& l2) {
     MemoryInstruction sent = queue_.pop();
@@ -108,6 +117,13 @@ class MemoryPipeline {
     Time stall = start - max(free_, sent.time);
     free_ = start + duration;
 
+    // The L1 goes first, for all lines, while the host fetches the sets that the L2 will need.
+    u8 wanted[MOST_LINES];
+    for (u32 n = 0; n < sent.request.lines; n++) {
+      Line line = lines_.at(n);
+      l2.prefetch(line.number);
+      wanted[n] = sent.kind == RecordKind::LOAD ? missing_halves(line, flags) : line.halves();
+    }
     Time time = free_, done = time, latencies = 0;
     u32 requests = 0, page = ~0u;
     for (u32 n = 0; n < sent.request.lines; n++) {
@@ -117,7 +133,7 @@ class MemoryPipeline {
         time = free_ + times.tlb_miss;
         counts_->translation_misses += 1;
       }
-      u32 halves = sent.kind == RecordKind::LOAD ? missing_halves(line, flags) : line.halves();
+      u32 halves = wanted[n];
       if (!halves) continue;
       u32 count = population(halves) * line.passes;
       Time back = sent.kind == RecordKind::LOAD    ? l2.read(line.number, halves, flags, free_, sent.step)
@@ -137,6 +153,7 @@ class MemoryPipeline {
     counts_->return_time += returning_.add(start, done);
     count(sent, requests, latencies, stall, duration - least);
     sent.time = done;
+    for (u32 n = 0; !idle() && n < queue_.front().request.lines; n++) l2.prefetch(lines_.at(n).number);
     return sent;
   }
 

@@ -23,6 +23,7 @@ class Model {
       cus_ = pool_.take<ComputeUnit>(cus);
     });
     if (!has_memory) return false;
+    streams_ = Engine::engine.group(0).streams;
     for (u32 cu = 0; cu < cus; cu++) cus_[cu].used = scalar_caches_[cu].used = false;
     for (u32 engine = 0; engine < dispatch.shader_engines; engine++) engines_[engine] = {};
     for (u32 place = 0; place < min<u64>(cus * setup.groups_per_cu, dispatch.modelled_groups); place++)
@@ -47,15 +48,11 @@ class Model {
 
   // Returns whether the modelled workgroups are all done.
   bool run(i64 deadline) {
-    for (effort_ = 0; dispatch.groups_done < dispatch.modelled_groups; effort_++) {
+    for (effort_ = 0; dispatch.groups_done < dispatch.modelled_groups;) {
       if (faulted() || message_sent) return false;
       if (setup.pause_after_groups && dispatch.groups_done >= setup.pause_after_groups) return false;
       if (effort_ > EVENTS_BETWEEN_CLOCKS && (effort_ = 0, real_nanoseconds() > deadline)) return false;
-      u32 event = events_.next();
-      __builtin_prefetch(waves_ + events_.upcoming());
-      if (event < wave_count_) run_wave(event);
-      else if (event == dispatcher_event()) launch_groups();
-      else serve_pipeline(event - wave_count_);
+      run_events();
       setup.totals.time = end_;
     }
     setup.totals.time = l2_.drain(end_);
@@ -74,6 +71,27 @@ class Model {
   };
 
   u32 dispatcher_event() const { return wave_count_ + dispatch.compute_units; }
+
+  // Thousands of waves do not fit the host's caches, so a batch's state is fetched, in two steps, before it runs.
+  INLINE void run_events() {
+    u32 events[Events::BATCH], count = events_.take(events);
+    for (u32 n = 0; n < count && count > 1; n++) {
+      if (events[n] < wave_count_) waves_[events[n]].prefetch(), __builtin_prefetch(streams_ + events[n]);
+      else if (events[n] != dispatcher_event()) cus_[events[n] - wave_count_].pipeline.prefetch();
+    }
+    for (u32 n = 0; n < count && count > 1; n++) {
+      if (events[n] >= wave_count_) continue;
+      __builtin_prefetch(streams_[events[n]].read);
+      __builtin_prefetch(streams_[events[n]].read + 64);
+      cus_[waves_[events[n]].cu].prefetch();
+    }
+    for (u32 n = 0; n < count; n++) {
+      if (events[n] < wave_count_) run_wave(events[n]);
+      else if (events[n] == dispatcher_event()) launch_groups();
+      else serve_pipeline(events[n] - wave_count_);
+    }
+    effort_ += count;
+  }
 
   OUTLINE void launch_groups() {
     dispatcher_scheduled_ = false;
@@ -127,11 +145,9 @@ class Model {
       u32 id = slot * dispatch.waves_per_group + index;
       TimedWave& wave = waves_[id];
       wave.born = wave.time = time + wave_start_;
-      wave.stream = group.streams + index;
       wave.slot = slot, wave.age = next_age_++, wave.awaited = 0, wave.cu = cu_index, wave.simd = simd;
       wave.at_barrier = wave.retires_group = false;
       wave.scalar.clear(), wave.vector.clear();
-      __builtin_prefetch(wave.stream->read);
       events_.schedule(id, wave.time);
     }
   }
@@ -154,9 +170,9 @@ class Model {
     TimedWave& wave = waves_[id];
     if (wave.retires_group) return wave.time < events_.horizon() ? retire_group(wave) : events_.schedule(id, wave.time);
     ComputeUnit& cu = cus_[wave.cu];
-    Stream& stream = *wave.stream;
+    Stream& stream = streams_[id];
     while (has_record(id, wave, stream) && consume(id, wave, cu, stream)) {}
-    if (stream.read - stream.buffer > stream.write - stream.read && !dispatch.ordered)
+    if (stream.goes_on && stream.read - stream.buffer > stream.write - stream.read && !dispatch.ordered)
       Engine::engine.note_hunger(wave.slot);
   }
 
@@ -164,7 +180,6 @@ class Model {
     if (stream.read != stream.write) return true;
     if (wave.time < events_.horizon()) {
       stream.clock = wave.time / CYCLE;
-      stream.caught_up = true;
       Engine::engine.refill(wave.slot);
       effort_ += EVENTS_BETWEEN_CLOCKS / 8;
     }
@@ -280,14 +295,14 @@ class Model {
     u32 engines = dispatch.shader_engines, owner = wave.cu - (wave.cu / engines % 2) * engines;
     ScalarCache& cache = scalar_caches_[owner];
     if (!cache.used) {
-      cache = {true, {}, 0, {}, 0};
+      cache = {true, ~0ul, {}, 0, {}, 0};
       cache.lines.reset(sets_ + owner * (l1_set_count_ + scalar_set_count_) + l1_set_count_, scalar_set_count_);
       setup.totals.scalar_caches_used += 1;
     }
     Line line = record->lines()[0];
     u64 number = 2 * line.number + line.halves() / 2;
     Time time = max(wave.time, cu.scalar.serve(min(wave.time, events_.horizon()), CYCLE)), arrival = time;
-    if (record->memory.flags & (IS_GLC | IS_UNCACHED) || !cache.lines.touch(number)) {
+    if (record->memory.flags & (IS_GLC | IS_UNCACHED) || !cache.holds(number)) {
       arrival = l2_.read_scalar(line.number, line.halves(), record->memory.flags, time, record->step);
       cache.misses[cache.miss_count++ % ScalarCache::MISSES_IN_FLIGHT] = {number, arrival};
       cache.all_arrived = max(cache.all_arrived, arrival);
@@ -337,9 +352,9 @@ class Model {
   }
 
   INLINE void enqueue(u32 id, TimedWave& wave, ComputeUnit& cu, Time time) {
-    Record* record = reinterpret_cast<Record*>(wave.stream->read);
-    cu.pipeline.accept(record, id, time, l2_);
-    wave.stream->read += sizeof(Record) + record->memory.lines * sizeof(Line);
+    Record* record = reinterpret_cast<Record*>(streams_[id].read);
+    cu.pipeline.accept(record, id, time);
+    streams_[id].read += sizeof(Record) + record->memory.lines * sizeof(Line);
     wave.vector.issued += 1;
     setup.totals.vector_level_time -= time;
     setup.totals.flat_lds_accesses += record->memory.cycles == 0;
@@ -355,6 +370,7 @@ class Model {
         cu.scheduled = true;
         return events_.schedule(wave_count_ + cu_index, start);
       }
+      waves_[cu.pipeline.next_wave()].prefetch();
       MemoryInstruction sent = cu.pipeline.send(start, l2_);
       TimedWave& wave = waves_[sent.wave];
       setup.totals.vector_level_time += sent.time;
@@ -418,6 +434,7 @@ class Model {
   Events events_;
   L2 l2_;
   TimedWave* waves_ = nullptr;
+  Stream* streams_ = nullptr;  // The engine's, by wave.
   TimedGroup* groups_ = nullptr;
   ComputeUnit* cus_ = nullptr;
   ScalarCache* scalar_caches_ = nullptr;

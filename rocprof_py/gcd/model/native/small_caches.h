@@ -11,10 +11,10 @@ class SmallCache {
   static constexpr u32 WAYS = 64;
 
   struct alignas(64) Set {
-    u8 marks[WAYS];                 // A few bits of each tag, to search them all at once. Zero for an empty way.
-    u8 older[WAYS], younger[WAYS];  // A ring of the ways, in which the oldest comes round to the youngest.
-    u32 tags[WAYS];
+    u8 marks[WAYS];  // A few bits of each tag, to search them all at once. Zero for an empty way.
     u8 oldest;
+    u8 younger[WAYS], older[WAYS];  // A ring of the ways, in which the oldest comes round to the youngest.
+    u32 tags[WAYS];
   };
 
   static u32 sets_for(double bytes) { return max<u32>(bytes / (64 * WAYS), 1); }
@@ -94,6 +94,7 @@ struct ScalarCache {
   static constexpr u32 MISSES_IN_FLIGHT = 8;
 
   bool used;
+  u64 latest;
   SmallCache lines;
   Time all_arrived;
   struct {
@@ -101,4 +102,6 @@ struct ScalarCache {
     Time arrival;
   } misses[MISSES_IN_FLIGHT];
   u32 miss_count;
+
+  INLINE bool holds(u64 line) { return line == latest || lines.touch(latest = line); }
 };

@@ -43,8 +43,8 @@ struct Coverage {
 // A timing wheel. Events within one bucket come in the order in which they were scheduled.
 class Events {
  public:
-  static constexpr u32 NONE = ~0u;
-  static constexpr Time BUCKET = 32 * CYCLE;
+  static constexpr u32 BATCH = 16;
+  static constexpr Time BUCKET = 32 * CYCLE, BUCKET_BITS = __builtin_ctzl(BUCKET);
 
   void reset(u32* links) {
     links_ = links;
@@ -57,14 +57,15 @@ class Events {
 
   // An event beyond the wheel's reach comes early, and has to notice that.
   INLINE void schedule(u32 event, Time time) {
-    u32 slot = min<u64>(max<i64>(time / BUCKET, bucket_), bucket_ + SLOTS - 1) % SLOTS;
+    u32 slot = min<u64>(max<i64>(time >> BUCKET_BITS, bucket_), bucket_ + SLOTS - 1) % SLOTS;
     u64 &word = occupied_[slot / 64], bit = 1ul << slot % 64;
     (word & bit ? links_[last_[slot]] : first_[slot]) = event;
     last_[slot] = event;
     word |= bit;
   }
 
-  INLINE u32 next() {
+  // Takes the next events, all of one bucket and at most BATCH. Returns how many.
+  INLINE u32 take(u32* events) {
     for (u32 scanned = 0; scanned <= SLOTS / 64; scanned++) {
       u32 slot = bucket_ % SLOTS;
       u64 ahead = occupied_[slot / 64] >> slot % 64;
@@ -74,16 +75,18 @@ class Events {
       }
       bucket_ += lowest(ahead);
       slot += lowest(ahead);
-      u32 event = first_[slot];
-      if (event == last_[slot]) occupied_[slot / 64] &= ~(1ul << slot % 64);
-      else first_[slot] = links_[event];
-      return event;
+      u32 count = 0, event = first_[slot];
+      for (; count < BATCH; event = links_[event]) {
+        events[count++] = event;
+        if (event != last_[slot]) continue;
+        occupied_[slot / 64] &= ~(1ul << slot % 64);
+        break;
+      }
+      first_[slot] = event;
+      return count;
     }
-    return NONE;
+    return 0;
   }
-
-  // The event that will follow one that is queued, for prefetching.
-  INLINE u32 upcoming() const { return first_[bucket_ % SLOTS]; }
 
  private:
   static constexpr u32 SLOTS = 2048;

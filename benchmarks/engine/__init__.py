@@ -1,0 +1,1 @@
+"""The speed of the simulator, beside native code and other simulators. `make bench` runs it."""

@@ -1,0 +1,113 @@
+"""Prints the tables of docs/performance.md.
+
+Name parts to run only those: rates, threads, translation, jacobi.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.engine import contenders
+from benchmarks.engine.workloads import WORKLOADS
+from rocprof_py.compiler import compile_hip
+from validation.machine import Machine
+
+ROOT = Path(__file__).parents[2]
+
+
+def rates():
+    print(
+        "| Kernel | Engine, M/s | With the model, M/s | Engine ÷ native C "
+        "| Oclgrind ÷ engine | Oclgrind ÷ with the model | Numba ÷ engine |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    rows = []
+    for workload in WORKLOADS.values():
+        engine, instructions = contenders.ours(workload, model=False)
+        modelled, _ = contenders.ours(workload)
+        native, peer, numba = (
+            run(workload) for run in (contenders.native, contenders.oclgrind, contenders.numba_simulator)
+        )
+        rows.append(
+            (
+                instructions / engine / 1e6,
+                instructions / modelled / 1e6,
+                engine / native,
+                peer / engine,
+                peer / modelled,
+                numba / engine,
+            )
+        )
+        _print_row(workload.name, rows[-1])
+    _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)))
+
+
+def _print_row(title, values):
+    cells = ("not installed" if value != value else f"{value:,.{int(value < 10)}f}" for value in values)
+    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def threads():
+    for title, model in (("engine alone", False), ("with the model", True)):
+        launches = [contenders.launcher(WORKLOADS["division"], threads=n, model=model)[0] for n in (1, 2)]
+        one, two = (contenders.best_of(launch, 15, time.perf_counter) for launch in launches)
+        print(f"Two threads against one on `division`, {title}: {one / two:.2f}×")
+
+
+def _large_kernel():
+    """About 5,000 instructions of FP64 arithmetic, gathers and divergent stores."""
+    steps = (
+        f"x = x * in[(i * {n + 3} + {n}) & 1023] + {n}.5 / (y + {n}); "
+        f"y += x * x; if (x > {n}) out[i + 64 * {n}] = y;"
+        for n in range(142)
+    )
+    head = 'extern "C" __global__ void large(const double* in, double* out)'
+    return compile_hip(f"{head} {{ int i = threadIdx.x; double x = 1, y = i; {' '.join(steps)} }}")
+
+
+def _time_first_launch(path):
+    machine = Machine()
+    arrays = machine.zeros(1024), machine.zeros(1 << 14)
+    machine.launch(machine.compile('extern "C" __global__ void first() {}').kernels["first"], 1, 1)
+    started = time.process_time()
+    kernel = machine.load(Path(path).read_bytes()).kernels["large"]
+    machine.launch(kernel, 1, 64, *arrays)
+    milliseconds = 1000 * (time.process_time() - started)
+    print(f"{len(machine.gcd.program(kernel).tables.pcs):,} instructions, {milliseconds:.0f} ms")
+
+
+def translation():
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "large.co").write_bytes(_large_kernel())
+        command = [sys.executable, "-m", "benchmarks.engine", "--first-launch", f"{scratch}/large.co"]
+        for state in ("cold", "cached"):
+            printed = subprocess.check_output(
+                command, env=os.environ | {"ROCPROF_PY_CACHE": scratch}, text=True
+            )
+            print(f"Loading a large kernel and running one wave of it, {state}: {printed.strip()}")
+
+
+def jacobi():
+    profiler = [sys.executable, "-m", "rocprof_py", "--stats", "-i", "standard", "--single-pass"]
+    program = [ROOT / "examples" / "jacobi.py", "--size", "4096", "--iterations", "1000", "--no-check"]
+    with tempfile.TemporaryDirectory() as scratch:
+        started = time.perf_counter()
+        printed = subprocess.run(
+            [*profiler, *program], cwd=scratch, check=True, capture_output=True, text=True
+        ).stdout
+    residual = next(line for line in printed.splitlines() if line.startswith("residual after"))
+    print(f"Jacobi, 4096², with the standard counters: {time.perf_counter() - started:.0f} s ({residual})")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--first-launch"]:
+        _time_first_launch(sys.argv[2])
+    else:
+        parts = {part.__name__: part for part in (rates, threads, translation, jacobi)}
+        for name in sys.argv[1:] or parts:
+            parts[name]()
+            print()

@@ -1,0 +1,251 @@
+"""Registers that are a base and two strides instead of 64 numbers, and the opcodes that keep them so.
+
+A wave's lanes form rows of `width`. An affine value is `base + across * column + down * row`, modulo 2^32.
+Sums and products by uniform values stay affine. Anything else, such as a carry, a comparison or a shift to
+the right, is so only under conditions, which are collected as guards.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rocprof_py.device import WAVE_SIZE
+from rocprof_py.gcd.engine.ir import Builder, Value, call, join, maximum, minimum, select
+from rocprof_py.gcd.engine.semantics.convert import limits
+from rocprof_py.gcd.engine.semantics.table import table
+
+
+class NotAffineError(Exception):
+    """These operands do not give an affine result."""
+
+
+class Affine(NamedTuple):
+    """Three u32 or three i64, all uniform. As i64 the value is exact, and wraps nowhere."""
+
+    base: Value
+    across: Value
+    down: Value
+
+    @classmethod
+    def uniform(cls, value: Value) -> Affine:
+        return cls(value, value.like(0), value.like(0))
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.across.number == 0 and self.down.number == 0
+
+    @property
+    def value(self) -> Value:
+        if not self.is_uniform:
+            raise NotAffineError
+        return self.base
+
+    @property
+    def number(self) -> int:
+        if self.value.number is None:
+            raise NotAffineError
+        return self.value.number
+
+    def plus(self, *others: Affine) -> Affine:
+        return Affine(*(functools.reduce(operator.add, terms) for terms in zip(self, *others, strict=True)))
+
+    def minus(self, other: Affine) -> Affine:
+        return Affine(*map(operator.sub, self, other))
+
+    def times(self, other: Affine) -> Affine:
+        varying, factor = (other, self.base) if self.is_uniform else (self, other.value)
+        return Affine(*(term * factor for term in varying))
+
+    def shifted(self, count: Affine) -> Affine:
+        return self.times(Affine.uniform(self.base.like(1) << count.value))
+
+
+class Algebra:
+    """The operations that need guards, for one instruction."""
+
+    def __init__(self, builder: Builder, width: int) -> None:
+        self._builder = builder
+        self._last = (width - 1, WAVE_SIZE // width - 1)
+        self.guards: list[Value] = []
+
+    def bounds(self, exact: Affine) -> tuple[Value, Value]:
+        """The least and the greatest value in any lane."""
+        least = most = exact.base
+        for stride, last in zip(exact[1:], self._last, strict=True):
+            if last and stride.number != 0:
+                reach = stride * last
+                least, most = least + minimum(reach, 0), most + maximum(reach, 0)
+        return least, most
+
+    def exact(self, word: Affine, type_: str = "u32") -> Affine:
+        """A word as the number that it is in a type, such as u32 or i24."""
+        base = word.base.view(type_[0] + "32").to("i64")
+        result = Affine(base, *(stride.view("i32").to("i64") for stride in word[1:]))
+        if not word.is_uniform or type_[1:] != "32":
+            (least, most), (lowest, highest) = self.bounds(result), limits(type_)
+            self.guards += [least >= lowest, most <= highest]
+        return result
+
+    def wide(self, low: Affine, high: Affine) -> Affine:
+        """Two words as one number. Near 2^63 its bounds would wrap."""
+        base = join(low.base, high.value).view("i64")
+        self.guards.append((high.value + (1 << 30)).view("i32") >= 0)
+        return self.exact(low)._replace(base=base)
+
+    def words(self, exact: Affine) -> tuple[Affine, Affine]:
+        """The low and the high word, of which the second must be the same in all lanes."""
+        least, most = self.bounds(exact)
+        if not exact.is_uniform:
+            self.guards.append((least >> 32).eq(most >> 32))
+        return Affine(*(term.to("u32") for term in exact)), Affine.uniform(exact.base.halves()[1])
+
+    def split(self, word: Affine, bits: int, type_: str = "u32") -> tuple[Affine, Affine]:
+        """The bits below a position, and those from it on. No carry may pass between them."""
+        mask, zero = (1 << bits) - 1, word.base.like(0)
+        upper = [stride.number is not None and not stride.number & mask for stride in word[1:]]
+        low = Affine(word.base & mask, *(zero if up else s for s, up in zip(word[1:], upper, strict=True)))
+        high = Affine(word.base & ~mask, *(s if up else zero for s, up in zip(word[1:], upper, strict=True)))
+        self.exact(low, f"u{bits}")
+        return low, Affine(*((term >> bits).to("u32") for term in self.exact(high, type_)))
+
+    def truth(self, test: Callable[[Value, int], Value], difference: Affine) -> Value:
+        """A test of a difference against zero, which must have one sign in all lanes, or at least one
+        outcome."""
+        least, most = self.bounds(difference)
+        if test in (Value.eq, Value.ne):
+            self.guards.append((least > 0) | (most < 0) | least.eq(most))
+        else:
+            self.guards.append(test(least, 0).eq(test(most, 0)))
+        return test(difference.base, 0)
+
+    def disjoint(self, first: Affine, second: Affine) -> Affine:
+        """An OR of a uniform value with one that stays below its lowest bit."""
+        uniform, varying = (first, second) if first.is_uniform else (second, first)
+        lowest_bit = call("cttz", uniform.value, flag=True).to("i64")
+        self.guards.append((self.bounds(self.exact(varying))[1] >> lowest_bit).eq(0))
+        return first.plus(second)
+
+
+def _masked(algebra: Algebra, a: Affine, b: Affine) -> Affine:
+    mask, word = (a.number, b) if a.is_uniform else (b.number, a)
+    if mask & mask + 1 or not 0 < mask < 1 << 31:
+        raise NotAffineError
+    return algebra.split(word, mask.bit_length())[0]
+
+
+def _shifted_right(type_: str, algebra: Algebra, count: Affine, a: Affine) -> Affine:
+    return algebra.split(a, count.number % 32, type_)[1] if count.number % 32 else a
+
+
+def _field(algebra: Algebra, a: Affine, offset: Affine, width: Affine) -> Affine:
+    mask = Affine.uniform(a.base.like((1 << width.number % 32) - 1))
+    return _masked(algebra, mask, _shifted_right("u32", algebra, offset, a))
+
+
+def _shift_and_or(algebra: Algebra, a: Affine, count: Affine, b: Affine) -> Affine:
+    algebra.exact(b, f"u{count.number % 32}")
+    return a.shifted(count).plus(b)
+
+
+def _with_carry(
+    sign: int, algebra: Algebra, a: Affine, b: Affine, carry: Value | None = None
+) -> tuple[Affine, Value]:
+    addend = algebra.exact(b) if carry is None else algebra.exact(b).plus(Affine.uniform(carry.to("i64")))
+    low, high = algebra.words(algebra.exact(a).plus(addend) if sign > 0 else algebra.exact(a).minus(addend))
+    return low, high.base.ne(0)
+
+
+def _product(type_: str, algebra: Algebra, a: Affine, b: Affine) -> Affine:
+    """Exact. A factor below 2^30 keeps it, and any sum with it, away from 2^63."""
+    varying, uniform = (b, a) if a.is_uniform else (a, b)
+    return algebra.exact(varying, type_[0] + str(min(int(type_[1:]), 30))).times(
+        algebra.exact(uniform, type_)
+    )
+
+
+def _multiply_add_24(type_: str, algebra: Algebra, a: Affine, b: Affine, *addend: Affine) -> Affine:
+    algebra.exact(a, type_)
+    algebra.exact(b, type_)
+    return a.times(b).plus(*addend)
+
+
+def _multiply_add_wide(
+    type_: str, algebra: Algebra, a: Affine, b: Affine, low: Affine, high: Affine
+) -> tuple[Affine, ...]:
+    return algebra.words(_product(type_, algebra, a, b).plus(algebra.wide(low, high)))
+
+
+def _shift_wide(algebra: Algebra, count: Affine, low: Affine, high: Affine) -> tuple[Affine, ...]:
+    if count.number > 16:
+        raise NotAffineError
+    algebra.guards.append((high.value + (1 << 12)) < 1 << 13)
+    return algebra.words(algebra.wide(low, high).shifted(count))
+
+
+def _comparison(test: Callable[[Value, int], Value], type_: str, algebra: Algebra, *words: Affine) -> Value:
+    if len(words) == 2:
+        return algebra.truth(test, algebra.exact(words[0], type_).minus(algebra.exact(words[1], type_)))
+    if type_[0] == "u":
+        algebra.guards += [high.value.view("i32") >= 0 for high in words[1::2]]
+    return algebra.truth(test, algebra.wide(*words[:2]).minus(algebra.wide(*words[2:])))
+
+
+def _choose(_: Algebra, a: Affine, b: Affine, second: Value) -> Affine:
+    return Affine(*(x if x.ref == y.ref else select(second, y, x) for x, y in zip(a, b, strict=True)))
+
+
+def _extreme(
+    test: Callable[[Value, int], Value], type_: str, algebra: Algebra, a: Affine, b: Affine
+) -> Affine:
+    return _choose(algebra, b, a, _comparison(test, type_, algebra, a, b))
+
+
+_TESTS = {
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "eq": Value.eq,
+    "ne": Value.ne,
+}
+
+LOW_PRODUCT = "v_mad_u64_u32 without its high word"
+
+# A function takes the algebra and the words of its operands. It may leave out a carry that nothing reads.
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    LOW_PRODUCT: lambda _, a, b, c: a.times(b).plus(c),
+    **table(
+        {
+            "v_mov_b32": lambda _, a: a,
+            "v_add{,3}_u32": lambda _, a, *rest: a.plus(*rest),
+            "v_sub_u32": lambda _, a, b: a.minus(b),
+            "v_subrev_u32": lambda _, a, b: b.minus(a),
+            "v_mul_lo_u32": lambda _, a, b: a.times(b),
+            "v_lshlrev_b32": lambda _, count, a: a.shifted(count),
+            "v_lshl_add_u32": lambda _, a, count, b: a.shifted(count).plus(b),
+            "v_add_lshl_u32": lambda _, a, b, count: a.plus(b).shifted(count),
+            "v_lshl_or_b32": _shift_and_or,
+            "v_or_b32": Algebra.disjoint,
+            "v_and_b32": _masked,
+            "v_bfe_u32": _field,
+            "v_cndmask_b32": _choose,
+            "v_lshrrev_b32": functools.partial(_shifted_right, "u32"),
+            "v_ashrrev_i32": functools.partial(_shifted_right, "i32"),
+            "v_lshlrev_b64": _shift_wide,
+            "v_add{,c}_co_u32": functools.partial(_with_carry, 1),
+            "v_sub{,b}_co_u32": functools.partial(_with_carry, -1),
+            **{f"v_m{{ul,ad}}_{s}32_{s}24": functools.partial(_multiply_add_24, f"{s}24") for s in "ui"},
+            **{f"v_mad_{s}64_{s}32": functools.partial(_multiply_add_wide, f"{s}32") for s in "ui"},
+            **{f"v_min_{s}32": functools.partial(_extreme, operator.le, f"{s}32") for s in "ui"},
+            **{f"v_max_{s}32": functools.partial(_extreme, operator.ge, f"{s}32") for s in "ui"},
+            **{
+                f"v_cmp_{name}_{s}{{32,64}}": functools.partial(_comparison, test, f"{s}32")
+                for name, test in _TESTS.items()
+                for s in "ui"
+            },
+        }
+    ),
+}
