@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from rocprof_py.errors import RocprofError
 
@@ -56,13 +57,17 @@ def _invoke(name: str, words: list[str]) -> int:
     import typer
 
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    settings = {
+    settings: dict[str, Any] = {
         "help_option_names": ["-h", "--help"],
         "allow_interspersed_args": not getattr(module, "RUNS_A_PROGRAM", False),
     }
     app.command(context_settings=settings, epilog=getattr(module, "EPILOG", None))(module.command)
+    command = typer.main.get_command(app)
+    for parameter in [*command.params, command.get_help_option(typer.Context(command, **settings))]:
+        if parameter is not None and getattr(parameter, "is_flag", False):
+            parameter.metavar = " "  # instead of the type that help would show
     try:
-        typer.main.get_command(app)(words, prog_name="rocprof-py" if name == "run" else f"rocprof-py {name}")
+        command(words, prog_name="rocprof-py" if name == "run" else f"rocprof-py {name}")
     except SystemExit as end:
         # rocprof ends with 1 for a wrong option.
         return 1 if name == "run" and end.code == _USAGE_STATUS else int(end.code or 0)

@@ -9,7 +9,7 @@ import typer
 
 from rocprof_py.device import DEFAULT_DEVICE, TARGET, load_device
 from rocprof_py.profiler import rocminfo
-from rocprof_py.runtime.visibility import GCDS_VARIABLE, MAX_GCDS, visible_gcds
+from rocprof_py.runtime.visibility import GCDS_VARIABLE, visible_gcds
 
 JSON_VERSION = 1
 
@@ -19,7 +19,7 @@ def command(
         str,
         typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
     ] = DEFAULT_DEVICE,
-    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.", min=1, max=MAX_GCDS)] = None,
+    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.")] = None,
     rocm_path: Annotated[
         bool, typer.Option("--rocm-path", help="Print a directory that stands in for a ROCm installation.")
     ] = False,
@@ -31,7 +31,7 @@ def command(
 
         return print(root.rocm_path())
     chip = load_device(device).chip
-    count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds else {}))[0])
+    count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}))[0])
     if as_json:
         node = {"version": JSON_VERSION, "simulated": True, "target": TARGET, "gcds": count}
         return print(json.dumps(node | {"chip": dataclasses.asdict(chip)}, indent=2))

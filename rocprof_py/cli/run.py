@@ -12,7 +12,6 @@ from rocprof_py.cli import SUBCOMMANDS, Finished
 from rocprof_py.device import DEFAULT_DEVICE
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import Options, parse_period, parse_time, read_defaults
-from rocprof_py.runtime.visibility import MAX_GCDS
 
 RUNS_A_PROGRAM = True
 """The options end at the program's name."""
@@ -96,7 +95,7 @@ def command(
         _option("--trace-period", _TRACES, "Wait D, then record for L out of every R.", metavar="D:L:R"),
     ] = None,
     heartbeat: Annotated[
-        int | None, _option("--heartbeat", _TRACES, "Report progress.", metavar="SEC", min=0)
+        int | None, _option("--heartbeat", _TRACES, "Report progress.", metavar="SEC")
     ] = None,
     input_file: Annotated[
         str | None,
@@ -134,9 +133,7 @@ def command(
             envvar="ROCPROF_PY_DEVICE",
         ),
     ] = DEFAULT_DEVICE,
-    gcds: Annotated[
-        int | None, _option("--gcds", _SIMULATOR, "How many GPUs.", metavar="N", min=1, max=MAX_GCDS)
-    ] = None,
+    gcds: Annotated[int | None, _option("--gcds", _SIMULATOR, "How many GPUs.", metavar="N")] = None,
     host_time: Annotated[
         HostTime | None,
         _option("--host-time", _SIMULATOR, "With none, host code takes no time, and timelines repeat."),
@@ -146,7 +143,7 @@ def command(
     ] = False,
     max_dispatches: Annotated[
         int | None,
-        _option("--max-dispatches", _SIMULATOR, "Stop the program after N kernels.", metavar="N", min=1),
+        _option("--max-dispatches", _SIMULATOR, "Stop the program after N kernels.", metavar="N"),
     ] = None,
     kernel_timeout: Annotated[
         float | None,
@@ -155,8 +152,6 @@ def command(
             _SIMULATOR,
             "Stop a kernel after this much real time.",
             metavar="SEC",
-            min=0.001,
-            max=1e9,
         ),
     ] = None,
     no_extrapolate: Annotated[
@@ -167,7 +162,7 @@ def command(
         Switch, _option("--cmd-qts", _SIMULATOR, "If off, the command goes through the shell.")
     ] = Switch.ON,
     flush_rate: Annotated[str | None, _option("--flush-rate", _ACCEPTED, "", metavar="TIME")] = None,
-    ctx_limit: Annotated[int, _option("--ctx-limit", _ACCEPTED, "", metavar="N", min=0)] = 0,
+    ctx_limit: Annotated[int, _option("--ctx-limit", _ACCEPTED, "", metavar="N")] = 0,
     ctx_wait: Annotated[Switch, _option("--ctx-wait", _ACCEPTED, "")] = Switch.ON,
     obj_tracking: Annotated[Switch, _option("--obj-tracking", _ACCEPTED, "")] = Switch.ON,
     tool_version: Annotated[int, _option("--tool-version", _ACCEPTED, "Only 1.", metavar="1")] = 1,

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from rocprof_py.device import DEFAULT_DEVICE
-from rocprof_py.runtime.visibility import MAX_GCDS
 
 RUNS_A_PROGRAM = True
 
@@ -32,13 +31,13 @@ def command(
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Waves to list.")] = 32,
     kernel_timeout: Annotated[
         float | None,
-        typer.Option(metavar="SEC", min=0.001, max=1e9, help="Halt a kernel after this much real time."),
+        typer.Option(metavar="SEC", help="Halt a kernel after this much real time."),
     ] = None,
     device: Annotated[
         str,
         typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
     ] = DEFAULT_DEVICE,
-    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.", min=1, max=MAX_GCDS)] = None,
+    gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")] = False,
 ) -> None:
     """Halt a dispatch at a line, a kernel or a fault, and list its waves as rocgdb would."""

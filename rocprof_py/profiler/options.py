@@ -10,9 +10,11 @@ from pathlib import Path
 from rocprof_py.device import DEFAULT_DEVICE
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.markup import read_elements
+from rocprof_py.runtime.visibility import MAX_GCDS
 
 _UNITS_NS = {"m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
 _LONGEST_NS = ((1 << 32) - 1) * 1000
+_LARGEST = 10**9
 _TRACES = {
     "--hip-trace": ("hip",),
     "--hsa-trace": ("hsa",),
@@ -42,6 +44,17 @@ class Options:
     max_dispatches: int | None = None
     kernel_timeout_seconds: float | None = None
     breakpoint: str | None = None
+
+    def __post_init__(self) -> None:
+        limits = {
+            "--gcds": (self.gcds, 1, MAX_GCDS),
+            "--heartbeat": (self.heartbeat_seconds, 0, _LARGEST),
+            "--max-dispatches": (self.max_dispatches, 1, _LARGEST),
+            "--kernel-timeout": (self.kernel_timeout_seconds, 0.001, _LARGEST),
+        }
+        for option, (value, least, most) in limits.items():
+            if value is not None and not least <= value <= most:
+                raise RocprofError(f"{option} cannot be {value}", remedy=f"Give {least} to {most:,}.")
 
     def has(self, switch: str) -> bool:
         return switch in self.switches

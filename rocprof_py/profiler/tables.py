@@ -51,7 +51,7 @@ class ProcessSpool:
             api=self._api(),
             mpi=self._mpi("mpi", optional=("communicator", "communicator_size", "sequence", "peer", "bytes")),
             messages=self._mpi("messages", optional=()),
-            instructions=self._instructions(),
+            instructions=self._instructions(counters.get("filtered")),
         )
         trace = self._with_copies(trace) if with_copies else trace
         warnings = [text for kind, text in self.notes if kind == spool.WARNING]
@@ -87,8 +87,11 @@ class ProcessSpool:
             "kernels", rows, **sizes, wave_size=WAVE_SIZE, signal=0, extrapolated=extrapolated, **counters
         )
 
-    def _instructions(self) -> pa.Table:
-        rows = sum_costs(self._read("costs").rows, self.dispatches)
+    def _instructions(self, filtered: NDArray[np.bool_] | None) -> pa.Table:
+        """Of the dispatches that have counters, so that the two add up alike."""
+        rows = sum_costs(
+            self._read("costs").rows, self.dispatches if filtered is None else self.dispatches[~filtered]
+        )
         if not len(rows):
             return make_table("instructions")
         names = [name or None for name in self.names]

@@ -23,7 +23,9 @@ def visible_gcds(environment: Mapping[str, str]) -> tuple[list[int], list[int]]:
     hip = _ordinals(environment.get("HIP_VISIBLE_DEVICES", environment.get("CUDA_VISIBLE_DEVICES")))
     given = environment.get(GCDS_VARIABLE)
     if given and not (given.isdecimal() and 1 <= int(given) <= MAX_GCDS):
-        raise RocprofError(f"{GCDS_VARIABLE} cannot be {given!r}", remedy=f"Give 1 to {MAX_GCDS}.")
+        raise RocprofError(
+            f"the number of GCDs ({GCDS_VARIABLE}) cannot be {given!r}", remedy=f"Give 1 to {MAX_GCDS}."
+        )
     count = int(given) if given else min(max(rocr or hip or [0]) + 1, MAX_GCDS)
     agents = _select(rocr, count)
     return agents, _select(hip, len(agents))

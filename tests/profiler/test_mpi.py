@@ -155,14 +155,16 @@ def test_the_first_rank_to_claim_a_name_keeps_it(rocprof, monkeypatch):
         as_rank(monkeypatch, rank, job)
         return rocprof("-o", "same.csv", "true").err
 
-    messages = [run(1, "7"), run(0, "7"), run(2, "7"), run(2, "8")]
+    def tables():
+        return sorted(path.name for path in Path().glob("*.csv"))
+
+    messages = [run(1, "7"), run(0, "7"), run(2, "7")]
+    first_job = tables()
+    messages.append(run(2, "8"))
 
     assert ["inserts .rank" in message for message in messages] == [False, True, True, False]
-    assert sorted(path.name for path in Path().iterdir() if "sysinfo" not in path.name) == [
-        "same.csv",
-        "same.rank0.csv",
-        "same.rank2.csv",
-    ]
+    assert first_job == ["same.csv", "same.rank0.csv", "same.rank2.csv"]
+    assert "same.rank2.csv" not in tables()  # it would pass for the second job's
 
 
 def test_the_wrapper_that_sites_use_gets_exactly_its_names(rocprof, monkeypatch):

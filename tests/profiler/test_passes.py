@@ -1,5 +1,6 @@
 """Collecting counters. The test kernels have one wave in each block, so SQ_WAVES tells dispatches apart."""
 
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,17 @@ def test_without_a_trace_the_statistics_are_those_of_the_filtered_rows(rocprof):
     rocprof("-i", counters("pmc: SQ_WAVES\nrange: 3:"), "--stats", script(SIX_LAUNCHES))
 
     assert calls("in.stats.csv") == {"twice.kd": 2, "add.kd": 1}
+
+
+def test_hot_spots_cover_the_same_dispatches_as_the_counters(rocprof):
+    rocprof("-i", counters("pmc: SQ_INSTS\nrange: 3:"), "--stats", "--hotspots", script(SIX_LAUNCHES))
+
+    with sqlite3.connect("in.db") as database:
+        (table,) = database.execute(
+            "SELECT name FROM sqlite_master WHERE name LIKE '%instructions'"
+        ).fetchone()
+        (executed,) = database.execute(f"SELECT sum(executions) FROM {table}").fetchone()
+    assert executed == sum(map(int, column("SQ_INSTS", "in.csv")))
 
 
 def test_passes_that_launch_differently_give_blanks_and_never_mixed_rows(rocprof):

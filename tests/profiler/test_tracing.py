@@ -240,6 +240,8 @@ def test_the_rc_file_gives_defaults_that_options_override(rocprof):
         (["-i", "absent.txt"], "Input file 'absent.txt' not found"),
         (["--device", "mi300"], "mi250x"),
         (["--tool-version", "2"], "version 1"),
+        (["--max-dispatches", "0"], "--max-dispatches cannot be 0"),
+        (["--kernel-timeout", "nan"], "--kernel-timeout cannot be nan"),
         (["--stat"], "--stats"),
         (["absent.py"], "no such program"),
     ],
