@@ -1,8 +1,6 @@
-"""Prints the tables of docs/performance.md.
+"""Prints the simulator's figures for docs/performance.md. Arguments name the parts to run."""
 
-Name parts to run only those: rates, threads, translation, jacobi.
-"""
-
+import dataclasses
 import os
 import statistics
 import subprocess
@@ -91,6 +89,23 @@ def translation():
             print(f"Loading a large kernel and running one wave of it, {state}: {printed.strip()}")
 
 
+def extrapolation():
+    for name, size in (("matmul", 2048), ("division", 1 << 28)):
+        workload, outcomes = dataclasses.replace(WORKLOADS[name], size=size), []
+        for extrapolate in (False, True):
+            launch, _ = contenders.launcher(workload, extrapolate=extrapolate)
+            started = time.perf_counter()
+            outcomes.append((launch(), time.perf_counter() - started))
+        (whole, slow), (short, fast) = outcomes
+        assert short.extrapolated
+        errors = {
+            key: sum(short.counters[key]) / sum(whole.counters[key]) for key in ("TCC_EA_RDREQ", "TCC_HIT")
+        }
+        errors["duration"] = short.duration_ns / whole.duration_ns
+        listed = ", ".join(f"{key} {ratio - 1:+.1%}" for key, ratio in errors.items())
+        print(f"Extrapolating `{name}` of size {size}: {slow / fast:.1f}× as fast; {listed}")
+
+
 def jacobi():
     profiler = [sys.executable, "-m", "rocprof_py", "--stats", "-i", "standard", "--single-pass"]
     program = [ROOT / "examples" / "jacobi.py", "--size", "4096", "--iterations", "1000", "--no-check"]
@@ -107,7 +122,7 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--first-launch"]:
         _time_first_launch(sys.argv[2])
     else:
-        parts = {part.__name__: part for part in (rates, threads, translation, jacobi)}
+        parts = {part.__name__: part for part in (rates, threads, translation, extrapolation, jacobi)}
         for name in sys.argv[1:] or parts:
             parts[name]()
             print()

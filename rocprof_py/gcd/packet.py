@@ -43,8 +43,8 @@ class CommandProcessor:
 
     def _at_least(self, purpose: str, size: int) -> int:
         held = self._allocations.get(purpose)
-        if held is None or held.size < size or self._memory.find(held.address) is not held:
-            if held and self._memory.find(held.address) is held:
+        if held is None or held.size < size:
+            if held:
                 self._memory.free(held.address)
             held = self._allocations[purpose] = self._memory.allocate(size, MemoryKind.DEVICE, self._device)
         return held.address

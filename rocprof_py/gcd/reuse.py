@@ -90,8 +90,6 @@ class Precedents:
             if not step.bytes or step.routine in _WITHOUT_MEMORY:
                 continue
             if step.routine not in _LOGGED or not read or read & _OTHER_MEMORY:
-                if step.routine == "scalar_access" and not read:
-                    continue  # It read the dispatch packet, which follows from the shape.
                 return None
             if (
                 step.routine == "scalar_access"

@@ -1,1 +1,1 @@
-"""Executing gfx90a code: the semantics of each opcode, a two-tier JIT, and resumable waves."""
+"""Executing gfx90a code: the semantics of each opcode, a JIT of three tiers, and resumable waves."""

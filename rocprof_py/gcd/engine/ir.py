@@ -2,7 +2,7 @@
 
 An opcode's semantics is an ordinary function of `Value`s. A value is either uniform, one number for the
 whole wave, or a vector of `LANES` lanes. Uniform arithmetic goes ahead of the loop over the wave's lanes and
-vector arithmetic inside it, so one function serves scalar instructions, vector ones, and both tiers.
+vector arithmetic inside it, so one function serves scalar instructions, vector ones, and every tier.
 
 Nothing here yields poison: shift counts are masked, and no operation carries fast-math flags.
 """

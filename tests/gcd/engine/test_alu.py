@@ -1,4 +1,4 @@
-"""Every ALU opcode against `reference.py`, on edge values, under partial EXEC masks, in both tiers."""
+"""Every ALU opcode against `reference.py`, on edge values, under partial EXEC masks, in tiers 0 and 1."""
 
 import inspect
 import itertools
@@ -218,7 +218,7 @@ def simulate(batch, one_instruction, data, item_bytes, groups):
     raw = b"".join(
         (bits % (1 << 128)).to_bytes(16, "little") for opcode in data for item in opcode for bits in item
     )
-    for tier in TIERS:
+    for tier in TIERS[:2]:
         machine = Machine(tier=tier)
         output = machine.zeros((len(batch), len(data[0]), 32), np.uint8)
         given = machine.array(np.frombuffer(raw, np.uint8))

@@ -1,4 +1,4 @@
-"""Seeded random C++ functions give the same bits on both tiers and on the host's CPU."""
+"""Seeded random C++ functions give the same bits on every tier and on the host's CPU."""
 
 import ctypes
 import random
@@ -171,6 +171,7 @@ def on_host(source, given, folder):
     return output
 
 
+# Seed 1 also guards the choice of compiler: LLVM 22 gets one of its nested branches wrong.
 @pytest.mark.parametrize("seed", range(12))
 def test_the_tiers_and_the_host_agree(seed, tmp_path):
     source, sizes = Writer(seed).source(), {"threads": THREADS, "items": ITEMS}

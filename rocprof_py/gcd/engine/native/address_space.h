@@ -77,7 +77,9 @@ INLINE void log_read(Wave* wave, const Step* step, u64 begin, u64 end) {
   u64& reads = wave->worker->reads[step->index];
   if (begin < dispatch.packet || end > dispatch.kernarg.end) {
     reads |= 1ul << KERNARG_SLOTS;
-  } else if (end > dispatch.kernarg.begin) {
+  } else if (end <= dispatch.kernarg.begin) {
+    reads |= 1ul << (KERNARG_SLOTS - 1);  // The packet follows from the shape, so any slot would do.
+  } else {
     u64 first = (max(begin, dispatch.kernarg.begin) - dispatch.kernarg.begin) / 4,
         last = (end - 1 - dispatch.kernarg.begin) / 4;
     reads |= ones(min(last, KERNARG_SLOTS - 1) + 1) & ~ones(min(first, KERNARG_SLOTS - 1));

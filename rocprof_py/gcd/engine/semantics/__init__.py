@@ -1,4 +1,4 @@
-"""What each ALU opcode computes, written once for scalar and vector code and for both tiers.
+"""What each ALU opcode computes, written once for scalar and vector code and for every tier.
 
 A function takes the operands that the opcode table lists and returns its results. 16-bit operands arrive
 widened to 32 bits, and operand and result modifiers are applied around it.

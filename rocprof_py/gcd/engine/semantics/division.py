@@ -11,8 +11,8 @@ import math
 from typing import NamedTuple
 
 from rocprof_py.gcd.engine.ir import Value, call, rarely, select
-from rocprof_py.gcd.engine.semantics.bits import signed
-from rocprof_py.gcd.engine.semantics.ieee import FORMATS, exponent, fma, is_nan, top_word
+from rocprof_py.gcd.engine.semantics.bits import unsigned
+from rocprof_py.gcd.engine.semantics.ieee import FORMATS, exponent, fma, is_nan
 from rocprof_py.gcd.engine.semantics.table import table
 
 
@@ -25,12 +25,19 @@ class _Scaling(NamedTuple):
 _SCALING = {32: _Scaling(2.0**64, 96), 64: _Scaling(2.0**128, 768)}
 
 
-def _extreme(first: Value, second: Value) -> Value:
-    """Whether either is so far from 1 that a division might need help."""
-    bias = FORMATS[first.bits].bias
-    reach = bias * 3 // 8 - 1
-    first_far, second_far = ((exponent(v) - (bias - reach)).view("u32") > 2 * reach for v in (first, second))
-    return first_far | second_far
+def _extreme(denominator: Value, numerator: Value) -> Value:
+    """Whether either operand, or their quotient, is near an end of the exponent range."""
+    layout, scaling = FORMATS[numerator.bits], _SCALING[numerator.bits]
+    top, bottom = exponent(numerator), exponent(denominator)
+
+    def outside(value: Value, least: int, most: int) -> Value:
+        return (value - least).view("u32") > most - least
+
+    return (
+        outside(top, layout.fraction_bits + 2, 2 * layout.bias)
+        | outside(bottom, 1, 2 * layout.bias - 2)
+        | outside(top - bottom, 2 - layout.bias, scaling.large_quotient - 1)
+    )
 
 
 def _scale(value: Value, denominator: Value, numerator: Value) -> tuple[Value, ...]:
@@ -79,11 +86,11 @@ def _last_step(residual: Value, reciprocal: Value, quotient: Value, changed: Val
 
 def _fix_up(quotient: Value, denominator: Value, numerator: Value) -> Value:
     layout = FORMATS[quotient.bits]
-    negative = signed(top_word(denominator) ^ top_word(numerator)) < 0
+    sign = (unsigned(denominator) ^ unsigned(numerator)).view(quotient.type)
     zero = numerator.eq(0)
 
     def with_sign(magnitude: Value) -> Value:
-        return select(negative, -magnitude, magnitude)
+        return call("copysign", magnitude, sign)
 
     def special() -> tuple[Value]:
         huge_top, huge_bottom = abs(numerator).eq(math.inf), abs(denominator).eq(math.inf)
@@ -95,7 +102,7 @@ def _fix_up(quotient: Value, denominator: Value, numerator: Value) -> Value:
         result = select(invalid, -math.nan, with_sign(magnitude))
         return (select(is_nan(numerator) | is_nan(denominator), numerator + denominator, result),)
 
-    usual = with_sign(select(zero, 0, abs(quotient)))
+    usual = with_sign(select(zero, 0, quotient))
     unusual = _extreme(denominator, select(zero, 1, numerator)) | (is_nan(quotient) & ~zero)
     return rarely(unusual, (usual,), special)[0]
 

@@ -33,15 +33,11 @@ def is_nan(value: Value) -> Value:
     return value.compare("uno", value)
 
 
-def top_word(value: Value) -> Value:
-    """The 32 bits that hold the sign and the exponent."""
-    return value.halves()[1] if value.bits == 64 else unsigned(value)
-
-
 def exponent(value: Value) -> Value:
     """The biased exponent field, as an i32."""
     layout = FORMATS[value.bits]
-    return signed(top_word(value) >> layout.fraction_bits % 32 & layout.top_exponent)
+    top = value.halves()[1] if value.bits == 64 else unsigned(value)
+    return signed(top >> layout.fraction_bits % 32 & layout.top_exponent)
 
 
 def power_of_two(power: Value, type_: str) -> Value:

@@ -90,7 +90,7 @@ class Model {
       else if (events[n] == dispatcher_event()) launch_groups();
       else serve_pipeline(events[n] - wave_count_);
     }
-    effort_ += count;
+    effort_ += count + 1;
   }
 
   OUTLINE void launch_groups() {
