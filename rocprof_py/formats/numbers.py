@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -30,6 +31,10 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _PUNCTUATED = re.compile(r"[-+]?[\d.,' \u00a0\u202f]*\d([.,])\d+(?:[eE][-+]?\d+)?")
 
 
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _MISSING
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that these cells prove to be the decimal one. `1,234` proves nothing."""
     for cell in map(str.strip, cells):
@@ -49,7 +54,7 @@ class Converter:
     def table(self, name: str, raw: dict[str, Any], lines: columns.Ints | None = None) -> pa.Table:
         """A row with a bad value in a column of the schema is skipped. A bad counter is left empty."""
         converted: dict[str, Any] = {}
-        damaged: Mask | None = None
+        damaged: dict[str, Mask] = {}
         for column, values in raw.items():
             spec = COLUMNS[name].get(column)
             if not isinstance(values, pa.Array | pa.ChunkedArray) or (
@@ -58,15 +63,21 @@ class Converter:
                 converted[column] = values
                 continue
             if spec and spec.type != REAL:
-                converted[column], bad = self.integers(values, spec.type, is_time=column in TIME_COLUMNS)
-                damaged = bad if damaged is None else damaged | bad
+                converted[column], damaged[column] = self.integers(
+                    values, spec.type, is_time=column in TIME_COLUMNS
+                )
             else:
                 converted[column] = self.counter(values, lines)
         table = make_table(name, converted)
-        if damaged is None or not damaged.any():
-            return table
-        self.source.skipped(int(damaged.sum()), None if lines is None else int(lines[damaged][0]))
-        return columns.select(table, ~damaged)
+        kept = np.ones(table.num_rows, np.bool_)
+        for column, bad in damaged.items():
+            if (bad := bad & kept).any():
+                first = None if lines is None else int(lines[bad][0])
+                self.source.note(
+                    f"skipped {{}} record(s) whose {column} is not a valid number", int(bad.sum()), first
+                )
+                kept &= ~bad
+        return columns.select(table, kept)
 
     def integers(self, values: Array, kind: pa.DataType, *, is_time: bool = False) -> tuple[Array, Mask]:
         """The values as `kind`, and which of them are not integers in its range."""
@@ -117,13 +128,20 @@ class Converter:
             self.source.note(
                 "{} counter value(s) are not numbers, and were left empty", int(bad.sum()), first
             )
-        floats = [float(number) if isinstance(number, Decimal) else None for number in parsed]
-        return pa.array(floats, pa.float64()).take(encoded.indices)
+        numbers = [number if isinstance(number, Decimal) else None for number in parsed]
+        if all(
+            number is None or (number.as_tuple().exponent == 0 and abs(number) < 2**63) for number in numbers
+        ):
+            return pa.array([None if number is None else int(number) for number in numbers], pa.int64()).take(
+                encoded.indices
+            )
+        floats = pa.array([None if number is None else float(number) for number in numbers], pa.float64())
+        return pc.if_else(pc.is_finite(floats), floats, None).take(encoded.indices)
 
     def _parse(self, cell: str, *, whole: bool) -> Decimal | str | None:
         """The number, None for a blank, or the text if it is neither."""
-        cell = cell.strip().lstrip("'=").strip('"').replace("−", "-")
-        if cell.lower() in _MISSING:
+        cell = unicodedata.normalize("NFKC", cell).strip().lstrip("'=").strip('"').replace("−", "-")
+        if is_blank(cell):
             return None
         if _HEX.fullmatch(cell):
             return Decimal(int(cell, 16))

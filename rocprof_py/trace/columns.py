@@ -25,7 +25,8 @@ def nulls(length: int, kind: pa.DataType) -> Array:
     """A column with no values. Its pages are never touched, so it takes no memory."""
     if pa.types.is_dictionary(kind):
         return pa.DictionaryArray.from_arrays(nulls(length, kind.index_type), pa.array([], kind.value_type))
-    zeros = _ZEROS if length <= _SHARED_ROWS else pa.py_buffer(np.zeros(length + 1, np.int64))
+    size = 8 * (length + 1)
+    zeros = _ZEROS.slice(0, size) if size <= _ZEROS.size else pa.py_buffer(np.zeros(size, np.uint8))
     return pa.Array.from_buffers(kind, length, [zeros] * kind.num_buffers, null_count=length)
 
 

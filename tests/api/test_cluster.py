@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import signal
 import threading
 from pathlib import Path
@@ -8,7 +9,10 @@ import pandas as pd
 import pytest
 
 import rocprof_py as rp
+from rocprof_py.analysis.job import digest
 from rocprof_py.api import cluster
+from rocprof_py.api.inputs import find_members
+from rocprof_py.formats.jobs import read_member
 from rocprof_py.trace import clocks, ranks
 from rocprof_py.trace.model import Alignment, Rank
 from tests.command import rocprof
@@ -45,6 +49,12 @@ def test_reducing_rank_by_rank_gives_what_holding_them_all_gives(job, rocprof):
         (12, 1800, 700)
     ]
     assert [row["rank"] for row in reduced["tables"]["ranks"] if row["straggler"]] == [SLOW]
+
+
+def test_a_digest_is_small(job):
+    (member, *_) = find_members(job)
+
+    assert len(pickle.dumps(digest(read_member(member)))) < 100_000
 
 
 def test_a_damaged_rank_does_not_stop_a_reduction(job, rocprof):

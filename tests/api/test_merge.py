@@ -7,8 +7,9 @@ import rocprof_py as rp
 from rocprof_py.trace import clocks, ranks
 from rocprof_py.trace.model import Alignment, Rank
 from tests import perfetto_processor
-from tests.command import rows
+from tests.command import REPOSITORY, rows
 from tests.formats.samples import KINETO, TEXTS, V1_CSV
+from tests.profiler.test_mpi import PROFILER, mpiexec
 from tests.traces import small_run, two_ranks
 
 OFFSET_NS = 7 * 10**13
@@ -113,3 +114,18 @@ def test_pytorch_ranks_come_from_their_files_and_align_by_wall_clock(tmp_path):
         "wall clocks",
         500,
     ]
+
+
+def test_the_slow_rank_of_a_real_mpi_job_is_the_straggler(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = ["--hip-trace", "--mpi-trace", "--host-time", "none"]
+    program = [REPOSITORY / "examples" / "jacobi_mpi.py", "--size", 128, "--iterations", 20, "--slow-rank", 2]
+
+    mpiexec("-n", 4, *PROFILER, *options, *program)
+    job = rp.load(tmp_path)
+
+    assert job.ranks().query("straggler")["rank"].tolist() == [2]
+    assert job.ranks().set_index("rank")["wait_ns"].idxmin() == 2
+    on_path = job.critical_path().query("category == 'kernel'").groupby("rank")["duration_ns"].sum()
+    assert on_path.idxmax() == 2
+    assert sorted(job.communication_matrix().query("source == 1")["destination"]) == [0, 2]

@@ -127,6 +127,10 @@ RESAVED = {
     "empty rows": lambda text: text.replace("\n", "\n\n" + "," * 22 + "\n"),
     "trailing commas": lambda text: text.replace("50\n", "50,,\n"),
     "spaces after commas": lambda text: text.replace(NAME, "@").replace(",", ", ").replace("@", NAME),
+    "a column of remarks": lambda text: text.replace("Ns\n", "Ns,Remarks\n").replace(
+        "50\n", "50,see run 2\n"
+    ),
+    "full-width digits": lambda text: text.replace("12.5", "１２.５").replace("1024", "１０２４"),
     "no final newline": str.rstrip,
     "an index column": lambda text: "".join(
         f"{number or ''},{line}" for number, line in enumerate(text.splitlines(True))
@@ -174,6 +178,7 @@ def test_timestamps_beyond_a_doubles_precision_stay_exact(load):
         '2,"k cut sho',
         "2,k" + ",0" * 18 + ",soon,9,9",
         "Total" + "," * 22,
+        "," * 19 + "ns,ns,ns,ns",
         V1_CSV.split("\n")[0],
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from rocprof_py.formats import markers
 from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv.sheet import Batch, Sheet, key
+from rocprof_py.formats.numbers import is_blank
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
 from rocprof_py.trace.model import concat_tables
@@ -84,10 +86,32 @@ def _columns(batch: Batch, table: str, name_key: str) -> dict[str, Array]:
     return picked
 
 
+def _named_rows(sheet: Sheet) -> Iterator[Batch]:
+    """A row with neither a kernel's name nor its number was added by hand, as a row of units or sums is."""
+    for batch in sheet.batches():
+        known = batch.pick({"kernelname": "name", "index": "number", "dispatchid": "number"})
+        kept = columns.present(known["name"])
+        if not kept.all() and "number" in known:
+            kept |= columns.matches(known["number"], str.isdecimal)
+        if not kept.all():
+            sheet.source.skipped(int((~kept).sum()), int(batch.lines[~kept][0]))
+            batch = Batch(
+                {name: cells.filter(kept) for name, cells in batch.cells.items()}, batch.lines[kept]
+            )
+        yield batch
+
+
+def _is_prose(cells: Array) -> bool:
+    """Whether a column is someone's remarks, and not a counter."""
+    sample = [cell for cell in cells[:20].to_pylist() if cell and not is_blank(cell)]
+    return bool(sample) and not any(re.fullmatch(r"[\W\deE]*\d[\W\deE]*", cell) for cell in sample)
+
+
 def read_dispatches(sheet: Sheet, collector: Collector) -> None:
     counters = counter_headings(sheet.header)
-    for batch in sheet.batches():
+    for batch in _named_rows(sheet):
         raw = _columns(batch, "kernels", "kernelname")
+        counters = [name for name in counters if not _is_prose(batch.cells[name])]
         if {"begin_ns", "end_ns"} <= set(raw):
             raw["end_ns"] = _exact_ends(batch, raw, collector)
         collector.add("kernels", raw | {name: batch.cells[name] for name in counters}, batch.lines)
@@ -116,7 +140,7 @@ def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Ar
 def read_counter_rows(sheet: Sheet, collector: Collector) -> None:
     """rocprofv3 gives each counter of each dispatch a row."""
     parts = []
-    for batch in sheet.batches():
+    for batch in _named_rows(sheet):
         raw = _columns(batch, "kernels", "kernelname") | batch.pick({"countervalue": "value"})
         indices, names = columns.codes(batch.pick({"countername": "counter"})["counter"])
         table = collector.converter.table("kernels", raw | {"counter": pa.array(indices)}, batch.lines)

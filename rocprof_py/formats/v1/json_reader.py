@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -167,17 +168,16 @@ class _Reader:
 
     def _counters(self, section: int, block: Block) -> dict[str, Array]:
         """Counters are whatever else a dispatch's `args` hold. Most files have none, and skip this pass."""
-        if self.counters == []:
+        if self.counters is None:
+            events = (
+                msgspec.json.decode(text, type=_Counters, strict=False)
+                for text in msgspec.json.decode(block.text, type=list[msgspec.Raw])
+            )
+            keys = next(_arguments(events, section))
+            self.counters = counter_headings([key for key in keys if key not in _NOT_COUNTERS])
+        if not self.counters:
             return {}
-        events = msgspec.json.decode(block.text, type=list[_Counters], strict=False)
-        args = [
-            event.args
-            for event in events
-            if event.ph == "X" and event.pid == section and event.args is not None
-        ]
-        self.counters = self.counters or counter_headings(
-            [key for key in args[0] if key not in _NOT_COUNTERS]
-        )
+        args = list(_arguments(msgspec.json.decode(block.text, type=list[_Counters], strict=False), section))
         return {
             name: loose_array([None if one.get(name) == "" else one.get(name) for one in args])
             for name in self.counters
@@ -214,6 +214,12 @@ class _Reader:
             position = np.searchsorted(end_times[ends[:-1]], times[work]) + columns.occurrence(times[work])
             end = ends[np.minimum(position, len(ends) - 1)]
             caller[ids[work]] = np.where(end_times[end] == times[work], callers[end], -1)
+
+
+def _arguments(events: Iterable[_Counters], section: int) -> Iterator[dict[str, Any]]:
+    return (
+        event.args for event in events if event.ph == "X" and event.pid == section and event.args is not None
+    )
 
 
 def _details(events: list[_Event]) -> dict[str, Array]:
