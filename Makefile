@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test validate lint samples bench-profiler bench-analysis
+.PHONY: demo test validate lint samples docs bench bench-engine bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
@@ -16,6 +16,15 @@ validate: .venv/.product  ## Compare the model with hardware, and write docs/acc
 
 samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py
+
+docs: .venv/.product  ## Write docs/opcodes.md and docs/hip-api.md anew
+	$(BIN)/python -m scripts.opcode_page
+	$(BIN)/python -m rocprof_py.runtime.abi.generate > docs/hip-api.md
+
+bench: bench-engine bench-profiler bench-analysis  ## Measure every figure of docs/performance.md
+
+bench-engine: .venv/.test  ## Time the simulator beside native C, Oclgrind and Numba's simulator
+	$(BIN)/python -m benchmarks.engine
 
 bench-analysis: .venv/.product  ## Time the reading and summarising of large traces and of many ranks
 	$(BIN)/python benchmarks/analysis_speed.py
