@@ -156,12 +156,15 @@ __CL_OF2(float, float, float, native_powr, native_exp2(y * native_log2(x)))
   __CL T##N hadd(T##N x, T##N y) { return (x & y) + ((x ^ y) >> 1); }                                \
   __CL T##N rhadd(T##N x, T##N y) { return (x | y) - ((x ^ y) >> 1); }                               \
   __CL T##N popcount(T##N x) { return __builtin_elementwise_popcount(x); }                           \
-  __CL T##N clz(T##N x) { return __builtin_elementwise_clzg(x, (T##N)(8 * sizeof(T))); }             \
-  __CL T##N ctz(T##N x) { return __builtin_elementwise_ctzg(x, (T##N)(8 * sizeof(T))); }             \
   __CL T##N add_sat(T##N x, T##N y) { return __builtin_elementwise_add_sat(x, y); }                  \
-  __CL T##N sub_sat(T##N x, T##N y) { return __builtin_elementwise_sub_sat(x, y); }                  \
-  __CL T##N rotate(T##N x, T##N count) { return __builtin_elementwise_fshl(x, x, count); }
+  __CL T##N sub_sat(T##N x, T##N y) { return __builtin_elementwise_sub_sat(x, y); }
 __CL_INTEGERS(__CL_EACH_WIDTH, __CL_INTEGER_FORMULAS)
+
+#define __CL_BITS(T, S, U, ...)                                 \
+  __CL_OF1(T, T, clz, __builtin_clzg((U)x, 8 * (int)sizeof(T))) \
+  __CL_OF1(T, T, ctz, __builtin_ctzg((U)x, 8 * (int)sizeof(T))) \
+  __CL_OF2(T, T, T, rotate, (U)x << (y & 8 * sizeof(T) - 1) | (U)x >> (-y & 8 * sizeof(T) - 1))
+__CL_INTEGERS(__CL_BITS, )
 
 #define __CL_MULTIPLY(T, Wide)                            \
   __CL_OF2(T, T, T, mul_hi, (Wide)x * y >> 8 * sizeof(T)) \
