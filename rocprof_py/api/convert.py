@@ -58,7 +58,12 @@ def destination(
 
 
 def convert(
-    trace: TraceData, path: Path, to: str | Iterable[str] | None = None, inputs: Iterable[Path] = ()
+    trace: TraceData,
+    path: Path,
+    to: str | Iterable[str] | None = None,
+    inputs: Iterable[Path] = (),
+    *,
+    by_rank: bool = False,
 ) -> Converted:
     """`inputs` are the files that the trace came from, which are never replaced."""
     base, kinds = destination(path, to)
@@ -73,7 +78,9 @@ def convert(
         kinds.add("sysinfo")  # A CSV file has no place for the mark.
     has_streams = not all(columns.is_absent(table["stream"]) for table in (trace.kernels, trace.copies))
     is_hsa = not has_streams and not columns.is_absent(trace.kernels["dispatch_ns"])
-    options = OutputOptions(database=True, activity=None if is_hsa or not trace.event_count else "hip")
+    options = OutputOptions(
+        database=True, activity=None if is_hsa or not trace.event_count else "hip", by_rank=by_rank
+    )
     with staged(protected=inputs) as stage:
         outputs.write_files(trace.replace(scope=None), base, options, kinds, stage)
         if "parquet" in kinds:

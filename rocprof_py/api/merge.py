@@ -36,4 +36,4 @@ def merged(
     formats = to or (
         ["csv", "stats", *named] if named in ({"pftrace"}, {"json"}, {"parquet"}) else DEFAULT_FORMATS
     )
-    return trace, convert.convert(trace, base, formats, jobs.files(members))
+    return trace, convert.convert(trace, base, formats, jobs.files(members), by_rank=True)

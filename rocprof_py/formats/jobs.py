@@ -81,31 +81,43 @@ def read_member(member: Member, *, keep_args: bool = True) -> TraceData:
         where = os.path.commonpath([path.absolute() for run in member.runs for path in run.files])
         raise failures[0] if failures else RocprofError("no profiler's files are here", path=where)
     warnings = [f"{error.path} was left out: {error.message}" for error in failures]
-    distinct = _without_repeats(traces, warnings, of_one_rank=member.rank is not None)
+    distinct = _without_repeats(traces, warnings, member.rank)
     trace = runs.as_passes(distinct).with_warnings(*warnings)
     return trace if trace.ranks or member.rank is None else ranks.with_rank(trace, member.rank)
 
 
 def _without_repeats(
-    traces: list[tuple[Run, TraceData]], warnings: list[str], *, of_one_rank: bool
+    traces: list[tuple[Run, TraceData]], warnings: list[str], rank: int | None
 ) -> list[TraceData]:
-    """Leave out copies and conversions of a run, and say so if different runs are being added together."""
-    distinct: dict[object, tuple[Run, TraceData]] = {}
+    """Leave out copies of a run and second claims to a rank, and say so if runs are being added together."""
+    by_content: dict[object, Run] = {}
+    alike: dict[frozenset[str], list[Run]] = defaultdict(list)
+    kept = {}
     for run, trace in sorted(traces, key=lambda pair: -pair[1].event_count):
-        first, _ = distinct.setdefault(runs.fingerprint(trace) or run, (run, trace))
-        if first is not run:
+        original = by_content.setdefault(runs.fingerprint(trace) or run, run)
+        others = (
+            alike[frozenset(trace.counter_names)] if trace.kernels.num_rows or trace.totals.num_rows else []
+        )
+        # The processes of one rank write to one directory, and one attempt at the job to another.
+        if (
+            rank is not None
+            and others
+            and (original is not run or others[0].prefix.parent != run.prefix.parent)
+        ):
             warnings.append(
-                f"{run.prefix.name} repeats the dispatches of {first.prefix.name}, and was left out"
+                f"rank {rank} is duplicated: {others[0].prefix} was kept and {run.prefix} left out"
             )
-    kept = [pair for pair in traces if any(pair[0] is run for run, _ in distinct.values())]
-    alike: dict[frozenset[str], list[str]] = defaultdict(list)
-    for run, trace in kept:
-        if trace.kernels.num_rows or trace.totals.num_rows:
-            alike[frozenset(trace.counter_names)].append(str(Path(*run.prefix.parts[-2:])))
-    for labels in (labels for labels in alike.values() if len(labels) > 1):
-        whose = "claim the same rank, and" if of_one_rank else "are separate runs or processes, and"
-        warnings.append(f"{', '.join(labels[:5])}{', …' * (len(labels) > 5)} {whose} were added together")
-    return [trace for _, trace in kept]
+        elif original is not run:
+            warnings.append(
+                f"{run.prefix.name} repeats the dispatches of {original.prefix.name}, and was left out"
+            )
+        else:
+            others.append(run)
+            kept[run] = trace
+    for group in (group for group in alike.values() if len(group) > 1):
+        listed = ", ".join(run.prefix.name for run in group[:5]) + ", …" * (len(group) > 5)
+        warnings.append(f"{listed} are separate runs or processes, and were added together")
+    return [kept[run] for run, _ in traces if run in kept]
 
 
 def files(members: list[Member]) -> list[Path]:

@@ -47,6 +47,8 @@ class OutputOptions:
     compat: str | None = None
     """ "5.2" for that release's columns."""
     pftrace: bool = False
+    by_rank: bool = False
+    """Write the rank column and the statistics by rank even if there is only one."""
 
 
 def warm_up() -> None:
@@ -96,7 +98,7 @@ def write_files(trace: TraceData, base: Path, options: OutputOptions, kinds: set
             database=options.database,
             timestamps=options.timestamps,
             compat=options.compat,
-            with_rank=several_ranks,
+            with_rank=several_ranks or options.by_rank,
         )
     if "stats" in kinds:
         _write_stats(trace, base, options, stage)
@@ -127,7 +129,7 @@ def _write_stats(trace: TraceData, base: Path, options: OutputOptions, stage: St
         totals = _totals(trace, kind)
         if totals or kind in expected:
             stats.write(totals, stage(with_suffix(base, suffix)))
-    if len(trace.ranks) > 1:
+    if len(trace.ranks) > 1 or options.by_rank:
         rank = ints(trace.kernels["rank"], 0)
         timing = trace.kernels.select(["name", "begin_ns", "end_ns"])
         by_rank = {

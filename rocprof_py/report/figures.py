@@ -215,6 +215,7 @@ def rank_activity(whole: job.Job) -> go.Figure:
         y=frame.index.astype(str),
         colorscale=["#f4f6fa", PALETTE[0], "#12275c"],
         zmin=0,
+        zmax=max(frame.to_numpy().max(), 0.1),
         colorbar={"ticksuffix": "%", "thickness": 12},
         hovertemplate="rank %{y} at %{x:.3f} ms: %{z}%<extra></extra>",
     )

@@ -203,8 +203,8 @@ def notes(summary: Summary) -> list[str]:
         )
     if "detailed_rank" in summary.overview:
         found.append(
-            "findings about single GPUs, and any timeline, are those of the slowest rank, "
-            f"{summary.overview['detailed_rank']}"
+            "the timeline, the distributions, the counters and the findings about single GPUs "
+            f"are those of the slowest rank, {summary.overview['detailed_rank']}"
         )
     return [printable(note) for note in found]
 

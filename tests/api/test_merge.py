@@ -89,6 +89,26 @@ def test_missing_duplicated_and_damaged_ranks_are_named_and_the_rest_merged(tmp_
     ]
 
 
+def test_a_rank_left_over_from_another_attempt_is_not_added_to_the_job(tmp_path):
+    for name, end in {"rank_900_0": "2300", "rank_901_1": "2400", "rank_955_1": "2500"}.items():
+        (tmp_path / "in" / name).mkdir(parents=True)
+        (tmp_path / "in" / name / "r.csv").write_text(V1_CSV.replace("2300", end))
+
+    merged = rp.merge(tmp_path / "in", tmp_path / "merged")
+
+    assert merged.kernels.groupby("rank")["duration_ns"].sum().to_dict() == {0: 400, 1: 500}
+    assert merged.warnings[0].startswith("rank 1 is duplicated")
+
+
+def test_the_one_rank_that_survives_keeps_its_column(job):
+    for path in job.glob("results.rank0.*"):
+        path.write_bytes(b"")
+
+    rp.merge(job, job / "merged")
+
+    assert [row["rank"] for row in rows(job / "merged.csv")] == ["1"]
+
+
 def test_real_files_of_any_format_are_numbered_in_order_and_the_alignment_is_confessed(tmp_path):
     (tmp_path / "a.csv").write_text(V1_CSV)
     (tmp_path / "b.json").write_text(TEXTS["v3 JSON"])
