@@ -122,7 +122,8 @@ __kernel void vectors(__global const float* in, __global float4* out, __global u
   out[1] = (float4)(cross(v.xyz, v.wzy), length(v));
   out[2] = select(v, mix(v, (float4)(1), 0.5f), isless(v, (float4)(0)));
   out[3] = convert_float4((int4)(popcount(as_int(v.x)), mul_hi(1 << 30, 12),
-                                 rotate((char2)(-128), (char2)(10)).y, abs(-4) + clz((short)1) - ctz(1L << 15)));
+                                 rotate((char2)(-128), (char2)(10)).y,
+                                 abs(-4) + clz((short)1) - ctz(1L << 15)));
   out[4] = shuffle(v, (uint4)(3, 2, 5, 0));
   out[5] = (float4)(shuffle2(v, -v, (uint2)(6, 1)), maxmag(v.x, v.y), upsample((uchar)1, (uchar)2));
   bytes[0] = convert_uchar4_sat_rte(v * 101);
