@@ -24,6 +24,7 @@ MAX_WORKGROUP_SIZE = 1024
 L2_CHANNELS = 32
 CU_POSITIONS = 16
 """The places for compute units in a shader engine, which are the instances of the TA, TD and TCP counters."""
+NODE_GCDS = 8
 
 _DIRECTORY = resources.COUNTERS / "devices"
 
@@ -87,6 +88,7 @@ class Copy:
     pinned_gb_per_s: float
     pageable_gb_per_s: float
     peer_gb_per_s: float
+    peer_link_gb_per_s: float
     migration_gb_per_s: float
     migration_fault_ns: int
     network_latency_ns: int
@@ -105,6 +107,13 @@ class Device:
     api_ns: Mapping[str, int]
     hsa_ns: Mapping[str, int]
     model: Mapping[str, float]
+
+
+def peer_links(one: int, other: int) -> int:
+    """The Infinity Fabric links on the way between two GCDs, wired as in a node of Frontier or LUMI."""
+    if one // 2 == other // 2:
+        return 4
+    return 2 if {one % NODE_GCDS, other % NODE_GCDS} in ({0, 6}, {2, 4}) else 1
 
 
 def built_in_devices() -> list[str]:

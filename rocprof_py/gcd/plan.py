@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.device import L2_CHANNELS, MAX_WORKGROUP_SIZE, Device
+from rocprof_py.device import L2_CHANNELS, MAX_WORKGROUP_SIZE, NODE_GCDS, Device, peer_links
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import packet
 from rocprof_py.gcd.engine import layout, tier2
@@ -103,6 +103,7 @@ class Plan:
         dispatch = self.dispatch
         if queue != self.queue:
             self.queue, self._head = queue, packet.describe(dispatch, self.kernel, launch, queue)
+            self.setup.peer_links = sum(peer_links(index, peer) << 4 * peer for peer in range(NODE_GCDS))
             dispatch.arena_base, dispatch.arena_size, dispatch.table = (
                 memory.base,
                 memory.size,

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocprof_py import gcd
+from rocprof_py.device import peer_links
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
 from rocprof_py.runtime import native
@@ -96,7 +97,8 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
         return _blit("__amd_rocclr_copyBuffer", extent, (*destination, *source, extent[0]))
     rates = host.process.model.copy
     rate = rates.pinned_gb_per_s if target and origin else rates.pageable_gb_per_s
-    rate = rates.peer_gb_per_s if len(gpu_ends) == 2 else rate
+    if len(owners) == 2:
+        rate = min(rates.peer_gb_per_s, peer_links(*owners) * rates.peer_link_gb_per_s)
     sides = ["Device" if _is_on_device(end) else "Host" for end in (origin, target)]
     copy = Transfer(f"Copy{sides[0]}To{sides[1]}", math.prod(extent), rate, pageable=not (target and origin))
 

@@ -62,7 +62,7 @@ _PARAMETERS = """
     tlb_entries tlb_miss_cycles
     l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways unmerged_read_share
     store_ack_cycles write_queue_cycles hbm_cycles hbm_jitter_cycles hbm_turn_cycles hbm_efficiency_share
-    host_gb_per_s host_cycles peer_gb_per_s peer_cycles
+    host_gb_per_s host_cycles peer_link_gb_per_s peer_cycles
 """
 PARAMETERS = _PARAMETERS.split()
 """The values of a device file's `[model]` that the event loop reads."""
@@ -75,6 +75,7 @@ class Setup(Structure):
         ("l1_bytes", c_uint32),
         ("l2_bytes", c_uint32),
         ("groups_per_cu", c_uint32),
+        ("peer_links", c_uint32),  # Four bits for each GCD of the node: the links that lead to it.
         ("pause_after_groups", c_uint64),  # Come back once so many workgroups have ended, if it is not zero.
         ("cus", c_void_p),  # CuCounts by compute unit.
         ("channels", c_void_p),

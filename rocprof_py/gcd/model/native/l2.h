@@ -46,7 +46,9 @@ class L2 {
     if (flags & IS_UNCACHED) {
       tally(counts, profile, 0, 1);
       counts.fabric_uncached_reads += population(halves);
-      return fabric_.read(channel, uncached_turn_, population(halves), flags, time, profile) + latency_;
+      return fabric_.read(channel, flags & IS_ON_PEER ? line : uncached_turn_, population(halves), flags, time,
+                          profile) +
+             latency_;
     }
     Way way = touch(line, channel, flags, time);
     u32 absent = halves & ~way.state().valid;
@@ -70,7 +72,7 @@ class L2 {
     if (flags & IS_UNCACHED) {
       tally(counts, profile, 0, requests);
       counts.fabric_uncached_sectors += population(line.sectors);
-      fabric_.write(channel, line.sectors, flags, time, profile);
+      fabric_.write(channel, line.number, line.sectors, flags, time, profile);
     } else {
       Way way = touch(line.number, channel, flags, time);
       tally(counts, profile, requests - !way.hit, !way.hit);
@@ -216,7 +218,7 @@ class L2 {
     State& state = way.state();
     if (!state.dirty) return;
     u32 writer = setup.profile ? writers_[(way.set - sets_) * WAYS + way.index] : 0;
-    fabric_.write(channel, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile_of(writer));
+    fabric_.write(channel, 0, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile_of(writer));
     counts_of_channel(channel).writebacks += 1;
     channels_[channel].dirty_halves -= halves_in(state.dirty);
     state.dirty = 0;
@@ -227,8 +229,8 @@ class L2 {
     ChannelCounts& counts = counts_of_channel(channel);
     tally(counts, profile, 0, requests);
     for (u32 pass = 0; pass < line.passes; pass++)
-      for (u32 sector : Bits{line.sectors}) fabric_.write(channel, 1 << sector, flags, time, profile);
-    Time done = max(time, fabric_.stalled_until(channel)) + fabric_.round_trip(flags);
+      for (u32 sector : Bits{line.sectors}) fabric_.write(channel, line.number, 1 << sector, flags, time, profile);
+    Time done = max(time, fabric_.stalled_until(channel)) + fabric_.round_trip(line.number, flags);
     u32 sent = population(line.sectors) * line.passes;
     counts.fabric_atomics += sent;
     counts.fabric_uncached_sectors += sent;
