@@ -70,7 +70,7 @@ class LineSet {
         whole |= (entry.covered[half] == ~0ul) << half;
       }
       u32 distinct = population(entry.covered[0]) + population(entry.covered[1]);
-      lines[n] = {sectors, whole, atomic ? (entry.bytes + distinct - 1) / distinct : 1, entry.number};
+      lines[n] = {sectors, whole, atomic ? (entry.bytes + distinct - 1) / distinct : 1, 0, entry.number};
     }
     return count_;
   }

@@ -19,9 +19,10 @@ enum MemoryFlag : u8 {
 // The part of one 128-byte line that an instruction touches.
 struct Line {
   u64 sectors : 4;  // 32 bytes each.
-  u64 whole : 4;    // The 64-byte halves that it covers entirely.
-  u64 passes : 8;   // The most lanes that an atomic has on one address.
-  u64 number : 48;
+  u64 whole : 2;    // The 64-byte halves that it covers entirely.
+  u64 passes : 7;   // The most lanes that an atomic has on one address.
+  u64 swapped : 6;  // The first word that a compare-and-swap changed, counting from one.
+  u64 number : 45;
 
   u32 halves() const { return (sectors & 3 ? 1 : 0) | (sectors & 12 ? 2 : 0); }
 };

@@ -34,7 +34,7 @@ OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32
   if (Record* next = record(wave, step, RecordKind::SCALAR)) {
     log_read(wave, step, address, address + bytes);
     u64 simulated = address - dispatch.arena_base;
-    next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, simulated >> LINE_BITS};
+    next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, 0, simulated >> LINE_BITS};
     finish_record(wave, step, next, {0, 1, 1, 1}, entry);
   }
   auto* memory = reinterpret_cast<u8*>(address);

@@ -20,6 +20,19 @@ INLINE void finish_record(Wave* wave, const Step* step, Record* next, MemoryRequ
 }
 static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
 
+INLINE bool compares_and_swaps(const Step* step) { return Atomic(step->atomic) == Atomic::CMPSWAP; }
+
+// Carries out one lane's compare-and-swap, and tells the model if it changed the word.
+static void swap_lane(Transfer& transfer, u32 lane, u8* address, u32 bytes, Record* next) {
+  auto value = [&] { return bytes == 8 ? read<u64>(address) : read<u32>(address); };
+  u64 before = value(), simulated = reinterpret_cast<u64>(address) - dispatch.arena_base;
+  transfer.move_lane(lane, address, 4, 15);
+  if (value() == before) return;
+  const Line place{0, 0, 0, simulated % LINE_BYTES / 4 + 1, simulated >> LINE_BITS};
+  for (u32 n = 0; n < next->memory.lines; n++)
+    if (Line& line = next->lines()[n]; line.number == place.number && !line.swapped) line.swapped = place.swapped;
+}
+
 // Where each lane goes when they have to be taken one by one.
 struct Scatter {
   u64 addresses[LANES];
@@ -44,7 +57,8 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     simulated[lane] = begin - dispatch.arena_base;
     in_memory |= 1ul << lane;
   }
-  if (Record* next = record_memory(wave, step)) {
+  Record* next = record_memory(wave, step);
+  if (next) {
     log_read(wave, step, 0, 0);
     u32 apart = in_memory ? stride(lowest(in_memory)) : 4;
     bool atomic = Access(step->access) == Access::ATOMIC;
@@ -56,7 +70,10 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     check_lds(wave, step, offsets, scatter.in_lds, 0);
   }
   Transfer transfer(wave, step);
-  for (u32 lane : Bits{exec}) {
+  u64 swaps = next && compares_and_swaps(step) ? in_memory : 0;
+  for (u32 lane : Bits{swaps})
+    swap_lane(transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), step->bytes, next);
+  for (u32 lane : Bits{exec & ~swaps}) {
     u8* base = scatter.in_lds >> lane & 1 ? wave->lds : nullptr;
     transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane),
                        scatter.valid[lane]);
@@ -83,7 +100,7 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
   u64 key = (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
   Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;
-  u64 shift = __builtin_bit_cast(u64, Line{0, 0, 0, first >> LINE_BITS});
+  u64 shift = __builtin_bit_cast(u64, Line{0, 0, 0, 0, first >> LINE_BITS});
   if (found) {
     for (u32 n = 0; n < memo->memory.lines; n++) write(lines + n, read<u64>(memo->lines + n) + shift);
     return finish_record(wave, step, next, memo->memory, entry);
@@ -120,7 +137,7 @@ INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& 
 
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
   u64 exec = wave->exec();
-  if (!exec) return access_offsets_by_lane(wave, step, base, offsets);
+  if (!exec || compares_and_swaps(step)) return access_offsets_by_lane(wave, step, base, offsets);
   Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
@@ -150,7 +167,7 @@ EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32
   i64 least = first + min(along, 0l) + min(over, 0l), most = first + max(along, 0l) + max(over, 0l);
   base += operand(step, Slot::OFFSET);
   bool wraps = (least | most) >> 32, writes = Access(step->access) != Access::LOAD;
-  u64 entry = wraps ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
+  u64 entry = wraps || compares_and_swaps(step) ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
   if (!entry) return spread_and_access(wave, step, base, at);
   if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
   move_and_prefetch(wave, step, base, at, ALL_LANES);

@@ -96,7 +96,8 @@ class L2 {
     tally(counts, profile, requests - (absent != 0), absent != 0);
     Time present = fill(way, line.number, channel, absent, flags, time, profile);
     soil(way, channel, line.sectors, step);
-    return max(channels_[channel].atomics.serve(time, requests * atomic_), present) + ack_;
+    Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
+    return (line.swapped ? take_turn(line, served) : served) + ack_;
   }
 
   // When the dirty lines have left too, after waves that ended at `time`.
@@ -137,6 +138,22 @@ class L2 {
     Time latest_arrival = 0;
     u64 dirty_halves = 0;
   };
+
+  struct Contest {
+    u64 word, epoch;
+    Time next_turn;
+  };
+  static constexpr u32 CONTESTS = 4096;
+
+  // A swap that changes a word makes every other wave's copy stale, so the next one to succeed is at least a round
+  // trip later. The engine runs a wave's loop without other waves between its steps, and so misses those failures.
+  COLD Time take_turn(Line line, Time time) {
+    u64 word = u64(line.number) << 6 | line.swapped;
+    Contest& contest = contests_[mix(word) % CONTESTS];
+    if (contest.word == word && contest.epoch == epoch_) time = max(time, contest.next_turn);
+    contest = {word, epoch_, time + ack_};
+    return time;
+  }
 
   // Every 256 bytes go to the next channel, in an order that the higher bits of the address scramble.
   static INLINE u32 channel_of(u64 line) { return ((line >> 1) ^ mix(line >> 6)) % L2_CHANNELS; }
@@ -241,6 +258,7 @@ class L2 {
   Pool pool_;
   Fabric fabric_;
   Channel channels_[L2_CHANNELS];
+  Contest contests_[CONTESTS] = {};
   Set* sets_ = nullptr;
   u32* writers_ = nullptr;  // For hot spots: the step that last wrote each line.
   u64 epoch_ = 0;
