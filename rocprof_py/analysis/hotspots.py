@@ -18,7 +18,7 @@ _VECTOR_UNITS = ("valu", "matrix", "lds", "flat", "buffer")
 _WAITS_FOR = {
     **dict.fromkeys(("flat", "buffer"), "memory"),
     **dict.fromkeys(("valu", "salu", "branch"), "ALU"),
-    **{"matrix": "matrix unit", "lds": "LDS", "smem": "scalar memory", "internal": "barrier"},
+    **{"matrix": "matrix unit", "lds": "LDS", "smem": "scalar memory"},
 }
 _MAX_GAP = 5
 _PLACE = ["name", "file", "line"]
@@ -43,7 +43,7 @@ def _instructions(trace: TraceData) -> pd.DataFrame:
     is_vector = frame["unit"].isin(_VECTOR_UNITS)
     return frame.assign(
         cycles=frame["issue_cycles"] + frame["wait_cycles"],
-        waits_for=frame["unit"].map(_WAITS_FOR).fillna("other"),
+        waits_for=frame["unit"].map(_WAITS_FOR).fillna("other").mask(frame["text"] == "s_barrier", "barrier"),
         vector_instructions=frame["executions"] * is_vector,
         vector_lanes=frame["active_lanes"] * is_vector,
         memory_instructions=frame["executions"] * (frame["l1_lookups"] > 0),

@@ -33,19 +33,19 @@ _LAST_MICROSECOND = 2**62 // 1000
 
 class _Args(msgspec.Struct, frozen=True, gc=False):
     correlation: int | None = None
-    device: int | None = None
+    device: int | str | None = None
     stream: int | str | None = None
     bytes: int | str | None = None
-    grid: tuple[int, int, int] | str | None = None
-    block: tuple[int, int, int] | str | None = None
+    grid: list[Any] | str | int | None = None
+    block: list[Any] | str | int | None = None
 
 
 class _Event(msgspec.Struct, gc=False):
     ph: str = ""
     cat: str = ""
     name: str = ""
-    pid: int | str = -1
-    tid: int | str = -1
+    pid: int | str | None = None
+    tid: int | str | None = None
     ts: float | None = None
     dur: float | None = None
     args: _Args | None = None
@@ -125,7 +125,10 @@ def _add(collector: Collector, block: Block) -> None:
             raw |= _sizes("grid", [one.grid for one in args]) | _sizes(
                 "workgroup", [one.block for one in args]
             )
-        collector.add(table, raw)
+            # Some releases call ROCm's copies and markers kernels too.
+            collector.add_operations(collector.converter.table(table, raw))
+        else:
+            collector.add(table, raw)
 
 
 def _times(events: list[_Event]) -> dict[str, Array]:
@@ -151,10 +154,14 @@ def _ids(values: list[Any]) -> Array:
         )
 
 
+def _is_shape(value: object) -> bool:
+    return isinstance(value, list) and list(map(type, value)) == [int] * 3
+
+
 def _sizes(size: str, shapes: list[Any]) -> dict[str, Array]:
     if not any(shapes):
         return {}
-    known = np.array([shape if isinstance(shape, tuple) else (-1, -1, -1) for shape in shapes], np.int64)
+    known = np.array([shape if _is_shape(shape) else (-1, -1, -1) for shape in shapes], np.int64)
     return {
         f"{size}_{axis}": columns.optional(known[:, position].copy()) for position, axis in enumerate("xyz")
     }

@@ -65,6 +65,7 @@ def test_the_scattered_store_and_the_conflicting_load_are_the_top_lines(transpos
         and padded["moved_bytes"].sum() == padded["requested_bytes"].sum()
     )
     assert not padded["source"].iloc[0].endswith("= tile[tx, ty]")
+    assert tiled[tiled["source"].str.contains("syncthreads")]["waits_for"].tolist() == ["barrier"]
 
 
 def test_the_divergent_branch_of_a_reduction_is_its_top_line(tmp_path):

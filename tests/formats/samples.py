@@ -117,11 +117,12 @@ KINETO = {
         {"name": "AMD Instinct MI300X", "computeMajor": 9, "computeMinor": 4, "numSms": 304}
     ],
     "traceEvents": [
-        _kineto("user_annotation", "step", 2241346127360.0, 20),
+        _kineto("user_annotation", "step", 2241346127360.0, 20, device="cuda:0", grid=["n"]),
         _kineto("cuda_runtime", "hipLaunchKernel", 2241346127361.0, 1.5, correlation=1),
         _kineto("cuda_runtime", "hipExtModuleLaunchKernel", 2241346127363.0, 1.5, correlation=2),
         _kineto("kernel", NAME, 2241346127369.958, 0.1, correlation=1, grid=[4, 1, 1], **_SHAPE),
         _kineto("kernel", NAME, 2241346127371.001, 0.3, correlation=2, grid=[1024, 1, 1], **_SHAPE),
+        _kineto("kernel", "Marker", 2241346127371.5, 0.1, device=2),
         _kineto("gpu_user_annotation", "step", 2241346127369.958, 2),
         _kineto("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", 2241346127372, 1, device=2, bytes=64),
         {"ph": "X", "cat": "Trace", "name": "Profiler", "pid": "Spans", "tid": "Profiler", "ts": 1, "dur": 1},

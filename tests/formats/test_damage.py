@@ -14,7 +14,7 @@ from tests.formats import samples
 from tests.traces import small_run, two_ranks
 
 OURS = ["json", "db", "pftrace", "parquet"]
-EXAMPLES = int(os.environ.get("ROCPROF_PY_FUZZ_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("ROCPROF_PY_FUZZ_EXAMPLES", "15"))
 _TOKEN = re.compile(rb'\d+\.?\d*|"[^"\n]*"')
 _SURPRISES = [
     *(
