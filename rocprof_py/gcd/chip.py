@@ -72,7 +72,8 @@ class Gcd:
                 from rocprof_py.gcd.inspection.faults import explain
 
                 raise explain(execution, self.memory, cause) from None
-            result = self._with_migration(result, execution.native.dispatch)
+            if plan.dispatch.may_migrate:
+                result = self._with_migration(result, execution.native.dispatch)
             self._elapsed_ns += result.duration_ns
             return result
 

@@ -37,7 +37,7 @@ class Execution:
         self._observed: Any = 0
         self.profile: Any = None
         self.hazards: Any = None
-        plan.counts.fill(0)
+        plan.count_bytes.fill(0)
         dispatch = native.dispatch
         ctypes.memmove(ctypes.addressof(dispatch), ctypes.addressof(plan.dispatch), _DISPATCH_BYTES)
         dispatch.clock = clock

@@ -61,6 +61,8 @@ class Plan:
 
         blocks, steps = len(program.blocks), len(program.steps)
         self.counts: Any = np.zeros((threads, blocks + layout.THREAD_GAP), BLOCK_COUNTS)
+        self.count_bytes = self.counts.view(np.uint8)
+        """The same memory, which is several times as quick to clear this way."""
         self.reads = np.zeros((threads, steps + layout.THREAD_GAP), np.uint64)
         self.dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
