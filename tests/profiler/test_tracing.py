@@ -182,7 +182,8 @@ def test_timers_read_the_simulated_clock_and_timeouts_stay_real(rocprof, host_ti
     """
     *timers, waited = map(float, rocprof("--host-time", host_time, script(body)).out.split())
 
-    assert all(0.0068 <= seconds < 0.25 for seconds in timers)  # creating a stream takes 6.8 ms
+    # Creating a stream takes 6.8 ms, and a float resolves the time of day to a quarter of a microsecond.
+    assert all(0.0068 - 1e-6 <= seconds < 0.25 for seconds in timers), timers
     assert waited >= 0.18
 
 

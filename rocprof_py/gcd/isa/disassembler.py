@@ -14,6 +14,7 @@ _SINGLES = {M0: "m0", 125: "null", SCC: "src_scc"}
 _TRAP_TEMPORARIES = range(108, 124)
 _SELECTORS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
 _UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE", "UNUSED_PRESERVE")
+_INTEGER_WIDTHS = {f"{kind}{width}": width for kind in "biu" for width in (16, 32)}
 _OMOD = ("", "mul:2", "mul:4", "div:2")
 _HARDWARE_REGISTERS = dict(
     enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1)
@@ -88,8 +89,10 @@ def _constant(operand: Operand) -> str:
     if operand.type == "idxmode":
         names = (name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1)
         return f"gpr_idx({','.join(names)})"
-    if operand.type == "b32" and signed(value, 32) in INLINE_INTEGERS.values():
-        return str(signed(value, 32))
+    if width := _INTEGER_WIDTHS.get(operand.type):
+        value %= 1 << width
+        if signed(value, width) in INLINE_INTEGERS.values():
+            return str(signed(value, width))
     if operand.type in ("label", "simm"):
         return str(value & 0xFFFF) if operand.type == "label" else hex(value & 0xFFFF)
     return hex(value >> 32 if operand.type == "f64" else value & 0xFFFF_FFFF)
