@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import subprocess
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from rocprof_py.cli import main
+from tests.tools import need_program
 
 REPOSITORY = Path(__file__).parents[1]
 PRELUDE = """\
@@ -52,6 +55,13 @@ def script(body, name="app.py"):
     """Write a program that may call `launch`, whose kernels have a wave in each block."""
     Path(name).write_text(PRELUDE + textwrap.dedent(body))
     return name
+
+
+def hipcc(source, *flags, target="gfx90a"):
+    """Build a program with ROCm's own compiler."""
+    command = [need_program("hipcc"), f"--offload-arch={target}", "-std=c++17", "-w", source, "-o", "a.out"]
+    subprocess.run([*command, *flags], check=True, env=os.environ | {"HIP_PLATFORM": "amd"})
+    return "a.out"
 
 
 def rows(path="results.csv"):

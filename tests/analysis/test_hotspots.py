@@ -8,7 +8,7 @@ import rocprof_py as rp
 from rocprof_py.cli import main
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace.model import RunInfo, TraceData, make_table
-from tests.command import REPOSITORY
+from tests.command import REPOSITORY, hipcc
 from tests.traces import GCD, table
 
 COUNTERS = {
@@ -100,6 +100,33 @@ def test_the_command_runs_a_program_and_passes_its_status_on(rocprof):
     text = " ".join(rocprof("hotspots", "app.py", status=3).out.split())
 
     assert "app.py:6, in fill, stores with a stride of 128 bytes between lanes and moves 16 times" in text
+
+
+def hipcc_binary():
+    Path("fill.hip").write_text(
+        "#include <hip/hip_runtime.h>\n__global__ void fill(float* y) {\n"
+        "  y[(blockIdx.x * 256 + threadIdx.x) * 32] = 1;\n}\n"
+        "int main() { float* y; hipMalloc(&y, 1 << 25); fill<<<1024, 256>>>(y); }\n"
+    )
+    return hipcc("fill.hip", "-g", "-O2"), "fill.hip:3"
+
+
+def opencl_script():
+    Path("fill.py").write_text(
+        "from rocprof_py import hip\ncode = '''kernel void fill(global float* y) {\n"
+        "  y[get_global_id(0) * 32] = 1;\n}'''\ny = hip.device_array(1 << 23, 'f4')\n"
+        "hip.RawKernel(code, 'fill', language='opencl')((1024,), (256,), (y,))\n"
+    )
+    return "fill.py", "fill.py:3"
+
+
+@pytest.mark.parametrize("build", [hipcc_binary, opencl_script])
+def test_other_languages_have_their_lines_too(rocprof, build):
+    program, line = build()
+
+    text = " ".join(rocprof("hotspots", program).out.split())
+
+    assert f"{line}, in fill, stores with a stride of 128 bytes between lanes" in text
 
 
 def test_code_without_line_tables_is_listed_by_instruction():

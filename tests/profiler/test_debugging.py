@@ -1,7 +1,6 @@
 """Faults, kernels that never end, `--check` and the wave inspector, as a user meets them."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,8 +13,7 @@ import pytest
 
 import rocprof_py as rp
 from rocprof_py import hip, resources
-from tests.command import REPOSITORY, column
-from tests.tools import need_program
+from tests.command import REPOSITORY, column, hipcc
 
 # In both, the access is on line 7 and the allocations have been left out.
 SAXPY_PY = """\
@@ -89,9 +87,7 @@ def saxpy(route):
     write("saxpy.hip", SAXPY_HIP)
     if route == "source":
         return "saxpy.hip"
-    build = [need_program("hipcc"), "--offload-arch=gfx90a", "-O3", "-g", "saxpy.hip"]
-    subprocess.run(build, check=True, env=os.environ | {"HIP_PLATFORM": "amd"})
-    return "a.out"
+    return hipcc("saxpy.hip", "-O3", "-g")
 
 
 @pytest.mark.parametrize("route", ["python", "source", "hipcc"])

@@ -11,7 +11,7 @@ import pytest
 
 import rocprof_py as rp
 from tests import perfetto_processor
-from tests.command import REPOSITORY, calls, column, rows, script
+from tests.command import REPOSITORY, calls, column, hipcc, rows, script
 from tests.tools import need_package, need_program
 
 HERE = Path(__file__).parent
@@ -91,8 +91,7 @@ def jacobi_sum():
 def test_a_hipcc_binary_on_two_ranks(rocprof):
     prefix = Path(launcher()[0]).parents[1]
     flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi"]
-    build = [need_program("hipcc"), "--offload-arch=gfx90a", "-w", HERE / "jacobi_mpi.hip", *flags]
-    subprocess.run(build, check=True, env=os.environ | {"HIP_PLATFORM": "amd"})
+    hipcc(HERE / "jacobi_mpi.hip", *flags)
 
     total, seconds = mpiexec(
         "-n", 2, *PROFILER, "--mpi-trace", "--host-time", "none", "./a.out"

@@ -1,7 +1,6 @@
 """The stand-in libraries, under programs that the real hipcc and our own compiler build."""
 
 import ctypes
-import os
 import re
 import struct
 import subprocess
@@ -18,25 +17,10 @@ from rocprof_py.compiler import compile_hip
 from rocprof_py.runtime.abi import generate, images, layouts
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.status import STATUSES, HipError
-from tests.command import REPOSITORY, calls, column, rows, slices
+from tests.command import REPOSITORY, calls, column, hipcc, rows, slices
 from tests.tools import missing, need_package, need_program
 
 PROGRAMS = Path(__file__).with_name("programs")
-
-
-def hipcc(source, *flags, target="gfx90a"):
-    command = [
-        need_program("hipcc"),
-        f"--offload-arch={target}",
-        "-std=c++17",
-        "-w",
-        source,
-        "-o",
-        "a.out",
-        *flags,
-    ]
-    subprocess.run(command, check=True, env=os.environ | {"HIP_PLATFORM": "amd"})
-    return "a.out"
 
 
 @pytest.mark.parametrize("build", [hipcc, Path], ids=["hipcc", "source"])
