@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rocprof_py import gcd
-from rocprof_py.gcd import extrapolation
+from rocprof_py.gcd import execution, extrapolation
 from tests.gcd.assembly import run
 from validation.machine import Machine
 
@@ -76,6 +76,23 @@ def test_nothing_depends_on_threads_tiers_or_reuse(kernel):
     assert outcomes[0] == outcomes[1] == outcomes[2]
     expected = values.sum() if kernel == "sums" else 2 * values[: 1024 * 256].sum()
     assert to.sum() == pytest.approx(expected, rel=1e-3)
+
+
+def test_scratch_traffic_does_not_depend_on_when_the_simulator_pauses(monkeypatch):
+    source = """extern "C" __global__ void spill(int* out, int n) {
+      volatile int own[24];
+      for (int i = 0; i < 24; i++) own[i] = i + n;
+      out[blockIdx.x * 256 + threadIdx.x] = own[n];
+    }"""
+    outcomes = []
+    for slice_ns, threads in ((10**12, 1), (1, 1), (1, 2)):
+        monkeypatch.setattr(execution, "_FIRST_SLICE_NS", slice_ns)
+        monkeypatch.setattr(execution, "_LONGEST_SLICE_NS", slice_ns)
+        machine = Machine(threads=threads)
+        kernel = machine.compile(source).kernels["spill"]
+        result = machine.launch(kernel, 3000, 256, machine.zeros(3000 * 256, np.int32), 5)
+        outcomes.append((result.duration_ns, dict(result.counters)))
+    assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
 def test_a_launch_that_provably_repeats_is_not_modelled_again():

@@ -63,7 +63,9 @@ class Engine {
   void resume() { threads_ = dispatch.threads; }
 
   // Leaves no thread running, so that Python may look at the waves or change their code.
-  void settle() { collect_new_groups(); }
+  //
+  // It comes at any real time, so it must not change which slots later workgroups get: their scratch memory is there.
+  void settle() { crew_.finish(); }
 
   Group& group(u32 slot) { return groups_[slot]; }
 
@@ -91,7 +93,7 @@ class Engine {
 
   // The model has run out of records in this workgroup.
   void refill(u32 slot) {
-    collect_new_groups();
+    settle();
     note_hunger(slot);
     crew_.open([](u32 thread, u32 item) { engine.turn(thread, engine.hungry_[item]); }, hungry_count_, threads_);
     crew_.finish();
