@@ -80,9 +80,9 @@ def test_nothing_depends_on_threads_tiers_or_reuse(kernel):
 
 def test_scratch_traffic_does_not_depend_on_when_the_simulator_pauses(monkeypatch):
     source = """extern "C" __global__ void spill(int* out, int n) {
-      volatile int own[24];
-      for (int i = 0; i < 24; i++) own[i] = i + n;
-      out[blockIdx.x * 256 + threadIdx.x] = own[n];
+      int own[300];
+      own[n] = 1, own[2 * n] = 2;
+      out[blockIdx.x * 256 + threadIdx.x] = own[10 - n];
     }"""
     outcomes = []
     for slice_ns, threads in ((10**12, 1), (1, 1), (1, 2)):
@@ -90,6 +90,7 @@ def test_scratch_traffic_does_not_depend_on_when_the_simulator_pauses(monkeypatc
         monkeypatch.setattr(execution, "_LONGEST_SLICE_NS", slice_ns)
         machine = Machine(threads=threads)
         kernel = machine.compile(source).kernels["spill"]
+        assert kernel.info.descriptor.scratch_bytes
         result = machine.launch(kernel, 3000, 256, machine.zeros(3000 * 256, np.int32), 5)
         outcomes.append((result.duration_ns, dict(result.counters)))
     assert outcomes[0] == outcomes[1] == outcomes[2]
