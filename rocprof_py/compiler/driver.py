@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py.compiler import bundles, host, kernels, libraries, rocm, toolchain
+from rocprof_py.compiler import host, kernels, libraries, rocm, toolchain
 from rocprof_py.compiler.command import Command, Source, parse
 from rocprof_py.errors import CompileError, RocprofError
-from rocprof_py.native import cache, zig
+from rocprof_py.native import bundles, cache, zig
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
 """Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""

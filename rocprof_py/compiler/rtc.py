@@ -6,11 +6,11 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rocprof_py.compiler import bundles, toolchain
+from rocprof_py.compiler import toolchain
 from rocprof_py.compiler.kernels import build_hip
 from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
-from rocprof_py.native import cache
+from rocprof_py.native import bundles, cache
 
 
 @dataclass(frozen=True)

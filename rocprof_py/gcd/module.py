@@ -27,7 +27,6 @@ class Module:
 
     def __init__(self, code: CodeObject, memory: AddressSpace, device: int) -> None:
         self.code = code
-        self._memory = memory
         self.base = memory.allocate(len(code.image), MemoryKind.DEVICE, device).address
         ctypes.memmove(self.base, bytes(code.relocated(self.base)), len(code.image))
         self.kernels = {name: Kernel(self, info) for name, info in code.kernels.items()}
@@ -37,6 +36,3 @@ class Module:
         """The address and size of a `__device__` or `__constant__` variable, by mangled name."""
         symbol = self.code.variables.get(name)
         return None if symbol is None else (self.base + symbol.offset, symbol.size)
-
-    def unload(self) -> None:
-        self._memory.free(self.base)

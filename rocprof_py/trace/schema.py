@@ -165,15 +165,6 @@ MEANINGS = {
 TIME_COLUMNS = ("begin_ns", "end_ns", "dispatch_ns", "complete_ns")
 EVENT_TABLES = tuple(table for table in COLUMNS if "begin_ns" in COLUMNS[table])
 
-COPY_NAMES = {
-    "HtoD": "CopyHostToDevice",
-    "DtoH": "CopyDeviceToHost",
-    "DtoD": "CopyDeviceToDevice",
-    "HtoH": "CopyHostToHost",
-    "fill": "FillBuffer",
-}
-"""What the HIP runtime calls a copy in each direction."""
-
 
 def json_schema() -> dict[str, object]:
     """The content of `schemas/tables.schema.json`."""

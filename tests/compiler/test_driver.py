@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from rocprof_py import hip
-from rocprof_py.compiler import bundles, kernels, rtc
+from rocprof_py.compiler import kernels, rtc
 from rocprof_py.compiler.command import Source, parse
 from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
+from rocprof_py.native import bundles
 from rocprof_py.runtime import api as runtime
 
 

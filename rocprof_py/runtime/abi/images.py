@@ -7,15 +7,14 @@ import zlib
 from collections.abc import Callable
 
 from rocprof_py.device import TARGET
+from rocprof_py.native import bundles
 from rocprof_py.runtime.status import HipError
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""
 
-_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED_HEADERS = {1: "<8xI8x", 2: "<12xI8x", 3: "<16xQ8x"}  # by version; the field is the plain size
 _LARGEST = 1 << 31
-_MAX_ENTRIES = 4096
 _CHUNK = 256
 _NOBITS = 8
 
@@ -30,7 +29,7 @@ def code_object(read: Read, xnack: bool = False) -> bytes:
             read = from_bytes(_decompress(read))
         if read(0, 4) == b"\x7fELF":
             return read(0, _elf_size(read))
-        if read(0, 4) == _BUNDLE[:4] and read(0, len(_BUNDLE)) == _BUNDLE:
+        if read(0, 4) == bundles.MAGIC[:4] and read(0, len(bundles.MAGIC)) == bundles.MAGIC:
             return _unbundle(read, xnack)
     except (struct.error, ValueError) as error:
         raise HipError("hipErrorInvalidImage", f"the GPU code is damaged: {error}") from error
@@ -55,12 +54,8 @@ def _elf_size(read: Read) -> int:
 
 
 def _unbundle(read: Read, xnack: bool) -> bytes:
-    (count,), position = _unpack(read, len(_BUNDLE), "<Q"), len(_BUNDLE) + 8
     targets: dict[str, tuple[int, int]] = {}
-    for _ in range(min(count, _MAX_ENTRIES)):
-        offset, size, length = _unpack(read, position, "<3Q")
-        name = read(position + 24, min(length, _CHUNK)).decode(errors="replace")
-        position += 24 + length
+    for name, offset, size in bundles.entries(lambda at, count: read(_bounded(at), count)):
         if not name.startswith("host"):
             targets[name.partition("amdhsa")[2].lstrip("-") or name] = (_bounded(offset), _bounded(size))
     ours = [target for target in targets if target.partition(":")[0] == TARGET]
