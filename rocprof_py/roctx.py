@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from rocprof_py.runtime import markers
+from rocprof_py.runtime.host import markers
 
 __all__ = ["mark", "pause", "pop", "push", "range", "resume", "start", "stop"]
 

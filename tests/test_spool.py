@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rocprof_py import spool
 from rocprof_py.errors import RocprofError
+from rocprof_py.recording import spool
 
 
 def test_rows_and_texts_cross_windows(tmp_path):

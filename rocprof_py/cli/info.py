@@ -9,7 +9,7 @@ import typer
 
 from rocprof_py.device import DEFAULT_DEVICE, TARGET, load_device
 from rocprof_py.profiler import rocminfo
-from rocprof_py.runtime.visibility import GCDS_VARIABLE, visible_gcds
+from rocprof_py.runtime.host.visibility import GCDS_VARIABLE, visible_gcds
 
 JSON_VERSION = 1
 

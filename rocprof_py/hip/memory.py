@@ -13,11 +13,11 @@ import numpy.typing as npt
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import api as runtime
-from rocprof_py.runtime import host
+from rocprof_py.runtime.host import calls
 
 NumpyArray = npt.NDArray[Any]
 
-_released: list[tuple[Callable[[int], None], int, host.Process]] = []
+_released: list[tuple[Callable[[int], None], int, calls.Process]] = []
 _RELEASE_BATCH = 10
 _RELEASE_BYTES = 256 << 20
 _deferrals = 0
@@ -40,7 +40,7 @@ class Block:
                 raise
             free_released()
             self.address = allocate(size)
-        self._size, self._entry = size, (free, self.address, host.current().process)
+        self._size, self._entry = size, (free, self.address, calls.current().process)
 
     def __del__(self) -> None:
         global _released_bytes
@@ -55,7 +55,7 @@ def free_released() -> None:
     _released_bytes = 0
     while _released:
         free, address, process = _released.pop(0)
-        if process is host.current().process:
+        if process is calls.current().process:
             with contextlib.suppress(runtime.HipError):  # The program may have reset the device.
                 free(address)
 

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime import api as runtime
-from rocprof_py.runtime.devices import streams_by_handle
-from rocprof_py.runtime.streams import DISABLE_TIMING
+from rocprof_py.runtime.hip.devices import streams_by_handle
+from rocprof_py.runtime.hip.streams import DISABLE_TIMING
 
 StreamLike: TypeAlias = "Stream | Literal[0] | None"
 

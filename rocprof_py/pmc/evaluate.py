@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rocprof_py.device import SIMDS_PER_CU, WAVE_SIZE, Chip
+from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import ACCUMULATORS, Combination, Counter, Formula, Reading, Request
-from rocprof_py.spool import ABSENT
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

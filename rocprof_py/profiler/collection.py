@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py import spool
 from rocprof_py.pmc import counter_file
 from rocprof_py.pmc.definitions import Definitions, built_in
 from rocprof_py.pmc.evaluate import raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.passes import Pass, check_fits
 from rocprof_py.profiler.options import Options
+from rocprof_py.recording import spool
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocprof_py import spool
+from rocprof_py.recording import spool
 from rocprof_py.trace import columns
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocprof_py.device import Device
 from rocprof_py.profiler.options import Options
-from rocprof_py.runtime import clock
+from rocprof_py.recording import clock
 from rocprof_py.runtime.abi.root import rocm_path
 
 

@@ -30,10 +30,10 @@ class Recording:
         """The spool, from `start` until `stop` or `discard`."""
 
     def start(self) -> None:
-        from rocprof_py.runtime import host
-        from rocprof_py.runtime.recorder import Recorder
+        from rocprof_py.recording.recorder import Recorder
+        from rocprof_py.runtime.host import calls
 
-        with host.call() as caller:
+        with calls.call() as caller:
             if caller.process.recorder:
                 remedy = "Use one rp.profile block at a time, and run the script without rocprof-py."
                 raise RocprofError("this process is being profiled already", remedy=remedy)
@@ -43,15 +43,16 @@ class Recording:
 
     def node(self) -> tuple[Chip, int]:
         """The simulated chip, and how many of them there are."""
-        from rocprof_py.runtime import devices, host
+        from rocprof_py.runtime.hip import devices
+        from rocprof_py.runtime.host import calls
 
-        with host.call() as caller:
+        with calls.call() as caller:
             return caller.process.model.chip, len(devices.platform(caller).hsa.agents)
 
     def stop(self, partial: bool) -> TraceData:
-        from rocprof_py.runtime import host
+        from rocprof_py.runtime.host import calls
 
-        with host.call():  # which keeps the conversion off the clock, and other threads out of the spool
+        with calls.call():  # which keeps the conversion off the clock, and other threads out of the spool
             from rocprof_py.profiler import results
             from rocprof_py.profiler.assemble import Assembler
 
@@ -64,8 +65,8 @@ class Recording:
         return results.describe_run(trace, chip, gcds).with_info(partial=partial)
 
     def discard(self) -> None:
-        from rocprof_py.runtime import host
+        from rocprof_py.runtime.host import calls
 
-        with host.call() as caller:
+        with calls.call() as caller:
             caller.process.recorder = None
         shutil.rmtree(self.directory, ignore_errors=True)

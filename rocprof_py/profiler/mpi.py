@@ -1,4 +1,4 @@
-"""Setting up the layer over MPI (`runtime/native/mpi.c`) for a rank, or for a launcher that we start."""
+"""Setting up the layer over MPI (`recording/native/mpi.c`) for a rank, or for a launcher that we start."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from rocprof_py.device import Device
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming
 from rocprof_py.profiler.environment import preload
-from rocprof_py.runtime import clock, native
-from rocprof_py.runtime.ranks import Job
+from rocprof_py.recording import clock, native
+from rocprof_py.recording.ranks import Job
 
 _LAUNCHERS = ("mpiexec", "mpirun", "srun", "aprun", "prterun")
 _SONAME = "librocprof_py_mpi.so"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import Options
-from rocprof_py.runtime.ranks import Job
+from rocprof_py.recording.ranks import Job
 
 _PLACEHOLDER = re.compile(r"%(rank|pid|hostname|env\{([^}]*)\})%")
 _JOB_VARIABLES = (

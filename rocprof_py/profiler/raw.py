@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py import spool
 from rocprof_py.device import Device, load_device
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.counter_file import locate
@@ -23,7 +22,8 @@ from rocprof_py.profiler import naming
 from rocprof_py.profiler.collection import Collection, plan_collection
 from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.program import Ending
-from rocprof_py.runtime.ranks import Job
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import Job
 
 _DESCRIPTION = "rocprof-py-run.json"
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from rocprof_py import spool
 from rocprof_py.device import TARGET, Chip
 from rocprof_py.formats.outputs import OutputOptions, remove_stale, write_outputs
 from rocprof_py.profiler import rocminfo
@@ -17,7 +16,8 @@ from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.program import Ending
 from rocprof_py.profiler.raw import RawRun
 from rocprof_py.profiler.tables import ProcessSpool
-from rocprof_py.runtime.ranks import Job
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import Job
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import Gpu, Rank, TraceData
 from rocprof_py.trace.names import short_name

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rocprof_py import spool
 from rocprof_py._version import __version__
 from rocprof_py.device import TARGET, load_device
 from rocprof_py.errors import RocprofError
@@ -22,9 +21,10 @@ from rocprof_py.profiler.collection import plan_collection
 from rocprof_py.profiler.environment import program_environment
 from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.raw import RawRun
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import find_job
 from rocprof_py.runtime.abi.root import rocm_path
-from rocprof_py.runtime.ranks import find_job
-from rocprof_py.runtime.visibility import visible_gcds
+from rocprof_py.runtime.host.visibility import visible_gcds
 
 if TYPE_CHECKING:
     from rocprof_py.trace.model import TraceData

@@ -3,7 +3,7 @@
 Addresses are integers, a stream of None is the null stream, and a failure raises `HipError`.
 """
 
-from rocprof_py.runtime.devices import (
+from rocprof_py.runtime.hip.devices import (
     Stream,
     device_count,
     device_model,
@@ -12,8 +12,7 @@ from rocprof_py.runtime.devices import (
     kernel_time_ns,
     set_device,
 )
-from rocprof_py.runtime.host import paused
-from rocprof_py.runtime.kernels import (
+from rocprof_py.runtime.hip.kernels import (
     Function,
     Module,
     launch,
@@ -22,7 +21,7 @@ from rocprof_py.runtime.kernels import (
     module_get_global,
     module_load,
 )
-from rocprof_py.runtime.memory import (
+from rocprof_py.runtime.hip.memory import (
     device_reset,
     find_allocation,
     free,
@@ -34,8 +33,7 @@ from rocprof_py.runtime.memory import (
     malloc_managed,
     mem_get_info,
 )
-from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.streams import (
+from rocprof_py.runtime.hip.streams import (
     Event,
     event_create,
     event_elapsed_time,
@@ -49,7 +47,7 @@ from rocprof_py.runtime.streams import (
     stream_synchronize,
     stream_wait_event,
 )
-from rocprof_py.runtime.transfers import (
+from rocprof_py.runtime.hip.transfers import (
     mem_prefetch_async,
     memcpy,
     memcpy_2d,
@@ -57,6 +55,8 @@ from rocprof_py.runtime.transfers import (
     memset,
     memset_async,
 )
+from rocprof_py.runtime.host.calls import paused
+from rocprof_py.runtime.status import HipError
 
 __all__ = [
     "Event",

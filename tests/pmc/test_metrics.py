@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from rocprof_py.device import load_device
 from rocprof_py.errors import RocprofError
+from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import Definitions, Metric, built_in
 from rocprof_py.pmc.evaluate import evaluate, raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
-from rocprof_py.spool import ABSENT
 
 
 def columns(names, raw, definitions=None, device="mi250x"):

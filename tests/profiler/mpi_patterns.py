@@ -5,20 +5,21 @@ import time
 import numpy as np
 from mpi4py import MPI
 
-from rocprof_py.runtime import api, host
+from rocprof_py.runtime import api
+from rocprof_py.runtime.host import calls
 
 world = MPI.COMM_WORLD
 first, second = np.zeros(4), np.zeros(4)
 
 
 def now():
-    with host.call() as caller:
+    with calls.call() as caller:
         return caller.now
 
 
 def run_ahead():
     """Move this rank's clock on by a second, and return it."""
-    with host.call() as caller:
+    with calls.call() as caller:
         caller.now += 10**9
         return caller.now
 

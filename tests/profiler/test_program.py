@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 from rocprof_py import resources
-from rocprof_py.runtime import progress
+from rocprof_py.runtime.host import progress
 from tests.command import column, rows, script, slices
 
 PROFILER = [sys.executable, "-m", "rocprof_py"]

@@ -7,7 +7,7 @@ import pytest
 
 from rocprof_py import hip
 from rocprof_py.errors import GpuFault
-from rocprof_py.runtime import printf
+from rocprof_py.runtime.hsa import printf
 
 SOURCE = r"""
 __global__ void chosen(int which) { printf(which ? "one %d\n" : "zero %d\n", 5); }

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from rocprof_py.compiler import compile_hip
+from rocprof_py.recording.ranks import Job, find_job
 from rocprof_py.runtime import api as rt
-from rocprof_py.runtime import graphs, host
-from rocprof_py.runtime.compute import ComputeTimeline
-from rocprof_py.runtime.ranks import Job, find_job
-from rocprof_py.runtime.visibility import visible_gcds
+from rocprof_py.runtime.hip import graphs
+from rocprof_py.runtime.host import calls
+from rocprof_py.runtime.host.visibility import visible_gcds
+from rocprof_py.runtime.hsa.compute import ComputeTimeline
 
 SOURCE = """
 extern "C" __global__ void spin(float* y, int n) {
@@ -31,10 +32,10 @@ PINNED_MIB_MS = (8000 + MIB / 26) / 1e6
 @pytest.fixture(autouse=True)
 def fresh_runtime(monkeypatch):
     monkeypatch.setenv("ROCPROF_PY_GCDS", "2")
-    host.restart()
+    calls.restart()
     with rt.paused():
         yield
-    host.restart()
+    calls.restart()
 
 
 def function(name):
@@ -235,7 +236,7 @@ def test_each_thread_has_its_device_and_its_clock():
         address = rt.malloc(64 * MIB)
         barrier.wait()
         rt.memcpy(address, pinned, 64 * MIB)
-        with host.call() as caller:
+        with calls.call() as caller:
             ends[rt.get_device()] = caller.now
 
     threads = [threading.Thread(target=work, args=(device,)) for device in (0, 1)]

@@ -5,7 +5,7 @@
 
 namespace __rocprof {
 
-// rocprof_py/runtime/printf.py prepares and reads this.
+// rocprof_py/runtime/hsa/printf.py prepares and reads this.
 struct PrintfBuffer {
   unsigned used;
   unsigned capacity;

@@ -16,7 +16,7 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.hip.adapters import imports
 from rocprof_py.hip.devices import Device
 from rocprof_py.runtime import api as runtime
-from rocprof_py.runtime import host
+from rocprof_py.runtime.host import calls
 
 
 def install() -> None:
@@ -174,7 +174,7 @@ class Driver:
 
     def get_current_device(self) -> int:
         # Triton asks at every launch, and PyTorch would answer with no call into HIP.
-        return host.current().device
+        return calls.current().device
 
     def get_current_stream(self, device: int) -> int:
         return 0

@@ -12,10 +12,11 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from rocprof_py import spool
 from rocprof_py.errors import GpuFault, RocprofError
-from rocprof_py.runtime import execution, host
+from rocprof_py.recording import spool
 from rocprof_py.runtime.abi import layouts, state, table
+from rocprof_py.runtime.host import calls
+from rocprof_py.runtime.hsa import execution
 from rocprof_py.runtime.status import STATUSES, HipError, RtcError
 
 _NOT_SUPPORTED, _NOT_READY, _UNKNOWN = (
@@ -106,7 +107,7 @@ class _Binding:
 
     def __call__(self, address: int) -> int:
         words = list(self._words.from_address(address))
-        with host.call(self._trace_name) as caller:
+        with calls.call(self._trace_name) as caller:
             shown = list(words)
             try:
                 for index, _, optional in self._outputs:
@@ -142,7 +143,7 @@ def _dispatch(label_address: int, arguments_address: int) -> int:
     state.thread.release, name, binding = _bind(label_address)
     try:
         if binding is None:
-            with host.call(name):
+            with calls.call(name):
                 _say_once(f"{name} is not supported, and returns hipErrorNotSupported")
             return _fail(_NOT_SUPPORTED)
         return binding(arguments_address)
@@ -185,7 +186,7 @@ def _say_once(message: str) -> None:
 
 @functools.cache
 def _warn_once(message: str) -> None:
-    with host.call() as caller:
+    with calls.call() as caller:
         caller.process.note(spool.WARNING, ". ".join(message.splitlines()))
 
 
@@ -193,7 +194,7 @@ _callback = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(
 
 
 def connect(slot_address: int, interrupt_address: int) -> None:
-    """Called by native/bridge.c, to be given our entry point. Inside a C program it has a flag for Ctrl-C."""
+    """Called by bridge.c, to be given our entry point. Inside a C program it has a flag for Ctrl-C."""
     table.exports()
     if interrupt_address:
         execution.interrupted = ctypes.c_int.from_address(interrupt_address)

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 from rocprof_py.gcd import Shape
-from rocprof_py.runtime import graphs, kernels, streams, transfers
 from rocprof_py.runtime.abi import layouts, state
 from rocprof_py.runtime.abi.launch_calls import find_function, pack_arguments
 from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d
 from rocprof_py.runtime.abi.stream_calls import host_function
 from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.devices import Stream
-from rocprof_py.runtime.graphs import ExecutableGraph, Graph, Node, Operation
-from rocprof_py.runtime.host import current
+from rocprof_py.runtime.hip import graphs, kernels, streams, transfers
+from rocprof_py.runtime.hip.devices import Stream
+from rocprof_py.runtime.hip.graphs import ExecutableGraph, Graph, Node, Operation
+from rocprof_py.runtime.hip.transfers import Region
+from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.transfers import Region
 
 
 def _shape(dimensions: Any) -> Shape:

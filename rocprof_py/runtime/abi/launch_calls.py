@@ -9,14 +9,14 @@ from typing import Any
 
 from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd import Shape
-from rocprof_py.runtime import kernels, streams
 from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function
 from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.devices import Stream, device_model, find_stream
-from rocprof_py.runtime.graphs import enqueue
-from rocprof_py.runtime.host import call
-from rocprof_py.runtime.kernels import Function, Module, grid_of
+from rocprof_py.runtime.hip import kernels, streams
+from rocprof_py.runtime.hip.devices import Stream, device_model, find_stream
+from rocprof_py.runtime.hip.graphs import enqueue
+from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
+from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.status import HipError
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2

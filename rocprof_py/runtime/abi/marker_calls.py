@@ -1,7 +1,7 @@
 """The C API of roctx and roctracer."""
 
-from rocprof_py.runtime import markers
 from rocprof_py.runtime.abi.table import export
+from rocprof_py.runtime.host import markers
 
 export("void roctxMarkA(const char* message)", "void roctracer_mark(const char* message)")(markers.mark)
 export("int roctxRangePushA(const char* message)")(markers.push)

@@ -6,14 +6,14 @@ import functools
 from typing import Any
 
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
-from rocprof_py.runtime import memory, transfers
 from rocprof_py.runtime.abi import layouts, state
 from rocprof_py.runtime.abi.registration import symbol_address
 from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.devices import Stream
-from rocprof_py.runtime.kfd import IN_HBM
+from rocprof_py.runtime.hip import memory, transfers
+from rocprof_py.runtime.hip.devices import Stream
+from rocprof_py.runtime.hip.transfers import Region, copy_region, fill_region
+from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.transfers import Region, copy_region, fill_region
 
 _PITCH_ALIGNMENT = 256
 _DEFAULT_POOL = 0x2000

@@ -6,13 +6,13 @@ import ctypes
 import functools
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime import kernels, memory
 from rocprof_py.runtime.abi import images, layouts
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.devices import handles, platform
-from rocprof_py.runtime.host import current
+from rocprof_py.runtime.hip import kernels, memory
+from rocprof_py.runtime.hip.devices import handles, platform
+from rocprof_py.runtime.host.calls import current
+from rocprof_py.runtime.host.visibility import has_xnack
 from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.visibility import has_xnack
 
 
 def from_memory(address: int) -> images.Read:

@@ -16,7 +16,8 @@ from pathlib import Path
 from rocprof_py.compiler import rocm
 from rocprof_py.errors import RocprofError
 from rocprof_py.native import cache
-from rocprof_py.runtime import clock, native, status
+from rocprof_py.recording import clock, native
+from rocprof_py.runtime import status
 
 _PACKAGE = Path(__file__).parents[2]
 _BRIDGE = "librocprof_py_bridge.so"
@@ -48,7 +49,7 @@ _SCRIPTS = {"rocprof": "", "rocminfo": "info"}
 @functools.cache
 def rocm_path() -> Path:
     """The directory, with `bin/`, `include/` and `lib/`. It belongs to one version of us in one Python."""
-    sources = cache.tree_digest(Path(__file__).parent, "*.py", "*.h", "*.txt")
+    sources = cache.tree_digest(Path(__file__).parent, "*.py", "*.c", "*.h", "*.txt")
     key = [
         sources,
         repr(status.STATUSES),
@@ -115,7 +116,7 @@ def _build_libraries(directory: Path) -> None:
         "PACKAGE_PARENT": os.fsencode(_PACKAGE.parent).hex(),
     }
     definitions = "".join(f"#define {name} {_c_string(text)}\n" for name, text in strings.items())
-    build(_BRIDGE, f'{definitions}#include "bridge.c"\n', clock.SONAME)
+    build(_BRIDGE, definitions + Path(__file__).with_name("bridge.c").read_text(), clock.SONAME)
     with ThreadPoolExecutor() as pool:
         jobs = [
             pool.submit(

@@ -7,7 +7,7 @@ import functools
 import threading
 from typing import Any, Protocol
 
-from rocprof_py.runtime import devices, graphs, kernels, streams
+from rocprof_py.runtime.hip import devices, graphs, kernels, streams
 from rocprof_py.runtime.status import HipError
 
 _PER_THREAD_STREAM = 2

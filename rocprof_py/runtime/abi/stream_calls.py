@@ -6,11 +6,11 @@ import ctypes
 import functools
 from collections.abc import Callable
 
-from rocprof_py.runtime import streams
 from rocprof_py.runtime.abi import state
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.devices import Stream, find_stream
-from rocprof_py.runtime.host import current
+from rocprof_py.runtime.hip import streams
+from rocprof_py.runtime.hip.devices import Stream, find_stream
+from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
 
 _HOST_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)

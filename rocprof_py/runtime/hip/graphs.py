@@ -6,8 +6,8 @@ import graphlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from rocprof_py.runtime.devices import NON_BLOCKING, Stream, find_stream, handles
-from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.hip.devices import NON_BLOCKING, Stream, find_stream, handles
+from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
 
 Operation = Callable[[Host, Stream, int], int]

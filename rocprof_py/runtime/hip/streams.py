@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, handles, platform, streams_by_handle
-from rocprof_py.runtime.graphs import Capture, Node, Operation, enqueue
-from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, handles, platform, streams_by_handle
+from rocprof_py.runtime.hip.graphs import Capture, Node, Operation, enqueue
+from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
 
 DISABLE_TIMING = 2

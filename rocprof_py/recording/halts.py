@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rocprof_py import spool
+from rocprof_py.recording import spool
 
 if TYPE_CHECKING:
     from rocprof_py.gcd.inspection.faults import Halt

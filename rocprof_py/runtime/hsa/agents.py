@@ -8,15 +8,15 @@ import os
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rocprof_py import gcd, spool
+from rocprof_py import gcd
 from rocprof_py.device import Device
 from rocprof_py.errors import GpuFault
-from rocprof_py.runtime import halts
-from rocprof_py.runtime.compute import ComputeTimeline
-from rocprof_py.runtime.execution import Executor, LoadedKernel, end_program
-from rocprof_py.runtime.host import Host
-from rocprof_py.runtime.kfd import Driver
-from rocprof_py.runtime.visibility import visible_gcds
+from rocprof_py.recording import halts, spool
+from rocprof_py.runtime.host.calls import Host
+from rocprof_py.runtime.host.visibility import visible_gcds
+from rocprof_py.runtime.hsa.compute import ComputeTimeline
+from rocprof_py.runtime.hsa.driver import Driver
+from rocprof_py.runtime.hsa.execution import Executor, LoadedKernel, end_program
 
 QUEUE_PACKETS = 16384
 _SUBMIT_CALLS = ("hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocprof_py.native import cache
-from rocprof_py.runtime import native
+from rocprof_py.recording import native
 
 SONAME = "librocprof_py_clock.so"
 

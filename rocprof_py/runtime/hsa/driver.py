@@ -6,7 +6,7 @@ import collections
 
 from rocprof_py.device import Device
 from rocprof_py.gcd import AddressSpace, Allocation, MemoryKind
-from rocprof_py.runtime.host import Host
+from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.status import HipError
 
 IN_HBM = (MemoryKind.DEVICE, MemoryKind.DEVICE_FINE_GRAINED)

@@ -13,15 +13,14 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from rocprof_py import spool
 from rocprof_py.device import DEFAULT_DEVICE, load_device
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime import clock
-from rocprof_py.runtime.recorder import Recorder
+from rocprof_py.recording import clock, spool
+from rocprof_py.recording.recorder import Recorder
 from rocprof_py.runtime.status import HipError
 
 if TYPE_CHECKING:
-    from rocprof_py.runtime.devices import Platform
+    from rocprof_py.runtime.hip.devices import Platform
 
 DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
 

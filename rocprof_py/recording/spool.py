@@ -35,8 +35,6 @@ MARK, PUSH, POP, START, STOP = range(5)
 """Marker operations, numbered as in rocprof's raw traces."""
 WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK = range(5)
 """Kinds of note."""
-ABSENT = (1 << 64) - 1
-"""The value of a counter that is not modelled."""
 NO_STRIDE = -(1 << 63)
 HALT, HALT_REGISTERS = "halt.json", "halt.npz"
 """The files in which a process leaves the waves of a dispatch that stopped."""
@@ -69,7 +67,7 @@ LAYOUTS = {
     + " ".join(f"{name}:{code}" for name, code in COST_FIELDS.items()),
     "copies": "begin_ns:q end_ns:q correlation_id:Q tid:I name:I device:H stream:I bytes:Q pageable:B",
     "markers": "time_ns:q tid:I operation:B range:Q",
-    # Written by runtime/native/mpi.c, with a row's name as its text.
+    # Written by recording/native/mpi.c, with a row's name as its text.
     "mpi": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i sequence:i communicator_size:i",
     "messages": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i tag:i",
 }

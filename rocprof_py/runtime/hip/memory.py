@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from rocprof_py.gcd import Allocation, MemoryKind
-from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, platform
-from rocprof_py.runtime.host import Host, call
+from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, platform
+from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
 
 HOST_NON_COHERENT = 0x80000000

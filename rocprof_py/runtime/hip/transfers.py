@@ -14,19 +14,19 @@ from rocprof_py import gcd
 from rocprof_py.device import peer_links
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
-from rocprof_py.runtime import native
-from rocprof_py.runtime.devices import Stream, find_gpu, find_stream, platform
-from rocprof_py.runtime.graphs import Operation, enqueue
-from rocprof_py.runtime.host import Host, call
-from rocprof_py.runtime.hsa import Transfer
-from rocprof_py.runtime.kernels import Module, launching
-from rocprof_py.runtime.kfd import IN_HBM
+from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, platform
+from rocprof_py.runtime.hip.graphs import Operation, enqueue
+from rocprof_py.runtime.hip.kernels import Module, launching
+from rocprof_py.runtime.hip.streams import handle_of
+from rocprof_py.runtime.host.calls import Host, call
+from rocprof_py.runtime.hsa.agents import Transfer
+from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.streams import handle_of
 
 CPU_DEVICE = -1
+_BLIT_SOURCE = Path(__file__).with_name("blit.c")
 _ON_DEVICE = (*IN_HBM, MemoryKind.MANAGED)
-# Threads in a workgroup, and bytes for each thread, as in native/blit.c.
+# Threads in a workgroup, and bytes for each thread, as in blit.c.
 _BLITS = {"__amd_rocclr_fillBufferAligned": (256, 8), "__amd_rocclr_copyBuffer": (512, 16)}
 
 
@@ -220,7 +220,9 @@ def _blit_module() -> Module:
         with tempfile.TemporaryDirectory() as scratch:
             assembly = Path(scratch, "blit.s")
             flags = ["-O3", "-nogpulib", "-fno-builtin", "-S"]
-            zig.run(["clang", *zig.GPU_TARGET, *flags, native.SOURCES / "blit.c", "-o", assembly])
+            zig.run(["clang", *zig.GPU_TARGET, *flags, _BLIT_SOURCE, "-o", assembly])
             return zig.assemble(assembly.read_text())
 
-    return Module(gcd.CodeObject(cache.fetch("runtime", ["blit", native.digest()], build)), {})
+    return Module(
+        gcd.CodeObject(cache.fetch("runtime", [_BLIT_SOURCE.read_bytes(), zig.version()], build)), {}
+    )

@@ -6,9 +6,10 @@ import dataclasses
 import os
 import re
 
-from rocprof_py import gcd, spool
+from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime.ranks import ranks_on_node
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import ranks_on_node
 
 
 def simulator_options(session: spool.Session | None) -> gcd.Options:

@@ -13,13 +13,13 @@ import pycxxfilt
 from rocprof_py import gcd
 from rocprof_py.device import MAX_WORKGROUP_SIZE
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime import printf
-from rocprof_py.runtime.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
-from rocprof_py.runtime.execution import LoadedKernel
-from rocprof_py.runtime.graphs import Operation, enqueue
-from rocprof_py.runtime.host import Host, Process, call, current
+from rocprof_py.runtime.hip.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
+from rocprof_py.runtime.hip.graphs import Operation, enqueue
+from rocprof_py.runtime.hip.streams import handle_of
+from rocprof_py.runtime.host.calls import Host, Process, call, current
+from rocprof_py.runtime.hsa import printf
+from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
-from rocprof_py.runtime.streams import handle_of
 
 MAX_GRID_SIZE = (1 << 32) - 1
 """Work-items in each dimension."""

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from rocprof_py import gcd
 from rocprof_py.device import Device
-from rocprof_py.runtime.execution import LoadedKernel
-from rocprof_py.runtime.host import Host, call, current
-from rocprof_py.runtime.hsa import Agent, Hsa, Queue
+from rocprof_py.runtime.host.calls import Host, call, current
+from rocprof_py.runtime.hsa.agents import Agent, Hsa, Queue
+from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
 
 if TYPE_CHECKING:
-    from rocprof_py.runtime.graphs import Capture
+    from rocprof_py.runtime.hip.graphs import Capture
 
 NON_BLOCKING = 1
 """The flag of a stream that is not ordered with the null stream."""

@@ -9,10 +9,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rocprof_py import spool
 from rocprof_py.gcd import DispatchResult
 from rocprof_py.gcd.interface import InstructionCost
-from rocprof_py.runtime.ranks import find_job
+from rocprof_py.pmc import ABSENT
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import find_job
 
 _REMEMBERED_ROWS = 64
 
@@ -95,7 +96,7 @@ class Recorder:
                 self._counter_rows.clear()
             row = array.array("Q")
             for name, instances in self.session.counters:
-                row.extend(counters.get(name) or [spool.ABSENT] * instances)
+                row.extend(counters.get(name) or [ABSENT] * instances)
             self._counter_rows[id(counters)] = counters, row.tobytes()
         return self._counter_rows[id(counters)][1]
 

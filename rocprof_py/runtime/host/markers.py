@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rocprof_py import spool
-from rocprof_py.runtime.host import Host, call
+from rocprof_py.recording import spool
+from rocprof_py.runtime.host.calls import Host, call
 
 
 def _record(host: Host, operation: int, range_id: int, message: str = "") -> None:

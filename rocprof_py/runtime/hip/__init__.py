@@ -1,0 +1,1 @@
+"""HIP: devices, streams, events, graphs, modules and copies, over the HSA layer."""

@@ -1,0 +1,1 @@
+"""HSA: agents, queues and signals, over the driver and the command processor."""
