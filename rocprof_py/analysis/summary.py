@@ -19,7 +19,7 @@ from rocprof_py.analysis import (
     idle,
     job,
     launches,
-    memory,
+    memory_use,
     occupancy,
     ranges,
     speed_of_light,
@@ -87,7 +87,7 @@ def summarise(trace: TraceData) -> Summary:
         ranges=lambda: ranges.time_by_range(trace),
         operators=lambda: ranges.time_by_range(trace, "operator"),
         bottlenecks=lambda: speed_of_light.bottlenecks(trace),
-        memory=lambda: memory.memory_traffic(trace),
+        memory=lambda: memory_use.memory_traffic(trace),
         occupancy=lambda: occupancy.occupancy(trace).dropna(subset="limiter"),
     )
     zeros = [

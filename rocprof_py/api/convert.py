@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import outputs, parquet, workload
+from rocprof_py.formats.io.staging import staged
 from rocprof_py.formats.outputs import OutputOptions, with_suffix
-from rocprof_py.formats.staging import staged
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.totals import timed

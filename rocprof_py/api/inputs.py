@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rocprof_py.analysis import gpus
-from rocprof_py.formats import discovery, jobs, runs
-from rocprof_py.formats.discovery import Inputs, Run
-from rocprof_py.formats.jobs import Member
+from rocprof_py.loading import discovery, jobs, runs
+from rocprof_py.loading.discovery import Inputs, Run
+from rocprof_py.loading.jobs import Member
 from rocprof_py.trace import ranks
 from rocprof_py.trace.model import TraceData
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rocprof_py.api.inputs import find_members, on_gpu
 from rocprof_py.api.trace import Trace
-from rocprof_py.formats import jobs
-from rocprof_py.formats.discovery import Inputs
+from rocprof_py.loading import jobs
+from rocprof_py.loading.discovery import Inputs
 
 
 def load(inputs: Inputs, *, gpu: str | None = None) -> Trace:

@@ -9,8 +9,8 @@ from pathlib import Path
 from rocprof_py.api import convert
 from rocprof_py.api.inputs import find_members
 from rocprof_py.api.trace import Trace
-from rocprof_py.formats import jobs
-from rocprof_py.formats.discovery import Inputs
+from rocprof_py.loading import jobs
+from rocprof_py.loading.discovery import Inputs
 from rocprof_py.trace.model import TraceData
 
 DEFAULT_FORMATS = ("v1",)

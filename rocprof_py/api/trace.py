@@ -19,7 +19,7 @@ from rocprof_py.analysis import (
     idle,
     job,
     launches,
-    memory,
+    memory_use,
     occupancy,
     ranges,
     roofline,
@@ -29,8 +29,8 @@ from rocprof_py.analysis import (
     transfers,
 )
 from rocprof_py.api import convert, perfetto
-from rocprof_py.formats.staging import write_text
-from rocprof_py.report import figures, page, tables
+from rocprof_py.formats.io.staging import write_text
+from rocprof_py.report import display, figures, page
 from rocprof_py.trace import selection
 from rocprof_py.trace.model import TraceData
 
@@ -182,7 +182,7 @@ class Trace:
 
     def memory_traffic(self, element_bytes: int | None = None) -> pd.DataFrame:
         """Bytes and hit rates by level. With the size of an element, also fetched against useful bytes."""
-        return memory.memory_traffic(self._data, element_bytes)
+        return memory_use.memory_traffic(self._data, element_bytes)
 
     def occupancy(self) -> pd.DataFrame:
         """The waves per CU that each resource allows, and which one limits them."""
@@ -245,7 +245,7 @@ class Trace:
 
     def __repr__(self) -> str:
         described = summary.described(self._data)
-        return f"<Trace: {', '.join([*tables.marks(described), *tables.facts(described)]) or 'empty'}>"
+        return f"<Trace: {', '.join([*display.marks(described), *display.facts(described)]) or 'empty'}>"
 
     def _repr_html_(self) -> str:
         return page.card(

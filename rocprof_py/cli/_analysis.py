@@ -88,7 +88,7 @@ def title(inputs: list[str]) -> str:
 
 
 def warn(warnings: Iterable[str]) -> None:
-    from rocprof_py.report.tables import printable
+    from rocprof_py.report.display import printable
 
     for warning in warnings:
         print(f"rocprof-py: warning: {printable(warning)}", file=sys.stderr)

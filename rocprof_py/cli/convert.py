@@ -31,8 +31,8 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Rewrite a profile as rocprof's files, a Perfetto trace, Parquet or a rocprofiler-compute workload."""
-    from rocprof_py.api import cluster, convert
-    from rocprof_py.formats import jobs
+    from rocprof_py.api import convert
+    from rocprof_py.loading import cluster, jobs
 
     base, kinds = convert.destination(output, to)
     request = shared.request(inputs, gpu, kernel, range_name, device, rank, time)

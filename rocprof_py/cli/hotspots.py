@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Run a program on the simulated GPU, and list each kernel's source with its time and traffic."""
     from rocprof_py.analysis import summary
-    from rocprof_py.formats.staging import write_text
+    from rocprof_py.formats.io.staging import write_text
     from rocprof_py.profiler.options import Options
     from rocprof_py.profiler.run import collect
     from rocprof_py.report import as_json as json_output

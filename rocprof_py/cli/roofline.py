@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Place each kernel on the hierarchical roofline of the GPU that it ran on."""
     from rocprof_py.analysis import roofline, summary
-    from rocprof_py.formats import jobs
-    from rocprof_py.formats.staging import write_text
+    from rocprof_py.formats.io.staging import write_text
+    from rocprof_py.loading import jobs
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import page, terminal
 

@@ -17,7 +17,7 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Say what to fix first in any AMD profile, and where its time went."""
-    from rocprof_py.api import cluster
+    from rocprof_py.loading import cluster
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 

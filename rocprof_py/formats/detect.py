@@ -11,9 +11,10 @@ import msgspec
 import pyarrow as pa
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats import kineto, parquet, rpd, sqlite
+from rocprof_py.formats import kineto, parquet, rpd
 from rocprof_py.formats.csv import reader as csv_reader
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io import sqlite
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.v1 import database_reader, json_reader, raw, sysinfo
 from rocprof_py.formats.v3 import rocpd, sdk_json
 from rocprof_py.trace.model import TraceData

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from rocprof_py.formats import chrome, launches
-from rocprof_py.formats.collector import Collector, loose_array
-from rocprof_py.formats.json_stream import Block
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io import chrome, grids
+from rocprof_py.formats.io.collector import Collector, loose_array
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.json_stream import Block
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, ints
 from rocprof_py.trace.model import Gpu, Rank, TraceData
@@ -173,5 +173,5 @@ def _with_grids(trace: TraceData) -> TraceData:
         return trace
     call = columns.lookup([ints(kernels["correlation_id"])], [ints(trace.api["correlation_id"], -2)])
     sizes = {name: kernels[name] for name in kernels.column_names}
-    grids = launches.grid_in_work_items(sizes, columns.gather(trace.api["name"], call))
-    return trace.replace(kernels=columns.with_columns(kernels, **grids))
+    in_work_items = grids.grid_in_work_items(sizes, columns.gather(trace.api["name"], call))
+    return trace.replace(kernels=columns.with_columns(kernels, **in_work_items))

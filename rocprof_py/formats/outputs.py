@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats import timeline
-from rocprof_py.formats.staging import Stage, staged
+from rocprof_py.formats.io.staging import Stage, staged
 from rocprof_py.formats.v1 import database, dispatches, stats, sysinfo, trace_json
-from rocprof_py.formats.v1.tables import V1Tables
+from rocprof_py.formats.v1.event_tables import V1Tables
 from rocprof_py.trace import columns, links, names
 from rocprof_py.trace.columns import ints
 from rocprof_py.trace.model import TraceData, concat_tables, make_table

@@ -12,9 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
-from rocprof_py.formats import stamp
-from rocprof_py.formats.source import MAX_RECORD_BYTES, Source
-from rocprof_py.formats.staging import Stage
+from rocprof_py.formats.io import stamp
+from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
+from rocprof_py.formats.io.staging import Stage
 from rocprof_py.trace import columns, ranks
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS, TEXT

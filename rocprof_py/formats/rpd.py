@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from rocprof_py.formats import launches
-from rocprof_py.formats.collector import Collector, api_domain, operation_table
-from rocprof_py.formats.sqlite import Database
+from rocprof_py.formats.io import grids
+from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
+from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import COLUMNS
@@ -52,7 +52,7 @@ def read(database: Database) -> TraceData:
         for name in columns.codes(homes)[1]:
             rows = {key: cells.filter(columns.among(homes, name)) for key, cells in batch.items()}
             if name == "kernels" and detailed:
-                rows |= launches.grid_in_work_items(rows, rows["call"].cast(pa.string()))
+                rows |= grids.grid_in_work_items(rows, rows["call"].cast(pa.string()))
             collector.add(name, {key: cells for key, cells in rows.items() if key in COLUMNS[name]})
     return collector.trace("rpd database")
 

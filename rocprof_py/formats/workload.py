@@ -1,4 +1,4 @@
-"""Writing a directory that `rocprof-compute analyze` accepts. `formats.runs` reads one."""
+"""Writing a directory that `rocprof-compute analyze` accepts. `loading.runs` reads one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from rocprof_py.analysis import gpus
 from rocprof_py.analysis.gpus import Machine
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv.summaries import ROOF_HEADINGS
-from rocprof_py.formats.staging import Stage
+from rocprof_py.formats.io.staging import Stage
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData
 

@@ -18,7 +18,7 @@ from rocprof_py._version import __version__
 from rocprof_py.analysis import breakdown, counters, roofline, speed_of_light
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.summary import Summary
-from rocprof_py.report import figures, lanes, source, tables
+from rocprof_py.report import annotated_source, display, figures, lanes
 from rocprof_py.trace import names, units
 from rocprof_py.trace.model import TraceData
 
@@ -71,7 +71,7 @@ def report(summary: Summary, trace: TraceData, title: str) -> str:
                 ("critical_path", "idle", "launches", "transfers", "copies", "ranges", "operators", "api"),
             )
         ],
-        "Not collected": [_list(tables.not_collected(summary), "hints")],
+        "Not collected": [_list(display.not_collected(summary), "hints")],
     }
     return page.document(title, chapters, page.overview())
 
@@ -91,7 +91,7 @@ def card(summary: Summary, trace: TraceData) -> str:
 
 def _listings(trace: TraceData, top: int) -> str:
     return (
-        "".join(map(source.as_html, source.listings(trace, top, isa=False)))
+        "".join(map(annotated_source.as_html, annotated_source.listings(trace, top, isa=False)))
         if trace.instructions.num_rows
         else ""
     )
@@ -151,15 +151,15 @@ class _Page:
 
     def header(self, title: str) -> str:
         """Reports get shared, so directories are cut from the warnings."""
-        marks = "".join(f'<span class="mark">{_MARKS[mark]}</span>' for mark in tables.marks(self.summary))
-        notes = _list([_DIRECTORIES.sub("", note) for note in tables.notes(self.summary)][:20], "notes")
-        facts = escape(" · ".join(tables.facts(self.summary)))
+        marks = "".join(f'<span class="mark">{_MARKS[mark]}</span>' for mark in display.marks(self.summary))
+        notes = _list([_DIRECTORIES.sub("", note) for note in display.notes(self.summary)][:20], "notes")
+        facts = escape(" · ".join(display.facts(self.summary)))
         return f'<header><h1>{escape(title)}</h1><p class="facts">{facts}</p>{marks}{notes}</header>'
 
     def overview(self) -> str:
         kernels, gpus = self.summary.tables["kernels"], self.summary.tables.get("breakdown", pd.DataFrame())
         tiles = {"Dispatches": f"{kernels['calls'].sum():,}", "Distinct kernels": f"{len(kernels):,}"}
-        tiles["Kernel time"] = tables.cell("total_ns", kernels["total_ns"].sum(min_count=1))
+        tiles["Kernel time"] = display.cell("total_ns", kernels["total_ns"].sum(min_count=1))
         bar = ""
         if not gpus.empty and (window_ns := gpus["window_ns"].mean()):
             means = {key: gpus[key].mean() for key in _PARTS if gpus[key].any()}
@@ -193,7 +193,7 @@ class _Page:
                 f"<p>{escape(row.remedy)}</p></div></li>"
             )
         if not items:
-            return f'<p class="facts">{escape(tables.no_findings(self.summary))}</p>'
+            return f'<p class="facts">{escape(display.no_findings(self.summary))}</p>'
         return f'<ol class="findings">{"".join(items)}</ol>'
 
     def timeline(self) -> str:
@@ -227,15 +227,17 @@ class _Page:
         return f'<div class="figure" style="height:{figure.layout.height}px"></div>'
 
     def table(self, name: str) -> str:
-        if name not in tables.sections(self.summary):
+        if name not in display.sections(self.summary):
             return ""
-        shown = tables.shown(
-            tables.LAYOUTS[name], self.summary.tables[name], _ROWS if self.trace.event_count else _FOLDED_ROWS
+        shown = display.shown(
+            display.LAYOUTS[name],
+            self.summary.tables[name],
+            _ROWS if self.trace.event_count else _FOLDED_ROWS,
         )
         rows = [[escape(text) for text in row] for row in shown.rows]
         if shown.keys[0] == "name":
             for row, full, short in zip(
-                rows, shown.frame["name"], tables.short_names(self.summary, shown, 72), strict=True
+                rows, shown.frame["name"], display.short_names(self.summary, shown, 72), strict=True
             ):
                 row[0] = self._name(full, short, coloured=name in _KERNEL_TABLES)
         if "percent" in shown.keys:
@@ -266,7 +268,7 @@ class _Page:
             is_text = [True] + [False] * len(labels)
             collected = [name for name in means.columns[2:] if "[" not in name]
             rows = [
-                [f"<code>{escape(name)}</code>", *(tables.cell("", value) for value in means[name])]
+                [f"<code>{escape(name)}</code>", *(display.cell("", value) for value in means[name])]
                 for name in collected
             ]
             parts.append("<h3>Counters, per dispatch</h3>" + _table(["Counter", *labels], rows, is_text))
@@ -278,7 +280,7 @@ class _Page:
                 own = own.set_index("name").reindex(means.index)
                 if own["value"].any():
                     cells = [
-                        _with_bar(tables.cell("", value), percent)
+                        _with_bar(display.cell("", value), percent)
                         for value, percent in zip(own["value"], own["percent"].fillna(0), strict=True)
                     ]
                     rows.append([f'{metric} <span class="facts">{unit}</span>', *cells])

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rocprof_py.analysis.summary import Summary
-from rocprof_py.report import source, tables
+from rocprof_py.report import annotated_source, display
 from rocprof_py.trace import units
 from rocprof_py.trace.model import TraceData
 
@@ -29,18 +29,18 @@ def console(piped_width: int = _PIPED_WIDTH) -> Console:
 
 def show(summary: Summary, title: str, top: int) -> None:
     out = console()
-    heading = Text(tables.printable(title), "bold")
-    for mark in tables.marks(summary):
+    heading = Text(display.printable(title), "bold")
+    for mark in display.marks(summary):
         heading.append(f" [{mark}]", "bold yellow")
     out.print(heading)
-    out.print(Text(" · ".join(tables.facts(summary)), "dim"))
-    for note in tables.notes(summary):
+    out.print(Text(" · ".join(display.facts(summary)), "dim"))
+    for note in display.notes(summary):
         out.print(Text.assemble(("warning: ", "yellow"), note), soft_wrap=True)
     if "findings" in summary.tables:
         _show_findings(out, summary, top)
-    for name in tables.sections(summary):
-        _show_table(out, summary, tables.shown(tables.LAYOUTS[name], summary.tables[name], top))
-    if missing := tables.not_collected(summary):
+    for name in display.sections(summary):
+        _show_table(out, summary, display.shown(display.LAYOUTS[name], summary.tables[name], top))
+    if missing := display.not_collected(summary):
         out.print(Text("\nNot in this profile", "bold"))
         for line in missing:
             out.print(Padding(Text(line, "dim"), (0, 0, 0, 1), expand=False))
@@ -48,8 +48,8 @@ def show(summary: Summary, title: str, top: int) -> None:
 
 def show_hotspots(summary: Summary, trace: TraceData, title: str, top: int, *, isa: bool) -> None:
     show(summary, title, top)
-    for listing in source.listings(trace, top, isa=isa):
-        source.show(console(_PIPED_LISTING_WIDTH), listing)
+    for listing in annotated_source.listings(trace, top, isa=isa):
+        annotated_source.show(console(_PIPED_LISTING_WIDTH), listing)
 
 
 def show_verdict(summary: Summary, failures: list[str] | None) -> None:
@@ -59,7 +59,7 @@ def show_verdict(summary: Summary, failures: list[str] | None) -> None:
     change = f" ({after / before - 1:+.1%})" if before else ""
     out.print(Text(f"\nKernel time: {units.duration(before)} → {units.duration(after)}{change}", "bold"))
     for failure in failures or ():
-        out.print(Text.assemble(("FAIL ", "bold red"), tables.printable(failure)), soft_wrap=True)
+        out.print(Text.assemble(("FAIL ", "bold red"), display.printable(failure)), soft_wrap=True)
     if failures == []:
         out.print(Text("PASS", "bold green"))
 
@@ -68,26 +68,26 @@ def _show_findings(out: Console, summary: Summary, top: int) -> None:
     findings = summary.tables["findings"].head(top)
     out.print(Text("\nWhat to fix first", "bold"))
     if findings.empty:
-        return out.print(Text(f" {tables.no_findings(summary)}"))
+        return out.print(Text(f" {display.no_findings(summary)}"))
     grid = Table.grid(padding=(0, 1), pad_edge=True)
     for number, row in enumerate(findings.itertuples(), 1):
         saving = "" if pd.isna(row.saving_ns) else f" Could save about {units.duration(row.saving_ns)}."
         text = Text.assemble(
-            (f"{row.kind.capitalize()}: ", "bold cyan"), tables.printable(row.finding), (saving, "green")
+            (f"{row.kind.capitalize()}: ", "bold cyan"), display.printable(row.finding), (saving, "green")
         )
-        text.append(f"\n{tables.printable(row.evidence)}\n", "dim").append(row.remedy)
+        text.append(f"\n{display.printable(row.evidence)}\n", "dim").append(row.remedy)
         grid.add_row(f"{number}.", text)
     out.print(grid, end="")
 
 
-def _show_table(out: Console, summary: Summary, shown: tables.Shown) -> None:
+def _show_table(out: Console, summary: Summary, shown: display.Shown) -> None:
     rows = [list(row) for row in shown.rows]
     if shown.keys[0] == "name":
         others = sum(
             max(map(len, column)) + 2 for column in list(zip(shown.headings, *rows, strict=True))[1:]
         )
         width = min(max(out.width - others - 3, _MIN_NAME_WIDTH), _MAX_NAME_WIDTH)
-        for row, name in zip(rows, tables.short_names(summary, shown, width), strict=True):
+        for row, name in zip(rows, display.short_names(summary, shown, width), strict=True):
             row[0] = name
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
     for key, heading in zip(shown.keys, shown.headings, strict=True):

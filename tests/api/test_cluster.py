@@ -12,7 +12,7 @@ import rocprof_py as rp
 from rocprof_py.analysis.job import digest
 from rocprof_py.api import cluster
 from rocprof_py.api.inputs import find_members
-from rocprof_py.formats.jobs import read_member
+from rocprof_py.loading.jobs import read_member
 from rocprof_py.trace import clocks, ranks
 from rocprof_py.trace.model import Alignment, Rank
 from tests.command import rocprof

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rocprof_py as rp
-from rocprof_py.formats import json_stream, source
+from rocprof_py.formats.io import input_file, json_stream
 from tests.formats import samples
 from tests.formats.samples import NAME, TEXTS, V1_CSV
 
@@ -230,7 +230,7 @@ def test_statistics_of_api_calls_are_not_kernels(load):
 def test_the_result_does_not_depend_on_where_blocks_end(tmp_path, monkeypatch, kind, block_bytes):
     path = samples.write(tmp_path, kind)
     whole = rp.load(path)
-    monkeypatch.setattr(source.Source.blocks, "__defaults__", (block_bytes,))
+    monkeypatch.setattr(input_file.Source.blocks, "__defaults__", (block_bytes,))
     monkeypatch.setattr(json_stream, "BLOCK_BYTES", block_bytes)
 
     pieces = rp.load(path)
@@ -286,7 +286,7 @@ def test_what_cannot_be_read_is_refused_with_the_cause(load, content, message):
 
 @pytest.mark.parametrize("start", [b"Index,KernelName\n0,", b'{"traceEvents":[{"ph":"X","name":"'])
 def test_a_record_past_the_limit_is_refused(load, monkeypatch, start):
-    for module in (source, json_stream):
+    for module in (input_file, json_stream):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1 << 20)
 
     with pytest.raises(rp.RocprofError, match="a record is longer than the limit"):
@@ -294,7 +294,7 @@ def test_a_record_past_the_limit_is_refused(load, monkeypatch, start):
 
 
 def test_a_file_that_expands_without_end_is_refused(load, monkeypatch):
-    monkeypatch.setattr(source, "MAX_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr(input_file, "MAX_RECORD_BYTES", 1 << 20)
 
     with pytest.raises(rp.RocprofError, match="expands more than 500 times"):
         load(gzip.compress(b'{"traceEvents":[' + b" " * (20 << 20)))

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 import rocprof_py as rp
-from rocprof_py.formats import stamp
+from rocprof_py.formats.io import stamp
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace import schema
 from rocprof_py.trace.model import concat

@@ -15,7 +15,7 @@ from rocprof_py.analysis.findings import lines
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
 from rocprof_py.analysis.frames import NotCollected, ratio
 from rocprof_py.analysis.gpus import WAVE_SIZE
-from rocprof_py.analysis.memory import COALESCED_LOOKUPS
+from rocprof_py.analysis.memory_use import COALESCED_LOOKUPS
 from rocprof_py.trace import columns, names, units
 from rocprof_py.trace.model import TraceData
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats import markers
-from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv.sheet import Batch, Sheet, key
-from rocprof_py.formats.numbers import is_blank
+from rocprof_py.formats.io import markers
+from rocprof_py.formats.io.collector import Collector
+from rocprof_py.formats.io.numbers import is_blank
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
 from rocprof_py.trace.model import concat_tables

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv import events, sheet, summaries
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.collector import Collector
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace.model import TraceData
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from rocprof_py.formats import numbers
-from rocprof_py.formats.source import HEAD_BYTES, Source
+from rocprof_py.formats.io import numbers
+from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
 

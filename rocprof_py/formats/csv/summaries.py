@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats.collector import Collector, api_domain, operation_table
 from rocprof_py.formats.csv.sheet import Sheet, key
+from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import Gpu
 

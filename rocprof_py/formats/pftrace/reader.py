@@ -12,12 +12,12 @@ import msgspec
 from google.protobuf.message import DecodeError
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from rocprof_py.formats import stamp
-from rocprof_py.formats.collector import Collector, copy_direction
 from rocprof_py.formats.csv.events import ALIASES
 from rocprof_py.formats.csv.sheet import key
+from rocprof_py.formats.io import stamp
+from rocprof_py.formats.io.collector import Collector, copy_direction
+from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
 from rocprof_py.formats.pftrace.writer import CATEGORIES, ORIGIN_KEY
-from rocprof_py.formats.source import MAX_RECORD_BYTES, Source
 from rocprof_py.formats.timeline import KINDS, Kind
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY

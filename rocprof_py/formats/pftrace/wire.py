@@ -1,6 +1,6 @@
 """Protobuf's wire format for a column of messages at once, several times faster than message objects.
 
-Each function gives a piece for `encoding.join`. A null value gives a null piece.
+Each function gives a piece for `column_text.join`. A null value gives a null piece.
 """
 
 from __future__ import annotations
@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats import encoding
-from rocprof_py.formats.encoding import Piece
+from rocprof_py.formats.io import column_text
+from rocprof_py.formats.io.column_text import Piece
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
 
@@ -54,18 +54,20 @@ def _varints(values: Array | int) -> Piece:
 
 
 def integer(field: int, values: Array | int) -> Piece:
-    return encoding.join([_one_varint(field << 3 | _VARINT), _varints(values)])
+    return column_text.join([_one_varint(field << 3 | _VARINT), _varints(values)])
 
 
 def fixed64(field: int, values: Array) -> Piece:
     """Doubles, or integers in eight bytes."""
     values = columns.whole(values)
     data = np.ascontiguousarray(values.fill_null(0)).view(np.uint8)
-    return encoding.join([_one_varint(field << 3 | _FIXED64), _binary(data, np.full(len(values), 8), values)])
+    return column_text.join(
+        [_one_varint(field << 3 | _FIXED64), _binary(data, np.full(len(values), 8), values)]
+    )
 
 
 def delimited(field: int, *pieces: Piece) -> Piece:
     """A nested message made of these fields, or a string."""
-    body = encoding.join(pieces)
+    body = column_text.join(pieces)
     length = len(body) if isinstance(body, bytes) else pc.binary_length(body)
-    return encoding.join([_one_varint(field << 3 | _DELIMITED), _varints(length), body])
+    return column_text.join([_one_varint(field << 3 | _DELIMITED), _varints(length), body])

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
-from rocprof_py.formats import encoding, stamp
-from rocprof_py.formats.encoding import Piece
+from rocprof_py.formats.io import column_text, stamp
+from rocprof_py.formats.io.column_text import Piece
 from rocprof_py.formats.pftrace import wire
 from rocprof_py.formats.timeline import KINDS, Slices, Timeline
-from rocprof_py.formats.v1 import sysinfo, tables
+from rocprof_py.formats.v1 import event_tables, sysinfo
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY
 from rocprof_py.trace import columns, nesting
 from rocprof_py.trace.columns import Array, Ints
@@ -120,7 +120,7 @@ class _Writer:
             name = self.timeline.lane_name(slices.kind, int(slices.lane[rows[0]]))
             track[rows] = self._track(parent_uuid=self.sections[int(slices.section[rows[0]])], name=name)
         order = nesting.outermost_first(begin, end)
-        for batch in encoding.batches(len(order)):
+        for batch in column_text.batches(len(order)):
             rows = order[batch]
             on_track = wire.integer(_Event.TRACK_UUID_FIELD_NUMBER, track[rows])
             first = int(rows.min())
@@ -143,7 +143,7 @@ class _Writer:
                 wire.integer(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_SLICE_END),
                 on_track,
             )
-            encoding.write_rows(self.file, encoding.join([opening, closing]), len(rows))
+            column_text.write_rows(self.file, column_text.join([opening, closing]), len(rows))
 
     def _flow_ends(self, slices: Slices) -> _FlowEnds:
         """The arrows that leave or reach these slices. Perfetto joins the two slices that share an id."""
@@ -159,7 +159,9 @@ class _Writer:
     def _write_counters(self, slices: Slices) -> None:
         """A counter holds its dispatch's value while the dispatch runs. Single instances get no track."""
         begin, end = slices.times()
-        counters = {name: column for name, column in tables.counters(slices.table).items() if "[" not in name}
+        counters = {
+            name: column for name, column in event_tables.counters(slices.table).items() if "[" not in name
+        }
         for rows in columns.groups(slices.section) if counters else []:
             rows = rows[np.argsort(begin[rows], kind="stable")]
             for name, column in counters.items():
@@ -174,14 +176,14 @@ class _Writer:
         falls_idle = np.append(np.maximum.accumulate(end)[:-1] < begin[1:], True)
         times = np.concatenate([begin, np.maximum.accumulate(end)[falls_idle]])
         levels = np.concatenate([values, np.zeros(falls_idle.sum())])
-        for batch in encoding.batches(len(times)):
+        for batch in column_text.batches(len(times)):
             events = self._events(
                 times[batch],
                 wire.integer(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_COUNTER),
                 wire.integer(_Event.TRACK_UUID_FIELD_NUMBER, uuid),
                 wire.fixed64(_Event.DOUBLE_COUNTER_VALUE_FIELD_NUMBER, pa.array(levels[batch])),
             )
-            encoding.write_rows(self.file, events, batch.stop - batch.start)
+            column_text.write_rows(self.file, events, batch.stop - batch.start)
 
 
 class _FlowEnds:
@@ -219,4 +221,4 @@ def _annotation(name_iid: int, column: Array) -> Piece:
     else:
         value = wire.integer(_Annotation.INT_VALUE_FIELD_NUMBER, column)
     name = wire.integer(_Annotation.NAME_IID_FIELD_NUMBER, name_iid)
-    return encoding.or_nothing(wire.delimited(_Event.DEBUG_ANNOTATIONS_FIELD_NUMBER, name, value))
+    return column_text.or_nothing(wire.delimited(_Event.DEBUG_ANNOTATIONS_FIELD_NUMBER, name, value))

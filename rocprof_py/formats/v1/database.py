@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rocprof_py.formats import encoding, stamp
-from rocprof_py.formats.sqlite import identifier
-from rocprof_py.formats.v1 import tables
-from rocprof_py.formats.v1.tables import V1Tables
+from rocprof_py.formats.io import column_text, stamp
+from rocprof_py.formats.io.sqlite import identifier
+from rocprof_py.formats.v1 import event_tables
+from rocprof_py.formats.v1.event_tables import V1Tables
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
 
@@ -42,7 +42,9 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
         for kind, slices in v1.timeline.slices.items():
             if kind != "KERN":
                 _create(
-                    database, kind, (v1.rows(slices, batch) for batch in encoding.batches(len(slices.rows)))
+                    database,
+                    kind,
+                    (v1.rows(slices, batch) for batch in column_text.batches(len(slices.rows))),
                 )
                 extra = v1.left_out(kind)
                 if kind == "OPS" and dispatches.num_rows == len(slices.rows):
@@ -50,7 +52,9 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
                 _create_ours(database, kind, slices.table.select(extra))
         if dispatches.num_rows:
             _create(
-                database, "KERN", (_kern_rows(v1, dispatches[b]) for b in encoding.batches(len(dispatches)))
+                database,
+                "KERN",
+                (_kern_rows(v1, dispatches[b]) for b in column_text.batches(len(dispatches))),
             )
             if "OPS" not in v1.timeline.slices:
                 _create_ours(database, "KERN", dispatches.select(v1.left_out("KERN")))
@@ -64,7 +68,7 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
 
 
 def _kern_rows(v1: V1Tables, kernels: pa.Table) -> Rows:
-    row = tables.dispatch_rows(kernels, timestamps=True, duration=True, compat=v1.compat)
+    row = event_tables.dispatch_rows(kernels, timestamps=True, duration=True, compat=v1.compat)
     row["KernelName"] = columns.map_text(row["KernelName"], lambda name: f'"{name}"')
     if len(row) > _MAX_COLUMNS:
         row = {name: column for name, column in row.items() if not name.endswith("]")}
@@ -73,7 +77,7 @@ def _kern_rows(v1: V1Tables, kernels: pa.Table) -> Rows:
 
 def _create_ours(database: sqlite3.Connection, name: str, table: pa.Table) -> None:
     if table.num_columns:
-        parts = (table[batch] for batch in encoding.batches(table.num_rows))
+        parts = (table[batch] for batch in column_text.batches(table.num_rows))
         _create(
             database, f"{OURS}_{name}", (dict(zip(p.column_names, p.columns, strict=True)) for p in parts)
         )
@@ -130,5 +134,5 @@ def _objects(column: Array) -> Any:
     encoded = column.dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
     if pa.types.is_floating(column.type):
-        distinct = [tables.reparsed_metric(value) for value in distinct]
+        distinct = [event_tables.reparsed_metric(value) for value in distinct]
     return np.array([*distinct, None], object)[columns.ints(encoded.indices)]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from rocprof_py.formats import stamp
-from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv.events import counter_headings
-from rocprof_py.formats.sqlite import Database
+from rocprof_py.formats.io import stamp
+from rocprof_py.formats.io.collector import Collector
+from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.formats.timeline import KINDS
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.database import OURS, OWN_TABLES
-from rocprof_py.formats.v1.tables import DISPATCH_COLUMNS, OUR_NAMES
+from rocprof_py.formats.v1.event_tables import DISPATCH_COLUMNS, OUR_NAMES
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import ints
 from rocprof_py.trace.model import TraceData, concat_tables

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from rocprof_py.formats import encoding
-from rocprof_py.formats.v1 import tables
+from rocprof_py.formats.io import column_text
+from rocprof_py.formats.v1 import event_tables
 from rocprof_py.trace.columns import Array
 
 
@@ -18,8 +18,8 @@ def write(
     with path.open("wb") as file:
         if not kernels.num_rows:
             file.write(b"Index,KernelName\n")
-        for batch in encoding.batches(kernels.num_rows):
-            row = tables.dispatch_rows(
+        for batch in column_text.batches(kernels.num_rows):
+            row = event_tables.dispatch_rows(
                 kernels[batch], timestamps=timestamps or database, duration=database, compat=compat
             )
             if with_rank:
@@ -28,25 +28,25 @@ def write(
                 names = (quoted(name) if database or set(name) & set(',"\r\n') else name for name in row)
                 file.write(f"{','.join(names)}\n".encode())
             pieces = [piece for name, column in row.items() for piece in (_cell(name, column, database), ",")]
-            encoding.write_rows(file, encoding.join([*pieces[:-1], "\n"]), batch.stop - batch.start)
+            column_text.write_rows(file, column_text.join([*pieces[:-1], "\n"]), batch.stop - batch.start)
 
 
 def quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _cell(name: str, column: Array, database: bool) -> encoding.Piece:
+def _cell(name: str, column: Array, database: bool) -> column_text.Piece:
     if name == "KernelName" or (database and name in ("sig", "obj")):
-        return encoding.or_nothing(encoding.csv_quoted(column))
+        return column_text.or_nothing(column_text.csv_quoted(column))
     return number_text(column, database)
 
 
-def number_text(column: Array, database: bool) -> encoding.Piece:
+def number_text(column: Array, database: bool) -> column_text.Piece:
     """A column of numbers in either dialect. A value that is missing is empty."""
     if not pa.types.is_floating(column.type):
-        return encoding.or_nothing(encoding.plain(column))
+        return column_text.or_nothing(column_text.plain(column))
     if database:
-        return encoding.or_nothing(
-            encoding.formatted(column, lambda value: repr(tables.reparsed_metric(value)))
+        return column_text.or_nothing(
+            column_text.formatted(column, lambda value: repr(event_tables.reparsed_metric(value)))
         )
-    return encoding.or_nothing(encoding.formatted(column, tables.metric_text))
+    return column_text.or_nothing(column_text.formatted(column, event_tables.metric_text))

@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from rocprof_py.formats import chrome, stamp
-from rocprof_py.formats.collector import READ_ARGS, Collector, loose_array
 from rocprof_py.formats.csv.events import counter_headings
-from rocprof_py.formats.json_stream import Block
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io import chrome, stamp
+from rocprof_py.formats.io.collector import READ_ARGS, Collector, loose_array
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.json_stream import Block
 from rocprof_py.formats.timeline import BARRIER_LANES, KINDS, SECTIONS_PER_RANK
 from rocprof_py.formats.v1 import rows, sysinfo
-from rocprof_py.formats.v1.tables import OUR_NAMES, TEXT_COLUMNS
+from rocprof_py.formats.v1.event_tables import OUR_NAMES, TEXT_COLUMNS
 from rocprof_py.formats.v1.trace_json import DETAIL, MESSAGES_KEY
 from rocprof_py.trace import columns, links, nesting
 from rocprof_py.trace.columns import Array, Ints, ints

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.formats import markers
-from rocprof_py.formats.collector import Collector, api_domain, operation_table
 from rocprof_py.formats.csv.events import ALIASES
 from rocprof_py.formats.csv.sheet import key
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io import markers
+from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rocprof_py.formats.collector import Collector
+from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.timeline import KINDS
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import make_table

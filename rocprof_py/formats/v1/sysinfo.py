@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from rocprof_py.formats import stamp
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io import stamp
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace.model import Gpu, RunInfo, TraceData
 
 _FIRST_LINE = "CMD: rocminfo"

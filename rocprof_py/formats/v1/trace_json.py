@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats import encoding, stamp
-from rocprof_py.formats.encoding import Piece
+from rocprof_py.formats.io import column_text, stamp
+from rocprof_py.formats.io.column_text import Piece
 from rocprof_py.formats.timeline import SECTION_NAMES, Flows, Slices, in_display_order
-from rocprof_py.formats.v1 import dispatches, sysinfo, tables
-from rocprof_py.formats.v1.tables import V1Tables
+from rocprof_py.formats.v1 import dispatches, event_tables, sysinfo
+from rocprof_py.formats.v1.event_tables import V1Tables
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
 
@@ -45,9 +45,9 @@ def write(v1: V1Tables, path: Path, *, labelled: set[int], roctx_rename: bool) -
             label = {"args": {"name": name}, "ph": "M", "pid": section, "name": "process_name"}
             file.write(b",%b\n" % msgspec.json.encode(label | {"sort_index": position}))
         for slices in timeline.slices.values():
-            for batch in encoding.batches(len(slices.rows)):
+            for batch in column_text.batches(len(slices.rows)):
                 text = _slice_text(v1, slices, batch, origin_ns, roctx_rename)
-                encoding.write_rows(file, text, batch.stop - batch.start)
+                column_text.write_rows(file, text, batch.stop - batch.start)
         first_id = 0
         for flows in timeline.flows:
             _write_flows(file, flows, first_id, origin_ns)
@@ -65,18 +65,20 @@ def _microseconds(nanoseconds: Ints) -> Array:
 def _slice_text(v1: V1Tables, slices: Slices, batch: slice, origin_ns: int, roctx_rename: bool) -> Piece:
     row = v1.rows(slices, batch)
     table = slices.table[batch]
-    counters = tables.counters(table) if slices.kind in ("OPS", "KERN") else {}
+    counters = event_tables.counters(table) if slices.kind in ("OPS", "KERN") else {}
     row |= counters
-    name = encoding.or_nothing(encoding.json_escaped(table["name"]))
+    name = column_text.or_nothing(column_text.json_escaped(table["name"]))
     renamed = roctx_rename and slices.kind in ("OPS", "KERN", "COPY")
     begin, end = slices.times(batch)
     pieces = [
         *(
             ',{"ph":"X","name":"',
-            encoding.or_nothing(encoding.json_escaped(v1.range_names(slices, batch)) if renamed else name),
+            column_text.or_nothing(
+                column_text.json_escaped(v1.range_names(slices, batch)) if renamed else name
+            ),
         ),
-        *('","pid":', encoding.plain(pa.array(slices.section[batch]))),
-        *(',"tid":', encoding.plain(pa.array(slices.lane[batch]))),
+        *('","pid":', column_text.plain(pa.array(slices.section[batch]))),
+        *(',"tid":', column_text.plain(pa.array(slices.lane[batch]))),
         *(',"ts":', _microseconds(begin - origin_ns), ',"dur":', _microseconds(end - begin)),
     ]
     separator = ',\n  "args":{\n    '
@@ -87,29 +89,29 @@ def _slice_text(v1: V1Tables, slices: Slices, batch: slice, origin_ns: int, roct
         if key in counters:
             pieces += [opening, dispatches.number_text(column, database=True)]
         else:
-            value = name if key in ("Name", "KernelName") else encoding.json_escaped(column)
-            pieces.append(encoding.or_nothing(encoding.join([opening, value])))
+            value = name if key in ("Name", "KernelName") else column_text.json_escaped(column)
+            pieces.append(column_text.or_nothing(column_text.join([opening, value])))
         separator = '",\n    '
     pieces.append('"\n  }')
     held = v1.left_out(slices.kind) + (["correlation_id"] if "correlation_id" in table.column_names else [])
     detail = [key for key in DETAIL if key in held and not columns.is_absent(table[key])]
     for position, key in enumerate(detail):
         pieces += [f',"{key}":' if position else f',\n  "detail":{{"{key}":', _json_value(table[key])]
-    return encoding.join([*pieces, "}\n}\n" if detail else "\n}\n"])
+    return column_text.join([*pieces, "}\n}\n" if detail else "\n}\n"])
 
 
 def _json_value(column: Array) -> Piece:
     if pa.types.is_dictionary(column.type):
-        value = encoding.join(['"', encoding.json_escaped(column), '"'])
+        value = column_text.join(['"', column_text.json_escaped(column), '"'])
     else:
-        value = encoding.plain(column)
+        value = column_text.plain(column)
     return value.fill_null("null") if column.null_count else value
 
 
 def _write_flows(file: IO[bytes], flows: Flows, first_id: int, origin_ns: int) -> None:
     """A viewer ties each end to the innermost slice at that time, and wants the start to come first."""
     source_times, target_times = flows.source.times(), flows.target.times()
-    for batch in encoding.batches(len(flows.source_rows)):
+    for batch in column_text.batches(len(flows.source_rows)):
         sources, targets = flows.source_rows[batch], flows.target_rows[batch]
         source_begin, source_end = (times[sources] for times in source_times)
         target_begin, target_end = (times[targets] for times in target_times)
@@ -119,7 +121,7 @@ def _write_flows(file: IO[bytes], flows: Flows, first_id: int, origin_ns: int) -
         )
         # Where the clocks disagree and the work seems to precede its call, the arrow lands later in the work.
         arrival = np.maximum(arrival, np.minimum(departure, target_end - 1))
-        ids = encoding.plain(pa.array(np.arange(batch.start, batch.stop) + first_id))
+        ids = column_text.plain(pa.array(np.arange(batch.start, batch.stop) + first_id))
         pieces: list[Piece] = []
         for phase, slices, rows, time in (
             ("s", flows.source, sources, departure),
@@ -127,11 +129,11 @@ def _write_flows(file: IO[bytes], flows: Flows, first_id: int, origin_ns: int) -
         ):
             pieces += [
                 *(',{"ts":', _microseconds(time - origin_ns), f',"ph":"{phase}","cat":"DataFlow","id":', ids),
-                *(',"pid":', encoding.plain(pa.array(slices.section[rows]))),
-                *(',"tid":', encoding.plain(pa.array(slices.lane[rows])), ',"name":"dep"}\n'),
+                *(',"pid":', column_text.plain(pa.array(slices.section[rows]))),
+                *(',"tid":', column_text.plain(pa.array(slices.lane[rows])), ',"name":"dep"}\n'),
             ]
         drawable = pa.array(departure <= arrival)
-        encoding.write_rows(file, encoding.join(pieces).filter(drawable), len(sources))
+        column_text.write_rows(file, column_text.join(pieces).filter(drawable), len(sources))
 
 
 def _write_other_data(file: IO[bytes], v1: V1Tables) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import msgspec
 import pyarrow as pa
 
-from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv.events import copy_device
-from rocprof_py.formats.sqlite import Database
+from rocprof_py.formats.io.collector import Collector
+from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.formats.v3.sdk_json import Agent
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array

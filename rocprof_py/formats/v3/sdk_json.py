@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from rocprof_py.formats.collector import Collector
 from rocprof_py.formats.csv.events import copy_device
-from rocprof_py.formats.json_stream import Ended, JsonStream
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.collector import Collector
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.json_stream import Ended, JsonStream
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array, ints
 from rocprof_py.trace.model import Gpu, Rank, TraceData, concat, concat_tables, make_table

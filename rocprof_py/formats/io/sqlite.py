@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from rocprof_py.formats.collector import loose_array
-from rocprof_py.formats.source import MAX_RECORD_BYTES, Source
+from rocprof_py.formats.io.collector import loose_array
+from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
 from rocprof_py.trace.columns import Array
 
 MAGIC = b"SQLite format 3\0"

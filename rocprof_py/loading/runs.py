@@ -10,12 +10,12 @@ import msgspec
 import pyarrow as pa
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats import completion, discovery
 from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.detect import UnknownFormat, is_profile, read_file
-from rocprof_py.formats.discovery import Run
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.loading import completion, discovery
+from rocprof_py.loading.discovery import Run
 from rocprof_py.trace import columns, doubts, passes
 from rocprof_py.trace.model import TraceData, concat, concat_tables
 from rocprof_py.trace.totals import timed

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats.collector import READ_ARGS, copy_direction
+from rocprof_py.formats.io.collector import READ_ARGS, copy_direction
 from rocprof_py.formats.timeline import ARRIVAL
 from rocprof_py.formats.v1 import raw
 from rocprof_py.trace import columns, links, ranks

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Mask
 from rocprof_py.trace.model import make_table

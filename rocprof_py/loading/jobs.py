@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TypeGuard
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats import discovery, runs
-from rocprof_py.formats.discovery import Run
-from rocprof_py.formats.runs import read_run
+from rocprof_py.loading import discovery, runs
+from rocprof_py.loading.discovery import Run
+from rocprof_py.loading.runs import read_run
 from rocprof_py.trace import clocks, ranks
 from rocprof_py.trace.model import Alignment, Rank, TraceData, concat
 

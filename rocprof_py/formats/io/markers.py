@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from rocprof_py.formats.collector import Collector
+from rocprof_py.formats.io.collector import Collector
 
 MARK, PUSH, POP, START, STOP = range(5)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats import encoding
+from rocprof_py.formats.io import column_text
 from rocprof_py.formats.timeline import KINDS, Slices, Timeline
 from rocprof_py.trace import columns, links
 from rocprof_py.trace.columns import Array
@@ -75,7 +75,7 @@ def dispatch_rows(
         row["fbar"] = columns.repeated(0, kernels.num_rows, pa.int32())
     else:
         row |= {theirs: kernels[ours] for theirs, ours in _REGISTERS.items()}
-    row |= {theirs: encoding.formatted(kernels[ours], hex) for theirs, ours in _ADDRESSES.items()}
+    row |= {theirs: column_text.formatted(kernels[ours], hex) for theirs, ours in _ADDRESSES.items()}
     row |= counters(kernels)
     if timestamps:
         row |= {theirs: kernels[ours] for theirs, ours in _DISPATCH_TIMES.items()}

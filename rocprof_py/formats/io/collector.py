@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rocprof_py.formats.numbers import Converter
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.numbers import Converter
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import RunInfo, TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS

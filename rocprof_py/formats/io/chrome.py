@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats.json_stream import Block, Ended, JsonStream
-from rocprof_py.formats.source import Source
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.json_stream import Block, Ended, JsonStream
 
 
 def walk(

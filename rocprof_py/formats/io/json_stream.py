@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats.source import BLOCK_BYTES, MAX_RECORD_BYTES, Source
+from rocprof_py.formats.io.input_file import BLOCK_BYTES, MAX_RECORD_BYTES, Source
 
 _SPACE = re.compile(rb"[\s,]*")
 _BETWEEN = re.compile(rb"\}\s*,\s*(?=\{)")

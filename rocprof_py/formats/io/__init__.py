@@ -1,0 +1,1 @@
+"""What the formats share: bytes, numbers, JSON, SQLite, and writing files whole."""
