@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test validate lint samples docs bench bench-engine bench-profiler bench-analysis
+.PHONY: demo test fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
@@ -10,6 +10,9 @@ demo: .venv/.product  ## Profile examples/app.py
 test: .venv/.test  ## Run the tests
 	$(BIN)/pytest -n auto
 	$(BIN)/pytest -q tests/gcd/isa/check_compiled_kernels.py
+
+fuzz: .venv/.test  ## Run every fuzzer 50 times as long, on new examples. ONLY=WORD picks some by name
+	$(BIN)/pytest -n auto -m 'hypothesis or fuzz' --hypothesis-profile fuzz -k '$(ONLY)'
 
 validate: .venv/.product  ## Compare the model with hardware, and write docs/accuracy.md anew
 	$(BIN)/python -m validation

@@ -1,7 +1,26 @@
 import os
-from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.tools import ROOT
+
+# Set before any test imports the package, and inherited by every program that a test starts.
+os.environ["ROCPROF_PY_CACHE"] = str(ROOT / ".test-cache")
+
+# `max_examples` is a percentage here: tests/fuzzing.py scales each fuzzer's own number by it.
+settings.register_profile(
+    "repeatable",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "fuzz", settings.get_profile("repeatable"), max_examples=5000, derandomize=False, print_blob=True
+)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session")
@@ -10,4 +29,6 @@ def corpus():
     path = os.environ.get("ROCPROF_PY_CORPUS")
     if not path:
         pytest.skip("set ROCPROF_PY_CORPUS to a directory of real profiler output")
-    return Path(path)
+    if not (ROOT / path / "expected.csv").is_file():
+        pytest.fail(f"ROCPROF_PY_CORPUS is {path}, which has no expected.csv")
+    return ROOT / path

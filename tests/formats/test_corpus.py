@@ -89,6 +89,7 @@ def test_traffic_of_a_real_copy_kernel_is_what_it_moves(corpus):
 def test_every_set_can_be_summarised_and_its_breakdown_adds_up(corpus, rocprof):
     with (corpus / "expected.csv").open() as file:
         sets = sorted({row["set"] for row in csv.DictReader(file)})
+    assert len(sets) > 20
     for name in sets:
         tables = json.loads(rocprof("summary", "--json", corpus / name).out)["tables"]
         for gpu in tables.get("breakdown", []):

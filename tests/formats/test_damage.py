@@ -1,20 +1,19 @@
 """Whatever is done to a file, reading and summarising it gives a result or a RocprofError."""
 
 import contextlib
-import os
 import re
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import rocprof_py as rp
 from rocprof_py.trace.model import concat
 from tests.formats import samples
+from tests.fuzzing import examples
 from tests.traces import small_run, two_ranks
 
 OURS = ["json", "db", "pftrace", "parquet"]
-EXAMPLES = int(os.environ.get("ROCPROF_PY_FUZZ_EXAMPLES", "15"))
 _TOKEN = re.compile(rb'\d+\.?\d*|"[^"\n]*"')
 _SURPRISES = [
     *(
@@ -57,6 +56,7 @@ def damaged(data, edits):
     return data
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("kind", [*samples.FORMATS, *OURS])
 def test_damage_never_gives_a_traceback(tmp_path, kind):
     if kind in OURS:
@@ -66,13 +66,7 @@ def test_damage_never_gives_a_traceback(tmp_path, kind):
     else:
         original = samples.write(tmp_path, kind).read_bytes()
 
-    @settings(
-        max_examples=EXAMPLES,
-        derandomize=True,
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
+    @examples(15)
     @given(EDITS)
     def check(edits):
         path = tmp_path / "damaged"

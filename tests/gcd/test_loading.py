@@ -4,13 +4,14 @@ import contextlib
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.engine.flow import Flow
 from rocprof_py.gcd.inspection.source import SourceMap
+from tests.fuzzing import examples
 from tests.gcd.assembly import assemble
 
 CODE = assemble(
@@ -43,7 +44,7 @@ def test_a_bad_code_object_names_its_file(data, words):
         gcd.CodeObject(data, "bad.co")
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@examples(400)
 @given(st.lists(st.tuples(st.integers(0, len(CODE) - 1), st.integers(0, 255)), min_size=1, max_size=6))
 def test_damage_gives_an_error_or_a_kernel(changes):
     data = bytearray(CODE)

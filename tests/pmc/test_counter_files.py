@@ -6,7 +6,7 @@ import random
 
 import jsonschema
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py import resources
@@ -16,6 +16,7 @@ from rocprof_py.pmc.counter_file import READY_MADE, read_counter_file
 from rocprof_py.pmc.definitions import built_in
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.passes import Filters, check_fits
+from tests.fuzzing import examples
 
 TEXT = """# two passes
 pmc : Wavefronts VALUInsts, TCC_HIT[0]
@@ -127,7 +128,7 @@ WORDS = [
 ]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@examples(150)
 @given(st.lists(st.sampled_from(WORDS), max_size=25))
 def test_any_text_is_read_or_refused(tmp_path_factory, words):
     directory = tmp_path_factory.getbasetemp()

@@ -4,7 +4,7 @@ import collections
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py.device import load_device
@@ -13,6 +13,7 @@ from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import Definitions, Metric, built_in
 from rocprof_py.pmc.evaluate import evaluate, raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
+from tests.fuzzing import examples
 
 
 def columns(names, raw, definitions=None, device="mi250x"):
@@ -118,7 +119,7 @@ def test_a_bad_expression_is_refused(text):
         with_metric(text).request("M")
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
+@examples(200)
 @given(
     st.lists(st.sampled_from([*"+-*/()[],. 09²", "SQ_WAVES", "TCC_HIT", "sum", "M", "1e999"]), max_size=12)
 )
@@ -172,6 +173,9 @@ def test_listings_finish_despite_a_broken_metric(rocprof, tmp_path):
 
 
 def test_metric_files_for_another_gpu_are_refused(corpus):
-    for path in (corpus / "metrics").rglob("*.xml"):
+    paths = list((corpus / "metrics").rglob("*.xml"))
+
+    assert paths
+    for path in paths:
         with pytest.raises(RocprofError, match=r"\.xml:\d+: .*only for .*gfx908"):
             read_metric_file(path)

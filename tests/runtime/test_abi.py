@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import zstandard
 from elftools.elf.elffile import ELFFile
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py.compiler import compile_hip
@@ -18,6 +18,7 @@ from rocprof_py.runtime.abi import generate, images, layouts
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.status import STATUSES, HipError
 from tests.command import REPOSITORY, calls, column, hipcc, rows, slices
+from tests.fuzzing import examples
 from tests.tools import missing, need_package, need_program
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -197,7 +198,7 @@ def test_a_bare_code_object_is_measured():
     assert images.code_object(images.from_bytes(code + bytes(100))) == code
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
+@examples(200)
 @given(
     st.sampled_from([BUNDLE, compressed(BUNDLE, 2, 1), b"\x7fELF" + bytes(99)]),
     st.integers(4, 80),

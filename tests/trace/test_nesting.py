@@ -3,16 +3,17 @@
 from itertools import combinations
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py.analysis import intervals
 from rocprof_py.trace import nesting
+from tests.fuzzing import examples
 
 SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 15)), min_size=1, max_size=12).map(
     lambda pairs: np.array([(begin, begin + length) for begin, length in sorted(pairs)]).T
 )
-QUICK = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+QUICK = examples(100)
 
 
 @QUICK

@@ -5,9 +5,9 @@ import runpy
 import textwrap
 
 import numpy as np
-import pytest
 
 from rocprof_py import hip
+from tests.fuzzing import seeds
 
 VARIABLES = "abcd"
 
@@ -83,7 +83,7 @@ class Generator:
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_random_programs(seed, tmp_path):
     generator, names = Generator(seed), [f"f{index}" for index in range(5)]
     calls = "".join(

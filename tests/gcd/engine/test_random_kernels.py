@@ -5,10 +5,10 @@ import random
 import re
 
 import numpy as np
-import pytest
 
 from rocprof_py.gcd.engine import jit
 from rocprof_py.native import cache, zig
+from tests.fuzzing import seeds
 from tests.gcd.assembly import TIERS
 from validation.machine import Machine
 
@@ -172,7 +172,7 @@ def on_host(source, given, folder):
 
 
 # Seed 1 also guards the choice of compiler: LLVM 22 gets one of its nested branches wrong.
-@pytest.mark.parametrize("seed", range(12))
+@seeds(12)
 def test_the_tiers_and_the_host_agree(seed, tmp_path):
     source, sizes = Writer(seed).source(), {"threads": THREADS, "items": ITEMS}
     given = np.random.default_rng(seed).integers(0, 2**64, ITEMS, np.uint64)

@@ -1,6 +1,6 @@
 """The decoder against llvm-objdump, on every kernel that the other tests compiled.
 
-`make test` runs it after them.
+`make test` runs it after them. It reads the tests' own cache, which tests/conftest.py names.
 """
 
 import re

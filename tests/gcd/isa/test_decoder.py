@@ -3,7 +3,7 @@ import struct
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rocprof_py.gcd.bindings import native
@@ -14,6 +14,7 @@ from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.gcd.isa.encodings import ENCODINGS
 from rocprof_py.gcd.isa.operands import UndecodableError
 from scripts.opcode_page import opcode_page
+from tests.fuzzing import examples
 from tests.gcd.assembly import assemble, disagreements, objdump
 from tests.tools import ROOT, need_program
 
@@ -140,7 +141,7 @@ def test_modifiers_read_as_in_llvm(tmp_path):
     assert not disagreements(theirs)
 
 
-@settings(max_examples=3000, derandomize=True, deadline=None)
+@examples(3000)
 @given(
     st.sampled_from(ENCODINGS),
     st.integers(0, 2**64 - 1),
