@@ -1,7 +1,8 @@
 """A per-user cache of build products that many processes can fill at once.
 
 An entry is named by a hash of everything that went into it, and appears by rename, so a reader sees all
-of it or none. Its own checksum is stored beside it, and a damaged entry is built again.
+of it or none. Its own checksum is stored beside it, and a damaged entry is built again. The
+checksum's time of change is the entry's last use, by which `eviction` keeps the cache within its size.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.native.eviction import Usage
 
 ENVIRONMENT_VARIABLE = "ROCPROF_PY_CACHE"
 
@@ -64,22 +66,43 @@ def tree_digest(root: Path, *patterns: str) -> str:
 
 
 def entry(kind: str, key: Key, suffix: str = "") -> Path:
-    """Where the entry for a key is, or would be."""
-    return directory() / kind / (digest(key) + suffix)
+    """Where the entry for a key is, or would be. It is not evicted for as long as this process lives."""
+    path = directory() / kind / (digest(key) + suffix)
+    with _explaining(path):
+        _held_by_this_process(directory()).hold(path)
+    return path
+
+
+@functools.cache
+def _held_by_this_process(root: Path) -> Usage:
+    return Usage(root)
+
+
+@contextlib.contextmanager
+def workspace(kind: str, key: Key) -> Iterator[Path]:
+    """A directory for another program's own cache, which counts as one entry."""
+    path = fetch_file(kind, key, "", bytes).with_suffix(".d")
+    yield path
+    with _explaining(path), contextlib.closing(Usage(directory())) as usage:
+        usage.add(None)
 
 
 def read(path: Path) -> bytes | None:
     """An entry's content, or None if it is absent or damaged."""
     try:
         data = path.read_bytes()
-        return data if _checksum_path(path).read_bytes() == digest([data]).encode() else None
+        if _checksum_path(path).read_bytes() != digest([data]).encode():
+            return None
     except OSError:
         return None
+    with contextlib.suppress(OSError):
+        os.utime(_checksum_path(path))  # and not the entry's own, which make may be watching
+    return data
 
 
 def fetch(kind: str, key: Key, build: Callable[[], bytes]) -> bytes:
     """The content for a key, from the cache or else from `build`."""
-    return _ensure(entry(kind, key), build)
+    return _ensure(directory() / kind / digest(key), build)
 
 
 def fetch_file(kind: str, key: Key, suffix: str, build: Callable[[], bytes]) -> Path:
@@ -91,14 +114,16 @@ def fetch_file(kind: str, key: Key, suffix: str, build: Callable[[], bytes]) -> 
 
 def write(path: Path, data: bytes) -> None:
     """Store an entry, replacing what was there."""
-    with _explaining(path):
-        path.parent.mkdir(exist_ok=True)
+    with _explaining(path), contextlib.closing(Usage(directory())) as usage:
+        usage.hold(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
         for target, content in ((path, data), (_checksum_path(path), digest([data]).encode())):
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            with tempfile.TemporaryDirectory(prefix=f"{path.name[:64]}.", dir=path.parent) as scratch:
                 draft = Path(scratch, "entry")
                 draft.write_bytes(content)
                 draft.chmod(0o700)
                 draft.replace(target)
+        usage.add(path)
 
 
 def _ensure(path: Path, build: Callable[[], bytes]) -> bytes:
@@ -116,7 +141,7 @@ def _lock(path: Path) -> Iterator[None]:
     import fcntl
 
     with _explaining(path):
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         handle = path.with_name(path.name + ".lock").open("w")
     with handle:
         with contextlib.suppress(OSError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
@@ -18,6 +19,7 @@ from rocprof_py.native import cache
 Arguments = Sequence[str | os.PathLike[str]]
 
 GPU_TARGET = ("-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a")
+_KEEP_NO_CACHE = ("clang", "ld.lld", "ar")
 
 
 @functools.cache
@@ -54,17 +56,20 @@ def host_cpu() -> str:
 def run(arguments: Arguments, *, cwd: Path | None = None) -> str:
     """Run `zig ARGUMENTS` and return its diagnostics. A failure raises them as a `CompileError`."""
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-    environment.setdefault("ZIG_GLOBAL_CACHE_DIR", str(cache.directory() / "zig"))
-    done = subprocess.run(
-        [root() / "zig", *arguments],
-        cwd=cwd,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
+    with contextlib.ExitStack() as stack:
+        if arguments[0] not in _KEEP_NO_CACHE:
+            own = stack.enter_context(cache.workspace("zig", [version()]))
+            environment.setdefault("ZIG_GLOBAL_CACHE_DIR", str(own))
+        done = subprocess.run(
+            [root() / "zig", *arguments],
+            cwd=cwd,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
     if done.returncode:
         raise CompileError(done.stdout.strip() or f"the compiler ended with status {done.returncode}")
     return done.stdout
