@@ -14,7 +14,7 @@ from pathlib import Path
 
 from validation.cases import simulate
 from validation.machine import Machine
-from validation.observation import metric
+from validation.observation import metric, traffic
 
 MEASURED = Path(__file__).with_name("measured.csv")
 
@@ -80,11 +80,9 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], object]) -> dict[object, 
 def _implied(rows: list[Row]) -> Iterable[Row]:
     c = {row.metric.removesuffix("_sum"): row.measured for row in rows}
     if "TCC_EA_RDREQ" in c and c.get("TCP_TCC_READ_REQ", 1):
-        yield replace(rows[0], metric="fetch_bytes", unit="B", measured=64 * c["TCC_EA_RDREQ"])
+        yield replace(rows[0], metric="fetch_bytes", unit="B", measured=traffic("hbm_read", c))
     if c.get("TCC_EA_WRREQ"):
-        yield replace(
-            rows[0], metric="write_bytes", unit="B", measured=32 * (c["TCC_EA_WRREQ"] + c["TCC_EA_WRREQ_64B"])
-        )
+        yield replace(rows[0], metric="write_bytes", unit="B", measured=traffic("hbm_write", c))
     if "TCC_HIT" in c:
         yield replace(
             rows[0], metric="l2_hit", unit="%", measured=100 * c["TCC_HIT"] / (c["TCC_HIT"] + c["TCC_MISS"])

@@ -11,7 +11,7 @@ import numpy as np
 
 from rocprof_py import gcd
 from rocprof_py.compiler import compile_hip
-from rocprof_py.device import Device, load_device
+from rocprof_py.targets import Device, load_device
 
 
 class Machine:

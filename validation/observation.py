@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from rocprof_py import gcd
-from rocprof_py.device import WAVE_SIZE, Chip
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, WAVE_SIZE, Chip
 
 _PER_UNIT = {"ms": 1e6, "s": 1e9, "GB": 1e9, "MB/s": 1e-3}
 
@@ -44,6 +44,11 @@ def continued(run: Callable[[int], Observation], small: int, large: int, full: f
     return Observation(amounts, facts=second.facts)
 
 
+def traffic(path: str, counters: Mapping[str, float]) -> float:
+    """Bytes beyond L2. Some sources leave out the count of short reads, which is zero for device memory."""
+    return DEFAULT_ARCHITECTURE.traffic_bytes(path, ({"TCC_EA_RDREQ_32B": 0} | dict(counters)).__getitem__)[0]
+
+
 def metric(observation: Observation, chip: Chip, name: str, unit: str) -> float:
     c = collections.ChainMap(observation.amounts, observation.facts)
 
@@ -68,8 +73,8 @@ def metric(observation: Observation, chip: Chip, name: str, unit: str) -> float:
         "bytes_per_cycle": lambda: c["bytes"] / (c["ns"] * chip.clock_mhz / 1000),
         "load_latency": lambda: c["ns"] * chip.clock_mhz / 1000 / c["loads"],
         "speedup_vs_lap7": lambda: c["lap7_ns"] / c["ns"],
-        "fetch_bytes": lambda: 64 * c["TCC_EA_RDREQ"] - 32 * c["TCC_EA_RDREQ_32B"],
-        "write_bytes": lambda: 32 * total("TCC_EA_WRREQ", "TCC_EA_WRREQ_64B"),
+        "fetch_bytes": lambda: traffic("hbm_read", c),
+        "write_bytes": lambda: traffic("hbm_write", c),
         "l2_hit": lambda: 100 * c["TCC_HIT"] / total("TCC_HIT", "TCC_MISS"),
         "l1_hit": lambda: (
             100

@@ -1,13 +1,15 @@
 """Quantities that hardware counters give, and the one rule for adding them up over dispatches.
 
 A figure for a kernel is a sum over its dispatches divided by a sum, never a mean of ratios. A counter that
-is missing, or a zero denominator, gives a missing value. Formulas are those of rocprofiler-compute 3.0.
+is missing, or a zero denominator, gives a missing value. Formulas are those of rocprofiler-compute, with the
+sizes of each architecture's own requests.
 """
 
 from __future__ import annotations
 
 import re
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,16 @@ import pandas as pd
 
 from rocprof_py.analysis import frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
-from rocprof_py.analysis.gpus import WAVE_SIZE
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
 
 LEVELS = ("LDS", "vL1D", "L2", "HBM")
 _OPERATIONS_PER_MOP = 512
+_MATRIX_TYPES = {
+    **{"FP16": "F16", "BF16": "BF16", "FP32": "F32", "FP64": "F64", "XF32": "XF32"},
+    **{"FP8": "F8", "FP6/FP4": "F6F4", "INT8": "I8"},
+}
+"""The end of the counter's name for each of the matrix units' roofs."""
 _RATES = re.compile(
     r"Busy|Stall(?:ed|edByLDS)$|Hit$|Util|Insts$|Percent|PERCENT|Occupancy|_(?:avr|max|min)$|^LDSBankConflict$|UTILIZATION|BANDWIDTH"
 )
@@ -32,9 +38,25 @@ def first(*choices: Floats) -> Floats:
     return reduce(lambda known, other: np.where(np.isnan(known), other, known), choices)
 
 
+def unit(roof: str) -> str:
+    return "GB/s" if roof in LEVELS else "GOP/s" if "INT" in roof else "GFLOP/s"
+
+
 def known_sum(parts: list[Floats]) -> Floats:
     """The sum of those that are known, or NaN if none is."""
     return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
+
+
+def accumulators(counters: list[str]) -> dict[str, str]:
+    """For each level counter, the column with its integral. v1's accumulator follows what it integrates."""
+    found = {
+        before: name
+        for before, name in pairwise(counters)
+        if name == "SQ_ACCUM_PREV_HIRES" and "LEVEL" in before
+    }
+    return found | {
+        name.removesuffix("_ACCUM"): name for name in counters if name.endswith("_ACCUM") and "LEVEL" in name
+    }
 
 
 class Counts:
@@ -43,6 +65,7 @@ class Counts:
     def __init__(self, trace: TraceData) -> None:
         self.trace = trace
         self.machine = gpus.machine_if_known(trace)
+        self.architecture = gpus.architecture(trace)
         self.missing = np.broadcast_to(np.float64("nan"), trace.kernels.num_rows)
         self._group, self._names = columns.codes(trace.kernels["name"])
         self._collected = set(trace.counter_names)
@@ -61,8 +84,8 @@ class Counts:
 
     def _instances(self, name: str) -> int:
         if not name.startswith("TCC"):
-            return 16
-        return self.machine.architecture.l2_channels * self.machine.dies if self.machine else 32
+            return self.architecture.cu_positions
+        return self.machine.l2_channels if self.machine else self.architecture.l2_channels
 
     def per_kernel(self, **values: npt.NDArray[Any]) -> pd.DataFrame:
         """Values that `total` and `quotient` gave, with names, dispatches and time, the longest first."""
@@ -95,45 +118,37 @@ class Counts:
 
     @cached_property
     def cu_cycles(self) -> Floats:
-        """Cycles of the collection window times CUs. An MI300 adds the cycles of all its dies."""
+        """Cycles of the collection window times CUs. The counter adds the cycles of all dies."""
         if self.machine is None:
             return self.missing
-        return self["GRBM_GUI_ACTIVE"] * self.machine.compute_units / self.machine.dies
+        return self["GRBM_GUI_ACTIVE"] * self.machine.chip.compute_units / self.machine.chip.dies
 
     @cached_property
     def operations(self) -> dict[str, Floats]:
-        """Floating-point operations by the roof that limits them. They assume that all lanes are active."""
+        """Floating-point and matrix operations by the roof that limits them, as if all lanes were active."""
         found = {}
         for bits in (16, 32, 64):
             add, mul, trans, fma = (
                 self[f"SQ_INSTS_VALU_{kind}_F{bits}"] for kind in ("ADD", "MUL", "TRANS", "FMA")
             )
-            found[f"VALU FP{bits}"] = WAVE_SIZE * (add + mul + trans + 2 * fma)
-        for roof, suffix in {"FP16": "F16", "BF16": "BF16", "FP32": "F32", "FP64": "F64"}.items():
+            found[f"VALU FP{bits}"] = self.architecture.wave_size * (add + mul + trans + 2 * fma)
+        for roof, suffix in _MATRIX_TYPES.items():
             found[f"MFMA {roof}"] = _OPERATIONS_PER_MOP * self[f"SQ_INSTS_VALU_MFMA_MOPS_{suffix}"]
         return found
 
+    def traffic(self, path: str) -> Floats:
+        """Bytes by the architecture's best formula for this path whose counters were collected."""
+        return first(*self.architecture.traffic_bytes(path, self.__getitem__))
+
     @cached_property
     def hbm_read_bytes(self) -> Floats:
-        """All that L2 reads from the fabric. An MI300 counts its 128-byte reads apart, as `TCC_BUBBLE`."""
-        reads, short = self["TCC_EA_RDREQ"], self["TCC_EA_RDREQ_32B"]
-        long = self["TCC_BUBBLE"] if self._has_long_lines else 0
-        counted = 128 * long + 64 * (reads - short - long) + 32 * short
-        return first(counted, 1024 * self["FETCH_SIZE"], 1024 * self["FetchSize"])
+        """All that L2 reads from the fabric."""
+        return first(self.traffic("hbm_read"), 1024 * self["FETCH_SIZE"], 1024 * self["FetchSize"])
 
     @cached_property
     def hbm_write_bytes(self) -> Floats:
-        """Writes still held in L2 when the dispatch ends are not counted."""
-        writes, long = self["TCC_EA_WRREQ"], self["TCC_EA_WRREQ_64B"]
-        return first(64 * long + 32 * (writes - long), 1024 * self["WRITE_SIZE"], 1024 * self["WriteSize"])
-
-    @property
-    def _has_long_lines(self) -> bool:
-        return (
-            self.machine.arch == "gfx942"
-            if self.machine
-            else any("TCC_EA0" in name for name in self._collected)
-        )
+        """Some architectures miss the writes that L2 still holds when the dispatch ends."""
+        return first(self.traffic("hbm_write"), 1024 * self["WRITE_SIZE"], 1024 * self["WriteSize"])
 
     @cached_property
     def l2_requests(self) -> Floats:
@@ -142,11 +157,12 @@ class Counts:
 
     @cached_property
     def bytes(self) -> dict[str, Floats]:
-        """By level. An MI300's vector L1 reads whole lines of 128 bytes from L2."""
+        """By level."""
+        lds_cycles = self["SQ_LDS_IDX_ACTIVE"] - self["SQ_LDS_BANK_CONFLICT"]
         return {
-            "LDS": 128 * (self["SQ_LDS_IDX_ACTIVE"] - self["SQ_LDS_BANK_CONFLICT"]),
-            "vL1D": 64 * self["TCP_TOTAL_CACHE_ACCESSES"],
-            "L2": 64 * (self.l2_requests + (self["TCP_TCC_READ_REQ"] if self._has_long_lines else 0)),
+            "LDS": self.architecture.lds_bytes_per_cycle * lds_cycles,
+            "vL1D": self.traffic("l1"),
+            "L2": self.traffic("l2_read") + self.traffic("l2_write"),
             "HBM": self.hbm_read_bytes + self.hbm_write_bytes,
         }
 
@@ -161,12 +177,12 @@ class Counts:
     @cached_property
     def wave_cycles(self) -> Floats:
         """The integral of resident waves over cycles."""
-        accumulator = gpus.accumulators(self.trace.counter_names).get("SQ_LEVEL_WAVES", "")
+        accumulator = accumulators(self.trace.counter_names).get("SQ_LEVEL_WAVES", "")
         return first(self[accumulator], 4 * self["SQ_WAVE_CYCLES"])
 
     def active_lanes(self) -> Floats:
         counted = self.quotient(self["SQ_THREAD_CYCLES_VALU"], self["SQ_ACTIVE_INST_VALU"])
-        return first(counted, self.rate("VALUUtilization") * WAVE_SIZE / 100)
+        return first(counted, self.rate("VALUUtilization") * self.architecture.wave_size / 100)
 
     def l2_hit_percent(self) -> Floats:
         return first(

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py.analysis import counters
-from rocprof_py.analysis.gpus import WAVE_SIZE
 from rocprof_py.trace.model import TraceData
 
 COALESCED_LOOKUPS = 16
@@ -38,7 +37,7 @@ def memory_traffic(trace: TraceData, element_bytes: int | None = None) -> pd.Dat
     if np.isnan(list(values.values())).all():
         raise counters.lacking("counters of memory traffic", "memory")
     if element_bytes is not None:
-        useful = found.memory_instructions * WAVE_SIZE * element_bytes
+        useful = found.memory_instructions * found.architecture.wave_size * element_bytes
         values |= {
             "useful_bytes": found.mean(useful),
             "fetched_per_useful": found.quotient(found.bytes["L2"], useful),

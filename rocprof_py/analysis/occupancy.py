@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from rocprof_py import targets
 from rocprof_py.analysis import counters, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
-from rocprof_py.analysis.gpus import SIMDS_PER_CU, WAVE_SIZE, Machine
+from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
 
@@ -29,21 +30,21 @@ def occupancy(trace: TraceData) -> pd.DataFrame:
         )
     machine = gpus.machine(trace)
     frame = _configurations(trace, machine)
-    waves = np.ceil(frame["workgroup_size"].to_numpy() / WAVE_SIZE)
-    groups = _groups_per_cu(frame, waves, machine)
+    waves = np.ceil(frame["workgroup_size"].to_numpy() / machine.architecture.wave_size)
+    groups = _groups_per_cu(frame, machine)
     fitting = np.fmin.reduce(list(groups.values()))
     in_grid = np.ceil(frames.ratio(frame["grid_size"], frame["workgroup_size"]))
     limits = {name: count * waves for name, count in groups.items()} | {
-        "grid": in_grid * waves / machine.compute_units
+        "grid": in_grid * waves / machine.chip.compute_units
     }
     table = np.nan_to_num(list(limits.values()), nan=np.inf)
     lowest = table.min(axis=0)
     # Without registers and LDS, only a grid that leaves CUs empty is sure to be the limit.
     is_known = frame[["vgprs", "lds_bytes"]].notna().all(axis=1).to_numpy() | (
-        in_grid < machine.compute_units
+        in_grid < machine.chip.compute_units
     )
     limiter = np.where(lowest >= machine.wave_slots_per_cu, len(limits), table.argmin(axis=0))
-    rounds = np.where(is_known, frames.ratio(in_grid, fitting * machine.compute_units), np.nan)
+    rounds = np.where(is_known, frames.ratio(in_grid, fitting * machine.chip.compute_units), np.nan)
     frame = frame.assign(
         workgroups=in_grid,
         **{
@@ -82,13 +83,8 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
         )
     arch, accum = launch.pop("arch_vgprs"), launch.pop("accum_vgprs")
     vgprs = arch + np.nan_to_num(accum) if machine.architecture.unified_registers else np.fmax(arch, accum)
-    if (
-        machine.arch == "gfx90a"
-        and np.isnan(accum).all()
-        and not trace.info.simulated
-        and not columns.is_absent(kernels["signal"])
-    ):
-        vgprs = 2 * vgprs  # Up to ROCm 5.2, rocprof reports half of what a gfx90a allocates.
+    if _is_halved(trace, machine.architecture, vgprs, accum):
+        vgprs = 2 * vgprs
     known = {
         "name": [names[index] for index in indices[example]],
         "dispatches": dispatches,
@@ -98,18 +94,23 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
     return frame[frame["workgroup_size"] > 0]
 
 
-def _groups_per_cu(frame: pd.DataFrame, waves: Floats, machine: Machine) -> dict[str, Floats]:
-    """A workgroup is placed whole, so each resource admits a whole number of them."""
-    pool, granule = (512, 8) if machine.architecture.unified_registers else (256, 4)
+def _is_halved(trace: TraceData, architecture: targets.Architecture, vgprs: Floats, accum: Floats) -> bool:
+    """Profilers older than an architecture count its registers in the earlier, smaller granule."""
+    if trace.info.simulated or not architecture.halved_vgprs or (accum > 0).any():
+        return False
+    is_old_rocprof = np.isnan(accum).all() and not columns.is_absent(trace.kernels["signal"])
+    if architecture.halved_vgprs == "rocprof 5.2":
+        return bool(is_old_rocprof)
+    return bool((vgprs % architecture.vgpr_granule > 0).any())
 
-    def fitting(available: int, needed: str, step: int) -> Floats:
-        each = np.ceil(frame[needed].to_numpy() / step) * step
-        return np.where(each == 0, available, np.floor(frames.ratio(available, each)))
 
-    by_slots = machine.wave_slots_per_cu // waves
+def _groups_per_cu(frame: pd.DataFrame, machine: Machine) -> dict[str, Floats]:
+    """The workgroups that each resource admits, or NaN where the profile does not give the need for it."""
+    needs = {"workgroup": "workgroup_size", "VGPRs": "vgprs", "SGPRs": "sgprs", "LDS": "lds_bytes"}
+    given = frame[list(needs.values())].to_numpy(np.float64)
+    kinds, kind = np.unique(np.nan_to_num(given).clip(0).astype(np.int64), axis=0, return_inverse=True)
+    limits = [targets.occupancy(machine, *launch).limits for launch in kinds.tolist()]
     return {
-        "workgroup": np.where(waves > 1, np.minimum(by_slots, gpus.BARRIERS_PER_CU), by_slots),
-        "VGPRs": fitting(pool, "vgprs", granule) * SIMDS_PER_CU // waves,
-        "SGPRs": fitting(gpus.SGPRS_PER_SIMD, "sgprs", 16) * SIMDS_PER_CU // waves,
-        "LDS": fitting(gpus.LDS_BYTES_PER_CU, "lds_bytes", gpus.LDS_GRANULE_BYTES),
+        name: np.where(np.isnan(need), np.nan, np.array([limit[name] for limit in limits])[kind.ravel()])
+        for name, need in zip(needs, given.T, strict=True)
     }

@@ -17,7 +17,7 @@ def roofs(trace: TraceData) -> pd.DataFrame:
         {
             "roof": roof,
             "rate": rate,
-            "unit": "GB/s" if roof in LEVELS else "GFLOP/s",
+            "unit": counters.unit(roof),
             "source": "measured" if roof in machine.measured_roofs else "peak",
         }
         for roof, rate in machine.roofs.items()

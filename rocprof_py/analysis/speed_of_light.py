@@ -8,7 +8,7 @@ import pandas as pd
 from rocprof_py.analysis import counters, frames, gpus
 from rocprof_py.analysis.counters import Counts, first
 from rocprof_py.analysis.frames import Floats
-from rocprof_py.analysis.gpus import SIMDS_PER_CU, WAVE_SIZE, Machine
+from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace.model import TraceData, remembered
 
 BUSY_PERCENT = 60
@@ -22,17 +22,14 @@ def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, M
     """What a kernel can be bound by."""
     peaks, time_ns = machine.peaks, found.time_ns
     metrics = {
-        roof: (found.quotient(count, time_ns), "GFLOP/s", peaks[roof])
+        roof: (found.quotient(count, time_ns), counters.unit(roof), peaks[roof])
         for roof, count in found.operations.items()
         if roof in peaks
     }
-    integer_operations = WAVE_SIZE * (found["SQ_INSTS_VALU_INT32"] + found["SQ_INSTS_VALU_INT64"])
-    metrics["VALU integer"] = found.quotient(integer_operations, time_ns), "GOP/s", peaks["VALU FP32"]
-    metrics["MFMA INT8"] = (
-        found.quotient(512 * found["SQ_INSTS_VALU_MFMA_MOPS_I8"], time_ns),
-        "GOP/s",
-        peaks["MFMA INT8"],
+    integer_operations = machine.architecture.wave_size * (
+        found["SQ_INSTS_VALU_INT32"] + found["SQ_INSTS_VALU_INT64"]
     )
+    metrics["VALU integer"] = found.quotient(integer_operations, time_ns), "GOP/s", peaks["VALU FP32"]
     for level, count in found.bytes.items():
         metrics[f"{level} bandwidth"] = found.quotient(count, time_ns), "GB/s", peaks[level]
     busy = {
@@ -41,7 +38,8 @@ def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, M
         "Branch": 100 * found.quotient(found["SQ_ACTIVE_INST_MISC"], cycles),
         "VMEM": 100 * found.quotient(found["SQ_ACTIVE_INST_FLAT"] + found["SQ_ACTIVE_INST_VMEM"], cycles),
         "MFMA": first(
-            100 * found.quotient(found["SQ_VALU_MFMA_BUSY_CYCLES"], SIMDS_PER_CU * cycles),
+            100
+            * found.quotient(found["SQ_VALU_MFMA_BUSY_CYCLES"], machine.architecture.simds_per_cu * cycles),
             found.rate("MfmaUtil"),
         ),
     }
@@ -61,7 +59,7 @@ def _others(found: Counts, machine: Machine) -> dict[str, Metric]:
             "GB/s",
             machine.peaks["HBM"],
         ),
-        "Active lanes": (found.active_lanes(), "lanes", WAVE_SIZE),
+        "Active lanes": (found.active_lanes(), "lanes", machine.architecture.wave_size),
         "IPC": (found.quotient(found["SQ_INSTS"], found["SQ_BUSY_CU_CYCLES"]), "per cycle", 5),
         "Resident waves": (resident_waves(found), "per CU", machine.wave_slots_per_cu),
         "LDS conflicts per access": (found.conflicts_per_access(), "cycles", 32),
@@ -108,7 +106,7 @@ def bottlenecks(trace: TraceData) -> pd.DataFrame:
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
     # The collection window is some 13,000 cycles longer than the kernel, which would hide a short one's
     # bound.
-    cycles = np.fmin(found.cu_cycles, found.time_ns * machine.compute_units * machine.clock_mhz / 1000)
+    cycles = np.fmin(found.cu_cycles, found.time_ns * machine.cu_cycles_per_ns)
     percents = {
         name: 100 * values / peak for name, (values, _, peak) in _throughputs(found, machine, cycles).items()
     }

@@ -66,11 +66,7 @@ def described(trace: TraceData) -> Summary:
 
 
 def _gpu_text(trace: TraceData) -> str | None:
-    kinds = []
-    for gpu in gpus.in_use(trace):
-        details = ", ".join(filter(None, [gpu.arch, f"{gpu.compute_units} CUs" if gpu.compute_units else ""]))
-        kinds.append(f"{gpu.product} ({details})" if gpu.product and details else gpu.product or details)
-    return "; ".join(kinds) or None
+    return "; ".join(filter(None, map(gpus.text, gpus.in_use(trace)))) or None
 
 
 def summarise(trace: TraceData) -> Summary:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
-from rocprof_py.device import DEFAULT_DEVICE, SIMDS_PER_CU, TARGET
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler import halts
 from rocprof_py.profiler.options import Options
+from rocprof_py.targets import DEFAULT_DEVICE, SIMDS_PER_CU, TARGET
 
 _WAVE_COLUMNS = (
     "shader_engine",

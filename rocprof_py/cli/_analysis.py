@@ -37,7 +37,7 @@ Time = Annotated[
     str | None, _filter("--time", "FROM:TO", "Only this time after the first event: 10ms:25ms, or 2s:.")
 ]
 Gpu = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The GPU, if the files do not say: mi100 to mi300x.")
+    str | None, typer.Option(metavar="NAME", help="The GPU, if the files do not say, or a device file.")
 ]
 Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to show of each table.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")]

@@ -7,7 +7,7 @@ import typer
 
 from rocprof_py.cli import Finished
 from rocprof_py.cli import _analysis as shared
-from rocprof_py.device import DEFAULT_DEVICE
+from rocprof_py.targets import DEFAULT_DEVICE
 
 RUNS_A_PROGRAM = True
 

@@ -9,9 +9,9 @@ import typer
 
 from rocprof_py._version import __version__
 from rocprof_py.cli import SUBCOMMANDS, Finished
-from rocprof_py.device import DEFAULT_DEVICE
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import Options, parse_period, parse_time, read_defaults
+from rocprof_py.targets import DEFAULT_DEVICE
 
 RUNS_A_PROGRAM = True
 """The options end at the program's name."""

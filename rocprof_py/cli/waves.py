@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rocprof_py.device import DEFAULT_DEVICE
+from rocprof_py.targets import DEFAULT_DEVICE
 
 RUNS_A_PROGRAM = True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from rocprof_py import targets
 from rocprof_py.formats.io import chrome, grids
 from rocprof_py.formats.io.collector import Collector, loose_array
 from rocprof_py.formats.io.input_file import Source
@@ -56,6 +58,7 @@ class _Device(msgspec.Struct, rename="camel"):
     compute_major: int = 0
     compute_minor: int = 0
     num_sms: int | None = None
+    gcn_arch_name: str = ""
 
 
 class _Distributed(msgspec.Struct):
@@ -88,11 +91,14 @@ def read(source: Source) -> TraceData:
 
 
 def _as_gpu(device: _Device) -> Gpu:
-    """The version that PyTorch reports lacks the last digit of the architecture."""
-    arch = {(9, 4): "gfx942", (9, 5): "gfx950"}.get((device.compute_major, device.compute_minor), "")
-    if "MI100" in device.name or "MI2" in device.name:
-        arch = "gfx908" if "MI100" in device.name else "gfx90a"
-    return Gpu(arch=arch if "AMD" in device.name else "", product=device.name, compute_units=device.num_sms)
+    """Other makers' GPUs have the same version numbers, and always a name. AMD's may have none."""
+    gpu = Gpu(product=device.name, compute_units=device.num_sms)
+    architecture = next((product.architecture for product in gpu.candidates()), None)
+    if architecture is None and re.search(r"(?i)^$|AMD|Radeon|Instinct", device.name):
+        architecture = targets.architecture_of((device.compute_major, device.compute_minor), device.num_sms)
+    return msgspec.structs.replace(
+        gpu, arch=device.gcn_arch_name or (architecture.name if architecture else "")
+    )
 
 
 def _add(collector: Collector, block: Block) -> None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rocprof_py.analysis import gpus
+from rocprof_py.analysis.counters import accumulators
 from rocprof_py.analysis.gpus import Machine
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv.summaries import ROOF_HEADINGS
@@ -53,9 +54,9 @@ def write(trace: TraceData, directory: Path, stage: Stage) -> None:
     launch["Kernel_Name"] = launch["Kernel_Name"].cast(pa.string())
     launch.setdefault("GPU_ID", columns.repeated(0, kernels.num_rows, pa.int32()))
     counters = {name: kernels[name] for name in trace.counter_names if not columns.is_absent(kernels[name])}
-    accumulators = {level: counters.pop(name) for level, name in gpus.accumulators(list(counters)).items()}
+    levels = {level: counters.pop(name) for level, name in accumulators(list(counters)).items()}
     _write_table(launch | counters, stage(directory / "pmc_perf.csv"))
-    for level, accumulated in accumulators.items():
+    for level, accumulated in levels.items():
         # Its formulas for one of these files look up their other counters in that same file.
         beside = {
             name: values
@@ -85,35 +86,33 @@ def _write_row(row: dict[str, object], path: Path) -> None:
 
 
 def _system(machine: Machine, name: str, simulated: bool) -> dict[str, object]:
-    arch = machine.architecture
-    is_partitioned = machine.arch == "gfx942"
+    arch, chip = machine.architecture, machine.chip
+    model = chip.name.split()[-1]
     return {
         "workload_name": name,
         "ip_blocks": "SQ|LDS|SQC|TA|TD|TCP|TCC|SPI|CPC|CPF|roofline",
         "version": 3,
         **dict.fromkeys(_UNKNOWN, "unknown"),
         "vbios": "simulated by rocprof-py" if simulated else "unknown",
-        "compute_partition": "SPX" if is_partitioned else "NA",
-        "memory_partition": "NPS1" if is_partitioned else "NA",
+        "compute_partition": "SPX" if arch.partitioned else "NA",
+        "memory_partition": "NPS1" if arch.partitioned else "NA",
         "gpu_series": arch.series,
-        "gpu_model": {228: "MI300A_A1", 304: "MI300X_A1", 80: "MI308X"}.get(
-            machine.compute_units, arch.series
-        ),
-        "gpu_arch": machine.arch,
-        "gpu_l1": arch.l1_kib,
-        "gpu_l2": arch.l2_kib,
-        "cu_per_gpu": machine.compute_units,
-        "simd_per_cu": gpus.SIMDS_PER_CU,
-        "se_per_gpu": arch.shader_engines * machine.dies,
-        "wave_size": gpus.WAVE_SIZE,
-        "workgroup_max_size": 1024,
-        "max_waves_per_cu": arch.waves_per_simd * gpus.SIMDS_PER_CU,
-        **dict.fromkeys(("max_sclk", "cur_sclk"), machine.clock_mhz),
-        **dict.fromkeys(("max_mclk", "cur_mclk"), arch.memory_clock_mhz),
-        "total_l2_chan": arch.l2_channels * machine.dies,
-        "lds_banks_per_cu": 32,
-        "sqc_per_gpu": arch.scalar_caches * machine.dies,
+        "gpu_model": arch.workload_models.get(model, arch.series),
+        "gpu_arch": arch.name,
+        "gpu_l1": chip.l1_bytes // 1024,
+        "gpu_l2": chip.l2_bytes // 1024,
+        "cu_per_gpu": chip.compute_units,
+        "simd_per_cu": arch.simds_per_cu,
+        "se_per_gpu": chip.shader_engines,
+        "wave_size": arch.wave_size,
+        "workgroup_max_size": arch.max_workgroup_size,
+        "max_waves_per_cu": machine.wave_slots_per_cu,
+        **dict.fromkeys(("max_sclk", "cur_sclk"), chip.clock_mhz),
+        **dict.fromkeys(("max_mclk", "cur_mclk"), chip.memory_clock_mhz),
+        "total_l2_chan": machine.l2_channels,
+        "lds_banks_per_cu": arch.lds_banks,
+        "sqc_per_gpu": arch.scalar_caches * chip.dies,
         "pipes_per_gpu": 4,
         "hbm_bw": machine.peaks["HBM"],
-        "num_xcd": machine.dies,
+        "num_xcd": chip.dies,
     }

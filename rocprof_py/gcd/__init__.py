@@ -14,7 +14,6 @@ from rocprof_py.gcd.interface import (
 )
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 from rocprof_py.gcd.module import Kernel, Module
-from rocprof_py.gcd.occupancy import Occupancy, occupancy
 from rocprof_py.gcd.options import options_from_environment
 
 __all__ = [
@@ -33,10 +32,8 @@ __all__ = [
     "Launch",
     "MemoryKind",
     "Module",
-    "Occupancy",
     "Options",
     "Shape",
     "SourceLine",
-    "occupancy",
     "options_from_environment",
 ]

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rocprof_py import device
+from rocprof_py import targets
 from rocprof_py.gcd import memory
 from rocprof_py.gcd.engine import layout as engine_layout
 from rocprof_py.gcd.isa import instruction
@@ -52,7 +52,7 @@ _C_TYPES: dict[Any, str] = {
 }
 _MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
 _CONSTANTS = {
-    device: "SIMDS_PER_CU L2_CHANNELS NODE_GCDS MAX_WORKGROUP_SIZE",
+    targets: "SIMDS_PER_CU L2_CHANNELS NODE_GCDS MAX_WORKGROUP_SIZE",
     memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT ON_HOST UNCACHED UNMIGRATED",
     instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
 }

@@ -7,7 +7,6 @@ import os
 import threading
 from typing import Any
 
-from rocprof_py.device import Device
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import extrapolation
 from rocprof_py.gcd.bindings import native
@@ -24,6 +23,7 @@ from rocprof_py.gcd.options import options_from_environment
 from rocprof_py.gcd.packet import CommandProcessor
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.reuse import Precedent, Precedents
+from rocprof_py.targets import Device
 
 _MOST_THREADS = 32
 _MOST_PLANS = 512

@@ -7,13 +7,13 @@ import ctypes
 import math
 import struct
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd.code_object import Descriptor
 from rocprof_py.gcd.engine.layout import Dispatch
 from rocprof_py.gcd.interface import Launch
 from rocprof_py.gcd.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 from rocprof_py.gcd.module import Kernel
+from rocprof_py.targets import WAVE_SIZE
 
 # One allocation holds the queue's descriptor, the packet and the arguments, in that order.
 _PACKET_OFFSET = 256

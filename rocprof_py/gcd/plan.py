@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.device import L2_CHANNELS, MAX_WORKGROUP_SIZE, NODE_GCDS, Device, peer_links
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import packet
 from rocprof_py.gcd.engine import layout, tier2
@@ -17,7 +16,7 @@ from rocprof_py.gcd.interface import Launch, Options
 from rocprof_py.gcd.memory import AddressSpace
 from rocprof_py.gcd.model import layout as model_layout
 from rocprof_py.gcd.module import Kernel
-from rocprof_py.gcd.occupancy import occupancy
+from rocprof_py.targets import L2_CHANNELS, MAX_WORKGROUP_SIZE, NODE_GCDS, Device, occupancy, peer_links
 
 _BATCH_WAVES = 256
 _MOST_ITEMS = (1 << 32) - 1
@@ -41,7 +40,8 @@ class Plan:
             raise GpuFault(
                 f"{kernel.info.name} cannot run as {launch.grid} work-items in groups of {launch.workgroup}"
             )
-        self.fit = fit = occupancy(chip, descriptor, size, launch.dynamic_lds_bytes)
+        lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
+        self.fit = fit = occupancy(device, size, descriptor.vgprs, descriptor.sgprs, lds_bytes)
         if not fit.groups_per_cu:
             raise GpuFault(
                 f"a workgroup of {kernel.info.name} does not fit on a compute unit: {size} work-items with "

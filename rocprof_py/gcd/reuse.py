@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd.engine.layout import KERNARG_SLOTS
 from rocprof_py.gcd.engine.liveness import steering_steps
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
+from rocprof_py.targets import WAVE_SIZE
 
 _MOST_RESULTS = 256
 _OTHER_MEMORY = 1 << KERNARG_SLOTS

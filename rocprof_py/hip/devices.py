@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from rocprof_py.device import TARGET
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip.memory import free_released
 from rocprof_py.runtime import api as runtime
+from rocprof_py.targets import TARGET
 
 
 class MemoryInfo(NamedTuple):

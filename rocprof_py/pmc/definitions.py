@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.expression import Expression, Name, Operation, Reduction, parse
+from rocprof_py.targets import DEFAULT_ARCHITECTURE
 
 CONSTANTS = ("MAX_WAVE_SIZE", "CU_NUM", "SIMD_NUM", "SE_NUM", "XCC_NUM")
 ACCUMULATORS = {"SQ_ACCUM_PREV_HIRES": 1, "SQ_ACCUM_PREV": 4}
@@ -246,7 +247,9 @@ def built_in() -> Definitions:
         definitions.counters[name] = Counter(
             name, blocks()[row["block"]], int(row["event"]), row["description"], level
         )
+    traffic = {path: formulas[0] for path, formulas in DEFAULT_ARCHITECTURE.traffic.items()}
     for row in _rows("derived.csv"):
+        row["expression"] = row["expression"].format_map(traffic)
         description = row["description"]
         if not description and isinstance(node := parse(row["expression"]), Reduction):
             base = definitions.counters[node.name].description

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rocprof_py.device import SIMDS_PER_CU, WAVE_SIZE, Chip
 from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import ACCUMULATORS, Combination, Counter, Formula, Reading, Request
+from rocprof_py.targets import SIMDS_PER_CU, WAVE_SIZE, Chip
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from rocprof_py.device import TARGET
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import expression
 from rocprof_py.pmc.definitions import Definitions, Metric, built_in, counter_for_event
 from rocprof_py.pmc.markup import Element, read_elements
+from rocprof_py.targets import TARGET
 
 _BASIC_FILE, _DERIVED_FILE = "gfx_metrics.xml", "metrics.xml"
 

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocprof_py.device import Chip
 from rocprof_py.pmc.evaluate import evaluate
 from rocprof_py.pmc.passes import Filters, Pass
 from rocprof_py.profiler.tables import ProcessSpool
 from rocprof_py.recording import spool
+from rocprof_py.targets import Chip
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, concat
 from rocprof_py.trace.names import short_name

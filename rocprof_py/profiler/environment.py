@@ -7,10 +7,10 @@ import site
 import sys
 from pathlib import Path
 
-from rocprof_py.device import Device
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import clock
 from rocprof_py.runtime.abi.root import rocm_path
+from rocprof_py.targets import Device
 
 
 def settings(options: Options, device: Device) -> dict[str, str]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rocprof_py.device import Chip
 from rocprof_py.errors import GpuFault, RocprofError
 from rocprof_py.profiler.in_process import Recording
 from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.run import collecting
 from rocprof_py.recording import spool
+from rocprof_py.targets import Chip
 
 
 @dataclass(frozen=True)

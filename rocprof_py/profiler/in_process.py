@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rocprof_py.device import Chip
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import counter_file
 from rocprof_py.pmc.definitions import built_in
 from rocprof_py.pmc.passes import Pass
 from rocprof_py.profiler.collection import Collection
 from rocprof_py.profiler.options import Options
+from rocprof_py.targets import Chip
 
 if TYPE_CHECKING:
     from rocprof_py.trace.model import TraceData

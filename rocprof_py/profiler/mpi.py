@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rocprof_py.device import Device
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming
 from rocprof_py.profiler.environment import preload
 from rocprof_py.recording import clock, native
 from rocprof_py.recording.ranks import Job
+from rocprof_py.targets import Device
 
 _LAUNCHERS = ("mpiexec", "mpirun", "srun", "aprun", "prterun")
 _SONAME = "librocprof_py_mpi.so"

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py.device import DEFAULT_DEVICE
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.markup import read_elements
 from rocprof_py.runtime.host.visibility import MAX_GCDS
+from rocprof_py.targets import DEFAULT_DEVICE
 
 _UNITS_NS = {"m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
 _LONGEST_NS = ((1 << 32) - 1) * 1000

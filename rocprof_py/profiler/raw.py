@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py.device import Device, load_device
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.counter_file import locate
 from rocprof_py.profiler import naming
@@ -24,6 +23,7 @@ from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.program import Ending
 from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import Job
+from rocprof_py.targets import Device, load_device
 
 _DESCRIPTION = "rocprof-py-run.json"
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from rocprof_py.device import TARGET, Chip
 from rocprof_py.formats.outputs import OutputOptions, remove_stale, write_outputs
 from rocprof_py.profiler import rocminfo
 from rocprof_py.profiler.assemble import Assembler
@@ -18,6 +17,7 @@ from rocprof_py.profiler.raw import RawRun
 from rocprof_py.profiler.tables import ProcessSpool
 from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import Job
+from rocprof_py.targets import TARGET, Chip
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import Gpu, Rank, TraceData
 from rocprof_py.trace.names import short_name
@@ -38,7 +38,7 @@ _NO_KERNELS = (
 
 def describe_run(trace: TraceData, chip: Chip, gcds: int) -> TraceData:
     """The trace with the description of the simulated node."""
-    gpus = tuple(Gpu(index, TARGET, chip.name, chip.compute_units, chip.clock_mhz) for index in range(gcds))
+    gpus = tuple(Gpu.of(TARGET, chip, index) for index in range(gcds))
     return trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(chip, gcds))
 
 

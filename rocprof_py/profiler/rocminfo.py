@@ -6,8 +6,8 @@ import os
 import platform
 from collections.abc import Iterator, Mapping
 
-from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE, Chip
 from rocprof_py.runtime.host.visibility import target_id
+from rocprof_py.targets import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE, Chip
 
 _VALUE_COLUMN = 25
 _GRID_LIMIT = (1 << 32) - 1

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rocprof_py._version import __version__
-from rocprof_py.device import TARGET, load_device
 from rocprof_py.errors import RocprofError
 from rocprof_py.native import cache
 from rocprof_py.profiler import mpi, naming, program, raw, startup
@@ -25,6 +24,7 @@ from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import find_job
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.host.visibility import visible_gcds
+from rocprof_py.targets import TARGET, load_device
 
 if TYPE_CHECKING:
     from rocprof_py.trace.model import TraceData

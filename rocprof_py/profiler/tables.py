@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.profiler.costs import sum_costs
 from rocprof_py.recording import spool
+from rocprof_py.targets import WAVE_SIZE
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, make_table
 from rocprof_py.trace.schema import COLUMNS

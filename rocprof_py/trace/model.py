@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from rocprof_py import targets
 from rocprof_py.trace import columns
 from rocprof_py.trace.schema import COLUMNS, EVENT_TABLES, TEXT
 
@@ -24,12 +25,25 @@ class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
     device: int | None = None
     """Its number in the `device` columns. None if the description holds for any."""
     arch: str = ""
-    """Such as `gfx90a`."""
+    """Its architecture, as the file spells it."""
     product: str = ""
     compute_units: int | None = None
     clock_mhz: int | None = None
     measured_roofs: dict[str, float] = {}
     """Benchmarked rates in GB/s or GFLOP/s, by the names that the roofline analysis uses."""
+    chip: dict[str, int] = {}
+    """For a simulated GPU, the figures in which its device file differs from the product."""
+
+    @classmethod
+    def of(cls, arch: str, chip: targets.Chip, device: int | None = None) -> Gpu:
+        gpu = cls(device, arch, chip.name, chip.compute_units, chip.clock_mhz)
+        usual = dataclasses.asdict(gpu.candidates()[0].chip) | {"name": chip.name}
+        own = {key: value for key, value in dataclasses.asdict(chip).items() if value != usual[key]}
+        return msgspec.structs.replace(gpu, chip=own)
+
+    def candidates(self) -> list[targets.Hardware]:
+        """The products that it may be, the likeliest first."""
+        return targets.fitting_products(self.product, self.arch, self.compute_units, self.clock_mhz)
 
 
 class Rank(msgspec.Struct, frozen=True, omit_defaults=True):

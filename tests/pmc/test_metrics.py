@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rocprof_py.device import load_device
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import Definitions, Metric, built_in
 from rocprof_py.pmc.evaluate import evaluate, raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
+from rocprof_py.targets import load_device
 from tests.fuzzing import examples
 
 

@@ -14,7 +14,6 @@ from rocprof_py.analysis.counters import first
 from rocprof_py.analysis.findings import lines
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
 from rocprof_py.analysis.frames import NotCollected, ratio
-from rocprof_py.analysis.gpus import WAVE_SIZE
 from rocprof_py.analysis.memory_use import COALESCED_LOOKUPS
 from rocprof_py.trace import columns, names, units
 from rocprof_py.trace.model import TraceData
@@ -43,6 +42,7 @@ def find(trace: TraceData) -> Iterator[Finding]:
     if not trace.kernels.num_rows:
         return
     rows = _with_instruction_costs(_measurements(trace), trace)
+    rows["wave_size"] = gpus.architecture(trace).wave_size
     whole_ns = rows["total_ns"].sum()
     is_ours = ~rows["name"].map(
         lambda name: name.startswith("__amd_rocclr") or names.is_communication(name)
@@ -72,7 +72,7 @@ def _measurements(trace: TraceData) -> Any:
         # The thresholds are those of Instinct GPUs, and a Radeon's waves and caches differ.
         unknown = ("lookups", "conflicts", "conflict_share", "lanes", "valu_share", "scratch_share")
         return found.per_kernel(**values).assign(**dict.fromkeys(unknown, np.nan))
-    cu_cycles = found.time_ns * (machine.compute_units * machine.clock_mhz / 1000 if machine else np.nan)
+    cu_cycles = found.time_ns * (machine.cu_cycles_per_ns if machine else np.nan)
     buffer_instructions = first(
         found["TA_BUFFER_WAVEFRONTS"], found["SQ_INSTS_VMEM"] - found["SQ_INSTS_FLAT"]
     )
@@ -97,7 +97,7 @@ def _with_instruction_costs(rows: Any, trace: TraceData) -> Any:
     if not trace.instructions.num_rows or machine is None:
         return rows
     sums = hotspots.by_kernel(trace).reindex(rows["name"])
-    cu_cycles = rows["total_ns"] * machine.compute_units * machine.clock_mhz / 1000
+    cu_cycles = rows["total_ns"] * machine.cu_cycles_per_ns
     measured = {
         "lookups": ratio(sums["l1_lookups"], sums["memory_instructions"]),
         "conflicts": ratio(sums["lds_conflict_cycles"], sums["lds_cycles"] - sums["lds_conflict_cycles"]),
@@ -151,7 +151,7 @@ def _divergence(row: Row) -> Finding | None:
     return Finding(
         "divergence",
         row.name,
-        row.total_ns * np.fmin(row.valu_share, 1) * (1 - row.lanes / WAVE_SIZE),
+        row.total_ns * np.fmin(row.valu_share, 1) * (1 - row.lanes / row.wave_size),
         f"{names.short_name(row.name)} computes with many of its lanes switched off.",
         f"{row.lanes:.0f} of 64 lanes are active in the average vector instruction.",
         remedy,
@@ -188,11 +188,11 @@ def _low_occupancy(trace: TraceData, candidates: set[str], whole_ns: float) -> l
         if bound not in (None, "latency"):
             continue
         scalable_ns = max(row.total_ns - row.dispatches * _LAUNCH_FLOOR_NS, 0 * row.total_ns)
-        if row.workgroups < machine.compute_units:
-            limiter, gain = "grid", 1 - row.workgroups / machine.compute_units
+        if row.workgroups < machine.chip.compute_units:
+            limiter, gain = "grid", 1 - row.workgroups / machine.chip.compute_units
             evidence = (
                 f"Its grid has {units.counted(int(row.workgroups), 'workgroup')} for "
-                f"{machine.compute_units} CUs."
+                f"{machine.chip.compute_units} CUs."
             )
         elif bound is None and row.limiter == "grid":
             continue

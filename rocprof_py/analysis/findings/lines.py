@@ -9,8 +9,8 @@ import pandas as pd
 
 from rocprof_py.analysis import hotspots
 from rocprof_py.analysis.findings.finding import Finding
-from rocprof_py.analysis.gpus import WAVE_SIZE
 from rocprof_py.analysis.memory_use import COALESCED_LOOKUPS
+from rocprof_py.targets import WAVE_SIZE
 from rocprof_py.trace import names
 from rocprof_py.trace.model import TraceData
 

@@ -33,6 +33,8 @@ ROOF_HEADINGS = {
     "MFMA FP32": "MFMAF32Flops",
     "MFMA FP64": "MFMAF64Flops",
     "MFMA INT8": "MFMAI8Ops",
+    "MFMA FP8": "MFMAF8Flops",
+    "MFMA FP6/FP4": "MFMAF6F4Flops",
 }
 """The columns of rocprofiler-compute's `roofline.csv`."""
 

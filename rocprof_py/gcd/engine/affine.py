@@ -12,10 +12,10 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd.engine.ir import Builder, Value, call, join, maximum, minimum, select
 from rocprof_py.gcd.engine.semantics.convert import limits
 from rocprof_py.gcd.engine.semantics.table import table
+from rocprof_py.targets import WAVE_SIZE
 
 
 class NotAffineError(Exception):

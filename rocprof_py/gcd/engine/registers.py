@@ -7,12 +7,12 @@ The loop ignores EXEC. Where inactive lanes matter, a native routine saves them 
 
 from __future__ import annotations
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.ir import LANES, Builder, Value, call, join, llvm_type, select
 from rocprof_py.gcd.engine.liveness import Live
 from rocprof_py.gcd.engine.steps import SCALAR_BITS
 from rocprof_py.gcd.isa.instruction import EXEC, File, Operand
+from rocprof_py.targets import WAVE_SIZE
 
 EVERYTHING = Live(-1, 0)
 ROW = llvm_type("u32", True)

@@ -11,7 +11,6 @@ import functools
 import operator
 from collections.abc import Iterator
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.affine import LOW_PRODUCT, OPERATIONS, Affine, Algebra, NotAffineError
 from rocprof_py.gcd.engine.flow import Block, Flow
@@ -23,6 +22,7 @@ from rocprof_py.gcd.engine.steps import Alu, ExecChange, Step, registers
 from rocprof_py.gcd.engine.tier1 import SCALAR_ROUTINES, Function, can_translate
 from rocprof_py.gcd.interface import Shape
 from rocprof_py.gcd.isa.instruction import EXEC, File, Operand
+from rocprof_py.targets import WAVE_SIZE
 
 _MOST_STEPS = 400
 _WORK_ITEM_Y = 1 << 10

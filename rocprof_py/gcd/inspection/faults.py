@@ -6,7 +6,6 @@ import collections
 import linecache
 from dataclasses import dataclass
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.errors import GpuFault, RocprofError
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.layout import Access, FaultKind
@@ -19,6 +18,7 @@ from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.gcd.isa.operands import UndecodableError
 from rocprof_py.gcd.memory import AddressSpace, Allocation
+from rocprof_py.targets import WAVE_SIZE
 
 _NULL_PAGE = 1 << 20
 _NEARBY = 1 << 34

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from rocprof_py.device import SIMDS_PER_CU, WAVE_SIZE
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.layout import Status
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.inspection.source import source_map
 from rocprof_py.gcd.interface import Shape, SourceLine
 from rocprof_py.gcd.isa.instruction import EXEC, M0, SCC, VCC
+from rocprof_py.targets import SIMDS_PER_CU, WAVE_SIZE
 
 _STATUS_WORDS = {Status.AT_BARRIER: "at barrier", Status.HALTED: "halted", Status.PARKED: "sleeping"}
 

@@ -7,7 +7,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from rocprof_py.device import WAVE_SIZE
+from rocprof_py.targets import WAVE_SIZE
 
 
 class Unit(enum.Enum):

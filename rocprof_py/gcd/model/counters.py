@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.device import CU_POSITIONS, L2_CHANNELS, SIMDS_PER_CU, WAVE_SIZE, Device
 from rocprof_py.gcd.interface import Launch
 from rocprof_py.gcd.model.instruction_counters import INSTRUCTION_COUNTERS, Executed, count_instructions
 from rocprof_py.gcd.model.layout import TICKS_PER_CYCLE
+from rocprof_py.targets import CU_POSITIONS, L2_CHANNELS, SIMDS_PER_CU, WAVE_SIZE, Device
 
 _LEVEL = "SQ_ACCUM_PREV_HIRES:"
 _INSTRUCTION_FETCH_CYCLES = 16

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.device import TARGET, WAVE_SIZE
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip.adapters import imports
 from rocprof_py.hip.devices import Device
 from rocprof_py.runtime import api as runtime
 from rocprof_py.runtime.host import calls
+from rocprof_py.targets import TARGET, WAVE_SIZE
 
 
 def install() -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from rocprof_py.device import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, WAVE_SIZE
 from rocprof_py.runtime.abi import layouts, state, table
 from rocprof_py.runtime.abi.table import accept, export
 from rocprof_py.runtime.hip import devices, memory
@@ -13,6 +12,7 @@ from rocprof_py.runtime.host import markers
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.host.visibility import target_id
 from rocprof_py.runtime.status import STATUSES, HipError
+from rocprof_py.targets import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, WAVE_SIZE
 
 VERSIONS = {5: 50731921, 6: 60443482, 7: 70051831}
 """What each library reports, as major * 10,000,000 + minor * 100,000 + patch."""

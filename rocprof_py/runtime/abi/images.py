@@ -6,9 +6,9 @@ import struct
 import zlib
 from collections.abc import Callable
 
-from rocprof_py.device import TARGET
 from rocprof_py.native import bundles
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import TARGET
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""

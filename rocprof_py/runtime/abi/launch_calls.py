@@ -7,7 +7,6 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from rocprof_py.device import WAVE_SIZE
 from rocprof_py.gcd import Shape
 from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function
@@ -18,6 +17,7 @@ from rocprof_py.runtime.hip.graphs import enqueue
 from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
 from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import WAVE_SIZE
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
 _COOPERATIVE_ATTRIBUTE = 2

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rocprof_py import gcd
-from rocprof_py.device import Device
 from rocprof_py.runtime.host.calls import Host, call, current
 from rocprof_py.runtime.hsa.agents import Agent, Hsa, Queue
 from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import Device
 
 if TYPE_CHECKING:
     from rocprof_py.runtime.hip.graphs import Capture

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 import pycxxfilt
 
 from rocprof_py import gcd
-from rocprof_py.device import MAX_WORKGROUP_SIZE
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.hip.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
 from rocprof_py.runtime.hip.graphs import Operation, enqueue
@@ -20,6 +19,7 @@ from rocprof_py.runtime.host.calls import Host, Process, call, current
 from rocprof_py.runtime.hsa import printf
 from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
 
 MAX_GRID_SIZE = (1 << 32) - 1
 """Work-items in each dimension."""
@@ -105,7 +105,10 @@ def max_active_blocks(function: Function, threads: int, shared_bytes: int = 0) -
         raise HipError(
             "hipErrorInvalidValue", f"a block has 1 to {MAX_WORKGROUP_SIZE} threads, not {threads}"
         )
-    return gcd.occupancy(device_model().chip, function.kernel.descriptor, threads, shared_bytes).groups_per_cu
+    needs = function.kernel.descriptor
+    return occupancy(
+        device_model(), threads, needs.vgprs, needs.sgprs, needs.lds_bytes + shared_bytes
+    ).groups_per_cu
 
 
 def launch(

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocprof_py import gcd
-from rocprof_py.device import peer_links
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
 from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, platform
@@ -22,6 +21,7 @@ from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.hsa.agents import Transfer
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import peer_links
 
 CPU_DEVICE = -1
 _BLIT_SOURCE = Path(__file__).with_name("blit.c")

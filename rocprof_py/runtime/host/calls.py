@@ -13,11 +13,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from rocprof_py.device import DEFAULT_DEVICE, load_device
 from rocprof_py.errors import RocprofError
 from rocprof_py.recording import clock, spool
 from rocprof_py.recording.recorder import Recorder
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import DEFAULT_DEVICE, load_device
 
 if TYPE_CHECKING:
     from rocprof_py.runtime.hip.devices import Platform

@@ -6,8 +6,8 @@ import itertools
 import os
 from collections.abc import Mapping
 
-from rocprof_py.device import TARGET
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets import TARGET
 
 GCDS_VARIABLE = "ROCPROF_PY_GCDS"
 MAX_GCDS = 64

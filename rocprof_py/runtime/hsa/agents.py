@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rocprof_py import gcd
-from rocprof_py.device import Device
 from rocprof_py.errors import GpuFault
 from rocprof_py.recording import halts, spool
 from rocprof_py.runtime.host.calls import Host
@@ -17,6 +16,7 @@ from rocprof_py.runtime.host.visibility import visible_gcds
 from rocprof_py.runtime.hsa.compute import ComputeTimeline
 from rocprof_py.runtime.hsa.driver import Driver
 from rocprof_py.runtime.hsa.execution import Executor, LoadedKernel, end_program
+from rocprof_py.targets import Device
 
 QUEUE_PACKETS = 16384
 _SUBMIT_CALLS = ("hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import collections
 
-from rocprof_py.device import Device
 from rocprof_py.gcd import AddressSpace, Allocation, MemoryKind
 from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import Device
 
 IN_HBM = (MemoryKind.DEVICE, MemoryKind.DEVICE_FINE_GRAINED)
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from rocprof_py import gcd
-from rocprof_py.device import Device
 from rocprof_py.recording import spool
 from rocprof_py.runtime.host.progress import Progress
 from rocprof_py.runtime.host.tuning import simulator_options
 from rocprof_py.runtime.hsa.printf import Printer
+from rocprof_py.targets import Device
 
 interrupted: ctypes.c_int | None = None
 """In a C program, the flag that its handler of Ctrl-C sets while a call is running."""

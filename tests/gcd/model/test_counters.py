@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rocprof_py import gcd, resources
-from rocprof_py.device import load_device
+from rocprof_py.targets import load_device
 from tests.gcd.assembly import PROLOGUE, counters
 from validation.machine import Machine
 

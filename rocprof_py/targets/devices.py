@@ -7,23 +7,16 @@ import math
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets.products import Chip, Hardware, products
 
 FORMAT_VERSION = 1
 DEFAULT_DEVICE = "mi250x"
-
-TARGET = "gfx90a"
-WAVE_SIZE = 64
-SIMDS_PER_CU = 4
-MAX_WORKGROUP_SIZE = 1024
-L2_CHANNELS = 32
-CU_POSITIONS = 16
-"""The places for compute units in a shader engine, which are the instances of the TA, TD and TCP counters."""
 NODE_GCDS = 8
 
 _DIRECTORY = resources.COUNTERS / "devices"
@@ -32,6 +25,7 @@ _DIRECTORY = resources.COUNTERS / "devices"
 # delay.
 _LIMITS = {
     "chip.compute_units": (1, 1024),
+    "chip.dies": (1, 1),
     "chip.shader_engines": (1, 64),
     "chip.clock_mhz": (10, 100_000),
     "chip.waves_per_simd": (4, 16),
@@ -43,32 +37,6 @@ _LIMITS = {
 }
 _NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
 _MAY_BE_ZERO = ("_ns", "_cycles", "_share")
-
-
-@dataclass(frozen=True, slots=True)
-class Chip:
-    """What the device is made of."""
-
-    name: str
-    compute_units: int
-    shader_engines: int
-    clock_mhz: int
-    memory_bytes: int
-    memory_clock_mhz: int
-    memory_bus_bits: int
-    waves_per_simd: int
-    vgprs_per_simd: int
-    sgprs_per_simd: int
-    lds_bytes: int
-    lds_granule_bytes: int
-    barriers_per_cu: int
-    l1_bytes: int
-    l2_bytes: int
-
-    @property
-    def memory_gb_per_s(self) -> float:
-        """The peak rate of the memory bus."""
-        return 2 * self.memory_clock_mhz * self.memory_bus_bits / 8 / 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +63,12 @@ class Copy:
     network_gb_per_s: float
 
 
-@dataclass(frozen=True, slots=True)
-class Device:
-    """A device file, with its base filled in. `counters/devices/mi250x.toml` explains every value."""
+@dataclass(frozen=True)
+class Device(Hardware):
+    """A device file, with its base filled in. The files in `counters/` explain every value."""
 
     key: str
     """A built-in name or an absolute path: what `load_device` takes to give this device again."""
-    chip: Chip
     queue: Queue
     copy: Copy
     api_ns: Mapping[str, int]
@@ -125,19 +92,20 @@ def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
     """A built-in device by name, or a device file by path."""
     key = os.fspath(name)
     key = key.lower() if key.lower() in built_in_devices() else os.path.abspath(key)
-    tables = _tables(key)
-    chip = Chip(**tables["chip"])
-    if chip.compute_units > chip.shader_engines * CU_POSITIONS:
+    product, tables = _tables(key)
+    architecture, chip = product.architecture, Chip(**tables["chip"])
+    if chip.compute_units > chip.shader_engines * architecture.cu_positions:
         raise RocprofError(
             f"{chip.shader_engines} shader engines cannot hold {chip.compute_units} compute units",
             path=key,
-            remedy=f"Each holds {CU_POSITIONS} at most: raise chip.shader_engines.",
+            remedy=f"Each holds {architecture.cu_positions} at most: raise chip.shader_engines.",
         )
     queue, copy = Queue(**tables["queue"]), Copy(**tables["copy"])
-    return Device(key, chip, queue, copy, tables["api_ns"], tables["hsa_ns"], tables.get("model", {}))
+    return Device(architecture, chip, key, queue, copy, tables["api_ns"], tables["hsa_ns"], tables["model"])
 
 
-def _tables(key: str) -> dict[str, dict[str, Any]]:
+def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]]]:
+    """The product behind a device, and its sections. A built-in device is the product of its name."""
     path = Path(key) if os.path.isabs(key) else _DIRECTORY / f"{key}.toml"
     document = _parse(path)
     if document.pop("version", None) != FORMAT_VERSION:
@@ -147,11 +115,13 @@ def _tables(key: str) -> dict[str, dict[str, Any]]:
             remedy=f"Put `version = {FORMAT_VERSION}` at its top. For a newer file, upgrade rocprof-py.",
         )
     if key == DEFAULT_DEVICE:
-        return document
+        return products()[key], document | {"chip": asdict(products()[key].chip)}
     base = document.pop("base", DEFAULT_DEVICE)
     if base not in built_in_devices():
         raise _unknown("base", str(base), built_in_devices(), path)
-    tables = _tables(base)
+    product, tables = _tables(base)
+    if key in products():
+        product, tables["chip"] = products()[key], asdict(products()[key].chip)
     for section, values in document.items():
         if section not in tables or not isinstance(values, dict):
             raise _unknown("section", section, tables, path)
@@ -160,7 +130,7 @@ def _tables(key: str) -> dict[str, dict[str, Any]]:
             if like is None:
                 raise _unknown(f"[{section}] parameter", name, tables[section], path)
             tables[section][name] = _checked(f"{section}.{name}", value, like, path)
-    return tables
+    return product, tables
 
 
 def _parse(path: Path) -> dict[str, Any]:

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from rocprof_py import resources
-from rocprof_py.device import built_in_devices, load_device
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets import built_in_devices, load_device, products
 
 
 def test_built_in_devices():
@@ -56,3 +56,26 @@ def test_every_parameter_of_the_model_has_a_source():
     section = (resources.COUNTERS / "devices" / "mi250x.toml").read_text().split("[model]")[1].split("\n[")[0]
     sourced = re.findall(r"^(\w+) = .*# \[(?:doc|case|fit|guess)\]", section, re.MULTILINE)
     assert sourced == list(load_device().model)
+
+
+def test_a_device_carries_its_architecture():
+    device = load_device("mi210")
+
+    assert (device.architecture.name, device.chip.name) == ("gfx90a", "AMD Instinct MI210")
+    assert device.peaks == products()["mi210"].peaks
+
+
+def test_a_whole_chip_section_of_the_first_release_is_read(tmp_path):
+    chip = {
+        **{"compute_units": 64, "shader_engines": 4, "clock_mhz": 1000, "memory_bytes": 1 << 32},
+        **{"memory_clock_mhz": 1000, "memory_bus_bits": 2048, "waves_per_simd": 4, "vgprs_per_simd": 256},
+        **{"sgprs_per_simd": 512, "lds_bytes": 32768, "lds_granule_bytes": 256, "barriers_per_cu": 8},
+        **{"l1_bytes": 8192, "l2_bytes": 1 << 20},
+    }
+    lines = ["version = 1", "[chip]", 'name = "Mine"', *(f"{key} = {value}" for key, value in chip.items())]
+    (tmp_path / "mine.toml").write_text("\n".join(lines))
+
+    device = load_device(tmp_path / "mine.toml")
+
+    assert {key: getattr(device.chip, key) for key in chip} == chip
+    assert device.peaks["HBM"] == 512

@@ -1,0 +1,49 @@
+"""Every fact about an architecture or a device, for the simulator and the analyses alike."""
+
+from rocprof_py.targets.architectures import Architecture, architecture_with, find_architecture
+from rocprof_py.targets.devices import (
+    DEFAULT_DEVICE,
+    NODE_GCDS,
+    Device,
+    built_in_devices,
+    load_device,
+    peer_links,
+)
+from rocprof_py.targets.occupancy import Occupancy, occupancy
+from rocprof_py.targets.products import Chip, Hardware, architecture_of, fitting_products, products
+
+DEFAULT_ARCHITECTURE = products()[DEFAULT_DEVICE].architecture
+
+# For code that has no device at hand. Prefer `device.architecture`.
+TARGET = DEFAULT_ARCHITECTURE.name
+WAVE_SIZE = DEFAULT_ARCHITECTURE.wave_size
+SIMDS_PER_CU = DEFAULT_ARCHITECTURE.simds_per_cu
+MAX_WORKGROUP_SIZE = DEFAULT_ARCHITECTURE.max_workgroup_size
+L2_CHANNELS = DEFAULT_ARCHITECTURE.l2_channels
+CU_POSITIONS = DEFAULT_ARCHITECTURE.cu_positions
+
+__all__ = [
+    "CU_POSITIONS",
+    "DEFAULT_ARCHITECTURE",
+    "DEFAULT_DEVICE",
+    "L2_CHANNELS",
+    "MAX_WORKGROUP_SIZE",
+    "NODE_GCDS",
+    "SIMDS_PER_CU",
+    "TARGET",
+    "WAVE_SIZE",
+    "Architecture",
+    "Chip",
+    "Device",
+    "Hardware",
+    "Occupancy",
+    "architecture_of",
+    "architecture_with",
+    "built_in_devices",
+    "find_architecture",
+    "fitting_products",
+    "load_device",
+    "occupancy",
+    "peer_links",
+    "products",
+]
