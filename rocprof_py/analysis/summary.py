@@ -28,6 +28,7 @@ from rocprof_py.analysis import (
 )
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import selection
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import RunInfo, TraceData, concat
 
 Question = Callable[[], pd.DataFrame]
@@ -133,20 +134,25 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
 def compared(before: list[TraceData], after: list[TraceData], threshold: float) -> Summary:
     traces = [*before, *after]
     summary = described(concat(TraceData(info=trace.info) for trace in traces))
-    warnings = list(summary.info.warnings)
+    losses = list(summary.info.losses)
     if len({trace.info.simulated for trace in traces}) > 1:
-        warnings.append(
-            "one side is simulated and the other measured, so the model's error is part of every change"
+        losses.append(
+            Lost.UNLIKE_RUNS(
+                "one side is simulated and the other measured, so the model's error is part of every change"
+            )
         )
     if len({_gpu_text(trace) for trace in traces} - {None}) > 1:
-        warnings.append("the runs were on different GPUs")
+        losses.append(Lost.UNLIKE_RUNS("the runs were on different GPUs"))
     changes = compare.compare(before, after, threshold)
     untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()
     if untested.any() and not all(trace.info.simulated for trace in traces):
-        warnings.append(
-            f"{untested.sum():,} changed kernel(s) have too few dispatches for a test against noise"
+        losses.append(
+            Lost.UNLIKE_RUNS(
+                f"{untested.sum():,} changed kernel(s) have too few dispatches for a test against noise",
+                int(untested.sum()),
+            )
         )
-    summary.info = msgspec.structs.replace(summary.info, warnings=tuple(warnings))
+    summary.info = msgspec.structs.replace(summary.info, losses=tuple(losses))
     summary.extrapolated = any(trace.extrapolated for trace in traces)
     summary.overview |= {key: round(changes[key].sum()) for key in ("before_ns", "after_ns")}
     # Counters are shown in the order of their kernels, so that the largest change is explained first.

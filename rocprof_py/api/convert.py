@@ -11,6 +11,7 @@ from rocprof_py.formats import outputs, parquet, workload
 from rocprof_py.formats.io.staging import staged
 from rocprof_py.formats.outputs import OutputOptions, with_suffix
 from rocprof_py.trace import columns
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.totals import timed
 
@@ -31,7 +32,11 @@ _VIEWER_JSON_BYTES = 500 * 10**6
 
 class Converted(NamedTuple):
     paths: list[Path]
-    warnings: list[str]
+    losses: list[Loss]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [loss.message for loss in self.losses]
 
 
 def destination(
@@ -67,7 +72,7 @@ def convert(
 ) -> Converted:
     """`inputs` are the files that the trace came from, which are never replaced."""
     base, kinds = destination(path, to)
-    warnings = _left_out(trace, kinds)
+    losses = _left_out(trace, kinds)
     if not trace.event_count and trace.totals.num_rows:
         kinds -= {"csv", *_TIMELINES}
         if not kinds:
@@ -92,20 +97,21 @@ def convert(
     json_path = with_suffix(base, ".json")
     is_large = json_path in stage.paths and json_path.stat().st_size > _VIEWER_JSON_BYTES
     if is_large or (kinds & {"json", "pftrace"} and trace.event_count > VIEWER_SLICES):
-        warnings.append(
-            "this may be too large for the Perfetto UI: cut it with --time or --rank, and prefer pftrace"
-        )
-    return Converted(stage.paths, warnings)
+        advice = "cut it with --time or --rank, and prefer pftrace"
+        losses.append(Lost.NOTICE(f"this may be too large for the Perfetto UI: {advice}"))
+    return Converted(stage.paths, losses)
 
 
-def _left_out(trace: TraceData, kinds: set[str]) -> list[str]:
+def _left_out(trace: TraceData, kinds: set[str]) -> list[Loss]:
     untimed = int((~timed(trace.kernels)).sum())
     if untimed and kinds & {"json", "pftrace", "stats"}:
-        return [f"{untimed:,} dispatch(es) have no timestamps, so timelines and statistics leave them out"]
+        message = f"{untimed:,} dispatch(es) have no timestamps, so timelines and statistics leave them out"
+        return [Lost.NOT_WRITTEN(message, untimed)]
     if (
         not kinds & {"parquet", *_TIMELINES}
         and trace.event_count > trace.kernels.num_rows
         and kinds != {"stats"}
     ):
-        return ["this format holds dispatches only, so calls, copies and ranges are left out"]
+        message = "this format holds dispatches only, so calls, copies and ranges are left out"
+        return [Lost.NOT_WRITTEN(message, trace.event_count - trace.kernels.num_rows)]
     return []

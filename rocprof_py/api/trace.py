@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import pandas as pd
 
 from rocprof_py.analysis import (
@@ -32,6 +33,7 @@ from rocprof_py.api import convert, perfetto
 from rocprof_py.formats.io.staging import write_text
 from rocprof_py.report import display, figures, page
 from rocprof_py.trace import selection
+from rocprof_py.trace.losses import Loss
 from rocprof_py.trace.model import TraceData
 
 if TYPE_CHECKING:
@@ -86,6 +88,12 @@ class Trace:
     def warnings(self) -> list[str]:
         """What was skipped, repaired or found doubtful in reading."""
         return list(self._data.info.warnings)
+
+    @property
+    def losses(self) -> pd.DataFrame:
+        """A row per warning: its `name`, `severity`, `count` and `message`."""
+        rows = map(msgspec.structs.astuple, self._data.info.losses)
+        return pd.DataFrame(rows, columns=Loss.__struct_fields__)
 
     @property
     def simulated(self) -> bool:

@@ -43,7 +43,7 @@ def command(
         raise RocprofError("--scheduler converts the unfiltered ranks of a job to Parquet, and nothing else")
     else:
         trace = request.whole(keep_args=bool(kinds & {"db", "json", "pftrace", "parquet"}))
-        paths, warnings = convert.convert(trace, output, to, jobs.files(request.members))
-        shared.warn(warnings)
+        paths, losses = convert.convert(trace, output, to, jobs.files(request.members))
+        trace = trace.with_losses(*losses)
     shared.warn(trace.info.warnings)
     shared.announce(paths)

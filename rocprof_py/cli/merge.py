@@ -25,9 +25,7 @@ def command(
     from rocprof_py.report import terminal
 
     trace, converted = merge.merged(inputs, output, "csv,stats,db,pftrace" if pftrace else None)
-    result = summary.described(trace.with_warnings(*converted.warnings)).ask(
-        clocks=lambda: job.alignments(trace)
-    )
+    result = summary.described(trace.with_losses(*converted.losses)).ask(clocks=lambda: job.alignments(trace))
     if as_json:
         print(json_output.document(result, files=[str(path) for path in converted.paths]))
     else:

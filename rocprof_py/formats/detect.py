@@ -55,7 +55,9 @@ def read_file(path: Path, *, keep_args: bool = True) -> TraceData:
         raise source.error(f"it is damaged: {str(error).strip()[:200]}") from error
     except OSError as error:
         raise source.error(f"cannot be read: {error.strerror or error}") from error
-    return trace.with_info(partial=trace.info.partial or source.partial).with_warnings(*source.warnings)
+    return trace.with_info(partial=trace.info.partial or source.partial).with_losses(
+        *(loss.within(path.name) for loss in source.losses)
+    )
 
 
 def is_profile(path: Path) -> bool:

@@ -75,7 +75,7 @@ def reduce(members: list[Member], client: Any = None) -> tuple[job.Job, list[Mem
                 replace(member, rank=rank),
                 result[1] if result[0] else result[1].renumbered(rank),
             )
-    warnings = roster.close()
+    losses = roster.close()
     kept, digests = map(list, zip(*(admitted[rank] for rank in sorted(admitted)), strict=True))
     settled = jobs.settled([digest.communication.info.alignments for digest in digests])
     alignments = settled or clocks.align([digest.evidence for digest in digests])
@@ -86,9 +86,7 @@ def reduce(members: list[Member], client: Any = None) -> tuple[job.Job, list[Mem
         parts.append(clocks.applied(digest.communication, alignment))
         spans.append(span and tuple(clocks.mapped(np.array(span), alignment).tolist()))
     trace = concat(parts).with_info(alignments=alignments)
-    return job.Job(
-        digests, trace.with_warnings(*warnings, *jobs.clock_warnings(alignments, trace)), spans
-    ), kept
+    return job.Job(digests, trace.with_losses(*losses, *jobs.clock_losses(alignments, trace)), spans), kept
 
 
 def _mapped(function: Callable[[Any], Any], items: list[Any], client: Any) -> list[Any]:

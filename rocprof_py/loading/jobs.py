@@ -14,6 +14,7 @@ from rocprof_py.loading import discovery, runs
 from rocprof_py.loading.discovery import Run
 from rocprof_py.loading.runs import read_run
 from rocprof_py.trace import clocks, ranks
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import Alignment, Rank, TraceData, concat
 
 
@@ -80,14 +81,14 @@ def read_member(member: Member, *, keep_args: bool = True) -> TraceData:
     if not traces:
         where = os.path.commonpath([path.absolute() for run in member.runs for path in run.files])
         raise failures[0] if failures else RocprofError("no profiler's files are here", path=where)
-    warnings = [f"{error.path} was left out: {error.message}" for error in failures]
-    distinct = _without_repeats(traces, warnings, member.rank)
-    trace = runs.as_passes(distinct).with_warnings(*warnings)
+    losses = [runs.left_out(error.path, error) for error in failures]
+    distinct = _without_repeats(traces, losses, member.rank)
+    trace = runs.as_passes(distinct).with_losses(*losses)
     return trace if trace.ranks or member.rank is None else ranks.with_rank(trace, member.rank)
 
 
 def _without_repeats(
-    traces: list[tuple[Run, TraceData]], warnings: list[str], rank: int | None
+    traces: list[tuple[Run, TraceData]], losses: list[Loss], rank: int | None
 ) -> list[TraceData]:
     """Leave out copies of a run and second claims to a rank, and say so if runs are being added together."""
     by_content: dict[object, Run] = {}
@@ -104,19 +105,25 @@ def _without_repeats(
             and others
             and (original is not run or others[0].prefix.parent != run.prefix.parent)
         ):
-            warnings.append(
-                f"rank {rank} is duplicated: {others[0].prefix} was kept and {run.prefix} left out"
+            losses.append(
+                Lost.LEFT_OUT_RUN(
+                    f"rank {rank} is duplicated: {others[0].prefix} was kept and {run.prefix} left out"
+                )
             )
         elif original is not run:
-            warnings.append(
-                f"{run.prefix.name} repeats the dispatches of {original.prefix.name}, and was left out"
+            losses.append(
+                Lost.LEFT_OUT_RUN(
+                    f"{run.prefix.name} repeats the dispatches of {original.prefix.name}, and was left out"
+                )
             )
         else:
             others.append(run)
             kept[run] = trace
     for group in (group for group in alike.values() if len(group) > 1):
         listed = ", ".join(run.prefix.name for run in group[:5]) + ", …" * (len(group) > 5)
-        warnings.append(f"{listed} are separate runs or processes, and were added together")
+        losses.append(
+            Lost.ADDED_RUNS(f"{listed} are separate runs or processes, and were added together", len(group))
+        )
     return [kept[run] for run, _ in traces if run in kept]
 
 
@@ -138,15 +145,15 @@ def load(members: list[Member], *, keep_args: bool = True, is_subset: bool = Fal
             continue
         if (rank := roster.admit(member, trace.ranks, trace.info.ranks)) is not None:
             traces.append(trace if trace.ranks else ranks.with_rank(trace, rank))
-    warnings = roster.close(is_subset=is_subset)
+    losses = roster.close(is_subset=is_subset)
     traces.sort(key=lambda trace: trace.ranks)
     if len(traces) == 1:
-        return traces[0].with_warnings(*warnings)
+        return traces[0].with_losses(*losses)
     alignments = settled([trace.info.alignments for trace in traces]) or clocks.align(
         [clocks.evidence(trace) for trace in traces]
     )
     job = concat(on_reference_clock(trace, alignments) for trace in traces)
-    return job.with_info(alignments=alignments).with_warnings(*warnings, *clock_warnings(alignments, job))
+    return job.with_info(alignments=alignments).with_losses(*losses, *clock_losses(alignments, job))
 
 
 def settled(stated: list[tuple[Alignment, ...]]) -> tuple[Alignment, ...]:
@@ -161,12 +168,19 @@ def on_reference_clock(trace: TraceData, alignments: Iterable[Alignment]) -> Tra
     return clocks.applied(trace, own[0]).with_info(alignments=tuple(own))
 
 
-def clock_warnings(alignments: Iterable[Alignment], job: TraceData) -> list[str]:
+def clock_losses(alignments: Iterable[Alignment], job: TraceData) -> list[Loss]:
     methods = dict.fromkeys(alignment.method for alignment in alignments if alignment.uncertainty_ns is None)
-    warnings = [f"ranks' clocks were aligned with no bound on the error, by {method}" for method in methods]
+    losses = [
+        Lost.CLOCKS(f"ranks' clocks were aligned with no bound on the error, by {method}")
+        for method in methods
+    ]
     if count := clocks.violations(job):
-        warnings.append(f"{count:,} message(s) or collective(s) still end before they begin on another rank")
-    return warnings
+        losses.append(
+            Lost.CLOCKS(
+                f"{count:,} message(s) or collective(s) still end before they begin on another rank", count
+            )
+        )
+    return losses
 
 
 class Roster:
@@ -176,7 +190,7 @@ class Roster:
         self._labels: dict[int, str] = {}
         self._size = 0
         self._errors: list[tuple[Member, RocprofError]] = []
-        self._warnings: list[str] = []
+        self._losses: list[Loss] = []
 
     def lose(self, member: Member, error: RocprofError) -> None:
         self._errors.append((member, error))
@@ -185,37 +199,46 @@ class Roster:
         """The member's rank, or None if it is to be left out."""
         self._size = max([self._size, *(known.size or 0 for known in described)])
         if len(numbers) > 1:
-            self._warnings.append(f"{member.label} is a merge of several ranks, and was left out")
+            self._losses.append(
+                Lost.LEFT_OUT_RUN(f"{member.label} is a merge of several ranks, and was left out")
+            )
             return None
         if not numbers and 0 in self._labels:
-            self._warnings.append(f"{member.label} has no rank, and was left out")
+            self._losses.append(Lost.LEFT_OUT_RUN(f"{member.label} has no rank, and was left out"))
             return None
         rank = numbers[0] if numbers else 0
         if rank in self._labels:
-            self._warnings.append(
-                f"rank {rank} is duplicated: {self._labels[rank]} was kept and {member.label} left out"
+            self._losses.append(
+                Lost.LEFT_OUT_RUN(
+                    f"rank {rank} is duplicated: {self._labels[rank]} was kept and {member.label} left out"
+                )
             )
             return None
         self._labels[rank] = member.label
         return rank
 
-    def close(self, *, is_subset: bool = False) -> list[str]:
+    def close(self, *, is_subset: bool = False) -> list[Loss]:
         if not self._labels:
             raise (
                 self._errors[0][1]
                 if self._errors
-                else RocprofError(self._warnings[0], remedy="Name one of them.")
+                else RocprofError(self._losses[0].message, remedy="Name one of them.")
             )
         for member, error in self._errors:
             who = "a rank" if member.rank is None else f"rank {member.rank}"
-            self._warnings.append(f"{who} is damaged, and was left out: {error.path}: {error.message}")
+            self._losses.append(
+                Lost.MISSING_RANKS(f"{who} is damaged, and was left out: {error.path}: {error.message}")
+            )
         accounted = {*self._labels, *(member.rank for member, _ in self._errors)}
         expected = range(min(max(self._size, max(self._labels) + 1), 1 << 24))
         if not is_subset and (missing := [str(rank) for rank in expected if rank not in accounted]):
             listed = ", ".join(missing[:20]) + (
                 f" and {len(missing) - 20:,} more" if len(missing) > 20 else ""
             )
-            self._warnings.append(
-                f"rank {listed} is missing" if len(missing) == 1 else f"ranks {listed} are missing"
+            self._losses.append(
+                Lost.MISSING_RANKS(
+                    f"rank {listed} is missing" if len(missing) == 1 else f"ranks {listed} are missing",
+                    len(missing),
+                )
             )
-        return self._warnings
+        return self._losses

@@ -17,6 +17,7 @@ from rocprof_py.formats.io.input_file import Source
 from rocprof_py.loading import completion, discovery
 from rocprof_py.loading.discovery import Run
 from rocprof_py.trace import columns, doubts, passes
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, concat, concat_tables
 from rocprof_py.trace.totals import timed
 
@@ -35,20 +36,24 @@ def read_run(run: Run, *, keep_args: bool = True) -> TraceData | None:
         if reader.failures:
             raise reader.failures[0]
         return None
-    skipped = [f"{Path(error.path or '').name} was left out: {error.message}" for error in reader.failures]
+    skipped = [left_out(Path(error.path or "").name, error) for error in reader.failures]
     pa.default_memory_pool().release_unused()
     trace = completion.completed(_described(trace, run))
-    return trace.with_warnings(*skipped, *doubts.warnings(trace), *_doubts_about_totals(trace, run))
+    return trace.with_losses(*skipped, *doubts.losses(trace), *_doubts_about_totals(trace, run))
 
 
-def _doubts_about_totals(trace: TraceData, run: Run) -> list[str]:
+def left_out(file: object, error: RocprofError) -> Loss:
+    return Lost.UNREADABLE_FILE(f"{file} was left out: {error.message}")
+
+
+def _doubts_about_totals(trace: TraceData, run: Run) -> list[Loss]:
     """Statistics repeat a false timestamp with no sign of it. Where they look odd, ask the dispatches."""
     mean_ns = columns.ints(trace.totals["total_ns"]) / columns.ints(trace.totals["calls"])
     beside = run.prefix.with_name(f"{run.prefix.name}.csv")
     if trace.event_count or not (mean_ns > _LONG_KERNEL_NS).any() or not beside.is_file():
         return []
     try:
-        return [f"{beside.name}: {warning}" for warning in doubts.warnings(read_file(beside))]
+        return [loss.within(beside.name) for loss in doubts.losses(read_file(beside))]
     except RocprofError:
         return []
 
@@ -204,7 +209,7 @@ def _described(trace: TraceData, run: Run) -> TraceData:
         try:
             info = read_file(path).info
         except RocprofError as error:
-            trace = trace.with_warnings(f"{path.name} was left out: {error.message}")
+            trace = trace.with_losses(left_out(path.name, error))
             continue
         gpus = trace.info.gpus or info.gpus
         if path.name == "roofline.csv" and info.gpus:
@@ -215,7 +220,7 @@ def _described(trace: TraceData, run: Run) -> TraceData:
             mark: getattr(trace.info, mark) or getattr(info, mark)
             for mark in ("simulated", "partial", "ranks", "alignments", "sysinfo")
         }
-        trace = trace.with_info(gpus=gpus, **marks).with_warnings(*info.warnings)
+        trace = trace.with_info(gpus=gpus, **marks).with_losses(*info.losses)
     return trace
 
 
@@ -236,19 +241,21 @@ def as_passes(traces: list[TraceData]) -> TraceData:
     joined = _joined(base, others)
     if any(other.kernels.num_rows for other in others) and timed(base.kernels).any():
         which = "the first counter pass" if base.counter_names else "the run without counters"
-        joined = joined.with_warnings(f"{len(whole_passes)} passes were joined, and times come from {which}")
+        message = f"{len(whole_passes)} passes were joined, and times come from {which}"
+        joined = joined.with_losses(Lost.JOINED_PASSES(message, len(whole_passes)))
     return joined
 
 
 def _joined(base: TraceData, others: list[TraceData]) -> TraceData:
-    kernels, warnings = base.kernels, []
+    kernels, losses = base.kernels, []
     for other in others:
         kernels, unmatched = passes.joined(kernels, other.kernels)
         if unmatched:
             counters = ", ".join(other.counter_names[:3]) or "no counters"
-            warnings.append(
+            message = (
                 f"{unmatched:,} dispatch(es) of the pass with {counters} match none in the other "
                 "passes, and were left out"
             )
+            losses.append(Lost.UNMATCHED_DISPATCHES(message, unmatched))
     info = concat([TraceData(info=trace.info) for trace in (base, *others)]).info
-    return base.replace(kernels=kernels, info=info).with_warnings(*warnings)
+    return base.replace(kernels=kernels, info=info).with_losses(*losses)

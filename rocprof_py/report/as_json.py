@@ -19,6 +19,7 @@ def document(summary: Summary, **more: Any) -> str:
         "partial": summary.info.partial,
         "extrapolated": summary.extrapolated,
         "warnings": summary.info.warnings,
+        "losses": summary.info.losses,
         "overview": summary.overview,
         **more,
         "tables": {name: _records(frame) for name, frame in summary.tables.items()},

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from rocprof_py.trace import columns, links
 from rocprof_py.trace.columns import Mask, ints
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import EVENT_TABLES
 from rocprof_py.trace.totals import timed
@@ -45,23 +46,28 @@ def clocks_differ(trace: TraceData) -> bool:
     return bool(last < host_first - CLOCK_SLACK_NS or first > host_last + 10_000 * CLOCK_SLACK_NS)
 
 
-def warnings(trace: TraceData) -> list[str]:
+def losses(trace: TraceData) -> list[Loss]:
     found = []
     for table in EVENT_TABLES:
         if count := int(backwards(trace, table).sum()):
             found.append(
-                f"impossible timestamps: {count:,} row(s) of {table} end before they begin, so "
-                "their durations are unknown"
+                Lost.IMPOSSIBLE_TIMES(
+                    f"impossible timestamps: {count:,} row(s) of {table} end before they begin, so "
+                    "their durations are unknown",
+                    count,
+                )
             )
     if clocks_differ(trace):
         found.append(
-            "the GPU's events lie far from the host's, so they may come from different clocks or runs"
+            Lost.CLOCKS(
+                "the GPU's events lie far from the host's, so they may come from different clocks or runs"
+            )
         )
     else:
         for table in links.OPERATION_TABLES:
             lead = lead_ns(trace, table)
             if count := int((lead > 0).sum()):
-                found.append(_early_start(table, count, int(lead.max())))
+                found.append(Lost.IMPOSSIBLE_TIMES(_early_start(table, count, int(lead.max())), count))
     zeros = [
         name
         for name in trace.counter_names
@@ -69,7 +75,11 @@ def warnings(trace: TraceData) -> list[str]:
     ]
     if zeros:
         found.append(
-            f"{', '.join(zeros)} read zero in every dispatch, so this GPU or driver may not support counters"
+            Lost.DOUBTFUL_COUNTERS(
+                f"{', '.join(zeros)} read zero in every dispatch, "
+                "so this GPU or driver may not support counters",
+                len(zeros),
+            )
         )
     return found
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from rocprof_py import targets
 from rocprof_py.trace import columns
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.schema import COLUMNS, EVENT_TABLES, TEXT
 
 Result = TypeVar("Result")
@@ -85,8 +86,12 @@ class RunInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     alignments: tuple[Alignment, ...] = ()
     sysinfo: str = ""
     """The output of `rocminfo`."""
-    warnings: tuple[str, ...] = ()
-    """A sentence for each way in which records were dropped, repaired or found doubtful."""
+    losses: tuple[Loss, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The sentence of each loss."""
+        return tuple(loss.message for loss in self.losses)
 
 
 def make_table(name: str, data: Mapping[str, Any] | None = None, /) -> pa.Table:
@@ -195,8 +200,12 @@ class TraceData:
         changed.derived.update(self.derived)
         return changed
 
-    def with_warnings(self, *warnings: str) -> TraceData:
-        return self.with_info(warnings=tuple(dict.fromkeys([*self.info.warnings, *warnings])))
+    def with_losses(self, *losses: Loss) -> TraceData:
+        return self.with_info(losses=_distinct([*self.info.losses, *losses]))
+
+    def with_warnings(self, *sentences: str) -> TraceData:
+        """For what the user should hear of, though nothing was lost."""
+        return self.with_losses(*map(Lost.NOTICE, sentences))
 
     def map_tables(self, function: Callable[[pa.Table], pa.Table]) -> TraceData:
         """Apply `function` to every table of events that has rows."""
@@ -216,6 +225,11 @@ class Scope:
     window_ns: tuple[int, int] | None = None
 
 
+def _distinct(losses: Iterable[Loss]) -> tuple[Loss, ...]:
+    """One for each sentence. A stored trace that is read again is found to have its stored losses again."""
+    return tuple({loss.message: loss for loss in losses}.values())
+
+
 def concat(traces: Iterable[TraceData]) -> TraceData:
     """The events of several traces as they are: no clock is moved and no rank is assigned."""
     parts = list(traces)
@@ -231,7 +245,7 @@ def concat(traces: Iterable[TraceData]) -> TraceData:
         ranks=tuple(dict.fromkeys(rank for info in infos for rank in info.ranks)),
         alignments=tuple(dict.fromkeys(alignment for info in infos for alignment in info.alignments)),
         sysinfo=next((info.sysinfo for info in infos if info.sysinfo), ""),
-        warnings=tuple(dict.fromkeys(warning for info in infos for warning in info.warnings)),
+        losses=_distinct(loss for info in infos for loss in info.losses),
     )
     tables = {name: concat_tables(name, (getattr(part, name) for part in parts)) for name in COLUMNS}
     return TraceData(**tables, info=info)

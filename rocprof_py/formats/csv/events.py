@@ -15,6 +15,7 @@ from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.numbers import is_blank
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import concat_tables
 from rocprof_py.trace.schema import COLUMNS
 
@@ -132,7 +133,8 @@ def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Ar
         return pc.add(begin, duration)
     if len(sample) >= 6:
         collector.source.note(
-            "timestamps seem rounded to 15 digits, as a spreadsheet does, so durations are inexact"
+            Lost.ROUNDED_TIMES,
+            "timestamps seem rounded to 15 digits, as a spreadsheet does, so durations are inexact",
         )
     return raw["end_ns"]
 
@@ -196,7 +198,8 @@ def read_markers(sheet: Sheet, collector: Collector) -> None:
     )
     if (operations == markers.PUSH).sum() != (operations == markers.POP).sum():
         collector.source.note(
-            "rocprofv2 writes marks and pushes alike, so those that do not pair up are all read as marks"
+            Lost.UNPAIRED_RANGES,
+            "rocprofv2 writes marks and pushes alike, so those that do not pair up are all read as marks",
         )
         operations[operations == markers.PUSH] = markers.MARK
         operations[operations == markers.POP] = -1

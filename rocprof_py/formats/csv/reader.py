@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rocprof_py.formats.csv import events, sheet, summaries
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.input_file import Source
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import TraceData
 
 
@@ -19,7 +20,7 @@ class Layout(NamedTuple):
 
 
 def _read_nothing(found: sheet.Sheet, collector: Collector) -> None:
-    collector.source.note("memory allocations are not read")
+    collector.source.note(Lost.UNREAD_EVENTS, "memory allocations are not read")
 
 
 _LAYOUTS = (
@@ -62,7 +63,7 @@ def read(source: Source) -> TraceData:
     trace = collector.trace(layout.description)
     if source.has_skipped and not trace.event_count and not trace.totals.num_rows:
         raise source.error(
-            f"no row can be read: {source.warnings[0].partition(': ')[2]}",
+            f"no row can be read: {source.losses[0].message}",
             remedy=(
                 "Use the file that the profiler wrote. A spreadsheet may have put decimal commas in this one."
             ),

@@ -17,6 +17,7 @@ from rocprof_py.formats.io import numbers
 from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
+from rocprof_py.trace.losses import Lost
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
@@ -120,6 +121,7 @@ class Sheet:
         for row in wrong:
             if row.text.strip(f"{self.delimiter} \t"):
                 self.source.note(
+                    Lost.DAMAGED_RECORDS,
                     f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns",
                     line=first_line + row.number - 1,
                 )

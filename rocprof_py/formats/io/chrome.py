@@ -8,6 +8,7 @@ from typing import Any
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, Ended, JsonStream
+from rocprof_py.trace.losses import Lost
 
 
 def walk(
@@ -33,7 +34,9 @@ def walk(
     except RocprofError as error:
         if not has_events or "malformed" not in error.message:
             raise
-        source.note("what follows the events is damaged, and was left out", line=error.line)
+        source.note(
+            Lost.DAMAGED_RECORDS, "what follows the events is damaged, and was left out", line=error.line
+        )
     if not has_events:
         raise source.error(
             "this is not a usable trace: it has no traceEvents",

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.numbers import Converter
 from rocprof_py.trace import columns
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import RunInfo, TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS
 
@@ -94,7 +95,9 @@ class Collector:
         is_call = columns.present(calls["domain"])
         self.add_table("api", columns.select(calls, is_call))
         self.source.note(
-            "left out {} call(s) of other APIs than HIP, HSA and RCCL", int((~is_call & ~is_marker).sum())
+            Lost.UNREAD_EVENTS,
+            "left out {} call(s) of other APIs than HIP, HSA and RCCL",
+            int((~is_call & ~is_marker).sum()),
         )
 
     def _flush(self, name: str) -> None:

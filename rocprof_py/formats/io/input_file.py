@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.trace.losses import Loss, Lost
 
 BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 18
@@ -30,7 +31,7 @@ class Source:
         self.keep_args = keep_args
         """Whether the text of API arguments is wanted. It is most of a large trace."""
         self.partial = False
-        self._problems: dict[str, tuple[int, int | None]] = {}
+        self._problems: dict[tuple[Lost, str], tuple[int, int | None]] = {}
 
     def error(self, message: str, *, line: int | None = None, remedy: str | None = None) -> RocprofError:
         return RocprofError(message, path=self.path, line=line, remedy=remedy)
@@ -38,29 +39,28 @@ class Source:
     def too_long(self, line: int | None = None) -> RocprofError:
         return self.error(f"a record is longer than the limit of {MAX_RECORD_BYTES >> 20} MB", line=line)
 
-    def note(self, problem: str, count: int = 1, line: int | None = None) -> None:
+    def note(self, kind: Lost, problem: str, count: int = 1, line: int | None = None) -> None:
         """Count something that was dropped or repaired. `{}` in the sentence stands for the count."""
         if count:
-            earlier, first_line = self._problems.get(problem, (0, line))
-            self._problems[problem] = (earlier + count, first_line)
+            earlier, first_line = self._problems.get((kind, problem), (0, line))
+            self._problems[kind, problem] = (earlier + count, first_line)
 
     def skipped(self, count: int = 1, line: int | None = None) -> None:
-        self.note("skipped {} damaged or incomplete record(s)", count, line)
+        self.note(Lost.DAMAGED_RECORDS, "skipped {} damaged or incomplete record(s)", count, line)
 
     def cut_short(self) -> None:
         self.partial = True
-        self.note("the file ends early, and was read up to there")
+        self.note(Lost.ENDS_EARLY, "the file ends early, and was read up to there")
 
     @property
     def has_skipped(self) -> bool:
-        return any(problem.startswith("skipped") for problem in self._problems)
+        return any(kind is Lost.DAMAGED_RECORDS for kind, _ in self._problems)
 
     @property
-    def warnings(self) -> list[str]:
+    def losses(self) -> list[Loss]:
         return [
-            f"{self.path.name}: {problem.replace('{}', f'{count:,}')}"
-            + (f" (first at line {line})" if line else "")
-            for problem, (count, line) in self._problems.items()
+            kind(problem.replace("{}", f"{count:,}") + (f" (first at line {line})" if line else ""), count)
+            for (kind, problem), (count, line) in self._problems.items()
         ]
 
     @cached_property
@@ -108,7 +108,7 @@ class Source:
             return data
         repaired = data.decode(errors="replace").encode()
         if repaired != data:
-            self.note("some text is not UTF-8, and its bad bytes were replaced")
+            self.note(Lost.BAD_TEXT, "some text is not UTF-8, and its bad bytes were replaced")
         return repaired
 
     @contextlib.contextmanager

@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from rocprof_py.formats.io.collector import Collector
+from rocprof_py.trace.losses import Lost
 
 MARK, PUSH, POP, START, STOP = range(5)
 
@@ -40,8 +41,12 @@ def pair(markers: list[Marker], collector: Collector, last_ns: int) -> None:
         elif not nested and (unnumbered := open_ranges[False, marker.pid, 0]):
             close(unnumbered.pop(0), marker.time_ns)  # Some releases give the id only on the stop.
         else:
-            collector.source.note("ignored {} end(s) of ranges that had not begun")
+            collector.source.note(Lost.UNPAIRED_RANGES, "ignored {} end(s) of ranges that had not begun")
     for stack in open_ranges.values():
         for marker in stack:
             close(marker, max(last_ns, marker.time_ns))
-        collector.source.note("{} range(s) never ended, and were closed at the end of the trace", len(stack))
+        collector.source.note(
+            Lost.UNPAIRED_RANGES,
+            "{} range(s) never ended, and were closed at the end of the trace",
+            len(stack),
+        )

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Mask
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import make_table
 from rocprof_py.trace.schema import COLUMNS, REAL, TEXT, TIME_COLUMNS
 
@@ -74,7 +75,10 @@ class Converter:
             if (bad := bad & kept).any():
                 first = None if lines is None else int(lines[bad][0])
                 self.source.note(
-                    f"skipped {{}} record(s) whose {column} is not a valid number", int(bad.sum()), first
+                    Lost.DAMAGED_RECORDS,
+                    f"skipped {{}} record(s) whose {column} is not a valid number",
+                    int(bad.sum()),
+                    first,
                 )
                 kept &= ~bad
         return columns.select(table, kept)
@@ -96,9 +100,10 @@ class Converter:
             number = self._parse(cell, whole=True)
             if is_time and isinstance(number, Decimal) and int(number.as_tuple().exponent) > 1:
                 self.source.note(
+                    Lost.ROUNDED_TIMES,
                     f"timestamps were rounded to {len(number.as_tuple().digits)} digits, as a "
                     "spreadsheet does, "
-                    "so durations are unknown; use the file that the profiler wrote"
+                    "so durations are unknown; use the file that the profiler wrote",
                 )
                 number = None
             fits = isinstance(number, Decimal) and limits.min <= number <= limits.max
@@ -126,7 +131,10 @@ class Converter:
         if bad.any():
             first = None if lines is None else int(lines[bad][0])
             self.source.note(
-                "{} counter value(s) are not numbers, and were left empty", int(bad.sum()), first
+                Lost.DAMAGED_VALUES,
+                "{} counter value(s) are not numbers, and were left empty",
+                int(bad.sum()),
+                first,
             )
         numbers = [number if isinstance(number, Decimal) else None for number in parsed]
         if all(

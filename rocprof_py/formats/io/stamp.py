@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import RunInfo
 from rocprof_py.trace.schema import VERSION
 
@@ -16,15 +17,24 @@ class _Stamp(msgspec.Struct):
     info: msgspec.Raw = msgspec.Raw(b"{}")
 
 
+class _Sentences(msgspec.Struct):
+    """All that the first release knew of losses."""
+
+    warnings: tuple[str, ...] = ()
+
+
 def encode(info: RunInfo) -> str:
-    return msgspec.json.encode({"version": VERSION, "info": info}).decode()
+    stored = msgspec.to_builtins(info) | ({"warnings": info.warnings} if info.losses else {})
+    return msgspec.json.encode({"version": VERSION, "info": stored}).decode()
 
 
 def decode(text: str | bytes) -> RunInfo:
     try:
         stamp = msgspec.json.decode(text, type=_Stamp)
         check_version(stamp.version)
-        return msgspec.json.decode(stamp.info, type=RunInfo)
+        info = msgspec.json.decode(stamp.info, type=RunInfo)
+        sentences = msgspec.json.decode(stamp.info, type=_Sentences).warnings
+        return msgspec.structs.replace(info, losses=info.losses or tuple(map(Lost.NOTICE, sentences)))
     except (msgspec.DecodeError, TypeError, UnicodeError) as error:
         raise RocprofError(f"its description of the run is damaged: {error}") from error
 

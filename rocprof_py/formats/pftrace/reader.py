@@ -21,6 +21,7 @@ from rocprof_py.formats.pftrace.writer import CATEGORIES, ORIGIN_KEY
 from rocprof_py.formats.timeline import KINDS, Kind
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import COLUMNS
 
@@ -152,7 +153,9 @@ class _Reader:
         stack = self.open[event.track_uuid or sequence.track]
         if event.type == event.TYPE_SLICE_END:
             if not stack:
-                self.collector.source.note("ignored {} end(s) of slices that had not begun")
+                self.collector.source.note(
+                    Lost.UNPAIRED_RANGES, "ignored {} end(s) of slices that had not begun"
+                )
             elif opening := stack.pop():
                 self.collector.add_row(opening[0], opening[1] | {"end_ns": time_ns})
         elif event.type in (event.TYPE_SLICE_BEGIN, event.TYPE_INSTANT):

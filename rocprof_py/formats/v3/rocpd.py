@@ -11,6 +11,7 @@ from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.formats.v3.sdk_json import Agent
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
+from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import Gpu, Rank, TraceData, concat_tables
 
 _EVENT = {"name": "name", "pid": "pid", "tid": "tid", "start": "begin_ns", "end": "end_ns"}
@@ -98,7 +99,7 @@ def _gpus(database: Database) -> tuple[Gpu, ...]:
             try:
                 agent = msgspec.json.decode(str(row.get("extdata")), type=Agent)
             except msgspec.DecodeError:
-                database.source.note("the description of {} agent(s) cannot be read")
+                database.source.note(Lost.DAMAGED_VALUES, "the description of {} agent(s) cannot be read")
                 continue
             if agent.name.startswith("gfx") and isinstance(index := row.get("absolute_index"), int):
                 gpus[index] = agent.as_gpu(index)
