@@ -7,7 +7,6 @@ sizes of each architecture's own requests.
 
 from __future__ import annotations
 
-import re
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
@@ -18,7 +17,7 @@ import pandas as pd
 
 from rocprof_py.analysis import frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
-from rocprof_py.trace import columns
+from rocprof_py.trace import columns, names
 from rocprof_py.trace.model import TraceData, remembered
 
 LEVELS = ("LDS", "vL1D", "L2", "HBM")
@@ -28,9 +27,6 @@ _MATRIX_TYPES = {
     **{"FP8": "F8", "FP6/FP4": "F6F4", "INT8": "I8"},
 }
 """The end of the counter's name for each of the matrix units' roofs."""
-_RATES = re.compile(
-    r"Busy|Stall(?:ed|edByLDS)$|Hit$|Util|Insts$|Percent|PERCENT|Occupancy|_(?:avr|max|min)$|^LDSBankConflict$|UTILIZATION|BANDWIDTH"
-)
 
 
 def first(*choices: Floats) -> Floats:
@@ -217,7 +213,7 @@ def counter_means(trace: TraceData) -> pd.DataFrame:
     """A row per kernel and a column per counter: its mean per dispatch, or for a rate, over time."""
     found = required(trace, "standard")
     means = {
-        name: found.rate(name) if _RATES.search(name) else found.mean(found[name])
+        name: found.rate(name) if names.is_rate(name) else found.mean(found[name])
         for name in trace.counter_names
         if name not in ("dispatches", "total_ns")
     }

@@ -14,7 +14,7 @@ from rocprof_py import targets
 from rocprof_py.formats.io import chrome, grids
 from rocprof_py.formats.io.collector import Collector, loose_array
 from rocprof_py.formats.io.input_file import Source
-from rocprof_py.formats.io.json_stream import Block
+from rocprof_py.formats.io.json_stream import Block, has
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, ints
 from rocprof_py.trace.model import Gpu, Rank, TraceData
@@ -73,6 +73,10 @@ _HEADER = {
     "host_name": str,
 }
 _NO_ARGS = _Args()
+
+
+def recognises(source: Source) -> bool:
+    return has(source, rb'"(?:traceEvents|schemaVersion|deviceProperties|ph)"')
 
 
 def read(source: Source) -> TraceData:

@@ -19,7 +19,6 @@ from rocprof_py.trace import columns, ranks
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS, TEXT
 
-MAGIC = b"PAR1"
 PART_NAME = re.compile(r"(?:all|rank\d+)\.parquet")
 _TABLE_KEY = f"{stamp.KEY} table"
 _ROWS_PER_GROUP = 1 << 17
@@ -49,6 +48,10 @@ def remove_stale(directory: Path, written: list[Path]) -> None:
             if PART_NAME.fullmatch(path.name):
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+
+def recognises(source: Source) -> bool:
+    return source.head.startswith(b"PAR1")
 
 
 def read(source: Source) -> TraceData:

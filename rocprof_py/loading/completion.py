@@ -77,18 +77,18 @@ def _with_range_kinds(trace: TraceData) -> TraceData:
 
 
 def _with_pids(trace: TraceData) -> TraceData:
-    """Device work often has no process id, and one file has one process."""
-    pids = trace.api["pid"].unique().to_pylist()
-    if len(pids) != 1:
-        return trace
-    tables = {name: trace.tables[name] for name in links.OPERATION_TABLES}
-    return trace.replace(
-        **{
-            name: columns.with_columns(table, pid=columns.repeated(pids[0], table.num_rows, pa.int32()))
-            for name, table in tables.items()
-            if table.num_rows and columns.is_absent(table["pid"])
-        }
-    )
+    """Device work often has no process id. That of its thread is it, or else the only one."""
+    api, tables = trace.api, {}
+    pids = api["pid"].unique().to_pylist()
+    for name in links.OPERATION_TABLES:
+        table = trace.tables[name]
+        if table.num_rows and pids and columns.is_absent(table["pid"]):
+            if len(pids) == 1:
+                pid = columns.repeated(pids[0], table.num_rows, pa.int32())
+            else:
+                pid = columns.gather(api["pid"], columns.lookup([ints(table["tid"], -2)], [ints(api["tid"])]))
+            tables[name] = columns.with_columns(table, pid=pid)
+    return trace.replace(**tables)
 
 
 def _with_hip_links(trace: TraceData) -> TraceData:

@@ -25,8 +25,8 @@ _EXTENSION = re.compile(
 )
 _RAW_KINDS = "results|hip_api_trace|hsa_api_trace|kfd_api_trace|hcc_ops_trace|async_copy_trace|roctx_trace"
 _V3_KINDS = (
-    r"(?:kernel|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg)(?:_api)?|memory_copy|memory_allocation|scratch_memory|domain)"
-    r"_(?:trace|stats)|counter_collection|agent_info"
+    r"(?:kernel|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg)(?:_api)?|memory_copy|memory_allocation|scratch_memory|domain"
+    r"|regions|graph_launch|hip_event|counter_collection)_(?:trace|stats)|counter_collection|agent_info"
 )
 _PREFIXES = [
     re.compile(pattern)
@@ -38,9 +38,8 @@ _PREFIXES = [
         r"(.*?)(?:\.(?:\w+_)?stats|\.memcopy_info|\.sysinfo)?\.[^.]*",
     )
 ]
-WORKLOAD_FILE = re.compile(
-    r"(?:pmc_perf(?:_\d+)?|SQ_\w*LEVEL\w*|timestamps|sysinfo|roofline|pmc_kernel_top)\.csv"
-)
+_WORKLOAD_PASS = r"(?:results_)?(?:pmc_perf(?:_\d+)?|(?:pmc_perf_)?SQC?_\w*LEVEL\w*)"
+WORKLOAD_FILE = re.compile(rf"(?:{_WORKLOAD_PASS}|timestamps|sysinfo|roofline|pmc_kernel_top)\.csv")
 _PASS_DIRECTORY = re.compile(r"(?:pmc|pass)_\d+|input\d*_results_[\d_]+|rpl_data_[\d_]+")
 _MAX_FILES = 200_000
 
@@ -137,7 +136,13 @@ def _walk(directory: Path) -> list[Path]:
 
 def _grouped(files: dict[Path, bool]) -> list[Run]:
     workloads = {
-        path.parent for path in files if re.match(r"pmc_perf|SQ_\w*LEVEL", path.name) and len(files) > 1
+        path.parent for path in files if re.match(rf"{_WORKLOAD_PASS}\.csv", path.name) and len(files) > 1
+    }
+    # The profiler's own copies of a workload's passes lie in folders within it.
+    workloads -= {
+        path
+        for path in workloads
+        if any(above.name == "out" and above.parent in workloads for above in (path, *path.parents))
     }
     groups: dict[Path, list[Path]] = defaultdict(list)
     for path in sorted(files, key=natural):

@@ -12,8 +12,8 @@ import pyarrow as pa
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.csv.events import counter_headings
-from rocprof_py.formats.detect import UnknownFormat, is_profile, read_file
 from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.registry import UnknownFormat, is_profile, read_file
 from rocprof_py.loading import completion, discovery
 from rocprof_py.loading.discovery import Run
 from rocprof_py.trace import columns, doubts, passes
@@ -25,6 +25,7 @@ _DESCRIPTION = re.compile(r".*\.sysinfo\.txt|(?:.*_)?agent_info\.csv|sysinfo\.cs
 _WHOLE_RUN = ("db", "rpd", "json")
 """Files that hold all of a run, the most complete first."""
 _LONG_KERNEL_NS = 10**10
+_LEVEL_PASS = re.compile(r"(?:results_)?(?:pmc_perf_)?(SQC?_\w+?)(?:_ACCUM)?")
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 
 
@@ -129,19 +130,14 @@ class _RunReader:
 
     def read_workload(self) -> TraceData | None:
         files = {_name(path).removesuffix(".csv"): path for path in self.run.files}
-        levels = [name for name in files if name.startswith("SQ_")]
-        main = (
-            ["pmc_perf"]
-            if "pmc_perf" in files
-            else [name for name in files if name.startswith(("timestamps", "pmc_perf"))]
-        )
-        traces = self._read(files[name] for name in main)
-        for level in levels:
+        levels = {name: found[1] for name in files if (found := _LEVEL_PASS.fullmatch(name))}
+        main = [name for name in files if re.search(r"timestamps|pmc_perf_\d", name)]
+        traces = self._read(files[name] for name in (["pmc_perf"] if "pmc_perf" in files else main))
+        for file, level in levels.items():
             # Each of these files has an accumulator of the same name. rocprofv3's names tell them apart.
-            for trace in self._read([files[level]]):
-                renamed = [
-                    f"{level}_ACCUM" if name == _ACCUMULATOR else name for name in trace.kernels.column_names
-                ]
+            for trace in self._read([files[file]]):
+                names = trace.kernels.column_names
+                renamed = [f"{level}_ACCUM" if name == _ACCUMULATOR else name for name in names]
                 traces.append(trace.replace(kernels=trace.kernels.rename_columns(renamed)))
         if not traces:
             return None
@@ -168,9 +164,7 @@ def _one_run(traces: list[TraceData]) -> TraceData | None:
     numbered = [table for table in records if not table["dispatch_id"].null_count]
     if numbered and len(numbered) < len(records):
         plain = concat_tables("kernels", numbered)  # The tracer and the collector both saw these kernels.
-    if plain.num_rows and counted.num_rows:
-        plain = passes.with_counters(plain, counted, passes.same_dispatches(plain, counted))
-    whole = whole.replace(kernels=plain if plain.num_rows else counted)
+    whole = whole.replace(kernels=passes.with_own_counters(plain, counted))
     return whole.replace(totals=_not_among_events(whole))
 
 

@@ -1,4 +1,4 @@
-"""Kernel names: rocprof's spellings, a spelling-free form for matching, and a short one for people."""
+"""Names: rocprof's spellings of a kernel, one for matching, a short one for people, and what they tell."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ _SUFFIX = re.compile(r"(?: \[clone \.kd\]| ?\(\.kd\)|\.kd)$")
 _OPENING = {")": "(", ">": "<", "]": "["}
 _NAMESPACE = re.compile(r"\b(?:\w+::)+")
 _ANONYMOUS = "(anonymous namespace)::"
+_RATES = re.compile(
+    r"Busy|Stall(?:ed|edByLDS)$|Hit$|Util|Insts$|Percent|PERCENT|Occupancy|_(?:avr|max|min)$|^LDSBankConflict$|UTILIZATION|BANDWIDTH"
+)
 _COMMUNICATION = re.compile(r"(?i)\b(?:[nr]ccl|mscc?l|cross_device_reduce)")
 
 
@@ -123,3 +126,8 @@ def _cut(text: str, width: int) -> str:
 def is_communication(name: str) -> bool:
     """Whether a kernel moves data between GPUs for a collectives library, and so is not compute."""
     return bool(_COMMUNICATION.search(normalised(name).split("<", 1)[0]))
+
+
+def is_rate(counter: str) -> bool:
+    """Whether a metric is a percentage or a mean, which is averaged where a count is added."""
+    return bool(_RATES.search(counter))

@@ -1,4 +1,4 @@
-"""Counters from several rows or several passes, brought into one row per dispatch."""
+"""Counters from several passes or files, joined to their dispatches."""
 
 from __future__ import annotations
 
@@ -6,46 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.trace import columns, names
-from rocprof_py.trace.columns import Array, ints
+from rocprof_py.trace.columns import ints
 from rocprof_py.trace.schema import COLUMNS
 
 _FIXED = list(COLUMNS["kernels"])
-_IDENTITY = ("rank", "pid", "device", "dispatch_id", "correlation_id")
-
-
-def _dispatches(table: pa.Table) -> tuple[columns.Ints, pa.Table]:
-    """The dispatch of each row, numbered in order of appearance, and the fixed columns of each dispatch."""
-    ids = columns.group_ids(ints(table[key]) for key in _IDENTITY)
-    first = np.unique(ids, return_index=True)[1]
-    return np.argsort(np.argsort(first))[ids], columns.select(table.select(_FIXED), np.sort(first))
-
-
-def _added(dispatch: columns.Ints, values: np.typing.NDArray[np.float64], count: int) -> Array:
-    known = ~np.isnan(values)
-    sums = np.bincount(dispatch[known], values[known], minlength=count).astype(np.float64)
-    return pa.array(sums, mask=np.bincount(dispatch[known], minlength=count) == 0)
-
-
-def widened(rows: pa.Table, counters: Array, values: Array) -> pa.Table:
-    """From a row per value to a column per counter. Values of one counter, its instances, are added."""
-    dispatch, table = _dispatches(rows)
-    indices, counter_names = columns.codes(counters)
-    numbers = columns.floats(values)
-    for members in columns.groups(indices):
-        name = counter_names[indices[members[0]]].strip()
-        if name and name not in table.column_names:
-            table = table.append_column(name, _added(dispatch[members], numbers[members], table.num_rows))
-    return table
-
-
-def one_row_per_dispatch(parts: pa.Table) -> pa.Table:
-    """Join up the dispatches that the edge of a batch split in two."""
-    dispatch, table = _dispatches(parts)
-    if table.num_rows == parts.num_rows:
-        return parts
-    for name in parts.column_names[len(_FIXED) :]:
-        table = table.append_column(name, _added(dispatch, columns.floats(parts[name]), table.num_rows))
-    return table
 
 
 def matching_rows(base: pa.Table, other: pa.Table) -> columns.Ints:
@@ -78,12 +42,20 @@ def joined(base: pa.Table, other: pa.Table) -> tuple[pa.Table, int]:
     return with_counters(base, other, rows), other.num_rows - int((rows >= 0).sum())
 
 
-def same_dispatches(base: pa.Table, other: pa.Table) -> columns.Ints:
-    """For each dispatch of `base`, its row in another table of the same run, or -1."""
-    keys = [key for key in ("rank", "pid", "dispatch_id") if not base[key].null_count + other[key].null_count]
+def with_own_counters(traced: pa.Table, counted: pa.Table) -> pa.Table:
+    """The dispatches of one run, from what its tracer saw and what its counter collector did."""
+    if not traced.num_rows or not counted.num_rows:
+        return traced if traced.num_rows else counted
+    known = ("rank", "pid", "tid", "dispatch_id")
+    keys = [key for key in known if not traced[key].null_count + counted[key].null_count]
     if "dispatch_id" not in keys:
-        return matching_rows(base, other)
-    return columns.lookup([ints(base[key]) for key in keys], [ints(other[key]) for key in keys])
+        return with_counters(traced, counted, matching_rows(traced, counted))
+    if "pid" in keys and "tid" in keys:
+        keys.remove("tid")
+    rows = columns.lookup([ints(traced[key]) for key in keys], [ints(counted[key]) for key in keys])
+    # The tracer sees a dispatch again each time that it is replayed for another pass.
+    first = (rows < 0) | (columns.occurrence(rows) == 0)
+    return with_counters(columns.select(traced, first), counted, rows[first])
 
 
 def with_counters(base: pa.Table, other: pa.Table, rows: columns.Ints) -> pa.Table:

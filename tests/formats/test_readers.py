@@ -294,9 +294,9 @@ def test_a_record_past_the_limit_is_refused(load, monkeypatch, start):
 
 
 def test_a_file_that_expands_without_end_is_refused(load, monkeypatch):
-    monkeypatch.setattr(input_file, "MAX_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr(input_file, "FREE_EXPANSION_BYTES", 1 << 20)
 
-    with pytest.raises(rp.RocprofError, match="expands more than 500 times"):
+    with pytest.raises(rp.RocprofError, match="expands more than 200 times"):
         load(gzip.compress(b'{"traceEvents":[' + b" " * (20 << 20)))
 
 
@@ -310,3 +310,15 @@ def test_a_view_that_never_ends_is_refused(tmp_path, monkeypatch):
 
     with pytest.raises(rp.RocprofError, match="far more work than its size explains"):
         rp.load(samples.write(tmp_path, "endless"))
+
+
+def test_a_file_with_too_many_damaged_records_is_refused(load, monkeypatch):
+    monkeypatch.setattr(input_file, "MAX_DAMAGED_RECORDS", 100)
+
+    with pytest.raises(rp.RocprofError, match=":4: more than the limit of 100 records are damaged"):
+        load(V1_CSV.encode() + b"1,2,3\n" * 101)
+
+
+def test_a_record_of_too_many_parts_is_refused(load):
+    with pytest.raises(rp.RocprofError, match="limit of 1,000,000 arrays and objects"):
+        load(b'{"traceEvents":[{"ph":"X","args":[' + b"[]," * 3_000_000 + b"[]]}]}")

@@ -13,7 +13,7 @@ from rocprof_py.formats.csv.sheet import Batch, Sheet, key
 from rocprof_py.formats.io import markers
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.numbers import is_blank
-from rocprof_py.trace import columns, passes
+from rocprof_py.trace import columns, counter_rows
 from rocprof_py.trace.columns import Array
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import concat_tables
@@ -51,18 +51,19 @@ ALIASES = {key(spelling): ours for ours, spellings in _SPELLINGS.items() for spe
 
 _NOT_COUNTERS = {
     *ALIASES,
-    *[
+    *(
         "kernelname",
         "kind",
         "kernelid",
         "fbar",
+        "duration",
         "durationns",
         "xccindex",
         "guid",
         "node",
         "nodeid",
-        "duration",
-    ],
+    ),
+    *("graphexecid", "graphnodeid"),
 }
 _SPREADSHEET_DIGITS = 15
 
@@ -116,6 +117,10 @@ def read_dispatches(sheet: Sheet, collector: Collector) -> None:
         if {"begin_ns", "end_ns"} <= set(raw):
             raw["end_ns"] = _exact_ends(batch, raw, collector)
         collector.add("kernels", raw | {name: batch.cells[name] for name in counters}, batch.lines)
+    by_instance = "xccindex" in sheet.keys
+    collector.set_dispatches(
+        *counter_rows.one_row_per_dispatch(collector.table("kernels"), by_instance=by_instance)
+    )
 
 
 def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Array:
@@ -141,15 +146,13 @@ def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Ar
 
 def read_counter_rows(sheet: Sheet, collector: Collector) -> None:
     """rocprofv3 gives each counter of each dispatch a row."""
-    parts = []
+    rows = counter_rows.CounterRows()
     for batch in _named_rows(sheet):
         raw = _columns(batch, "kernels", "kernelname") | batch.pick({"countervalue": "value"})
         indices, names = columns.codes(batch.pick({"countername": "counter"})["counter"])
         table = collector.converter.table("kernels", raw | {"counter": pa.array(indices)}, batch.lines)
-        parts.append(
-            passes.widened(table, columns.text(columns.ints(table["counter"]), names), table["value"])
-        )
-    collector.add_table("kernels", passes.one_row_per_dispatch(concat_tables("kernels", parts)))
+        rows.add(table, columns.text(columns.ints(table["counter"]), names), table["value"])
+    collector.set_dispatches(rows.table(), rows.losses)
 
 
 def read_calls(sheet: Sheet, collector: Collector) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rocprof_py.formats.csv import events, sheet, summaries
+from rocprof_py.formats.io import json_stream
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace.losses import Lost
@@ -39,7 +40,9 @@ _LAYOUTS = (
     Layout("roctxid message timestamp", "rocprofv2 marker CSV", events.read_markers),
     Layout("kind operation agentid", "", _read_nothing),
     Layout("agenttype cucount", "", summaries.read_agents),
+    Layout("gpuarch cupergpu", "", summaries.read_system),
     Layout("workloadname gpuarch", "", summaries.read_system),
+    Layout("workloadpath gpuarch", "", summaries.read_system),
     Layout("workloadname gpusoc", "", summaries.read_system),
     Layout("hbmbw l2bw", "", summaries.read_roofs),
 )
@@ -50,7 +53,7 @@ def _layout(keys: set[str]) -> Layout | None:
 
 
 def find(source: Source) -> sheet.Sheet | None:
-    return sheet.find(source, _layout)
+    return None if json_stream.START.match(source.head) else sheet.find(source, _layout)
 
 
 def read(source: Source) -> TraceData:

@@ -66,11 +66,14 @@ class Sheet:
     def batches(self) -> Iterator[Batch]:
         """Rows of the wrong length are skipped and counted, so that no value lands in another's column."""
         for first_line, text in self._body():
-            yield self._parse(text, first_line)
+            if text.strip():
+                yield self._parse(text, first_line)
 
     def small_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Rows of any length with their line numbers, for files of a few thousand lines."""
         for first_line, text in self._body():
+            if not text.strip():
+                continue
             lines = io.StringIO(text.decode().replace("\0", ""))
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.padded)
             for row in reader:
@@ -112,19 +115,15 @@ class Sheet:
         if self.padded:
             text = re.sub(rb'("[^"]*")| *(%b) *' % re.escape(delimiter), rb"\1\2", text)
         table, wrong = self._read(text)
-        if wrong:
+        if any(row.text.rstrip().endswith(self.delimiter) for row in wrong):
             # Editors add and drop empty cells at the ends of rows. Only the added ones can be told from
             # damage.
             text = b"\n".join(self._trimmed(line) for line in text.split(b"\n"))
             table, wrong = self._read(text)
         offsets = np.delete(np.arange(table.num_rows + len(wrong)), [row.number - 1 for row in wrong])
-        for row in wrong:
-            if row.text.strip(f"{self.delimiter} \t"):
-                self.source.note(
-                    Lost.DAMAGED_RECORDS,
-                    f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns",
-                    line=first_line + row.number - 1,
-                )
+        if damaged := [row.number for row in wrong if row.text.strip(f"{self.delimiter} \t")]:
+            problem = f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns"
+            self.source.note(Lost.DAMAGED_RECORDS, problem, len(damaged), first_line + damaged[0] - 1)
         filled = np.zeros(table.num_rows, np.int64)
         for column in table.columns:
             filled += columns.present(column)
@@ -176,7 +175,8 @@ class Sheet:
 def find(source: Source, recognises: Callable[[set[str]], object]) -> Sheet | None:
     """Look for a header that `recognises` accepts, below any title rows and with any usual delimiter."""
     text = source.head.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")[: -1 if len(source.head) >= HEAD_BYTES else None]
+    lines = text.split("\n")
+    is_cut = len(source.head) >= HEAD_BYTES
     for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             header = [cell.strip() for cell in split(line, delimiter)]
@@ -184,7 +184,12 @@ def find(source: Source, recognises: Callable[[set[str]], object]) -> Sheet | No
                 continue
             if len(header) > _MAX_COLUMNS:
                 raise source.error(f"it has more than the limit of {_MAX_COLUMNS:,} columns", line=number + 1)
-            rows = [split(row, delimiter) for row in islice(filter(str.strip, lines[number + 1 :]), 50)]
+            if is_cut and number == len(lines) - 1:
+                raise source.error(
+                    f"its header is longer than the limit of {HEAD_BYTES >> 10} kB", line=number + 1
+                )
+            below = lines[number + 1 : len(lines) - is_cut]
+            rows = [split(row, delimiter) for row in islice(filter(str.strip, below), 50)]
             while not header[-1] and not any(len(row) >= len(header) for row in rows):
                 header.pop()
             mark = numbers.decimal_mark(cell for row in rows for cell in row)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.numbers import Converter
 from rocprof_py.trace import columns
-from rocprof_py.trace.losses import Lost
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import RunInfo, TraceData, concat_tables, make_table
 from rocprof_py.trace.schema import COLUMNS
 
@@ -99,6 +99,12 @@ class Collector:
             "left out {} call(s) of other APIs than HIP, HSA and RCCL",
             int((~is_call & ~is_marker).sum()),
         )
+
+    def set_dispatches(self, kernels: pa.Table, losses: list[Loss]) -> None:
+        """In place of those added so far, once the rows of each dispatch have been brought together."""
+        self._parts["kernels"] = [kernels]
+        for loss in losses:
+            self.source.note(Lost[loss.name.upper()], loss.message, loss.count)
 
     def _flush(self, name: str) -> None:
         rows = self._rows.pop(name)

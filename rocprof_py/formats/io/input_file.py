@@ -18,8 +18,11 @@ BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 18
 MAX_RECORD_BYTES = 64 << 20
 """For one line, JSON value, packet or database cell. The longest real ones are some 100 kB."""
-MAX_EXPANSION = 500
-"""Of compressed data beyond its first `MAX_RECORD_BYTES`. Real traces expand 5 to 50 times."""
+MAX_EXPANSION = 200
+"""Of compressed data beyond its first `FREE_EXPANSION_BYTES`. Real traces expand 5 to 50 times."""
+FREE_EXPANSION_BYTES = 16 << 20
+MAX_DAMAGED_RECORDS = 50_000
+"""Each takes far longer than a sound one, and a file with more is not the profiler's any more."""
 
 _GZIP = b"\x1f\x8b"
 _GZIP_WINDOW = zlib.MAX_WBITS | 16
@@ -44,6 +47,13 @@ class Source:
         if count:
             earlier, first_line = self._problems.get((kind, problem), (0, line))
             self._problems[kind, problem] = (earlier + count, first_line)
+            if kind is Lost.DAMAGED_RECORDS and earlier + count > MAX_DAMAGED_RECORDS:
+                raise self.error(
+                    f"more than the limit of {MAX_DAMAGED_RECORDS:,} records are damaged: "
+                    + problem.replace("{}", f"{earlier + count:,}"),
+                    line=first_line,
+                    remedy="Mend the file from there, or use the one that the profiler wrote.",
+                )
 
     def skipped(self, count: int = 1, line: int | None = None) -> None:
         self.note(Lost.DAMAGED_RECORDS, "skipped {} damaged or incomplete record(s)", count, line)
@@ -87,21 +97,20 @@ class Source:
 
     def text_blocks(self) -> Iterator[tuple[int, bytes]]:
         """Whole lines of valid UTF-8, many at a time, with the number of the first. Lines end in LF."""
-        number, rest = 1, b""
+        number, rest = 1, bytearray()
         for block in self.blocks():
-            data = rest + block
-            if b"\r" in data:
-                held = data.endswith(b"\r")
-                data = data[: len(data) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
-            end = data.rfind(b"\n") + 1
-            lines, rest = data[:end], data[end:]
-            if len(rest) > MAX_RECORD_BYTES:
-                raise self.too_long(number)
-            if lines:
+            # A carriage return at the end may be the first half of a line's end.
+            end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+            if end:
+                lines = _with_line_feeds(b"".join((rest, block[:end])))
                 yield number, self.valid_text(lines)
                 number += lines.count(b"\n")
+                rest.clear()
+            rest += block[end:]
+            if len(rest) > MAX_RECORD_BYTES:
+                raise self.too_long(number)
         if rest:
-            yield number, self.valid_text(rest.replace(b"\r", b"\n"))
+            yield number, self.valid_text(_with_line_feeds(bytes(rest)))
 
     def valid_text(self, data: bytes) -> bytes:
         if data.isascii():
@@ -151,10 +160,14 @@ class Source:
                 self.cut_short()
                 return
             produced += len(block)
-            if produced > MAX_RECORD_BYTES + MAX_EXPANSION * file.tell():
+            if produced > FREE_EXPANSION_BYTES + MAX_EXPANSION * file.tell():
                 raise self.error(
-                    f"it expands more than {MAX_EXPANSION} times, which no trace does",
+                    f"it expands more than {MAX_EXPANSION} times, the limit for gzip data",
                     remedy="If you trust the file, unzip it first.",
                 )
             if block:
                 yield block
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

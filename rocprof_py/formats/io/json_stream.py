@@ -12,6 +12,10 @@ import msgspec
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io.input_file import BLOCK_BYTES, MAX_RECORD_BYTES, Source
 
+START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
+MAX_PARTS = 1_000_000
+"""Arrays and objects within one record or value. Real ones have a few thousand at most."""
+
 _SPACE = re.compile(rb"[\s,]*")
 _BETWEEN = re.compile(rb"\}\s*,\s*(?=\{)")
 _CLOSE = re.compile(rb"\}(?=\s*\])")
@@ -22,6 +26,11 @@ _SEARCHED_BYTES = 1 << 16
 _SCANNER = json.JSONDecoder(strict=False, parse_int=len, parse_float=len)
 """Only finds where a value ends."""
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeError)
+
+
+def has(source: Source, pattern: bytes) -> bool:
+    """Whether the file is JSON, with this regular expression near its start."""
+    return bool(START.match(source.head) and re.search(pattern, source.head))
 
 
 class Ended(Exception):
@@ -180,6 +189,9 @@ class JsonStream:
             raise self.source.too_long(self._line())
         while len(self._buffer) - self._position < 2 * held and self._fill():
             pass
+        if sum(self._buffer.count(bracket, self._position) for bracket in b"[{") > MAX_PARTS:
+            message = f"a record has more than the limit of {MAX_PARTS:,} arrays and objects"
+            raise self.source.error(message, line=self._line())
         return len(self._buffer) - self._position > held
 
     def _fill(self) -> bool:

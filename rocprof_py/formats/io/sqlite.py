@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import pyarrow as pa
 
 from rocprof_py.formats.io.collector import loose_array
 from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
 from rocprof_py.trace.columns import Array
+
+Answer = TypeVar("Answer")
 
 MAGIC = b"SQLite format 3\0"
 _ROWS_PER_BATCH = 16_384
@@ -95,3 +98,8 @@ def opened(source: Source) -> Iterator[Database]:
                 f"the database cannot be read: {reason}",
                 remedy="If it was cut short in copying, copy it again.",
             ) from error
+
+
+def ask(source: Source, question: Callable[[Database], Answer]) -> Answer:
+    with opened(source) as database:
+        return question(database)

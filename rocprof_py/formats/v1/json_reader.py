@@ -16,7 +16,7 @@ from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.io import chrome, stamp
 from rocprof_py.formats.io.collector import READ_ARGS, Collector, loose_array
 from rocprof_py.formats.io.input_file import Source
-from rocprof_py.formats.io.json_stream import Block
+from rocprof_py.formats.io.json_stream import Block, has
 from rocprof_py.formats.timeline import BARRIER_LANES, KINDS, SECTIONS_PER_RANK
 from rocprof_py.formats.v1 import rows, sysinfo
 from rocprof_py.formats.v1.event_tables import OUR_NAMES, TEXT_COLUMNS
@@ -31,6 +31,7 @@ _NOT_COUNTERS = {*_ARGS, "fbar", "Data", "DurationNs"}
 _TEXT = TEXT_COLUMNS | {"sig", "obj"}
 _SECTION_KINDS = {spec.section: kind for kind, spec in KINDS.items()}
 _BLOCKS_PER_TABLE = 16
+_STRAY_LINE = re.compile(rb"\s*,\s*\{")
 _ENQUEUES = re.compile(r"Launch|Memcpy|Memset|hsa_dispatch|async_copy")
 
 _Args: Any = msgspec.defstruct(
@@ -59,7 +60,17 @@ class _Counters(msgspec.Struct, gc=False):
     args: dict[str, Any] | None = None
 
 
+def recognises(source: Source) -> bool:
+    marks = rb'"BeginNs"|"CMD"\s*:\s*"rocminfo"|"name"\s*:\s*"(?:COPY|CPU HIP API|rocprof-py[^"]*)"'
+    return has(source, marks) or bool(_STRAY_LINE.match(source.head))
+
+
 def read(source: Source) -> TraceData:
+    if _STRAY_LINE.match(source.head):
+        raise source.error(
+            "this is not a usable trace: it is the stray line that rocprof writes under --stats alone",
+            remedy="Open the .db or .csv beside it.",
+        )
     reader = _Reader(source)
     wanted = {"otherData": dict[str, Any], MESSAGES_KEY: dict[str, list[Any]]}
     values = chrome.walk(source, _Event, reader.add, wanted)

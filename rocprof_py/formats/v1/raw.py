@@ -7,13 +7,14 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from rocprof_py.formats.csv.events import ALIASES
 from rocprof_py.formats.csv.sheet import key
 from rocprof_py.formats.io import markers
 from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
 from rocprof_py.formats.io.input_file import Source
-from rocprof_py.trace import columns
+from rocprof_py.trace import columns, counter_rows
 from rocprof_py.trace.model import TraceData
 
 _N = r"(\d{1,19})"
@@ -23,7 +24,7 @@ _OPERATION = re.compile(rf"(.+?):{_N}(?::{_N})?")
 _MARKER = re.compile(rf'{_N} {_N}:{_N} ([0-4]):(?:{_N}:)?"(.*)"')
 _DISPATCH = re.compile(rf'dispatch\[{_N}\],(.*?)kernel[-_]name\("?(.*?)"?\)((?:, \w+\([\d,]*\))*),?\s*')
 _PROPERTY = re.compile(r"([\w-]+)\(([^()]*)\)")
-_COUNTER = re.compile(r"[\s,]+([\w:\[\]]+) \(([^()]+)\)\s*")
+_COUNTER = re.compile(r"[\s,]++([\w:\[\]]+) \(([^()]+)\)\s*")
 _STARTS_A_RECORD = re.compile(r"\d+:\d+|\d+ \d+:|dispatch\[")
 _ANY_RECORD = re.compile(rb"(?m)^(?:\d+:\d+ (?:\d+:\d+ |async-copy)|\d+ \d+:\d+ \d:|dispatch\[\d)")
 _TIMES = {
@@ -60,7 +61,7 @@ class _Reader:
     def add(self, line: str) -> bool:
         """Whether the line is a record. Banners and the program's own output are not."""
         if self.dispatch is not None and (counter := _COUNTER.fullmatch(line)):
-            self.dispatch[counter[1]] = counter[2]
+            self._add_counter(self.dispatch, *counter.groups())
             return True
         if span := _SPAN.fullmatch(line):
             return self._add_span(*span.groups())
@@ -76,6 +77,13 @@ class _Reader:
         if line.startswith("dispatch["):
             self._end_dispatch()
         return False
+
+    def _add_counter(self, dispatch: dict[str, Any], name: str, value: str) -> None:
+        """A name that comes again within a record is another instance of the counter."""
+        if name in dispatch:
+            both = self.collector.converter.counter(pa.array([dispatch[name], value])).to_pylist()
+            value = "" if None in both else str(sum(both))
+        dispatch[name] = value
 
     def _add_span(self, begin: str, end: str, *rest: str) -> bool:
         copy_id, copy_pid, first, second, text = rest
@@ -129,8 +137,10 @@ class _Reader:
         markers.pair(
             self.markers, self.collector, max([self.last_ns, *(marker.time_ns for marker in self.markers)])
         )
-        trace = self.collector.trace("rocprof v1 text")
+        table = self.dispatches.table("kernels")
+        self.dispatches.set_dispatches(*counter_rows.one_row_per_dispatch(table, by_instance=False))
         dispatches = self.dispatches.table("kernels")
+        trace = self.collector.trace("rocprof v1 text")
         return trace.replace(kernels=dispatches) if dispatches.num_rows else trace
 
 

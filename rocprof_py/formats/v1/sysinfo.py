@@ -43,7 +43,13 @@ def write(trace: TraceData, path: Path) -> None:
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
-def read(source: Source) -> RunInfo:
+def recognises(source: Source) -> bool:
+    return source.head.startswith(_FIRST_LINE.encode()) or bool(
+        re.search(rb"(?m)^\s*HSA Agents", source.head)
+    )
+
+
+def read(source: Source) -> TraceData:
     lines = [
         line for _, text in islice(source.text_blocks(), _MAX_BLOCKS) for line in text.decode().split("\n")
     ]
@@ -51,7 +57,7 @@ def read(source: Source) -> RunInfo:
     text = "\n".join(line for line in lines if not line.startswith(ours))
     stamps = [stamp.decode(line.partition(": ")[2]) for line in lines if line.startswith(f"{stamp.KEY}: ")]
     info = stamps[-1] if stamps else RunInfo()
-    return msgspec.structs.replace(info, sysinfo=text, gpus=info.gpus or gpus(dict(flattened(text))))
+    return TraceData(info=info).with_info(sysinfo=text, gpus=info.gpus or gpus(dict(flattened(text))))
 
 
 def flattened(text: str) -> Iterator[tuple[str, str]]:

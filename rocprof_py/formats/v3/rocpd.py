@@ -11,8 +11,9 @@ from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.formats.v3.sdk_json import Agent
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
+from rocprof_py.trace.counter_rows import CounterRows
 from rocprof_py.trace.losses import Lost
-from rocprof_py.trace.model import Gpu, Rank, TraceData, concat_tables
+from rocprof_py.trace.model import Gpu, Rank, TraceData
 
 _EVENT = {"name": "name", "pid": "pid", "tid": "tid", "start": "begin_ns", "end": "end_ns"}
 _EVENT |= {"stack_id": "correlation_id"}
@@ -30,6 +31,7 @@ _KERNEL = _OPERATION | {
 _COPY = _OPERATION | {"size": "bytes", "src_agent_abs_index": "source", "dst_agent_abs_index": "target"}
 _SPAN = _EVENT | {"category": "domain", "extdata": "args", "timestamp": "begin_ns"}
 _COUNTER = {"pid": "pid", "dispatch_id": "dispatch_id", "agent_abs_index": "device", "value": "value"}
+_COUNTER |= {"counter_name": "name", "start": "begin_ns", "end": "end_ns"}
 
 
 def recognises(database: Database) -> bool:
@@ -53,6 +55,7 @@ def read(database: Database) -> TraceData:
     for view in ("regions", "samples"):
         for batch in database.select(view, _SPAN):
             _add_spans(collector, batch)
+    _add_counters(database, collector)
     trace = collector.trace("rocpd database")
     hosts = {
         name
@@ -60,7 +63,6 @@ def read(database: Database) -> TraceData:
         for name in batch["host"].to_pylist()
     }
     ranks = (Rank(host=str(hosts.pop())),) if len(hosts) == 1 else ()
-    trace = trace.replace(kernels=_with_counters(database, collector, trace.kernels))
     return trace.with_info(gpus=_gpus(database), ranks=ranks)
 
 
@@ -82,13 +84,15 @@ class _Marker(msgspec.Struct):
     message: str | None = None
 
 
-def _with_counters(database: Database, collector: Collector, kernels: pa.Table) -> pa.Table:
-    parts = []
-    for batch in database.select("counters_collection", _COUNTER | {"counter_name": "name"}):
-        rows = collector.converter.table("kernels", {"value": None} | batch)
-        parts.append(passes.widened(rows, rows["name"], rows["value"]))
-    counted = passes.one_row_per_dispatch(concat_tables("kernels", parts))
-    return passes.with_counters(kernels, counted, passes.same_dispatches(kernels, counted))
+def _add_counters(database: Database, collector: Collector) -> None:
+    rows = CounterRows()
+    for batch in database.select("counters_collection", _COUNTER):
+        table = collector.converter.table("kernels", {"value": None} | batch)
+        rows.add(table, table["name"], table["value"])
+    traced, counted = collector.table("kernels"), rows.table()
+    collector.set_dispatches(
+        passes.with_own_counters(traced, counted) if traced.num_rows else traced, rows.losses
+    )
 
 
 def _gpus(database: Database) -> tuple[Gpu, ...]:

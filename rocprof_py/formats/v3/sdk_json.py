@@ -13,9 +13,10 @@ from msgspec import Struct
 from rocprof_py.formats.csv.events import copy_device
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.input_file import Source
-from rocprof_py.formats.io.json_stream import Ended, JsonStream
+from rocprof_py.formats.io.json_stream import Ended, JsonStream, has
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array, ints
+from rocprof_py.trace.counter_rows import CounterRows
 from rocprof_py.trace.model import Gpu, Rank, TraceData, concat, concat_tables, make_table
 
 TOP_KEY = "rocprofiler-sdk-tool"
@@ -122,6 +123,10 @@ _STRINGS = {"buffer_records": _Kind, "marker_api": _Message}
 _SPANS = ("hip_api", "hsa_api", "rccl_api", "marker_api")
 
 
+def recognises(source: Source) -> bool:
+    return has(source, f'"{TOP_KEY}"'.encode())
+
+
 def read(source: Source) -> TraceData:
     stream = JsonStream(source)
     processes: list[_Process] = []
@@ -183,7 +188,7 @@ class _Process:
             raw["name"] = self._operation_names(raw)[1]
             raw["device"] = self._devices(copy_device(raw["name"], raw.pop("source"), raw.pop("target")))
             collector.add("copies", raw | {"pid": self.metadata.pid})
-        collector.add_table("kernels", self._kernels())
+        self._add_kernels()
         gpus = tuple(
             agent.as_gpu(_number(agent)) for agent in self.lists["agents"] if agent.name.startswith("gfx")
         )
@@ -192,19 +197,17 @@ class _Process:
             gpus=gpus, ranks=(Rank(host=host),) if host else ()
         )
 
-    def _kernels(self) -> pa.Table:
+    def _add_kernels(self) -> None:
         traced = concat_tables("kernels", map(self._dispatch_table, self.parts["kernel_dispatch"]))
         counter_names = {counter.id.handle: counter.name for counter in self.lists["counters"]}
-        counted = []
+        counted = CounterRows()
         for raw in self.parts["counter_collection"]:
             handles, indices = np.unique(ints(raw.pop("counter")), return_inverse=True)
             names = [counter_names.get(handle, f"counter {handle}") for handle in handles.tolist()]
-            rows = self._dispatch_table(raw)
-            counted.append(passes.widened(rows, columns.text(indices, names), rows["value"]))
-        collected = passes.one_row_per_dispatch(concat_tables("kernels", counted))
-        if not traced.num_rows or not collected.num_rows:
-            return traced if traced.num_rows else collected
-        return passes.with_counters(traced, collected, passes.same_dispatches(traced, collected))
+            rows = self._dispatch_table(raw | {"counter": pa.array(indices)})
+            counters = columns.text(ints(rows["counter"]), names)
+            counted.add(rows, counters, rows["value"], records=ints(rows["record"]))
+        self.collector.set_dispatches(passes.with_own_counters(traced, counted.table()), counted.losses)
 
     def _dispatch_table(self, raw: dict[str, Array]) -> pa.Table:
         symbols = self.lists["kernel_symbols"]
@@ -303,4 +306,5 @@ def _counter_columns(collections: list[_Collection]) -> dict[str, Array]:
     raw = _columns("kernel_dispatch", [collection.dispatch_data for collection in collections])
     raw["tid"] = pa.array([collection.thread_id for collection in collections], pa.int64())
     raw = {name: cells.take(pa.array(owners, pa.int64())) for name, cells in raw.items()}
+    raw["record"] = pa.array(owners, pa.int64())
     return raw | {"counter": pa.array(handles, pa.int64()), "value": pa.array(values, pa.float64())}

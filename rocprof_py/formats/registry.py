@@ -1,0 +1,118 @@
+"""Every format that is read, and reading one file, whose format is told by its content."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from rocprof_py.errors import RocprofError
+from rocprof_py.formats import kineto, parquet, pftrace, rpd
+from rocprof_py.formats.csv import reader as csv_reader
+from rocprof_py.formats.io import json_stream, sqlite
+from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.v1 import database_reader, json_reader, raw, sysinfo
+from rocprof_py.formats.v3 import rocpd, sdk_json
+from rocprof_py.trace.model import TraceData
+
+
+class Reader(NamedTuple):
+    name: str
+    recognises: Callable[[Source], object]
+    """Looks at `source.head`, or at a database's tables."""
+    read: Callable[[Source], TraceData]
+
+
+def _database(
+    name: str, recognises: Callable[[sqlite.Database], bool], read: Callable[[sqlite.Database], TraceData]
+) -> Reader:
+    return Reader(
+        name,
+        lambda source: source.head.startswith(sqlite.MAGIC) and sqlite.ask(source, recognises),
+        lambda source: sqlite.ask(source, read),
+    )
+
+
+READERS = (
+    _database("rocpd databases", rocpd.recognises, rocpd.read),
+    _database("rpd files", rpd.recognises, rpd.read),
+    _database("rocprof's databases", database_reader.recognises, database_reader.read),
+    Reader("its own Parquet", parquet.recognises, parquet.read),
+    Reader("Perfetto traces", pftrace.recognises, pftrace.read),
+    Reader("rocprofv3's JSON", sdk_json.recognises, sdk_json.read),
+    Reader("rocprof's JSON", json_reader.recognises, json_reader.read),
+    Reader("PyTorch traces", kineto.recognises, kineto.read),
+    Reader("the CSV files of AMD's profilers", csv_reader.find, csv_reader.read),
+    Reader("rocprof's raw text", raw.recognises, raw.read),
+    Reader("the output of rocminfo", sysinfo.recognises, sysinfo.read),
+)
+"""The first that recognises a file reads it."""
+
+_OTHER_FORMATS = {
+    rb"\s*\Z": "the file is empty. The profiler may have been stopped early",
+    sqlite.MAGIC: "this database has none of the tables of rocprof, rocpd or rpd",
+    json_stream.START.pattern: "this is not a usable trace: it is JSON, but no profiler's",
+    rb"PK\x03\x04": "this is a zip archive or a spreadsheet. Unpack it, or use the profiler's own CSV file",
+    rb"\xd0\xcf\x11\xe0": "this is a spreadsheet. Use the CSV file that the profiler wrote",
+    rb"version https://git-lfs": "this is a Git LFS pointer. Fetch the file with `git lfs pull`",
+    rb"BZh": "this is compressed with bzip2. Unpack it first",
+    rb"\xfd7zXZ": "this is compressed with xz. Unpack it first",
+    rb"\x28\xb5\x2f\xfd": "this is compressed with zstd. Unpack it first",
+}
+"""What to say of a file that no reader takes, by how it starts."""
+_DAMAGE = (pa.ArrowException, OverflowError, msgspec.MsgspecError, csv.Error, UnicodeError)
+"""What the libraries raise on values that a format does not allow."""
+
+
+class UnknownFormat(RocprofError):
+    """A file that no profiler wrote, which a directory may well hold."""
+
+
+def read_file(path: Path, *, keep_args: bool = True) -> TraceData:
+    """The records of one file as they stand, with a warning for each kind of damage."""
+    source = Source(path, keep_args=keep_args)
+    try:
+        trace = _reader(source).read(source)
+    except RocprofError as error:
+        error.path = error.path or str(path)
+        raise
+    except RecursionError as error:
+        raise source.error("its values nest deeper than the limit, Python's recursion limit") from error
+    except _DAMAGE as error:
+        raise source.error(f"it is damaged: {str(error).strip()[:200]}") from error
+    except OSError as error:
+        raise source.error(f"cannot be read: {error.strerror or error}") from error
+    return trace.with_info(partial=trace.info.partial or source.partial).with_losses(
+        *(loss.within(path.name) for loss in source.losses)
+    )
+
+
+def is_profile(path: Path) -> bool:
+    """Whether a profiler wrote the file, be it damaged or not."""
+    try:
+        _reader(Source(path))
+    except UnknownFormat:
+        return (
+            not path.stat().st_size and path.suffix != ".txt"
+        )  # An empty trace is that of a rank that died.
+    except (RocprofError, OSError):
+        pass
+    return True
+
+
+def _reader(source: Source) -> Reader:
+    if reader := next((reader for reader in READERS if reader.recognises(source)), None):
+        return reader
+    for start, message in _OTHER_FORMATS.items():
+        if re.match(start, source.head):
+            raise UnknownFormat(message, path=source.path)
+    raise UnknownFormat(
+        "this is not a profile in any format that rocprof-py reads",
+        path=source.path,
+        remedy=f"It reads {', '.join(reader.name for reader in READERS)}. A CSV file needs its header row.",
+    )
