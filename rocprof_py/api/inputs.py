@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
 from rocprof_py.analysis import gpus
+from rocprof_py.errors import RocprofError
 from rocprof_py.loading import discovery, jobs, runs
 from rocprof_py.loading.discovery import Inputs, Run
 from rocprof_py.loading.jobs import Member
+from rocprof_py.loading.launches import RAW_RUN, of_the_latest
 from rocprof_py.trace import ranks
 from rocprof_py.trace.model import TraceData
-
-_RAW_RUN = "rocprof-py-run.json"
 
 
 def find_members(
     inputs: Inputs, *, every_run_a_rank: bool = False, exclude: Path | None = None
 ) -> list[Member]:
-    """Raw data kept with `-d` is read only where there are no outputs, which hold the same events."""
-    found = discovery.find_runs(inputs, exclude)
-    raw = [run for run in found if run.files[0].name == _RAW_RUN]
-    others = [run for run in found if run.files[0].name != _RAW_RUN]
+    """Raw data kept with `-d` is read only where there are no outputs, which hold the same events.
+
+    `exclude` is the prefix of a merge, whose earlier output a directory among the inputs may hold.
+    """
+    found = discovery.find_runs(inputs)
+    if exclude and not (found := [run for run in found if not _is_earlier_merge(run, exclude)]):
+        raise RocprofError(
+            "the output would replace the input", path=exclude, remedy="Choose another name with -o."
+        )
+    raw = [run for run in found if run.files[0].name == RAW_RUN]
+    others = [run for run in found if run.files[0].name != RAW_RUN]
     if not raw or any(map(runs.holds_a_profile, others)):
         return jobs.as_members(others, every_run_a_rank=every_run_a_rank)
+    raw = of_the_latest(raw)
     numbered = every_run_a_rank or len(raw) > 1
     return [
         Member((replace(run, prefix=run.prefix.parent),), n if numbered else None, _read_raw)
@@ -31,10 +40,22 @@ def find_members(
     ]
 
 
+def _is_earlier_merge(run: Run, output: Path) -> bool:
+    """One rank's own files may have that name too, and those are an input."""
+    if run.named or run.prefix.resolve() != output.resolve():
+        return False
+    if any(discovery.plain_name(path).endswith(".rank_stats.csv") for path in run.files):
+        return True
+    with contextlib.suppress(RocprofError):
+        trace = runs.read_run(run, keep_args=False)
+        return trace is None or len(trace.ranks) > 1
+    return False
+
+
 def _read_raw(run: Run, *, keep_args: bool) -> TraceData:
     # The profiler's modules need Linux, and reading any other input must not.
-    from rocprof_py.profiler.raw import RawRun
-    from rocprof_py.profiler.results import read_trace
+    from rocprof_py.profiler.backends.simulator.raw import RawRun
+    from rocprof_py.profiler.backends.simulator.reading import read_trace
 
     trace = read_trace(RawRun.load(run.prefix)).with_info(format="rocprof-py raw data")
     return ranks.with_rank(trace, trace.ranks[0]) if trace.ranks else trace

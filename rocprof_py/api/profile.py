@@ -47,5 +47,5 @@ def profile(counters: str | Iterable[str] = (), *, hotspots: bool = False) -> Pr
     all collected at once, whatever the hardware's slots. A metric that divides by zero is null.
     `hotspots` adds the cost of each instruction and source line.
     """
-    options = Options({"--hip-trace", "--roctx-trace", *(["--hotspots"] if hotspots else [])})
+    options = Options(hip_trace=True, roctx_trace=True, hotspots=hotspots)
     return Profile(Recording([counters] if isinstance(counters, str) else list(counters), options))

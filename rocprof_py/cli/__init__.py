@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from rocprof_py.cli import _streams
+from rocprof_py.console import say
 from rocprof_py.errors import RocprofError
 
 SUBCOMMANDS = {
@@ -38,15 +39,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand if the first word names one, and otherwise profile a program."""
     words = list(sys.argv[1:] if argv is None else argv)
     name = words.pop(0) if words and words[0] in SUBCOMMANDS else "run"
+    with _streams.guarded():
+        try:
+            status = _status(name, words)
+            sys.stdout.flush()
+        except _streams.OutputFailed as failure:
+            if not failure.reader_left:
+                say(f"error: {failure}")
+            return 1
+    return status
+
+
+def _status(name: str, words: list[str]) -> int:
     try:
         return _invoke(name, words)
     except Finished as finished:
         return finished.status
     except RocprofError as error:
-        print(f"rocprof-py: error: {error}", file=sys.stderr)
-        return 1
-    except BrokenPipeError:  # as from `| head`; the interpreter would try to flush again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        say(f"error: {error}")
         return 1
 
 
@@ -57,18 +67,32 @@ def _invoke(name: str, words: list[str]) -> int:
     import typer
 
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    settings: dict[str, Any] = {
-        "help_option_names": ["-h", "--help"],
-        "allow_interspersed_args": not getattr(module, "RUNS_A_PROGRAM", False),
-    }
+    settings: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
     app.command(context_settings=settings, epilog=getattr(module, "EPILOG", None))(module.command)
     command = typer.main.get_command(app)
     for parameter in [*command.params, command.get_help_option(typer.Context(command, **settings))]:
         if parameter is not None and getattr(parameter, "is_flag", False):
             parameter.metavar = " "  # instead of the type that help would show
+    if hasattr(module, "runs_a_program"):
+        _end_options_at_the_program(command, words, module.runs_a_program, warn=name != "run")
     try:
         command(words, prog_name="rocprof-py" if name == "run" else f"rocprof-py {name}")
     except SystemExit as end:
         # rocprof ends with 1 for a wrong option.
         return 1 if name == "run" and end.code == _USAGE_STATUS else int(end.code or 0)
     return 0
+
+
+def _end_options_at_the_program(
+    command: Any, words: list[str], runs_a_program: Callable[[str, dict[str, Any]], bool], warn: bool
+) -> None:
+    """What follows a program is its own, whereas options may follow an input that is only read."""
+    command.context_settings["allow_interspersed_args"] = False
+    parsed = command.make_context("", list(words), resilient_parsing=True).params
+    first, *rest = parsed["program"] or [""]
+    if not runs_a_program(first, parsed):
+        command.context_settings["allow_interspersed_args"] = True
+    elif warn and "--" not in words:
+        ours = {option for parameter in command.params for option in parameter.opts if option.startswith("-")}
+        if late := [word for word in rest if word.partition("=")[0] in ours]:
+            say(f"warning: {' '.join(late)} goes to the program. To give it to us, put it before {first}")

@@ -1,7 +1,9 @@
 """`rocprof-py hotspots`: the cost of each source line."""
 
+import os
+import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +11,17 @@ from rocprof_py.cli import Finished
 from rocprof_py.cli import _analysis as shared
 from rocprof_py.targets import DEFAULT_DEVICE
 
-RUNS_A_PROGRAM = True
+_STORED = (".db", ".parquet")
+
+
+def runs_a_program(first: str, parsed: dict[str, Any]) -> bool:
+    return not _is_stored_run(first)
+
+
+def _is_stored_run(name: str) -> bool:
+    """A run's common name counts, unless a program has that name too."""
+    is_prefix = any(os.path.exists(name + suffix) for suffix in _STORED) and not os.path.isfile(name)
+    return name.endswith(_STORED) or ((is_prefix or os.path.isdir(name)) and not shutil.which(name))
 
 
 def command(
@@ -40,11 +52,10 @@ def command(
     from rocprof_py.report import page, terminal
     from rocprof_py.trace import selection
 
-    if program[0].endswith((".db", ".parquet")):
+    if _is_stored_run(program[0]):
         trace, status = shared.request(program, None, None, None, None, None, None).whole(), 0
     else:
-        switches = {"--hotspots", "--json"} if as_json else {"--hotspots"}
-        trace, status = collect(program, Options(switches, device=device))
+        trace, status = collect(program, Options(hotspots=True, divert_output=as_json, device=device))
     if status and not trace.instructions.num_rows:
         shared.warn(trace.info.warnings)
         raise Finished(status)
@@ -52,7 +63,7 @@ def command(
     result = summary.of_hotspots(trace, isa=isa)
     title = shared.title(program[:1])
     written = (
-        [write_text(report, page.report(summary.summarise(trace), trace, title), [Path(program[0])])]
+        [write_text(report, page.report(summary.summarise(trace), trace, title), map(Path, program))]
         if report
         else []
     )

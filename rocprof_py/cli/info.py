@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rocprof_py.profiler import rocminfo
+from rocprof_py.profiler.backends.simulator import rocminfo
 from rocprof_py.runtime.host.visibility import GCDS_VARIABLE, visible_gcds
 from rocprof_py.targets import DEFAULT_DEVICE, TARGET, load_device
 

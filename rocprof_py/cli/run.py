@@ -2,7 +2,6 @@
 
 import enum
 import os
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -10,11 +9,9 @@ import typer
 from rocprof_py._version import __version__
 from rocprof_py.cli import SUBCOMMANDS, Finished
 from rocprof_py.errors import RocprofError
-from rocprof_py.profiler.options import Options, parse_period, parse_time, read_defaults
+from rocprof_py.profiler.options import SWITCHES, Options, parse_period, parse_time, read_defaults
 from rocprof_py.targets import DEFAULT_DEVICE
 
-RUNS_A_PROGRAM = True
-"""The options end at the program's name."""
 EPILOG = "Subcommands, each with its own --help:\n\n" + "\n\n".join(
     f"[bold]{name}[/bold]: {purpose}" for name, purpose in SUBCOMMANDS.items()
 )
@@ -40,6 +37,10 @@ def _option(name: str, panel: str, text: str, **settings: Any) -> Any:
     return typer.Option(
         name, help=text, rich_help_panel=panel, show_default=False, case_sensitive=False, **settings
     )
+
+
+def runs_a_program(first: str, parsed: dict[str, Any]) -> bool:
+    return not parsed["merge_traces"] and not os.path.isdir(first)
 
 
 def command(
@@ -188,33 +189,31 @@ def command(
 
     given = list(context.params)  # in the order of the command line
     defaults = read_defaults()
-    flags = [name for name, value in context.params.items() if value is True]
+    flags = [name for name in SWITCHES if context.params.get(name) is True]
     period_wins = trace_period is not None and given.index("trace_period") > given.index("trace_start")
-    states = {
-        "--timestamp": (timestamp or defaults.get("timestamp")) == Switch.ON,
-        "--basenames": (basenames or defaults.get("basenames")) == Switch.ON,
-        "--trace-start-off": trace_start is Switch.OFF and not period_wins,
-        "--shell": cmd_qts is Switch.OFF,
-    }
+    starts_off = trace_start is Switch.OFF and not period_wins
     period = None if trace_period is None else parse_period(trace_period)
     beat = defaults.get("heartbeat", "")
     options = Options(
-        switches=_switches(flags) | {name for name, on in states.items() if on},
+        timestamp=(timestamp or defaults.get("timestamp")) == Switch.ON,
+        basenames=(basenames or defaults.get("basenames")) == Switch.ON,
+        trace_start_off=starts_off,
+        shell=cmd_qts is Switch.OFF,
         input=input_file,
         metrics=metrics,
         output=output,
         data_directory=data_directory,
         temporary_directory=temporary_directory,
-        trace_period_ns=None if states["--trace-start-off"] else period,
+        trace_period_ns=None if starts_off else period,
         heartbeat_seconds=heartbeat if heartbeat is not None else int(beat) if beat.isdecimal() else 0,
         device=device,
         gcds=gcds,
-        host_time=host_time,
-        compat=compat,
+        host_time=None if host_time is None else host_time.value,
+        compat=None if compat is None else compat.value,
         max_dispatches=max_dispatches,
         kernel_timeout_seconds=kernel_timeout,
-    )
-    later = Options(_switches(set(flags) & set(given[given.index("timestamp") :])))
+    ).switched_on(flags)
+    later = Options().switched_on(set(flags) & set(given[given.index("timestamp") :]))
     if timestamp is Switch.OFF and options.database and not later.database:
         remedy = "Statistics and traces need times: drop `--timestamp off`."
         raise RocprofError("Wrong options, stats enabled with disabled timestamps", remedy=remedy)
@@ -222,10 +221,6 @@ def command(
     from rocprof_py.profiler.run import profile_command
 
     raise Finished(profile_command(program, options))
-
-
-def _switches(parameters: Iterable[str]) -> set[str]:
-    return {"--" + name.replace("_", "-") for name in parameters}
 
 
 def _list_counters(metrics: str | None, basic: bool, derived: bool) -> None:

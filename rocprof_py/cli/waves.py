@@ -1,13 +1,11 @@
 """`rocprof-py waves`: halt a dispatch and look at its waves."""
 
 import enum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rocprof_py.targets import DEFAULT_DEVICE
-
-RUNS_A_PROGRAM = True
 
 
 class View(enum.StrEnum):
@@ -15,6 +13,10 @@ class View(enum.StrEnum):
     INT32 = "int32"
     FLOAT32 = "float32"
     FLOAT64 = "float64"
+
+
+def runs_a_program(first: str, parsed: dict[str, Any]) -> bool:
+    return True
 
 
 def command(
@@ -46,9 +48,12 @@ def command(
     from rocprof_py.profiler.options import Options
     from rocprof_py.report import waves as report
 
-    switches = {"--json"} if as_json else set()
     options = Options(
-        switches, breakpoint=break_at, kernel_timeout_seconds=kernel_timeout, device=device, gcds=gcds
+        divert_output=as_json,
+        breakpoint=break_at,
+        kernel_timeout_seconds=kernel_timeout,
+        device=device,
+        gcds=gcds,
     )
     halt = Halt(halt_program(program, options))
     dtype = "uint32" if as_json or view is View.HEX else view.value

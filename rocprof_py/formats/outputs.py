@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats import timeline
+from rocprof_py.formats.io.ownership import Keep, nothing, remove_outputs
 from rocprof_py.formats.io.staging import Stage, staged
 from rocprof_py.formats.v1 import database, dispatches, stats, sysinfo, trace_json
 from rocprof_py.formats.v1.event_tables import V1Tables
@@ -56,7 +56,7 @@ def warm_up() -> None:
     make_table("totals", {"calls": [0]})
 
 
-def write_outputs(trace: TraceData, base: Path, options: OutputOptions) -> list[Path]:
+def write_outputs(trace: TraceData, base: Path, options: OutputOptions, keep: Keep = nothing) -> list[Path]:
     """Write `<base>.csv` and its siblings, and remove any others that an earlier run left."""
     trace = _as_rocprof_names_it(trace, options)
     kinds = {"sysinfo"}
@@ -66,17 +66,16 @@ def write_outputs(trace: TraceData, base: Path, options: OutputOptions) -> list[
         kinds |= {"stats", "db", "json"}
     if options.pftrace:
         kinds.add("pftrace")
-    with staged() as stage:
+    with staged(keep=keep) as stage:
         write_files(trace, base, options, kinds, stage)
-    remove_stale(base, stage.paths)
+    remove_stale(base, stage.paths, keep)
     return stage.paths
 
 
-def remove_stale(base: Path, written: list[Path]) -> None:
+def remove_stale(base: Path, written: list[Path], keep: Keep) -> None:
     """Files of two runs under one name would be read as one run."""
-    for path in {with_suffix(base, suffix) for suffix in SUFFIXES} - set(written):
-        with contextlib.suppress(OSError):
-            path.unlink()
+    paths = (with_suffix(base, suffix) for suffix in SUFFIXES)
+    remove_outputs(paths, lambda path: path in written or keep(path))
 
 
 def with_suffix(base: Path, suffix: str) -> Path:

@@ -5,7 +5,6 @@ Each file carries the format's version, its table's name and the description of 
 
 from __future__ import annotations
 
-import contextlib
 import re
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pyarrow.parquet
 
 from rocprof_py.formats.io import stamp
 from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
+from rocprof_py.formats.io.ownership import remove_outputs
 from rocprof_py.formats.io.staging import Stage
 from rocprof_py.trace import columns, ranks
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
@@ -43,11 +43,8 @@ def _write_table(table: pa.Table, metadata: dict[str, str], path: Path) -> None:
 
 
 def remove_stale(directory: Path, written: list[Path]) -> None:
-    for name in COLUMNS:
-        for path in set((directory / name).glob("*.parquet")) - set(written):
-            if PART_NAME.fullmatch(path.name):
-                with contextlib.suppress(OSError):
-                    path.unlink()
+    parts = (path for name in COLUMNS for path in (directory / name).glob("*.parquet"))
+    remove_outputs([path for path in parts if PART_NAME.fullmatch(path.name)], set(written).__contains__)
 
 
 def recognises(source: Source) -> bool:

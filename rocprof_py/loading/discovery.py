@@ -9,13 +9,18 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import parquet
+from rocprof_py.formats.io.ownership import usual_name, variants
+from rocprof_py.formats.registry import is_profile
+from rocprof_py.loading import pending
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.schema import COLUMNS
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -53,6 +58,8 @@ class Run:
     named: bool = False
     """Whether the user named the files, so that one that cannot be read must be reported."""
     is_workload: bool = False
+    losses: tuple[Loss, ...] = ()
+    """About files that were not found with it, or were left out."""
 
 
 def natural(path: Path) -> list[str | int]:
@@ -60,9 +67,14 @@ def natural(path: Path) -> list[str | int]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d{1,30})", str(path))]
 
 
+def plain_name(path: Path) -> str:
+    """The name that a profiler gives such a file."""
+    return usual_name(path.name.removesuffix(".gz"))
+
+
 def prefix_of(path: Path) -> Path:
     """The name that the file shares with the others of its run."""
-    name = path.name.removesuffix(".gz")
+    name = plain_name(path)
     if path.parent.name in COLUMNS and parquet.PART_NAME.fullmatch(name):
         return path.parent.parent / name.removesuffix(".parquet")
     # Omniperf and rocprofv2 also write `results_<name>`, so a v1 run of that name is told by its siblings.
@@ -70,68 +82,115 @@ def prefix_of(path: Path) -> Path:
     return path.parent / ((found[1] or "_") if found else name)
 
 
-def find_runs(inputs: Inputs, exclude: Path | None = None) -> list[Run]:
-    """`exclude` is the prefix of an output that a directory among the inputs may hold from before."""
+def find_runs(inputs: Inputs) -> list[Run]:
+    """Runs that have just ended are waited for."""
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not names:
         raise RocprofError("no input was given")
+    paths = [Path(name).expanduser() for name in names]
+    losses = list(map(Lost.UNREADABLE_FILE, pending.settle(_notes(paths))))
     files: dict[Path, bool] = {}
     seen = set()
-    for name in names:
-        for path, named in _expand(Path(name).expanduser()):
-            is_output = exclude is not None and not named and prefix_of(path).resolve() == exclude.resolve()
-            if (real := path.resolve()) not in seen and not is_output:
+    try:
+        for path, named in (pair for given in paths for pair in _expand(given, losses)):
+            if (real := os.path.realpath(path)) not in seen:
                 seen.add(real)
                 files[path] = named
-    if not files:
-        raise RocprofError(
-            "the output would replace the input", path=exclude, remedy="Choose another name with -o."
-        )
-    return _grouped(files)
+    except RocprofError as error:
+        error.remedy = "\n".join(filter(None, [error.remedy, *(loss.message for loss in losses)])) or None
+        raise
+    return [replace(run, losses=tuple(losses)) for run in _grouped(files)]
 
 
-def _expand(path: Path) -> list[tuple[Path, bool]]:
-    """The files that one input stands for, and for each whether it was named itself."""
+def _notes(paths: list[Path]) -> list[Path]:
+    """Of the unfinished runs whose files the inputs would stand for."""
+    beside = {parent: pending.notes_in(str(parent)) for parent in {path.parent for path in paths}}
+    notes = []
+    for path in paths:
+        stem = path.name.partition(".")[0]
+        notes += [
+            note for note in beside[path.parent] if fnmatch(pending.run_name(note).partition(".")[0], stem)
+        ]
+        for match in [str(path)] if os.path.exists(path) else glob.glob(str(path), recursive=True):
+            notes += _walk(Path(match), pending.NAME) if os.path.isdir(match) else []
+    return list(dict.fromkeys(notes))
+
+
+def _expand(path: Path, losses: list[Loss]) -> list[tuple[Path, bool]]:
+    """The files that one input stands for, and for each whether it was named itself.
+
+    A run may have the name of a directory or of a program, and is what is meant if that holds no profile.
+    """
     try:
-        if path.is_dir():
-            found = [(file, False) for file in _walk(path)]
-            if not found:
-                raise RocprofError("this directory holds no profiler's files", path=path)
-            return found
-        if path.is_file():
+        is_file, is_directory = path.is_file(), path.is_dir()
+        if is_file and (_EXTENSION.fullmatch(path.name) or is_profile(path)):
             return [(path, True)]
-        siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
+        within = _walk(path) if is_directory else []
+        prefixed = _with_prefix(path)
+        is_run = any(map(is_profile, prefixed))
+        if is_run and not any(map(is_profile, within)):
+            return [(file, False) for file in prefixed]
     except OSError as error:
         raise RocprofError(f"cannot be read: {error.strerror}", path=path) from error
-    own_name = re.compile(rf"{re.escape(path.name)}(?:\.rank\d+)?")
-    if found := [
-        (file, False)
-        for file in siblings
-        if _EXTENSION.fullmatch(file.name) and file.is_file() and own_name.fullmatch(prefix_of(file).name)
-    ]:
-        return found
+    if is_file:
+        return [(path, True)]
+    if is_directory and not within:
+        raise RocprofError("this directory holds no profiler's files", path=path)
+    if is_run:
+        losses.append(
+            Lost.LEFT_OUT_RUN(f"{path} is read as a directory. For the run of that name, give {prefixed[0]}")
+        )
+    if found := within or prefixed:
+        return [(file, False) for file in found]
     matched = [Path(match) for match in glob.glob(str(path), recursive=True) if Path(match) != path]
-    if found := [
-        (file, False) for match in matched for file in (_walk(match) if match.is_dir() else [match])
-    ]:
-        return found
+    if found := [file for match in matched for file in (_walk(match) if match.is_dir() else [match])]:
+        return [(file, False) for file in found]
     raise RocprofError("no such file, directory or output prefix", path=path)
 
 
-def _walk(directory: Path) -> list[Path]:
+def _with_prefix(path: Path) -> list[Path]:
+    own_name = re.compile(rf"{re.escape(path.name)}(?:\.rank\d+)?")
+    siblings = (
+        sorted(path.parent.iterdir()) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
+    )
+    return [
+        file
+        for file in siblings
+        if path.name in file.name
+        and _EXTENSION.fullmatch(file.name)
+        and own_name.fullmatch(prefix_of(file).name)
+        and file.is_file()
+    ]
+
+
+def _walk(directory: Path, pattern: re.Pattern[str] = _EXTENSION) -> list[Path]:
     found: list[Path] = []
     for parent, directories, names in os.walk(directory):
         directories[:] = [
             name for name in directories if not name.startswith(".") and name != "site-packages"
         ]
         found += [
-            path for name in names if _EXTENSION.fullmatch(name) and (path := Path(parent, name)).is_file()
+            path for name in names if pattern.fullmatch(name) and (path := Path(parent, name)).is_file()
         ]
         if len(found) > _MAX_FILES:
             raise RocprofError(
                 f"it holds over {_MAX_FILES:,} files", path=directory, remedy="Name a narrower one."
             )
     return found
+
+
+def _displaced(files: Collection[Path]) -> set[Path]:
+    """Of a file and the stand-ins that we wrote for it, all but the newest profile."""
+    displaced = set()
+    for usual in {path.with_name(name) for path in files if (name := usual_name(path.name)) != path.name}:
+        rivals = [path for path in variants(usual) if path in files]
+        displaced |= set(sorted(rivals, key=lambda path: (is_profile(path), path.stat().st_mtime_ns))[:-1])
+    return displaced
+
+
+def sysinfo_of(prefix: Path) -> Path:
+    """Where our description of the run with this prefix is, or would be."""
+    return variants(prefix.with_name(f"{prefix.name}.sysinfo.txt"))[-1]
 
 
 def _grouped(files: dict[Path, bool]) -> list[Run]:
@@ -145,9 +204,9 @@ def _grouped(files: dict[Path, bool]) -> list[Run]:
         if any(above.name == "out" and above.parent in workloads for above in (path, *path.parents))
     }
     groups: dict[Path, list[Path]] = defaultdict(list)
-    for path in sorted(files, key=natural):
+    for path in sorted(files.keys() - _displaced(files), key=natural):
         if path.parent in workloads:
-            if WORKLOAD_FILE.fullmatch(path.name.removesuffix(".gz")):
+            if WORKLOAD_FILE.fullmatch(plain_name(path)):
                 groups[path.parent].append(path)
         elif workloads.isdisjoint(path.parents):
             groups[prefix_of(path)].append(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.loading import discovery, runs
+from rocprof_py.loading import discovery, launches, runs
 from rocprof_py.loading.discovery import Run
 from rocprof_py.loading.runs import read_run
 from rocprof_py.trace import clocks, ranks
@@ -45,6 +45,7 @@ def as_members(found: list[Run], *, every_run_a_rank: bool = False) -> list[Memb
     """With `every_run_a_rank`, runs whose names give no rank are numbered in order."""
     if len(found) > 1:
         found = [run for run in found if runs.holds_a_profile(run)] or found
+        found = launches.of_the_latest(found)
     stated = discovery.ranks_in_names(found)
     if all(rank is None for rank in stated):
         if not every_run_a_rank and not _state_their_ranks(found):
@@ -81,7 +82,8 @@ def read_member(member: Member, *, keep_args: bool = True) -> TraceData:
     if not traces:
         where = os.path.commonpath([path.absolute() for run in member.runs for path in run.files])
         raise failures[0] if failures else RocprofError("no profiler's files are here", path=where)
-    losses = [runs.left_out(error.path, error) for error in failures]
+    losses = [loss for run in member.runs for loss in run.losses]
+    losses += [runs.left_out(error.path, error) for error in failures]
     distinct = _without_repeats(traces, losses, member.rank)
     trace = runs.as_passes(distinct).with_losses(*losses)
     return trace if trace.ranks or member.rank is None else ranks.with_rank(trace, member.rank)
@@ -189,6 +191,7 @@ class Roster:
     def __init__(self) -> None:
         self._labels: dict[int, str] = {}
         self._size = 0
+        self._launches: set[frozenset[tuple[str, int | None]]] = set()
         self._errors: list[tuple[Member, RocprofError]] = []
         self._losses: list[Loss] = []
 
@@ -215,6 +218,7 @@ class Roster:
             )
             return None
         self._labels[rank] = member.label
+        self._launches.add(frozenset((known.job, known.size) for known in described))
         return rank
 
     def close(self, *, is_subset: bool = False) -> list[Loss]:
@@ -229,6 +233,9 @@ class Roster:
             self._losses.append(
                 Lost.MISSING_RANKS(f"{who} is damaged, and was left out: {error.path}: {error.message}")
             )
+        stated = [own for own in self._launches if any(job or size for job, size in own)]
+        if stated and not frozenset.intersection(*stated):
+            self._losses.append(Lost.ADDED_RUNS("these ranks are not all of one job: some may be stale"))
         accounted = {*self._labels, *(member.rank for member, _ in self._errors)}
         expected = range(min(max(self._size, max(self._labels) + 1), 1 << 24))
         if not is_subset and (missing := [str(rank) for rank in expected if rank not in accounted]):

@@ -15,7 +15,7 @@ from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.registry import UnknownFormat, is_profile, read_file
 from rocprof_py.loading import completion, discovery
-from rocprof_py.loading.discovery import Run
+from rocprof_py.loading.discovery import Run, plain_name
 from rocprof_py.trace import columns, doubts, passes
 from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, concat, concat_tables
@@ -60,13 +60,15 @@ def _doubts_about_totals(trace: TraceData, run: Run) -> list[Loss]:
 
 
 def holds_a_profile(run: Run) -> bool:
-    return run.named or any(is_profile(path) for path in run.files if not _DESCRIPTION.fullmatch(_name(path)))
+    return run.named or any(
+        is_profile(path) for path in run.files if not _DESCRIPTION.fullmatch(plain_name(path))
+    )
 
 
 def states_a_rank(run: Run) -> bool:
     """Whether PyTorch's header, or our description of the run, gives a rank."""
     stated = re.compile(rb'"distributedInfo"|"ranks":\[\{"rank"')
-    beside = run.prefix.with_name(f"{run.prefix.name}.sysinfo.txt")
+    beside = discovery.sysinfo_of(run.prefix)
     try:
         return any(stated.search(Source(path).head) for path in (beside, run.files[0]) if path.is_file())
     except (RocprofError, OSError):
@@ -77,10 +79,6 @@ def fingerprint(trace: TraceData) -> tuple[object, ...] | None:
     """Equal for two files of the same timed dispatches with the same counters."""
     times = columns.ints(trace.kernels["end_ns"], 0)
     return (len(times), int(times.sum()), frozenset(trace.counter_names)) if times.any() else None
-
-
-def _name(path: Path) -> str:
-    return path.name.removesuffix(".gz")
 
 
 class _RunReader:
@@ -103,9 +101,11 @@ class _RunReader:
         return [trace for trace in traces if trace.info.format or self.run.named]
 
     def read(self) -> TraceData | None:
-        files = [path for path in self.run.files if self.run.named or not _DESCRIPTION.fullmatch(_name(path))]
+        files = [
+            path for path in self.run.files if self.run.named or not _DESCRIPTION.fullmatch(plain_name(path))
+        ]
         by_extension = {
-            ext: [path for path in files if _name(path).endswith(f".{ext}")]
+            ext: [path for path in files if plain_name(path).endswith(f".{ext}")]
             for ext in (*_WHOLE_RUN, "pftrace")
         }
         pieces = [path for path in files if not any(path in paths for paths in by_extension.values())]
@@ -123,13 +123,15 @@ class _RunReader:
     def _with_later_counters(self, trace: TraceData, pieces: list[Path]) -> TraceData:
         """A counter run replaces `results.csv` and leaves the `results.db` of a timing run beside it."""
         for path in pieces:
-            sheet = csv_reader.find(Source(path)) if _name(path) == f"{self.run.prefix.name}.csv" else None
+            sheet = (
+                csv_reader.find(Source(path)) if plain_name(path) == f"{self.run.prefix.name}.csv" else None
+            )
             if sheet and set(counter_headings(sheet.header)) - set(trace.counter_names):
                 return as_passes([trace, *self._read([path])])
         return trace
 
     def read_workload(self) -> TraceData | None:
-        files = {_name(path).removesuffix(".csv"): path for path in self.run.files}
+        files = {plain_name(path).removesuffix(".csv"): path for path in self.run.files}
         levels = {name: found[1] for name in files if (found := _LEVEL_PASS.fullmatch(name))}
         main = [name for name in files if re.search(r"timestamps|pmc_perf_\d", name)]
         traces = self._read(files[name] for name in (["pmc_perf"] if "pmc_perf" in files else main))
@@ -149,8 +151,8 @@ class _RunReader:
 
 def _without_concatenations(paths: list[Path]) -> list[Path]:
     """rocprof keeps both `<pid>_<kind>.txt` and `<kind>.txt`, which is those end to end."""
-    covered = {found[1] for path in paths if (found := re.fullmatch(r"\d+_(.+\.txt)", _name(path)))}
-    return [path for path in paths if _name(path) not in covered]
+    covered = {found[1] for path in paths if (found := re.fullmatch(r"\d+_(.+\.txt)", plain_name(path)))}
+    return [path for path in paths if plain_name(path) not in covered]
 
 
 def _one_run(traces: list[TraceData]) -> TraceData | None:
@@ -191,12 +193,12 @@ def _described(trace: TraceData, run: Run) -> TraceData:
     first = run.files[0]
     prefix = discovery.prefix_of(first)
     beside = [
-        f"{prefix.name}.sysinfo.txt",
+        discovery.sysinfo_of(prefix).name,
         f"{prefix.name}_agent_info.csv",
         f"{first.name.partition('.csv')[0]}.sysinfo.txt",
     ]
     beside += ["agent_info.csv"] if prefix.name == "_" else []
-    beside += ["sysinfo.csv", "roofline.csv"] if discovery.WORKLOAD_FILE.fullmatch(_name(first)) else []
+    beside += ["sysinfo.csv", "roofline.csv"] if discovery.WORKLOAD_FILE.fullmatch(plain_name(first)) else []
     for path in dict.fromkeys(first.with_name(name) for name in beside):
         if not path.is_file() or trace.info.sysinfo:
             continue

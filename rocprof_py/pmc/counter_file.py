@@ -7,18 +7,25 @@ import dataclasses
 import difflib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.definitions import Definitions, Request
 from rocprof_py.pmc.markup import Element, read_elements, read_text
-from rocprof_py.pmc.passes import CounterFile, Filters, Pass
+from rocprof_py.pmc.name_lists import at, resolve, split_names
+from rocprof_py.pmc.passes import CounterFile, Filters, Pass, Switch
 
 READY_MADE = resources.COUNTERS / "sets"
 _KEYWORDS = ("pmc", "range", "gpu", "kernel", "hip", "hsa")
-_TRACE_SWITCHES = {"hip": "--hip-trace", "hsa": "--hsa-trace", "roctx": "--roctx-trace", "gpu": "--hsa-trace"}
+_TRACE_SWITCHES: dict[str, Switch] = {
+    "hip": "hip_trace",
+    "hsa": "hsa_trace",
+    "roctx": "roctx_trace",
+    "gpu": "hsa_trace",
+}
+_GPU = re.compile(r"([0-9]{1,9})([:-][0-9:]*)?")
 UNBOUNDED = 1 << 62
 
 
@@ -61,34 +68,6 @@ def gather(words: Sequence[str], definitions: Definitions) -> CounterFile:
     return result
 
 
-@contextlib.contextmanager
-def at(path: Path, line: int | None) -> Iterator[None]:
-    """Give a place to the errors that lack one."""
-    try:
-        yield
-    except RocprofError as error:
-        if error.path is None:
-            error.path, error.line = str(path), line
-        raise
-
-
-def split_names(text: str) -> list[str]:
-    """The words of a list, which commas, semicolons or white space separate."""
-    text = re.sub(r"\s*([:\[])\s*", r"\1", re.sub(r"\s+\]", "]", text))
-    return re.findall(r"[^\s,;\"']+", text)
-
-
-def resolve(
-    names: Sequence[str], definitions: Definitions, sum_instances: bool = False
-) -> tuple[Request, ...]:
-    requests: dict[str, Request] = {}
-    for name in names:
-        request = definitions.request(name, sum_instances=sum_instances)
-        if requests.setdefault(request.name, request) is not request:
-            raise RocprofError(f"input metric '{request.name}' is registered more than once in this pass")
-    return tuple(requests.values())
-
-
 def _read_text(path: Path, definitions: Definitions) -> CounterFile:
     result, filters = CounterFile(), Filters()
     understood = False
@@ -108,7 +87,9 @@ def _read_text(path: Path, definitions: Definitions) -> CounterFile:
             elif keyword in ("hip", "hsa"):
                 result.functions.setdefault(keyword, []).extend(split_names(values))
             else:
-                filters = _with_filter(filters, keyword, values, re.findall(r"[^\s,;\"']+", values))
+                words = re.findall(r"[^\s,;\"']+", values)
+                filters = _with_filter(filters, keyword, values, words)
+                result.warnings += _gpu_ranges(words, path, number) if keyword == "gpu" else []
     if not understood:
         remedy = "Each pass is a line such as `pmc : Wavefronts VALUInsts`."
         raise RocprofError("the file asks for nothing", path=path, line=1, remedy=remedy)
@@ -121,7 +102,10 @@ def _check_is_prose(line: str, definitions: Definitions) -> None:
     """rocprof skips lines without a keyword. We refuse those that look like an attempt at one."""
     words = re.findall(r"\w+", line[:1000])
     nearest = difflib.get_close_matches(words[0].lower(), _KEYWORDS, n=1, cutoff=0.65) if words else []
-    is_list = any(word in definitions.counters or word in definitions.metrics for word in words)
+    # A sentence may well speak of wavefronts, but it is not made of such words alone.
+    is_list = any(word in definitions.counters or word in definitions.metrics for word in words) or (
+        bool(words) and all(definitions.spelling(word) for word in words)
+    )
     if (
         is_list
         or re.search(r"pmc\s*:", line[:1000].lower())
@@ -137,11 +121,12 @@ def _with_filter(filters: Filters, keyword: str, text: str, words: list[str]) ->
     if keyword == "kernel":
         return dataclasses.replace(filters, kernels=tuple(words))
     if keyword == "gpu":
-        if not all(re.fullmatch(r"[0-9]{1,9}", word) for word in words):
+        numbers = [int(match[1]) for word in words if (match := _GPU.fullmatch(word))]
+        if len(numbers) < len(words):
             raise RocprofError(
                 f"bad GPU list {text.strip()!r}", remedy="Give numbers from 0, as in `gpu: 0 1`."
             )
-        return dataclasses.replace(filters, gpus=tuple(map(int, words)))
+        return dataclasses.replace(filters, gpus=tuple(numbers))
     if not words:
         return dataclasses.replace(filters, dispatches=None)
     match = re.fullmatch(r"([0-9]{1,18})\s*(?:(:)\s*([0-9]{1,18})?)?", text.strip(" \t,;\"'"))
@@ -150,6 +135,15 @@ def _with_filter(filters: Filters, keyword: str, text: str, words: list[str]) ->
     first = int(match[1])
     end = int(match[3]) if match[3] else UNBOUNDED if match[2] else first + 1
     return dataclasses.replace(filters, dispatches=range(first, end))
+
+
+def _gpu_ranges(words: list[str], path: Path, line: int) -> list[str]:
+    """A warning for each range of GPUs, of which rocprof reads the first number alone."""
+    return [
+        f"{path}:{line}: {word} means GPU {int(match[1])} alone, as in rocprof. For more, write `gpu: 0 1`"
+        for word in words
+        if (match := _GPU.fullmatch(word)) and match[2]
+    ]
 
 
 def _read_xml(path: Path, definitions: Definitions) -> CounterFile:
@@ -183,6 +177,7 @@ def _read_xml(path: Path, definitions: Definitions) -> CounterFile:
                 parts = text.split(",") if key == "kernel" else split_names(text)
                 words = [part.strip() for part in parts if part.strip()]
                 filters = _with_filter(filters, key.removesuffix("_index"), text, words)
+                result.warnings += _gpu_ranges(words, path, element.line) if key == "gpu_index" else []
     result.passes.append(dataclasses.replace(collection, filters=filters))
     return result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import dataclasses
 import difflib
 import enum
 import functools
@@ -145,7 +146,8 @@ class Definitions:
         if match["event"] is not None:
             counter = counter_for_event(match["name"].upper(), int(match["event"]))
             return Request(text.upper(), _instance(counter, instance), derived=False)
-        name = self._spelling(match["name"])
+        if (name := self.spelling(match["name"])) is None:
+            raise self._unknown(match["name"])
         label = name if instance is None else f"{name}[{instance}]"
         if sum_instances and instance is None and name in self.counters:
             counter = self.counters[name]
@@ -155,13 +157,12 @@ class Definitions:
             raise RocprofError(f"the metric {name} uses no counter, so it cannot be collected")
         return request
 
-    def _spelling(self, name: str) -> str:
+    def spelling(self, name: str) -> str | None:
+        """The defined name that differs from this one in letter case at most, if there is just one."""
         if name in self.counters or name in self.metrics:
             return name
         alike = [known for known in (*self.counters, *self.metrics) if known.lower() == name.lower()]
-        if len(alike) != 1:
-            raise self._unknown(name)
-        return alike[0]
+        return alike[0] if len(alike) == 1 else None
 
     def _resolve(self, node: Expression, within: tuple[str, ...], visited: list[int]) -> Formula:
         visited[0] += 1
@@ -175,6 +176,8 @@ class Definitions:
                 self._resolve(node.right, within, visited),
             )
             return Combination(node.operator, left, right)
+        written = node.name
+        node = dataclasses.replace(node, name=self.spelling(written) or written.upper())
         if node.name in self.counters:
             counter = self.counters[node.name]
             if isinstance(node, Name):
@@ -182,7 +185,7 @@ class Definitions:
             _instance(counter, node.count - 1)
             return Reading(counter, range(node.count), node.function)
         if node.name not in self.metrics and node.name not in CONSTANTS:
-            raise self._unknown(node.name)
+            raise self._unknown(written)
         if isinstance(node, Reduction) or node.instance is not None:
             raise RocprofError(f"{node.name} is not a basic counter, so it has no instances")
         if node.name not in self.metrics:

@@ -90,11 +90,11 @@ class _Parser:
             return Name(name, self._integer("[", "]"))
         if self._tokens[-1] != "(":
             return Name(name)
-        if name not in REDUCTIONS:
+        if name.lower() not in REDUCTIONS:
             remedy = f"The functions are {', '.join(REDUCTIONS)}, as in sum(TCC_HIT,32)."
             raise RocprofError(f"unknown function {name!r} in {self._text!r}", remedy=remedy)
         self.expect("(")
-        return Reduction(name, self._name(), self._integer(",", ")"))
+        return Reduction(name.lower(), self._name(), self._integer(",", ")"))
 
     def _name(self) -> str:
         if not _NAME.fullmatch(self._tokens[-1]):

@@ -9,24 +9,24 @@ from pathlib import Path
 import yaml
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.pmc.counter_file import at, resolve, split_names
 from rocprof_py.pmc.definitions import Definitions
 from rocprof_py.pmc.markup import read_text
-from rocprof_py.pmc.passes import CounterFile, Filters, Pass
+from rocprof_py.pmc.name_lists import at, resolve, split_names
+from rocprof_py.pmc.passes import CounterFile, Filters, Pass, Switch
 
-_SWITCHES = {
-    "stats": ["--stats"],
-    "summary": ["--stats"],
-    "kernel_trace": ["--timestamp"],
-    "memory_copy_trace": ["--hip-trace"],
-    "hip_trace": ["--hip-trace"],
-    "hip_runtime_trace": ["--hip-trace"],
-    "hsa_trace": ["--hsa-trace"],
-    "marker_trace": ["--roctx-trace"],
-    "runtime_trace": ["--hip-trace", "--roctx-trace"],
-    "sys_trace": ["--sys-trace", "--roctx-trace"],
-    "kernel_rename": ["--roctx-rename"],
-    "truncate_kernels": ["--basenames"],
+_SWITCHES: dict[str, list[Switch]] = {
+    "stats": ["stats"],
+    "summary": ["stats"],
+    "kernel_trace": ["timestamp"],
+    "memory_copy_trace": ["hip_trace"],
+    "hip_trace": ["hip_trace"],
+    "hip_runtime_trace": ["hip_trace"],
+    "hsa_trace": ["hsa_trace"],
+    "marker_trace": ["roctx_trace"],
+    "runtime_trace": ["hip_trace", "roctx_trace"],
+    "sys_trace": ["sys_trace", "roctx_trace"],
+    "kernel_rename": ["roctx_rename"],
+    "truncate_kernels": ["basenames"],
 }
 _COLLECTION_KEYS = ("pmc", "kernel_include_regex", "kernel_exclude_regex", "kernel_iteration_range")
 _TRUE = ("true", "yes", "on", "1")
@@ -77,7 +77,7 @@ def _apply_option(key: str, node: yaml.Node, result: CounterFile) -> dict[str, N
     elif key in ("list_metrics", "list_avail"):
         raise RocprofError(f"{key} is not a job", remedy="Run rocprof-py --list-basic or --list-derived.")
     elif key == "output_format" and "pftrace" in _texts(node):
-        result.switches.add("--pftrace")
+        result.switches.add("pftrace")
     elif key not in _COLLECTION_KEYS:
         if nearest := difflib.get_close_matches(key[:100], _COLLECTION_KEYS, n=1, cutoff=0.8):
             raise RocprofError(f"unknown key {key!r}", remedy=f"Did you mean {nearest[0]}?")

@@ -5,10 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import schedule
 from rocprof_py.pmc.definitions import Reading, Request
+
+Switch = Literal[
+    "stats",
+    "timestamp",
+    "basenames",
+    "pftrace",
+    "hip_trace",
+    "hsa_trace",
+    "sys_trace",
+    "roctx_trace",
+    "roctx_rename",
+]
+"""The profiler's options that a counter file can turn on."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +69,7 @@ class CounterFile:
     passes: list[Pass] = field(default_factory=list)
     functions: dict[str, list[str]] = field(default_factory=dict)
     """The only API calls to trace, for `hip` and `hsa`."""
-    switches: set[str] = field(default_factory=set)
-    """Options that the file turns on, spelt as on the command line."""
+    switches: set[Switch] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
 
 

@@ -9,7 +9,7 @@ from rocprof_py.pmc import counter_file
 from rocprof_py.pmc.definitions import Definitions, built_in
 from rocprof_py.pmc.evaluate import raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
-from rocprof_py.pmc.passes import Pass, check_fits
+from rocprof_py.pmc.passes import Pass, Switch, check_fits
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import spool
 
@@ -20,6 +20,8 @@ class Collection:
     """The passes of each run. The first run also supplies the traces and all times."""
     functions: dict[str, list[str]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    switches: set[Switch] = field(default_factory=set)
+    """The options that the counter file turns on."""
 
     def session(self, run: int, options: Options, progress: bool = False) -> spool.Session:
         counters = {
@@ -30,16 +32,16 @@ class Collection:
             domains=options.domains if run == 0 else [],
             functions=self.functions,
             counters=list(counters.items()),
-            serialize=collects and not options.has("--parallel-kernels"),
-            started=not options.has("--trace-start-off"),
+            serialize=collects and not options.parallel_kernels,
+            started=not options.trace_start_off,
             period_ns=options.trace_period_ns,
             max_dispatches=options.max_dispatches,
             progress=progress,
-            hotspots=run == 0 and options.has("--hotspots"),
+            hotspots=run == 0 and options.hotspots,
             breakpoint=options.breakpoint,
             timeout_s=options.kernel_timeout_seconds,
-            saves_halts=options.has("--waves"),
-            stops_at_halt=options.has("--stop-at-halt"),
+            saves_halts=options.saves_halts,
+            stops_at_halt=options.stops_at_halt,
         )
 
 
@@ -48,19 +50,19 @@ def load_definitions(metrics: str | None) -> Definitions:
 
 
 def plan_collection(options: Options, under_launcher: bool) -> Collection:
-    """Read and check the counter file. The options that it turns on are added to `options`."""
+    """Read and check the counter file."""
     definitions = load_definitions(options.metrics)
     if options.input is None:
         return Collection([[Pass()]])
     path = counter_file.locate(options.input)
     content = counter_file.read_counter_file(path, definitions)
-    options.switches |= content.switches
-    single = options.has("--single-pass")
+    single = options.single_pass
     for item in [] if single else content.passes:
         check_fits(item, str(path))
-    passes = [item.verbose() if options.has("--verbose") else item for item in content.passes]
+    passes = [item.verbose() if options.verbose else item for item in content.passes]
     notices = list(content.warnings)
     if under_launcher and len(passes) > 1 and not single:
         single = True
         notices.append(f"a rank cannot run twice, so the {len(passes)} passes are collected in one run")
-    return Collection([passes] if single else [[item] for item in passes], content.functions, notices)
+    runs = [passes] if single else [[item] for item in passes]
+    return Collection(runs, content.functions, notices, content.switches)

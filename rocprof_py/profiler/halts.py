@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,14 +28,13 @@ class SavedHalt:
 
 
 def halt_program(words: Sequence[str], options: Options) -> SavedHalt:
-    options.switches |= {"--waves", "--stop-at-halt"}
+    options = dataclasses.replace(options, saves_halts=True, stops_at_halt=True)
     with collecting(words, options) as run:
         return _read(run.spool(0), options, run.device.chip, run.gcds)
 
 
 def halt_function(function: Callable[[], object], options: Options) -> SavedHalt:
-    options.switches |= {"--waves"}
-    recording = Recording([], options)
+    recording = Recording([], dataclasses.replace(options, saves_halts=True))
     recording.start()
     try:
         with contextlib.suppress(GpuFault):

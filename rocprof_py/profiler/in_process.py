@@ -53,16 +53,16 @@ class Recording:
         from rocprof_py.runtime.host import calls
 
         with calls.call():  # which keeps the conversion off the clock, and other threads out of the spool
-            from rocprof_py.profiler import results
-            from rocprof_py.profiler.assemble import Assembler
+            from rocprof_py.profiler.backends.simulator import reading
+            from rocprof_py.profiler.backends.simulator.assemble import Assembler
 
             try:
                 chip, gcds = self.node()
                 assembler = Assembler([(self.directory, self._passes)], chip, blank_undefined=True)
-                trace = results.with_findings(assembler.trace(with_copies=True))
+                trace = reading.with_findings(assembler.trace(with_copies=True), assembler.processes[0])
             finally:
                 self.discard()
-        return results.describe_run(trace, chip, gcds).with_info(partial=partial)
+        return reading.describe_run(trace, chip, gcds).with_info(partial=partial or trace.info.partial)
 
     def discard(self) -> None:
         from rocprof_py.runtime.host import calls

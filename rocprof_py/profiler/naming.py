@@ -11,13 +11,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.formats.io.ownership import free_name
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording.ranks import Job
 
 _PLACEHOLDER = re.compile(r"%(rank|pid|hostname|env\{([^}]*)\})%")
 _JOB_VARIABLES = (
-    *("SLURM_JOB_ID", "SLURM_STEP_ID", "PALS_APID", "PMIX_NAMESPACE"),
-    *("OMPI_MCA_ess_base_jobid", "PMI_JOBID", "PMI_KVSNAME", "MPIRUN_ID"),
+    "PMIX_NAMESPACE",
+    "OMPI_MCA_ess_base_jobid",
+    "PALS_APID",
+    "MPIRUN_ID",
+    "PMI_JOBID",
+    "PMI_KVSNAME",
 )
 
 
@@ -36,7 +41,7 @@ def expand(text: str, job: Job | None) -> str:
 
 
 def output_base(options: Options, job: Job | None) -> Path:
-    """The outputs' common name, without `.csv`. Its directory is made now, so that a bad one fails early."""
+    """The outputs' common name, without `.csv`."""
     if options.output is None:
         base = Path(Path(options.input).stem if options.input else "results")
         base = with_rank(base, job) if job and job.size != 1 else base
@@ -45,15 +50,6 @@ def output_base(options: Options, job: Job | None) -> Path:
         if not name.lower().endswith(".csv") or not os.path.basename(name)[:-4].strip("."):
             raise RocprofError("file name must have .CSV extension", path=name, remedy="Use -o NAME.csv.")
         base = Path(name[:-4])
-    try:
-        base.parent.mkdir(parents=True, exist_ok=True)
-        if not os.access(base.parent, os.W_OK | os.X_OK):
-            raise PermissionError(13, "Permission denied")
-    except OSError as error:
-        message = f"cannot write the results here: {error.strerror}"
-        raise RocprofError(
-            message, path=base.parent.absolute(), remedy="Choose another place with -o."
-        ) from error
     return base
 
 
@@ -63,7 +59,13 @@ def with_rank(base: Path, job: Job) -> Path:
 
 def job_id(job: Job) -> str:
     """The same for all ranks of a launch, and different for the next wherever the launcher lets us tell."""
-    identity = [os.environ.get(name, "") for name in _JOB_VARIABLES] + [str(job.size), _launcher_address()]
+    # An MPI launcher within a Slurm job starts only some ranks through srun, so Slurm's numbers come last.
+    if "MPI_LOCALNRANKS" in os.environ:
+        launch = _launcher_address()
+    else:
+        slurm = ".".join(os.environ.get(name, "") for name in ("SLURM_JOB_ID", "SLURM_STEP_ID"))
+        launch = next(filter(None, map(os.environ.get, _JOB_VARIABLES)), slurm)
+    identity = launch, job.size
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
@@ -82,7 +84,7 @@ def claim(base: Path, line: str) -> bool:
 
     prefix = line.partition(":")[0]
     try:
-        with open(f"{base}.sysinfo.txt", "a+", errors="replace") as file:
+        with open(sysinfo(base), "a+", errors="replace") as file:
             with contextlib.suppress(OSError):  # for NFS, where appending is not atomic
                 fcntl.flock(file, fcntl.LOCK_EX)
             file.seek(0)
@@ -94,12 +96,9 @@ def claim(base: Path, line: str) -> bool:
         return False
 
 
-def last_written(base: Path) -> tuple[int, int] | None:
-    """Changes whenever a run writes its files under this name."""
-    with contextlib.suppress(OSError):
-        status = os.stat(f"{base}.sysinfo.txt")
-        return status.st_ino, status.st_mtime_ns
-    return None
+def sysinfo(base: Path) -> Path:
+    """The one file that every run writes."""
+    return free_name(base.with_name(f"{base.name}.sysinfo.txt"))
 
 
 @contextlib.contextmanager

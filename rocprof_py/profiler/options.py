@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.markup import read_elements
@@ -15,21 +18,45 @@ from rocprof_py.targets import DEFAULT_DEVICE
 _UNITS_NS = {"m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
 _LONGEST_NS = ((1 << 32) - 1) * 1000
 _LARGEST = 10**9
-_TRACES = {
-    "--hip-trace": ("hip",),
-    "--hsa-trace": ("hsa",),
-    "--sys-trace": ("hip", "hsa"),
-    "--kfd-trace": ("kfd",),
-    "--roctx-trace": ("roctx",),
-    "--roctx-rename": ("roctx",),
-    "--mpi-trace": ("mpi",),
+_DOMAINS = {
+    "hip": ("hip_trace", "sys_trace"),
+    "hsa": ("hsa_trace", "sys_trace"),
+    "kfd": ("kfd_trace",),
+    "mpi": ("mpi_trace",),
+    "roctx": ("roctx_trace", "roctx_rename"),
 }
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    switches: set[str] = field(default_factory=set)
-    """The options without a value, and the on/off ones that are on, spelt as on the command line."""
+    """A field without a note is the command line's option of that name."""
+
+    stats: bool = False
+    timestamp: bool = False
+    basenames: bool = False
+    pftrace: bool = False
+    hip_trace: bool = False
+    hsa_trace: bool = False
+    sys_trace: bool = False
+    kfd_trace: bool = False
+    mpi_trace: bool = False
+    roctx_trace: bool = False
+    roctx_rename: bool = False
+    trace_start_off: bool = False
+    verbose: bool = False
+    hotspots: bool = False
+    single_pass: bool = False
+    parallel_kernels: bool = False
+    real_timers: bool = False
+    no_extrapolate: bool = False
+    check: bool = False
+    shell: bool = False
+    """Whether the command is a line for the shell, as with `--cmd-qts off`."""
+    divert_output: bool = False
+    """Whether what the program prints goes to standard error, so that ours can be parsed."""
+    saves_halts: bool = False
+    """Whether a dispatch that halts leaves its waves in the spool."""
+    stops_at_halt: bool = False
     input: str | None = None
     metrics: str | None = None
     output: str | None = None
@@ -39,7 +66,7 @@ class Options:
     heartbeat_seconds: int = 0
     device: str = DEFAULT_DEVICE
     gcds: int | None = None
-    host_time: str | None = None
+    host_time: Literal["real", "none"] | None = None
     compat: str | None = None
     max_dispatches: int | None = None
     kernel_timeout_seconds: float | None = None
@@ -56,17 +83,22 @@ class Options:
             if value is not None and not least <= value <= most:
                 raise RocprofError(f"{option} cannot be {value}", remedy=f"Give {least} to {most:,}.")
 
-    def has(self, switch: str) -> bool:
-        return switch in self.switches
+    def switched_on(self, names: Iterable[str]) -> Options:
+        changes: dict[str, Any] = dict.fromkeys(names, True)
+        return dataclasses.replace(self, **changes)
 
     @property
     def domains(self) -> list[str]:
-        return sorted({domain for switch in self.switches for domain in _TRACES.get(switch, ())})
+        return [domain for domain, names in _DOMAINS.items() if any(getattr(self, name) for name in names)]
 
     @property
     def database(self) -> bool:
         """rocprof's database mode: statistics, the `.db` and the `.json`."""
-        return self.has("--stats") or bool(self.domains)
+        return self.stats or bool(self.domains)
+
+
+SWITCHES = tuple(field.name for field in dataclasses.fields(Options) if field.default is False)
+"""The fields that are on or off."""
 
 
 def parse_time(option: str, text: str) -> int:

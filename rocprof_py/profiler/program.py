@@ -65,13 +65,13 @@ def missing_library(path: str) -> str | None:
 def run(
     command: Sequence[str],
     environment: Mapping[str, str],
-    meanwhile: Callable[[], None],
+    running: Callable[[int | None], None],
     heartbeat: tuple[int, Callable[[], None]] | None = None,
     divert_output: bool = False,
 ) -> Ending:
     """Run a command with our standard streams and descriptors. `heartbeat` is seconds and what to do then.
 
-    With `divert_output`, what it prints goes to standard error, so that ours can be parsed.
+    `running` is given its pid, and None once it has ended. With `divert_output` it prints to standard error.
     """
     child: subprocess.Popen[bytes] | None = None
     received: list[int] = []
@@ -92,13 +92,14 @@ def run(
             raise RocprofError(f"cannot be started: {error.strerror}", path=command[0]) from error
         for number in list(received):
             child.send_signal(number)
-        meanwhile()
+        running(child.pid)
         while child.returncode is None:
             try:
                 child.wait(heartbeat[0] if heartbeat else None)
             except subprocess.TimeoutExpired:
                 assert heartbeat is not None
                 heartbeat[1]()
+        running(None)
     interrupted = bool(set(received) - {signal.SIGUSR1, signal.SIGUSR2})
     if child.returncode >= 0:
         return Ending(child.pid, child.returncode, None, interrupted)

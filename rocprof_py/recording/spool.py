@@ -20,6 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from rocprof_py.errors import RocprofError
 
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ VERSION = 1
 ENVIRONMENT_VARIABLE = "ROCPROF_PY_SPOOL"
 WINDOW_BYTES = 1 << 18
 """How much of a file is mapped at a time, which bounds the writer's memory."""
+
+MAX_RANKS = 10**9
+_MAX_HEADER_BYTES = 256 << 20
+_MAX_INSTANCES = 4096
 
 DOMAINS = ("hip", "hsa", "kfd")
 MARK, PUSH, POP, START, STOP = range(5)
@@ -102,16 +108,32 @@ class Session:
 
     @classmethod
     def load(cls, spool: Path) -> Session:
-        return cls(**read_header(spool / "session.json"))
+        path = spool / "session.json"
+        try:
+            session = msgspec.convert(read_header(path), cls)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise damaged(path, str(error)) from error
+        if not all(0 < instances <= _MAX_INSTANCES for _, instances in session.counters):
+            raise damaged(path, "a counter has an impossible number of instances")
+        return session
+
+
+def damaged(path: Path, problem: str) -> RocprofError:
+    remedy = "Copy the raw directory again, or profile the program again."
+    return RocprofError(f"not readable as raw profiler data: {problem}", path=path, remedy=remedy)
 
 
 def read_header(path: Path) -> dict[str, Any]:
     """The content of one of the spool's JSON files, less its version."""
     try:
+        if path.stat().st_size > _MAX_HEADER_BYTES or not path.is_file():
+            raise damaged(path, "it is not a file of its kind")
         header: dict[str, Any] = json.loads(path.read_bytes())
         version = int(header.pop("version"))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise RocprofError(f"not readable as raw profiler data: {error}", path=path) from error
+    except OSError as error:
+        raise damaged(path, error.strerror or "") from error
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise damaged(path, repr(error)[:200]) from error
     if version > VERSION:
         raise RocprofError(
             f"raw data of version {version}, and this rocprof-py reads up to {VERSION}",
@@ -137,9 +159,8 @@ def add_process(spool: Path, rank: int | None) -> Path:
 
 
 def processes(spool: Path) -> list[Writer]:
-    matches = (
-        (re.match(r"process\.\d+\.(\d+)\.(\d*)\.", path.name), path) for path in sorted(spool.iterdir())
-    )
+    pattern = re.compile(r"process\.\d+\.(\d{1,9})\.(\d{0,9})\.", re.ASCII)
+    matches = ((pattern.match(path.name), path) for path in sorted(spool.iterdir()))
     return [
         Writer(int(match[1]), int(match[2]) if match[2] else None, path) for match, path in matches if match
     ]
@@ -212,6 +233,8 @@ class Table:
     """A structured array with the fields of `LAYOUTS`."""
     text: NDArray[Any]
     """The bytes of all texts. A row's text ends at its `text_end` and starts where the one before ended."""
+    is_cut: bool = False
+    """Whether damage ends it early. A table that is still being written may look so too."""
 
     def texts(self) -> list[str]:
         """For small tables."""
@@ -225,13 +248,21 @@ def read_table(directory: Path, table: str) -> Table:
 
     def mapped(suffix: str, dtype: np.dtype[Any]) -> NDArray[Any]:
         path = directory / f"{table}.{suffix}"
-        count = path.stat().st_size // dtype.itemsize if path.exists() else 0
-        return np.memmap(path, dtype, "r", shape=count) if count else np.empty(0, dtype)
+        try:
+            if os.path.lexists(path) and not path.is_file():
+                raise damaged(path, "it is not a file")
+            count = path.stat().st_size // dtype.itemsize if path.exists() else 0
+            return np.memmap(path, dtype, "r", shape=count) if count else np.empty(0, dtype)
+        except OSError as error:
+            raise damaged(path, error.strerror or "") from error
 
     rows = mapped("rows", np.dtype([(name, "<" + code) for name, code in _fields(table)]))
     text = mapped("text", np.dtype(np.uint8))
     ends = rows["text_end"]
     whole = (rows["committed"] == 1) & (ends <= len(text))
     whole[1:] &= ends[1:] >= ends[:-1]
-    rows = rows if whole.all() else rows[: whole.argmin()]
-    return Table(rows, text[: int(rows["text_end"][-1]) if len(rows) else 0])
+    count = len(rows) if whole.all() else int(whole.argmin())
+    used_bytes = int(ends[count - 1]) if count else 0
+    # A kill leaves one row unfinished at most, and zeros after it.
+    is_cut = bool(rows["committed"][count:].any() or rows[count + 1 :].view(np.uint8).any())
+    return Table(rows[:count], text[:used_bytes], is_cut)

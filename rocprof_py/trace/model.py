@@ -59,6 +59,10 @@ class Rank(msgspec.Struct, frozen=True, omit_defaults=True):
     """A reading of the trace's clock, taken together with `wall_ns`."""
     wall_ns: int | None = None
     """Time since the Unix epoch."""
+    job: str = ""
+    """The same for the ranks of one launch, and for no others."""
+    began_ns: int | None = None
+    """When the rank was started, since the Unix epoch."""
 
 
 class Alignment(msgspec.Struct, frozen=True):

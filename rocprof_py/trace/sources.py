@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 
 from rocprof_py.trace.model import TraceData, make_table
 
@@ -15,7 +16,7 @@ def with_sources(trace: TraceData) -> TraceData:
     wanted = {
         (place["rank"] or 0, place["file"], line): place["rank"]
         for place in places
-        if place["file"] and place["line"]
+        if place["file"] and place["line"] and not _is_special(place["file"])
         for line in range(max(1, place["line"] - CONTEXT_LINES), place["line"] + CONTEXT_LINES + 1)
     }
     for file in {file for _, file, _ in wanted}:
@@ -28,3 +29,8 @@ def with_sources(trace: TraceData) -> TraceData:
         "text": [text.rstrip().encode(errors="replace").decode() for _, text in found],
     }
     return trace.replace(sources=make_table("sources", rows)) if found else trace
+
+
+def _is_special(file: str) -> bool:
+    """Reading a device or a pipe may never end. A notebook's cell is no file at all, and is read."""
+    return "\0" in file or (os.path.exists(file) and not os.path.isfile(file))

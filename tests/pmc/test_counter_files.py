@@ -60,6 +60,22 @@ def test_text_as_people_save_it(tmp_path, content):
     assert {item.filters for item in passes} == {Filters(range(1, 4), (0, 1), ("saxpy", "gemm"))}
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "gpus"),
+    [
+        ("a.txt", "pmc: SQ_WAVES\ngpu:0:4", (0,)),
+        ("a.txt", "pmc: SQ_WAVES\ngpu: 1-3, 5", (1, 5)),
+        ("a.xml", '\n<metric name=SQ_WAVES gpu_index="2:4"></metric>', (2,)),
+    ],
+)
+def test_a_range_of_gpus_means_its_first_as_in_rocprof(tmp_path, name, text, gpus):
+    content = read(tmp_path / name, text)
+
+    assert content.passes[0].filters.gpus == gpus
+    assert f"{name}:2: " in content.warnings[0]
+    assert f"means GPU {gpus[0]} alone" in content.warnings[0]
+
+
 def test_xml(tmp_path):
     content = read(
         tmp_path / "input.xml",
@@ -69,7 +85,7 @@ def test_xml(tmp_path):
 
     assert names(content.passes) == [["SQ:4", "VALUInsts"]]
     assert content.passes[0].filters == Filters(range(3, 4), (), ("a b", "c"))
-    assert (content.functions, content.switches) == ({"hsa": ["hsa_init", "x"]}, {"--hsa-trace"})
+    assert (content.functions, content.switches) == ({"hsa": ["hsa_init", "x"]}, {"hsa_trace"})
 
 
 @pytest.mark.parametrize(
@@ -87,7 +103,7 @@ def test_jobs_of_rocprofv3(tmp_path, name, text):
 
     (job,) = content.passes
     assert len(job.requests[0].inputs) == 32
-    assert (job.filters.iterations, content.switches) == ((range(1, 2), range(8, 13)), {"--stats"})
+    assert (job.filters.iterations, content.switches) == ((range(1, 2), range(8, 13)), {"stats"})
 
 
 @pytest.mark.parametrize(
@@ -97,6 +113,7 @@ def test_jobs_of_rocprofv3(tmp_path, name, text):
         ("a.txt", "pmc: SQ_WAVES SQ_WAVES", ":1: .*more than once"),
         ("a.txt", "pmc:\nkernal: f", ":2: .*\nDid you mean `kernel"),
         ("a.txt", "pmc: SQ_WAVES\n  FetchSize", ":2: .*keyword"),
+        ("a.txt", "pmc: sq_waves\n  fetchsize, writesize", ":2: .*keyword"),
         ("a.txt", "pmc:\n1. pmc: sq_waves", ":2: .*keyword"),
         ("a.txt", "pmc:\nrange: :9", ":2: Bad range format"),
         ("a.txt", "pmc:\ngpu: first", ":2: bad GPU list"),

@@ -160,6 +160,15 @@ def test_a_metric_file_replaces_the_definitions(tmp_path):
         definitions.request("Broken")
 
 
+def test_an_expression_may_spell_names_in_any_letter_case(tmp_path):
+    metric = '<metric name="Mine" expr="SUM(tcc_hit,32)*se_num/sq_Waves"></metric>'
+    (tmp_path / "m.xml").write_text(f'#include "gfx_metrics.xml"\n<global>{metric}</global>')
+
+    found = columns(["mine"], {"SQ_WAVES": [4], "TCC_HIT": [2] * 32}, read_metric_file(tmp_path / "m.xml"))
+
+    assert found["Mine"].values == [64 * 8 / 4]
+
+
 def test_listings_finish_despite_a_broken_metric(rocprof, tmp_path):
     (tmp_path / "m.xml").write_text(METRIC_FILE)
 

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import rocprof_py as rp
+from rocprof_py.profiler import naming
+from rocprof_py.recording.ranks import Job
 from tests import perfetto_processor
 from tests.command import REPOSITORY, calls, column, hipcc, rows, script
 from tests.tools import need_package, need_program
@@ -31,8 +33,8 @@ def mpiexec(*words, status=0):
     return done
 
 
-def as_rank(monkeypatch, rank, job="1"):
-    for name, value in {"SLURM_PROCID": rank, "SLURM_NTASKS": 3, "SLURM_JOB_ID": job}.items():
+def as_rank(monkeypatch, rank, job="1", size=3):
+    for name, value in {"SLURM_PROCID": rank, "SLURM_NTASKS": size, "SLURM_JOB_ID": job}.items():
         monkeypatch.setenv(name, str(value))
 
 
@@ -139,14 +141,65 @@ def test_profiling_only_one_rank_does_not_hang(rocprof):
 def test_one_ranks_crash_spoils_no_others_files(rocprof):
     body = """
         from mpi4py import MPI
-        launch(); MPI.COMM_WORLD.Barrier()
+        launch(); hip.synchronize(); MPI.COMM_WORLD.Barrier()
         if MPI.COMM_WORLD.rank == 1:
             os.kill(os.getpid(), 9)
         MPI.COMM_WORLD.Barrier()
     """
     mpiexec("-n", 2, *PROFILER, "--stats", script(body), status=1)
 
-    assert [len(rows(f"results.rank{rank}.csv")) for rank in (0, 1)] == [1, 1]
+    # mpiexec has killed the other profiler, whose files are not there yet.
+    rocprof("merge", ".")
+
+    assert column("rank", "merged.csv") == ["0", "1"]
+
+
+@pytest.mark.parametrize("options", [[], ["-o", "same.csv"], ["-o", "rank%rank%/results.csv"]])
+@pytest.mark.parametrize("size", [2, 3])
+def test_the_ranks_of_an_earlier_job_are_left_out(rocprof, monkeypatch, options, size):
+    """With a size of 3, the second job has lost its last rank."""
+    for job, ranks, tasks in [("7", 3, 3), ("8", 2, size)]:
+        for rank in range(ranks):
+            as_rank(monkeypatch, rank, job, tasks)
+            rocprof("-d", ".raw", *options, "true")
+
+    for trace in (rp.load("."), rp.load(".raw")):
+        assert [rank.rank for rank in trace._data.info.ranks] == [0, 1]
+        assert sum("stale files of an earlier job" in warning for warning in trace.warnings) == 1
+        assert ("rank 2 is missing" in trace.warnings) == (size == 3)
+
+
+def test_jobs_over_the_same_ranks_are_passes(rocprof, monkeypatch):
+    for job, name in [("7", "SQ_WAVES"), ("8", "SQ_INSTS_VALU")]:
+        Path(f"{name}.txt").write_text(f"pmc: {name}")
+        for rank in range(2):
+            as_rank(monkeypatch, rank, job, 2)
+            rocprof("-i", f"{name}.txt", script("launch(); hip.synchronize()"))
+
+    trace = rp.load(".")
+
+    assert trace.kernels[["rank", "SQ_WAVES"]].to_numpy().tolist() == [[0, 4], [1, 4]]
+    assert trace.kernels["SQ_INSTS_VALU"].gt(0).all()
+    assert not [warning for warning in trace.warnings if "job" in warning]
+
+
+def test_ranks_of_two_jobs_are_flagged_where_they_cannot_be_left_out(rocprof, monkeypatch):
+    for rank, job in enumerate("78"):
+        as_rank(monkeypatch, rank, job, 2)
+        rocprof("--stats", "true")
+        Path(f"results.rank{rank}.sysinfo.txt").unlink()
+
+    assert any("not all of one job" in warning for warning in rp.load("results.rank*.db").warnings)
+
+
+def test_a_launcher_within_slurm_gives_all_its_ranks_one_job(monkeypatch):
+    monkeypatch.setenv("PMIX_NAMESPACE", "prterun-node1-77@1")
+    beside_the_launcher = naming.job_id(Job(0, 2))
+    monkeypatch.setenv("SLURM_STEP_ID", "0")
+    through_srun = naming.job_id(Job(1, 2))
+    monkeypatch.setenv("PMIX_NAMESPACE", "prterun-node1-78@1")
+
+    assert beside_the_launcher == through_srun != naming.job_id(Job(0, 2))
 
 
 def test_the_first_rank_to_claim_a_name_keeps_it(rocprof, monkeypatch):

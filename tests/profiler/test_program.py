@@ -1,7 +1,9 @@
 """The program's arguments, streams, status and children, and the ways in which it can end."""
 
+import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,9 +13,11 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 
+import rocprof_py as rp
 from rocprof_py import resources
+from rocprof_py.formats.v1 import trace_json
 from rocprof_py.runtime.host import progress
-from tests.command import column, rows, script, slices
+from tests.command import REPOSITORY, column, rows, script, slices
 
 PROFILER = [sys.executable, "-m", "rocprof_py"]
 
@@ -57,9 +61,41 @@ def test_a_fault_names_the_users_line_and_keeps_earlier_kernels(rocprof):
     assert (column("KernelName"), is_partial()) == (["add.kd"], True)
 
 
+def test_a_fault_in_the_first_kernel_is_not_taken_for_a_program_without_any(rocprof):
+    body = "kernels['add']((4096,), (64,), (hip.to_device(np.zeros(9)),)); hip.synchronize()"
+
+    outcome = rocprof(script(body), status=1)
+
+    assert "a kernel faulted" in outcome.err
+    assert "no kernels" not in outcome.err
+
+
+@pytest.mark.parametrize("through_a_shell", [False, True])
+def test_the_program_ends_with_its_profiler(rocprof, through_a_shell):
+    program = script("launch(); hip.synchronize(); print(flush=True); time.sleep(30); print('ran on')")
+    words = ["sh", "-c", f"{sys.executable} {program}; echo ran on"] if through_a_shell else [program]
+    Path("scratch").mkdir()
+    command = [*PROFILER, "-t", "scratch", *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as profiler:
+        profiler.stdout.readline()
+        profiler.kill()
+        profiler.wait()
+        trace = rp.load("results")  # which has to wait for the files
+        out, err = profiler.communicate()
+
+    assert (out, len(trace.kernels)) == ("", 1)
+    assert "the profiler was killed before it saw the program end" in err
+    assert sorted(path.name for path in Path().rglob("*")) == [
+        "app.py",
+        "results.csv",
+        "results.sysinfo.txt",
+        "scratch",
+    ]
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_to_the_profiler_costs_no_records(rocprof, number):
-    program = script("launch(); print(flush=True); sys.stdin.read()")
+    program = script("launch(); hip.synchronize(); print(flush=True); sys.stdin.read()")
     command = [*PROFILER, "-d", "raw", program]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as profiler:
         profiler.stdout.readline()
@@ -74,15 +110,18 @@ def test_a_signal_to_the_profiler_costs_no_records(rocprof, number):
     jsonschema.validate(json.loads((raw / "rocprof-py-run.json").read_text()), schema)
 
 
-def test_a_failed_conversion_keeps_the_raw_data_and_earlier_results(rocprof):
-    Path("results.csv").write_text("earlier")
-    Path("results.json").mkdir()
+def test_a_failed_conversion_keeps_the_raw_data_and_earlier_results(rocprof, monkeypatch):
+    def full_disk(*arguments, **settings):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-    outcome = rocprof("--stats", "-t", "scratch", script("launch()"), status=1)
+    rocprof("true")
+    with monkeypatch.context() as patch:
+        patch.setattr(trace_json, "write", full_disk)
+        outcome = rocprof("--stats", "-t", "scratch", script("launch()"), status=1)
     rocprof("-o", "again.csv", *Path("scratch").iterdir())
 
     assert "the raw data is kept" in outcome.err
-    assert (Path("results.csv").read_text(), len(rows("again.stats.csv"))) == ("earlier", 1)
+    assert (rows(), len(rows("again.stats.csv"))) == ([], 1)
 
 
 def test_a_disk_that_fills_ends_the_program_and_keeps_its_records(rocprof):
@@ -175,7 +214,7 @@ def test_a_shell_line(rocprof):
 
 
 def test_a_run_without_kernels_says_so_and_leaves_nothing_stale(rocprof):
-    Path("results.stats.csv").write_text("stale")
+    shutil.copy(REPOSITORY / "sample_traces/app/results.stats.csv", ".")
 
     assert "no kernels were seen" in rocprof("true").err
     assert Path("results.csv").read_text() == "Index,KernelName\n"

@@ -9,24 +9,33 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from rocprof_py.console import say
 from rocprof_py.errors import RocprofError
+from rocprof_py.formats.io.ownership import Keep, free_name, nothing
 
 
 class Stage:
     """Hands out temporary names, each beside the file that it will become."""
 
-    def __init__(self, protected: Iterable[Path]) -> None:
-        self.protected = {path.resolve() for path in protected}
+    def __init__(self, protected: Iterable[Path], keep: Keep) -> None:
+        self.protected = {os.path.realpath(path) for path in protected}
+        self.keep = keep
         self.temporary: dict[Path, Path] = {}
+        self.notices: list[str] = []
 
-    def __call__(self, path: Path) -> Path:
-        self.temporary[path] = path.parent / f".rocprof-py-{secrets.token_hex(6)}.part"
-        if self.protected and path.resolve() in self.protected:
+    def __call__(self, wanted: Path) -> Path:
+        if self.protected and os.path.realpath(wanted) in self.protected:
             raise RocprofError(
-                "the output would replace an input", path=path, remedy="Choose another name with -o."
+                "the output would replace an input", path=wanted, remedy="Choose another name with -o."
             )
-        if path.is_dir():
-            raise RocprofError("this is a directory", path=path, remedy="Choose another name with -o.")
+        if wanted.name in ("", ".."):
+            raise RocprofError("this is a directory", path=wanted, remedy="Choose another name with -o.")
+        path = free_name(wanted, lambda name: self.keep(name) or os.path.realpath(name) in self.protected)
+        if path != wanted:
+            self.notices.append(
+                f"{wanted} is not ours to replace, so it is kept and {path} is written instead"
+            )
+        self.temporary[path] = path.parent / f".rocprof-py-{secrets.token_hex(6)}.part"
         path.parent.mkdir(parents=True, exist_ok=True)
         return self.temporary[path]
 
@@ -36,13 +45,18 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(protected: Iterable[Path] = ()) -> Iterator[Stage]:
-    """Rename the staged files into place once all are written. A failure leaves earlier results alone."""
-    stage = Stage(protected)
+def staged(protected: Iterable[Path] = (), keep: Keep = nothing) -> Iterator[Stage]:
+    """Rename the staged files into place once all are written. A failure leaves earlier results alone.
+
+    To ask for a `protected` name is an error. Other files that have to stay make us take another name.
+    """
+    stage = Stage(protected, keep)
     try:
         yield stage
         for path, temporary in stage.temporary.items():
             os.replace(temporary, path)
+        for notice in stage.notices:
+            say(notice)
     except (OSError, sqlite3.OperationalError) as error:
         raise RocprofError(
             f"cannot be written: {getattr(error, 'strerror', None) or error}",
@@ -57,5 +71,6 @@ def staged(protected: Iterable[Path] = ()) -> Iterator[Stage]:
 
 def write_text(path: Path, text: str, protected: Iterable[Path] = ()) -> Path:
     with staged(protected) as stage:
-        stage(path).write_bytes(text.encode(errors="replace"))
-    return path
+        is_stream = os.path.exists(path) and (path.is_char_device() or path.is_fifo())
+        (path if is_stream else stage(path)).write_bytes(text.encode(errors="replace"))
+    return next(iter(stage.paths), path)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming
-from rocprof_py.profiler.environment import preload
+from rocprof_py.profiler.backends.simulator.environment import preload
 from rocprof_py.recording import clock, native
 from rocprof_py.recording.ranks import Job
 from rocprof_py.targets import Device

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocprof_py.profiler.costs import sum_costs
+from rocprof_py.errors import RocprofError
+from rocprof_py.profiler.backends.simulator.costs import sum_costs
 from rocprof_py.recording import spool
 from rocprof_py.targets import WAVE_SIZE
 from rocprof_py.trace import columns
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, make_table
 from rocprof_py.trace.schema import COLUMNS
 from rocprof_py.trace.sources import with_sources
 
 _TEXT_BATCH = 1 << 20
+_NAME_FIELDS = ("name", "text", "file", "unit")
+_LIMITS = {
+    **dict.fromkeys(("begin_ns", "end_ns", "time_ns", "dispatch_ns", "complete_ns"), 1 << 62),
+    "domain": len(spool.DOMAINS),
+    "operation": spool.STOP + 1,
+}
+"""What a field stays below, wherever it stands."""
 _RANGE_KINDS = ["mark", "push", None, "start"]  # by marker operation
 _DIRECTIONS = {"HostToDevice": "HtoD", "DeviceToHost": "DtoH", "DeviceToDevice": "DtoD", "HostToHost": "HtoH"}
 
@@ -26,18 +36,37 @@ class ProcessSpool:
 
     def __init__(self, writer: spool.Writer) -> None:
         self.writer = writer
-        self.dispatches = self._read("dispatches").rows
+        self.damage: list[Loss] = []
+        """A loss for each table that lacks rows."""
+        launched = self._read("dispatches").rows
         self._calls, self._copies = self._read("calls"), self._read("copies").rows
+        self._costs = self._read("costs").rows
         # Last, so that it has every name in the rows above even if the process is still running.
         self.names = self._read("names").texts()
         notes = self._read("notes")
         self.notes = list(zip(notes.rows["kind"].tolist(), notes.texts(), strict=True))
+        named = {
+            "dispatches": launched,
+            "calls": self._calls.rows,
+            "copies": self._copies,
+            "costs": self._costs,
+        }
+        for table, rows in named.items():
+            self._check_range(table, rows, dict.fromkeys(_NAME_FIELDS, len(self.names)))
+        # A dispatch is recorded when it has run, which may be after a later one of another queue.
+        self._order: Any = slice(None)
+        if (launched["dispatch_id"][1:] < launched["dispatch_id"][:-1]).any():
+            self._order = np.argsort(launched["dispatch_id"], kind="stable")
+        self.dispatches = launched[self._order]
 
     def raw_counters(self, session: spool.Session) -> dict[str, NDArray[Any]]:
         """Each raw counter, with a row per dispatch and a column per instance."""
         width = sum(instances for _, instances in session.counters)
-        values = self._read("counters").text[: 8 * width * len(self.dispatches)].view("<u8")
-        matrix = values.reshape(len(self.dispatches), width)
+        size = 8 * width * len(self.dispatches)
+        table = self._read("counters")
+        if len(table.text) < size or (table.rows["text_end"][:1] != 8 * width).any():
+            raise self._damaged("counters", "it does not hold the counters of every dispatch")
+        matrix = table.text[:size].view("<u8").reshape(len(self.dispatches), width)[self._order]
         ends = np.cumsum([instances for _, instances in session.counters])
         return {
             name: matrix[:, end - count : end]
@@ -46,6 +75,12 @@ class ProcessSpool:
 
     def trace(self, counters: dict[str, Any], with_copies: bool) -> TraceData:
         """`counters` are further columns for the kernels."""
+        try:
+            return self._trace(counters, with_copies)
+        except (pa.ArrowInvalid, UnicodeError) as error:  # a number too large for its column, or bad text
+            raise spool.damaged(self.writer.directory, str(error)[:200]) from error
+
+    def _trace(self, counters: dict[str, Any], with_copies: bool) -> TraceData:
         trace = TraceData(
             kernels=self._kernels(counters),
             api=self._api(),
@@ -57,8 +92,22 @@ class ProcessSpool:
         warnings = [text for kind, text in self.notes if kind == spool.WARNING]
         return with_sources(self._with_ranges(trace)).with_warnings(*warnings)
 
-    def _read(self, table: str) -> spool.Table:
-        return spool.read_table(self.writer.directory, table)
+    def _read(self, name: str) -> spool.Table:
+        table = spool.read_table(self.writer.directory, name)
+        if table.is_cut:
+            place = f"{self.writer.directory.name}/{name}"
+            message = f"{place} is damaged, and was read up to its row {len(table.rows):,}"
+            self.damage.append(Lost.ENDS_EARLY(message))
+        self._check_range(name, table.rows, _LIMITS)
+        return table
+
+    def _check_range(self, table: str, rows: NDArray[Any], limits: Mapping[str, int]) -> None:
+        for field in limits.keys() & (rows.dtype.names or ()) if len(rows) else ():
+            if int(rows[field].min()) < 0 or int(rows[field].max()) >= limits[field]:
+                raise self._damaged(table, f"a row has an impossible {field}")
+
+    def _damaged(self, table: str, problem: str) -> RocprofError:
+        return spool.damaged(self.writer.directory / f"{table}.rows", problem)
 
     def _table(self, table: str, rows: NDArray[Any], **others: Any) -> pa.Table:
         """A table from the fields that bear its columns' names, and from `others`."""
@@ -89,9 +138,7 @@ class ProcessSpool:
 
     def _instructions(self, filtered: NDArray[np.bool_] | None) -> pa.Table:
         """Of the dispatches that have counters, so that the two add up alike."""
-        rows = sum_costs(
-            self._read("costs").rows, self.dispatches if filtered is None else self.dispatches[~filtered]
-        )
+        rows = sum_costs(self._costs, self.dispatches if filtered is None else self.dispatches[~filtered])
         if not len(rows):
             return make_table("instructions")
         names = [name or None for name in self.names]
@@ -161,8 +208,8 @@ class ProcessSpool:
                 closing["range"] == 0
             ),
         }
-        warnings = [f"{count} {problem}" for problem, count in problems.items() if count]
-        return trace.replace(ranges=ranges).with_warnings(*warnings)
+        losses = (Lost.UNPAIRED_RANGES(f"{n} {problem}", int(n)) for problem, n in problems.items() if n)
+        return trace.replace(ranges=ranges).with_losses(*losses)
 
     def _mpi(self, table: str, optional: tuple[str, ...]) -> pa.Table:
         records = self._read(table)
@@ -176,6 +223,7 @@ def _texts(table: spool.Table) -> pa.ChunkedArray:
     strings = pa.LargeStringArray.from_buffers(
         len(table.rows), pa.py_buffer(offsets), pa.py_buffer(table.text)
     )
+    strings.validate(full=True)
     batches = (
         strings.slice(start, _TEXT_BATCH).dictionary_encode() for start in range(0, len(strings), _TEXT_BATCH)
     )

@@ -19,8 +19,8 @@ def settings(options: Options, device: Device) -> dict[str, str]:
         "ROCPROF_PY_DEVICE": device.key,
         "ROCPROF_PY_GCDS": options.gcds,
         "ROCPROF_PY_HOST_TIME": options.host_time,
-        "ROCPROF_PY_CHECK": 1 if options.has("--check") else None,
-        "ROCPROF_PY_EXTRAPOLATE": 0 if options.has("--no-extrapolate") else None,
+        "ROCPROF_PY_CHECK": 1 if options.check else None,
+        "ROCPROF_PY_EXTRAPOLATE": 0 if options.no_extrapolate else None,
     }
     return {name: str(value) for name, value in values.items() if value is not None}
 
@@ -32,9 +32,9 @@ def program_environment(options: Options, device: Device) -> dict[str, str]:
     environment["TRITON_LIBHIP_PATH"] = os.fspath(root / "lib" / "libamdhip64.so")
     prepend(environment, "LD_LIBRARY_PATH", root / "lib")
     prepend(environment, "PYTHONPATH", Path(__file__).with_name("site"))
-    packages = [os.fspath(Path(__file__).parents[2]), *site.getsitepackages()]
+    packages = [os.fspath(Path(__file__).parents[4]), *site.getsitepackages()]
     environment["ROCPROF_PY_SITE"] = os.pathsep.join([sys.implementation.cache_tag, *packages])
-    if not options.has("--real-timers"):
+    if not options.real_timers:
         preload(environment, clock.library())
     return environment
 

@@ -13,11 +13,11 @@ from rocprof_py.trace import columns
 
 def sum_costs(costs: NDArray[Any], dispatches: NDArray[Any]) -> NDArray[Any]:
     """Rows as in the spool's `costs`, one for each instruction of each kernel that `dispatches` ran."""
-    launches = np.bincount(dispatches["cost_set"], minlength=int(costs["set"].max(initial=0)) + 1)
-    costs = costs[launches[costs["set"]] > 0]
+    sets, launches = np.unique(dispatches["cost_set"], return_counts=True)
+    costs = costs[np.isin(costs["set"], sets)]
     if not len(costs):
         return np.array(costs)
-    weights = launches[costs["set"]]
+    weights = launches[np.searchsorted(sets, costs["set"])]
     # Two variants of a kernel may share its name, and so an instruction is more than its address.
     group = columns.group_ids(np.array(costs[key]) for key in ("name", "pc", "text", "file", "line"))
     # What cannot be summed comes from the launch in which the instruction cost most.

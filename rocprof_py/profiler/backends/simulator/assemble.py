@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from rocprof_py.pmc.evaluate import evaluate
 from rocprof_py.pmc.passes import Filters, Pass
-from rocprof_py.profiler.tables import ProcessSpool
+from rocprof_py.profiler.backends.simulator.tables import ProcessSpool
 from rocprof_py.recording import spool
 from rocprof_py.targets import Chip
 from rocprof_py.trace import columns
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, concat
 from rocprof_py.trace.names import short_name
 
@@ -56,7 +57,9 @@ class Assembler:
         for number, run in enumerate(busy):
             for extra in run[len(busy[0]) :]:
                 self._note_unmatched(number, extra, np.ones(len(extra.dispatches), bool))
-        return (concat(parts) if parts else TraceData()).with_warnings(*self._warnings())
+        damage = [loss for run in self.processes for process in run for loss in process.damage]
+        trace = (concat(parts) if parts else TraceData()).with_info(partial=bool(damage))
+        return trace.with_losses(*damage, *self._losses())
 
     def _counter_columns(self, first: ProcessSpool, twins: list[ProcessSpool | None]) -> dict[str, Any]:
         count = len(first.dispatches)
@@ -101,15 +104,15 @@ class Assembler:
         ):
             self._unmatched[number][short_name(process.names[name])] += int(count)
 
-    def _warnings(self) -> list[str]:
-        warnings = [
-            f"pass {number + 1} launched differently from pass 1: {kernels.total()} dispatches of "
-            f"{_listed(list(kernels))} have no counterpart, so that pass's cells are blank for them"
-            for number, kernels in sorted(self._unmatched.items())
-        ]
-        if self._not_modelled:
-            warnings.append(f"not modelled, so their cells are empty: {_listed(list(self._not_modelled))}")
-        return warnings
+    def _losses(self) -> Iterator[Loss]:
+        for number, kernels in sorted(self._unmatched.items()):
+            yield Lost.UNMATCHED_DISPATCHES(
+                f"pass {number + 1} launched differently from pass 1: {kernels.total()} dispatches of "
+                f"{_listed(list(kernels))} have no counterpart, so that pass's cells are blank for them",
+                kernels.total(),
+            )
+        if names := list(self._not_modelled):
+            yield Lost.NOT_MODELLED(f"not modelled, so their cells are empty: {_listed(names)}", len(names))
 
 
 def _identity(process: ProcessSpool, kernels: NDArray[Any]) -> list[NDArray[Any]]:

@@ -14,7 +14,7 @@ def _start() -> None:
     if tag == sys.implementation.cache_tag:
         if importlib.util.find_spec("rocprof_py") is None:
             sys.path += directories
-        from rocprof_py.profiler import startup
+        from rocprof_py.profiler.backends.simulator import startup
 
         startup.install()
     shadowed = importlib.machinery.PathFinder.find_spec("sitecustomize")

@@ -65,7 +65,7 @@ def _show_user_frames(error: BaseException) -> None:
     import os
     import traceback
 
-    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    package = os.path.dirname(sys.modules["rocprof_py"].__file__ or "") + os.sep
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)
     ]

@@ -1,0 +1,1 @@
+"""What runs a program under the profiler. Each backend turns a program and its passes into a trace."""

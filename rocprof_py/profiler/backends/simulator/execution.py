@@ -1,0 +1,98 @@
+"""Running a program on the simulated GPU, once for each pass."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rocprof_py._version import __version__
+from rocprof_py.console import say
+from rocprof_py.errors import RocprofError
+from rocprof_py.native import cache
+from rocprof_py.profiler import naming, program
+from rocprof_py.profiler.backends.simulator import mpi, raw, startup
+from rocprof_py.profiler.backends.simulator.environment import program_environment
+from rocprof_py.profiler.collection import plan_collection
+from rocprof_py.profiler.options import Options
+from rocprof_py.recording import spool
+from rocprof_py.recording.ranks import find_job
+from rocprof_py.runtime.abi.root import rocm_path
+from rocprof_py.runtime.host.visibility import visible_gcds
+from rocprof_py.targets import TARGET, load_device
+
+_LOADER_FAILED = 127
+
+
+class Execution:
+    """A program that is built and ready to run, and the raw directory that it will fill."""
+
+    def __init__(self, words: Sequence[str], options: Options) -> None:
+        job = find_job(os.environ)
+        device = load_device(options.device)
+        collection = plan_collection(options, under_launcher=job is not None)
+        if not (cache.directory() / "rocm").exists():
+            threading.Thread(target=_build_simulator, daemon=True).start()
+        self._command = (
+            ["/bin/sh", "-c", " ".join(words)] if options.shell else program.resolve(words, _build)
+        )
+        self._environment = program_environment(options, device)
+        self.run = raw.RawRun(
+            raw.make_directory(options, job),
+            options.switched_on(collection.switches),
+            job,
+            device,
+            len(visible_gcds(self._environment)[0]),
+            collection,
+            naming.job_id(job) if job else "",
+        )
+
+    def run_passes(self, running: Callable[[int | None], None]) -> None:
+        """`running` is told the program's pid when it has started, and None when it has ended."""
+        run = self.run
+        if run.leads:
+            count = "one GCD" if run.gcds == 1 else f"{run.gcds} GCDs"
+            chip = f"{run.device.chip.name} ({TARGET})"
+            say(f"version {__version__}, simulating {count} of an {chip}; no GPU is used")
+            for notice in run.collection.notices:
+                say(notice)
+        with mpi.layer(self._environment, self._command, run.job, run.device, traced=run.options.mpi_trace):
+            for number in range(len(run.collection.runs)):
+                self._run_pass(number, running)
+                if run.endings[-1].interrupted:
+                    break
+        if run.status == _LOADER_FAILED and (needed := program.missing_library(self._command[0])):
+            say(f"error: {startup.refusal(needed)}")
+
+    def _run_pass(self, number: int, running: Callable[[int | None], None]) -> None:
+        run, runs, seconds = self.run, self.run.collection.runs, self.run.options.heartbeat_seconds
+        if len(runs) > 1:
+            names = " ".join(request.name for request in runs[number][0].requests)
+            say(f"pass {number + 1} of {len(runs)}: {names}")
+        directory = run.begin_pass(progress=run.leads and os.isatty(2))
+        variables = {**self._environment, spool.ENVIRONMENT_VARIABLE: os.fspath(directory)}
+        heartbeat = (seconds, functools.partial(_heartbeat, directory)) if seconds else None
+        with program.rewinding_input() if number + 1 < len(runs) else contextlib.nullcontext():
+            run.end_pass(program.run(self._command, variables, running, heartbeat, run.options.divert_output))
+
+
+def _build(source: Path) -> Path:
+    from rocprof_py.compiler.driver import build_program
+
+    return build_program(source, rocm_path())
+
+
+def _build_simulator() -> None:
+    """On first use, compile the simulator while the program starts and compiles its kernels."""
+    with contextlib.suppress(RocprofError):  # the program will meet the same error, and report it
+        from rocprof_py.gcd.bindings import native
+
+        native()
+
+
+def _heartbeat(directory: Path) -> None:
+    tables = (spool.read_table(writer.directory, "dispatches") for writer in spool.processes(directory))
+    say(f"count({sum(len(table.rows) for table in tables)}) dispatches so far")
