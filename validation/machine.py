@@ -46,16 +46,15 @@ class Machine:
         return self.gcd.load(gcd.CodeObject(code))
 
     def launch(
-        self,
-        kernel: gcd.Kernel,
-        groups: Any,
-        threads: Any,
-        *arguments: Any,
-        lds: int = 0,
-        hooks: gcd.Hooks | None = None,
+        self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any, lds: int = 0
     ) -> gcd.DispatchResult:
         """Arguments are arrays, passed by address, or numbers, passed in the size that the kernel expects."""
-        return self.gcd.dispatch(kernel, self.describe(kernel, groups, threads, *arguments, lds=lds), hooks)
+        return self.gcd.dispatch(kernel, self.describe(kernel, groups, threads, *arguments, lds=lds))
+
+    def start(self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any) -> gcd.Run:
+        return self.gcd.start(
+            kernel, self.describe(kernel, groups, threads, *arguments), clock_ns=0, warm=False
+        )
 
     def describe(
         self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any, lds: int = 0

@@ -15,7 +15,7 @@ from rocprof_py.compiler import toolchain
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import cache, zig
 
-_ZIG_TARGET = ("-target", f"{zig.host_triple()}.2.{toolchain.GLIBC_MINOR}")
+_ZIG_TARGET = ("-target", f"{zig.host_triple()}.2.{zig.GLIBC_MINOR}")
 
 
 @functools.cache

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import platform
 import re
 import shutil
 import tempfile
@@ -37,7 +36,6 @@ _SETTLED = re.compile(
 )
 _SYNONYMS = {"--use_fast_math": "-ffast-math", "-use_fast_math": "-ffast-math"}
 
-GLIBC_MINOR = 28
 _LIBCXX_CONFIGURATION = {
     "ABI_VERSION": "1",
     "ABI_NAMESPACE": "__1",
@@ -101,14 +99,10 @@ def fingerprint() -> tuple[str, ...]:
 @functools.cache
 def bundled_standard_library() -> tuple[str, ...]:
     """Flags that select zig's C and C++ headers, which are the same on every machine."""
-    family = {"x86_64": "x86"}.get(platform.machine(), platform.machine())
-    libc = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
-    names = ("libcxx/include", "libcxxabi/include", "include", *(f"libc/include/{name}" for name in libc))
     return (
-        "-nostdinc",
-        *(f"-isystem{zig.root() / 'lib' / name}" for name in names),
+        *(f"-isystem{zig.root() / 'lib' / name}" for name in ("libcxx/include", "libcxxabi/include")),
+        *zig.c_library_headers(),
         *(f"-D_LIBCPP_{name}={value}" for name, value in _LIBCXX_CONFIGURATION.items()),
-        f"-D__GLIBC_MINOR__={GLIBC_MINOR}",
     )
 
 

@@ -1,20 +1,22 @@
-"""The chip: it loads gfx90a code objects, executes them, and models their caches and time."""
+"""The chip: it loads code objects, executes them, and models their caches and time."""
 
 from rocprof_py.gcd.chip import Gcd
 from rocprof_py.gcd.code_object import Argument, CodeObject, Descriptor, KernelInfo
 from rocprof_py.gcd.interface import (
     DispatchResult,
     Hazard,
-    Hooks,
     InstructionCost,
     Launch,
+    Limits,
     Options,
+    Pause,
     Shape,
     SourceLine,
 )
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 from rocprof_py.gcd.module import Kernel, Module
 from rocprof_py.gcd.options import options_from_environment
+from rocprof_py.gcd.run import Run
 
 __all__ = [
     "AddressSpace",
@@ -25,14 +27,16 @@ __all__ = [
     "DispatchResult",
     "Gcd",
     "Hazard",
-    "Hooks",
     "InstructionCost",
     "Kernel",
     "KernelInfo",
     "Launch",
+    "Limits",
     "MemoryKind",
     "Module",
     "Options",
+    "Pause",
+    "Run",
     "Shape",
     "SourceLine",
     "options_from_environment",

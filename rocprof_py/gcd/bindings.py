@@ -8,6 +8,7 @@ import functools
 import platform
 import re
 import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -22,22 +23,8 @@ from rocprof_py.native import cache, zig
 
 _HERE = Path(__file__).parent
 _FLAGS = (
-    *(
-        "-std=c++20",
-        "-O2",
-        "-fPIC",
-        "-nostdinc",
-        "-fvisibility=hidden",
-        "-ffp-contract=off",
-        "-gline-tables-only",
-    ),
-    *(
-        "-fno-exceptions",
-        "-fno-rtti",
-        "-fno-threadsafe-statics",
-        "-fno-strict-aliasing",
-        "-fno-stack-protector",
-    ),
+    *("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-gline-tables-only"),
+    *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-stack-protector"),
     *("-Wall", "-Wno-psabi", "-Wno-invalid-offsetof", "-Werror"),
     "-march=native" if platform.machine() == "x86_64" else "-mcpu=native",
 )
@@ -52,7 +39,7 @@ _C_TYPES: dict[Any, str] = {
 }
 _MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
 _CONSTANTS = {
-    targets: "SIMDS_PER_CU L2_CHANNELS NODE_GCDS MAX_WORKGROUP_SIZE",
+    targets: "SIMDS_PER_CU MAX_WORKGROUP_SIZE",
     memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT ON_HOST UNCACHED UNMIGRATED",
     instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
 }
@@ -91,27 +78,16 @@ def _build(header: str) -> bytes:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "layout.h").write_text(header)
-        includes = ("-I", scratch, "-I", _HERE / "engine" / "native")
+        includes = (*zig.c_library_headers(), f"-I{scratch}", f"-I{_HERE / 'engine' / 'native'}")
         source = ("-x", "c++", _HERE / "simulator.cpp")
-        zig.run(
-            [
-                "clang",
-                "-target",
-                zig.host_triple(),
-                *_FLAGS,
-                *includes,
-                "-c",
-                *source,
-                "-o",
-                scratch / "all.o",
-            ]
-        )
+        compiler = ("clang", "-target", zig.host_triple(), *_FLAGS)
+        zig.run([*compiler, *includes, "-c", *source, "-o", scratch / "all.o"])
         zig.run(["ld.lld", "-shared", "-Bsymbolic", "all.o", "-o", "all.so"], cwd=scratch)
         return (scratch / "all.so").read_bytes()
 
 
 class Native:
-    """The loaded library. It runs one dispatch at a time, described by `dispatch` and `setup`."""
+    """The loaded library, which has no state of its own. `simulator.cpp` describes its functions."""
 
     def __init__(self) -> None:
         header = _header()
@@ -121,12 +97,16 @@ class Native:
         def function(name: str, result: Any, *arguments: Any) -> Any:
             return ctypes.CFUNCTYPE(result, *arguments)((f"simulator_{name}", library))
 
-        self.dispatch = engine_layout.Dispatch.from_address(function("dispatch", ctypes.c_void_p)())
-        self.setup = model_layout.Setup.from_address(function("setup", ctypes.c_void_p)())
-        self.begin = function("begin", None)
-        self.run = function("run", ctypes.c_uint32, ctypes.c_int64)
-        self.wave = function("wave", ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
-        self.bring_to_rest = function("bring_to_rest", None)
+        pointer, u32, u64, i64 = ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint64, ctypes.c_int64
+        self.create = function("create", pointer)
+        self.destroy = function("destroy", None, pointer)
+        self.dispatch = function("dispatch", pointer, pointer)
+        self.setup = function("setup", pointer, pointer)
+        self.begin = function("begin", None, pointer, pointer, pointer, ctypes.c_char_p, i64)
+        self.run = function("run", u32, pointer, i64)
+        self.leave_unmodelled = function("leave_unmodelled", None, pointer, u64)
+        self.halt = function("halt", u32, pointer, pointer)
+        self.wave = function("wave", pointer, pointer, u32, u32)
         sources = "".join(path.read_text() for path in (_HERE / "engine" / "native").glob("*.h"))
         self.routines: dict[str, int] = {
             name: ctypes.cast(library[name], ctypes.c_void_p).value or 0
@@ -138,3 +118,17 @@ class Native:
 @functools.cache
 def native() -> Native:
     return Native()
+
+
+class Simulator:
+    """A native engine and model, for one dispatch at a time. Its memory and its threads go when this does."""
+
+    def __init__(self) -> None:
+        self.native = native()
+        self.handle: int = self.native.create()
+        if not self.handle:
+            raise MemoryError
+        # A program's exit handlers may still launch kernels.
+        weakref.finalize(self, self.native.destroy, self.handle).atexit = False
+        self.dispatch = engine_layout.Dispatch.from_address(self.native.dispatch(self.handle))
+        self.setup = model_layout.Setup.from_address(self.native.setup(self.handle))

@@ -88,6 +88,16 @@ class Descriptor:
         return (self.rsrc1 >> 12 & 0xFF) | (self.rsrc1 >> 21 & 1) << 8 | (self.rsrc1 >> 23 & 1) << 9
 
     @property
+    def preloaded_words(self) -> tuple[int, int]:
+        """The first of the arguments' words that start in scalar registers, and their number."""
+        return self.kernarg_preload >> 7, min(self.kernarg_preload & 127, 16)
+
+    @property
+    def work_item_ids(self) -> int:
+        """How many of a work-item's x, y and z the dispatcher packs into v0."""
+        return min((self.rsrc2 >> 11 & 3) + 1, 3)
+
+    @property
     def uses_dynamic_stack(self) -> bool:
         return bool(self.properties >> 11 & 1)
 

@@ -1,56 +1,56 @@
-"""One dispatch under way: the native simulator runs in slices, and Python acts between them."""
+"""One dispatch in a native simulator: beginning it, and reading what it has counted."""
 
 from __future__ import annotations
 
 import ctypes
-import time
 from typing import Any
 
 import numpy as np
 
-from rocprof_py.gcd.bindings import Native
+from rocprof_py.gcd.bindings import Simulator
 from rocprof_py.gcd.engine import layout
-from rocprof_py.gcd.engine.layout import Stop
-from rocprof_py.gcd.interface import Hooks
 from rocprof_py.gcd.model import layout as model_layout
-from rocprof_py.gcd.model.counters import Tallies
-from rocprof_py.gcd.plan import TOTALS, Plan
+from rocprof_py.gcd.model.instruction_counters import Executed
+from rocprof_py.gcd.model.tallies import BUSY, CHANNEL_COUNTS, CU_COUNTS, TOTALS, Tallies
+from rocprof_py.gcd.plan import Plan
 
-# The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
-_FIRST_SLICE_NS = 500_000
-_LONGEST_SLICE_NS = 100_000_000
-_DISPATCH_BYTES, _SETUP_BYTES = ctypes.sizeof(layout.Dispatch), ctypes.sizeof(model_layout.Setup)
+_BLOCK_COUNTS = np.dtype(layout.BlockCounts)
 _STEP_PROFILE, _STRIDE, _HAZARD = map(np.dtype, (model_layout.StepProfile, layout.Stride, layout.Hazard))
 
 
-class Stopped(Exception):
-    """The dispatch faulted, or ran out of time. Its waves are still there to be looked at."""
-
-
 class Execution:
-    def __init__(
-        self, native: Native, plan: Plan, hooks: Hooks | None, *, modelled: bool, clock: int
-    ) -> None:
-        self.native, self.plan, self._hooks = native, plan, hooks
-        self._slice_ns = _FIRST_SLICE_NS
-        self._elapsed_s = 0.0
-        self._observed: Any = 0
-        self.profile: Any = None
-        self.hazards: Any = None
-        plan.count_bytes.fill(0)
-        dispatch = native.dispatch
-        ctypes.memmove(ctypes.addressof(dispatch), ctypes.addressof(plan.dispatch), _DISPATCH_BYTES)
-        dispatch.clock = clock
-        if modelled:
-            self._attach_model()
-        native.begin()
+    profile: Any = None
+    hazards: Any = None
+    _observed: Any = 0
 
-    def _attach_model(self) -> None:
-        plan, dispatch, setup = self.plan, self.native.dispatch, self.native.setup
-        plan.reads.fill(0)
-        dispatch.modelled_groups = dispatch.group_count
-        self._cus, self._channels = plan.new_tallies()
-        ctypes.memmove(ctypes.addressof(setup), ctypes.addressof(plan.setup), _SETUP_BYTES)
+    def __init__(
+        self,
+        simulator: Simulator,
+        plan: Plan,
+        dispatch: layout.Dispatch,
+        kernarg: bytes,
+        clock: int,
+        modelled: bool,
+    ) -> None:
+        """`clock` is the first value of `s_memtime`."""
+        self.simulator, self.plan, self.dispatch = simulator, plan, simulator.dispatch
+        setup = None
+        if modelled:
+            dispatch, setup = self._with_tallies(dispatch)
+        simulator.native.begin(
+            simulator.handle, ctypes.addressof(dispatch), setup and ctypes.addressof(setup), kernarg, clock
+        )
+
+    def _with_tallies(self, dispatch: layout.Dispatch) -> tuple[layout.Dispatch, model_layout.Setup]:
+        plan = self.plan
+        dispatch, setup = (
+            layout.Dispatch.from_buffer_copy(dispatch),
+            model_layout.Setup.from_buffer_copy(plan.setup),
+        )
+        self._cus, self._channels = (
+            np.zeros(setup.compute_units, CU_COUNTS),
+            np.zeros(setup.l2_channels, CHANNEL_COUNTS),
+        )
         setup.cus, setup.channels = self._cus.ctypes.data, self._channels.ctypes.data
         if plan.options.hotspots:
             self.profile = np.zeros(len(plan.program.steps), _STEP_PROFILE)
@@ -59,39 +59,57 @@ class Execution:
         if plan.options.check:
             self.hazards = np.zeros(layout.MOST_HAZARDS, _HAZARD)
             dispatch.hazards = self.hazards.ctypes.data
+        return dispatch, setup
+
+    def see_memory(self) -> None:
+        """Tell the engine what the table of allocations does not. Call it again whenever they change."""
+        dispatch, memory = self.dispatch, self.plan.memory
+        if memory.claim_managed(dispatch.device):
+            dispatch.may_migrate = True
+        if memory.registered or dispatch.registered_count:
+            regions = [layout.Region(region.address, region.end) for region in memory.registered]
+            self._regions = (layout.Region * len(regions))(*regions)
+            dispatch.registered, dispatch.registered_count = ctypes.addressof(self._regions), len(regions)
 
     def tallies(self) -> Tallies:
         """What the model has counted so far."""
-        return Tallies(
-            self._cus.copy(), self._channels.copy(), np.frombuffer(bytes(self.native.setup.totals), TOTALS)
-        )
+        setup = self.simulator.setup
+        totals, busy = np.frombuffer(bytes(setup.totals), TOTALS), np.frombuffer(bytes(setup.busy), BUSY)
+        return Tallies(self._cus.copy(), self._channels.copy(), totals, busy)
 
-    def run(self, until_groups: int = 0) -> None:
-        """To the end, or until the model has seen so many workgroups end."""
-        native, hooks, timeout = self.native, self._hooks, self.plan.options.timeout_s
-        native.setup.pause_after_groups = until_groups
-        while True:
-            # Under the profiler the wall clocks tell simulated time, and this thread's CPU time does not.
-            started = time.thread_time() if timeout else 0.0
-            stop = native.run(self._slice_ns)
-            if stop == Stop.FINISHED or 0 < until_groups <= native.dispatch.groups_done:
-                return
-            if timeout:
-                self._elapsed_s += time.thread_time() - started
-            if stop == Stop.FAULTED or (timeout and self._elapsed_s > timeout):
-                raise Stopped
-            if stop == Stop.MESSAGE:
-                if hooks and hooks.on_message:
-                    hooks.on_message()
-                continue
-            self.observe()
-            self._slice_ns = min(4 * self._slice_ns, _LONGEST_SLICE_NS)
-            if hooks and hooks.on_progress:
-                hooks.on_progress(native.dispatch.groups_done, native.dispatch.group_count)
+    def block_counts(self) -> Any:
+        """What all threads have counted so far: `BlockCounts` by block."""
+        blocks = self.dispatch.block_count
+        by_thread = self._by_thread(
+            self.dispatch.counts, (blocks + layout.THREAD_GAP) * len(layout.BlockCounts._fields_)
+        )
+        return by_thread.sum(axis=0).view(_BLOCK_COUNTS)[:blocks]
+
+    def executed(self) -> Executed:
+        return Executed(self.plan.program.tables, self.block_counts(), self.dispatch.flat_lds_accesses)
+
+    def reads(self) -> Any:
+        """By step: a bit for each word of the arguments that it read, and the last for other memory."""
+        by_thread = self._by_thread(self.dispatch.reads, self.dispatch.step_count + layout.THREAD_GAP)
+        return np.bitwise_or.reduce(by_thread, axis=0)
+
+    def _by_thread(self, address: int, words: int) -> Any:
+        threads = self.dispatch.threads
+        return np.frombuffer(ctypes.string_at(address, 8 * threads * words), np.uint64).reshape(
+            threads, words
+        )
 
     def observe(self, weight: int = 1) -> None:
         """Let the program see how hot its blocks are."""
         if self.plan.program.has_cold_blocks:
-            entries = self.plan.block_counts()["entries"].astype(np.int64)
+            entries = self.block_counts()["entries"].astype(np.int64)
             self.plan.program.observe((entries - self._observed) * weight)
             self._observed = entries
+
+    def halt(self) -> list[layout.WaveState]:
+        """End the dispatch, and return the waves of its resident workgroups."""
+        native, handle = self.simulator.native, self.simulator.handle
+        slots = native.halt(handle, ctypes.addressof(self.plan.setup))
+        indices = range(self.dispatch.waves_per_group)
+        addresses = (native.wave(handle, slot, index) for slot in range(slots) for index in indices)
+        return [layout.WaveState.from_address(address) for address in addresses if address]

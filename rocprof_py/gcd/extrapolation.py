@@ -1,62 +1,227 @@
-"""Modelling only the start of a huge grid. The kernel itself always runs in full.
+"""Modelling only samples of a huge grid. The kernel itself always runs in full, and in order.
 
-Once the device is full and its caches are warm, every further workgroup of a regular kernel adds the same to
-each count. So the model measures that slope over a stretch, runs out as if the grid ended there, and the
-slope is continued over the instructions that the remaining workgroups execute.
+Once the device is full and its caches are warm, like workgroups add the same to each count. So the model
+measures that rate in windows all through the grid, from its start to its end, and the gaps between them only
+execute. The engine still counts what the workgroups of a gap do. When that drifts from what the last window
+saw, the next window begins at once. Each gap is then charged at the rates of the windows on either side.
 """
 
 from __future__ import annotations
 
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
+from rocprof_py.gcd.engine import layout
+from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.execution import Execution
-from rocprof_py.gcd.model.counters import Tallies
+from rocprof_py.gcd.model.layout import L2_LINE_BYTES
+from rocprof_py.gcd.model.tallies import Tallies
 
-STRETCH_INSTRUCTIONS = 1 << 25
-"""The model warms up for at least so many wave instructions, and measures for twice as many."""
+LEAST_INSTRUCTIONS = 1 << 28
+"""A grid that promises fewer wave instructions is modelled whole."""
 
-_WARM_FILLS = 2
-"""It also warms up until the device has been filled this many times."""
-_LEAST_STRETCHES = 8
-"""A shorter grid is modelled whole."""
+_WARM_UPS_IN_LEAST = 128
+"""The model warms up for this part of those, in whole fills of the device, and measures twice as long."""
+_WARM_UPS_IN_GRID = 32
+_MOST_WINDOWS = 24
+_LEAST_GAP_WARM_UPS = 15
+_CHECKS = 1024
+"""How often in the whole grid a gap is compared with its window."""
+_LEAST_CHECKED_GROUPS = 64
+_DRIFT = 0.005
+"""A gap ends when it differs from its window by this part of the whole grid's work of any kind."""
+_ALIKE = 0.05
+"""Windows whose work differs by less say little about where in the gap between them the change came."""
 
-
-def run(execution: Execution) -> tuple[Tallies, bool]:
-    """The model's counts for the whole grid, and whether they are extrapolated."""
-    plan, dispatch = execution.plan, execution.native.dispatch
-    warm = _WARM_FILLS * plan.resident_groups
-    options = plan.options
-    if (
-        options.extrapolate
-        and not (plan.ordered or options.hotspots)
-        and dispatch.group_count >= _LEAST_STRETCHES * warm
-    ):
-        execution.run(warm)
-        while (
-            _instructions(execution) < STRETCH_INSTRUCTIONS
-            and dispatch.group_count >= _LEAST_STRETCHES * warm
-        ):
-            warm *= 2
-            execution.run(warm)
-        if dispatch.group_count >= _LEAST_STRETCHES * warm:
-            return _extrapolate(execution, warm), True
-    execution.run()
-    return execution.tallies(), False
+_ACCESSES = {
+    f"{path}_{access.name.lower()}s": (routines, access)
+    for path, routines in (
+        ("flat", ("global_access", "flat_access", "scratch_access")),
+        ("buffer", ("buffer_access",)),
+    )
+    for access in layout.Access
+}
+"""The columns of `CuCounts` that count instructions, and which."""
 
 
-def _extrapolate(execution: Execution, warm: int) -> Tallies:
-    dispatch = execution.native.dispatch
-    before, instructions_before = execution.tallies(), _instructions(execution)
-    execution.run(3 * warm)
-    after, instructions_after = execution.tallies(), _instructions(execution)
-    dispatch.modelled_groups = 3 * warm + dispatch.slots + 1
-    execution.run(dispatch.modelled_groups)
-    modelled, instructions_modelled = execution.tallies(), _instructions(execution)
-    execution.run()
-    rest = _instructions(execution) - instructions_modelled
-    return modelled.extended(before, after, rest / max(instructions_after - instructions_before, 1))
+@dataclass(frozen=True, slots=True)
+class _Moment:
+    tallies: Any
+    retired: int
+    work: Any
+    started: int
 
 
-def _instructions(execution: Execution) -> int:
-    entries = execution.plan.block_counts()["entries"]
-    return int(np.sum(entries[execution.plan.program.tables.owners]))
+@dataclass(frozen=True, slots=True)
+class _Window:
+    begin: _Moment
+    end: _Moment
+
+    @property
+    def groups(self) -> int:
+        return self.end.retired - self.begin.retired
+
+    @property
+    def rate(self) -> Any:
+        """The model's counts for each workgroup."""
+        return (self.end.tallies - self.begin.tallies) / self.groups
+
+    @property
+    def work(self) -> Any:
+        """The engine's."""
+        return (self.end.work - self.begin.work) / max(self.end.started - self.begin.started, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class _Gap:
+    groups: int
+    work: Any
+    """For each workgroup."""
+
+
+class Sampler:
+    """Steers one modelled execution through its grid."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._total = execution, execution.dispatch.group_count
+        self._work_by_block = _work_by_block(execution.plan.program)
+        self._windows: list[_Window] = []
+        self._gaps: list[_Gap] = []
+        self._legs = self._route()
+        self.go_on()
+
+    def go_on(self) -> None:
+        """Set the next mark, when the simulator has reached the last."""
+        next(self._legs, None)
+
+    def estimate(self) -> Tallies | None:
+        """At the end: the counts for the whole grid, or None if the model has seen all of it."""
+        if not self._gaps:
+            return None
+        self._legs.close()
+        modelled = self._execution.tallies()
+        counts = modelled.flattened().astype(np.float64)
+        for gap, before, after in zip(self._gaps, self._windows, self._windows[1:], strict=False):
+            # After a gap the caches hold the wrong lines, so the warm-up is charged at its window's rate too.
+            counts += after.rate * (after.begin.retired - before.end.retired) - (
+                after.begin.tallies - before.end.tallies
+            )
+            later = _likeness(gap.work, before.work, after.work)
+            counts += gap.groups * ((1 - later) * before.rate + later * after.rate)
+        return self._with_exact_counts(modelled.like(counts))
+
+    def _route(self) -> Generator[None, None, None]:
+        fill = self._execution.plan.resident_groups
+        setup, dispatch = self._execution.simulator.setup, self._execution.dispatch
+        yield from self._model(fill)
+        while True:
+            per_group = self._work()[0] / dispatch.groups_started
+            warm_up = fill * max(round(self._groups_to_warm_up() / fill), 1)
+            # The last window is followed by a full device running empty.
+            tail = 3 * warm_up + fill + 2 * dispatch.batch_groups
+            if self._total - dispatch.groups_started <= tail + 4 * warm_up:
+                break
+            if per_group * self._total >= LEAST_INSTRUCTIONS:
+                yield from self._sample(warm_up, tail)
+                break
+            yield from self._model(warm_up)
+        setup.pause_after_groups = 0
+
+    def _groups_to_warm_up(self) -> float:
+        """Enough instructions to even out, and lines to fill the L2 twice unless that takes too long."""
+        instructions, *_, lines = self._work() / self._execution.dispatch.groups_started
+        capacity = self._execution.plan.device.chip.l2_bytes / L2_LINE_BYTES
+        by_lines = min(2 * capacity / max(lines, 1), self._total / _WARM_UPS_IN_GRID)
+        return float(max(LEAST_INSTRUCTIONS / _WARM_UPS_IN_LEAST / instructions, by_lines))
+
+    def _sample(self, warm_up: int, tail: int) -> Iterator[None]:
+        dispatch = self._execution.dispatch
+        longest = max(_LEAST_GAP_WARM_UPS * warm_up, self._total // _MOST_WINDOWS)
+        yield from self._model(max(warm_up - self._execution.simulator.setup.groups_retired, 1))
+        while True:
+            begin = self._now()
+            yield from self._model(2 * warm_up)
+            self._windows.append(_Window(begin, self._now()))
+            room = self._total - dispatch.groups_started - tail
+            if room < warm_up:
+                return
+            # The golden ratio keeps the windows from falling on the same part of every row or plane.
+            length = int(longest * (0.5 + len(self._windows) * 0.618034 % 1))
+            self._gaps.append((yield from self._skip(room if room < length + 2 * tail else length)))
+            yield from self._model(warm_up)
+
+    def _model(self, groups: int) -> Iterator[None]:
+        setup = self._execution.simulator.setup
+        setup.pause_after_groups = setup.groups_retired + groups
+        yield
+
+    def _skip(self, most: int) -> Generator[None, None, _Gap]:
+        simulator, expected = self._execution.simulator, self._windows[-1].work
+        first, groups = self._work(), 0
+        while True:
+            step = min(max(self._total // _CHECKS, _LEAST_CHECKED_GROUPS), most - groups)
+            simulator.native.leave_unmodelled(simulator.handle, step)
+            yield
+            groups += step
+            work = self._work()
+            allowed = _DRIFT * self._total * np.maximum(work / simulator.dispatch.groups_started, expected)
+            if groups == most or np.any(np.abs(work - first - groups * expected) > allowed):
+                return _Gap(groups, (work - first) / groups)
+
+    def _work(self) -> Any:
+        """What the engine has done so far, by kind. Instructions come first."""
+        entries = self._execution.block_counts()["entries"].astype(np.int64)
+        return np.append(entries @ self._work_by_block, self._execution.dispatch.spread)
+
+    def _now(self) -> _Moment:
+        execution = self._execution
+        retired, started = execution.simulator.setup.groups_retired, execution.dispatch.groups_started
+        return _Moment(execution.tallies().flattened(), retired, self._work(), started)
+
+    def _with_exact_counts(self, tallies: Tallies) -> Tallies:
+        """Memory instructions were all counted. Only their division among compute units is an estimate."""
+        cus = tallies.cus
+        before = {kind: cus[f"flat_{kind}"] + cus[f"buffer_{kind}"] for kind in ("loads", "stores")}
+        for name, total in zip(_ACCESSES, self._work()[1:].tolist(), strict=False):
+            weights = np.cumsum(cus[name] if cus[name].any() else np.ones(len(cus))).astype(np.float64)
+            cus[name] = np.diff(np.rint(weights / weights[-1] * total), prepend=0)
+        for kind, estimated in before.items():
+            share = np.minimum(cus[f"coalesced_{kind}"] / np.maximum(estimated, 1), 1)
+            cus[f"coalesced_{kind}"] = np.rint(share * (cus[f"flat_{kind}"] + cus[f"buffer_{kind}"]))
+        return tallies
+
+
+def _likeness(work: Any, first: Any, second: Any) -> float:
+    """Where some work lies between that of two windows, from 0 to 1. Between like windows it is a half."""
+    scale = np.maximum(np.maximum(first, second), 1e-9)
+    way, reached = (second - first) / scale, (work - first) / scale
+    return float(np.clip((np.sum(reached * way) + _ALIKE**2 / 2) / (np.sum(way * way) + _ALIKE**2), 0, 1))
+
+
+def _work_by_block(program: Program) -> Any:
+    """Of one entry of each block: instructions, each of `_ACCESSES`, LDS accesses, vector and matrix work."""
+    steps, blocks, routines = program.steps, program.blocks, np.array(program.tables.routines)
+    owners = np.repeat(np.arange(len(blocks)), blocks["step_count"])
+
+    def per_block(by_step: Any) -> Any:
+        return np.bincount(owners, by_step, len(blocks))
+
+    def quads(work: Any, kind: int) -> Any:
+        return (work // np.uint64(kind) % np.uint64(1 << layout.WORK_BITS)).astype(np.int64)
+
+    columns = [
+        np.bincount(program.tables.owners, minlength=len(blocks)),
+        *(
+            per_block(np.isin(routines, names) & (steps["access"] == access))
+            for names, access in _ACCESSES.values()
+        ),
+        per_block(np.char.startswith(routines, "lds_")),
+        *(
+            per_block(quads(steps["work"], kind)) + quads(blocks["work"], kind)
+            for kind in (layout.VALU_WORK, layout.MATRIX_WORK)
+        ),
+    ]
+    return np.stack(columns, axis=1).astype(np.int64)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import enum
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,14 +21,28 @@ class Launch(NamedTuple):
     dynamic_lds_bytes: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Hooks:
-    """How a running dispatch calls back, always on the dispatching thread."""
+class Limits(NamedTuple):
+    """What a program may set for its kernels."""
 
-    on_message: Callable[[], None] | None = None
-    """A wave sent an interrupt with `s_sendmsg`, as a hostcall does. All waves stand still meanwhile."""
-    on_progress: Callable[[int, int], None] | None = None
-    """Called several times a second with the workgroups finished and their total. It may raise."""
+    stack_bytes: int = 16384
+    """For each lane of a kernel with a dynamic stack, beyond what its descriptor states."""
+
+
+class Pause(enum.Enum):
+    """Why a run came back before its end. All its waves stand still until it is advanced again."""
+
+    SLICE = enum.auto()
+    """Real time has passed. Nothing that is simulated depends on when this comes."""
+    MESSAGE = enum.auto()
+    """A wave sent an interrupt with `s_sendmsg`, as a hostcall does."""
+    POLLING = enum.auto()
+    """Waves have polled some thousands of times, while none ended or changed any but its private memory."""
+    STUCK = enum.auto()
+    """As POLLING, and every wave is at a barrier or goes in a circle, so only a change of memory can help.
+
+    This speaks of memory as it has stood since the run's last POLLING or STUCK, or its start. If anything
+    has been written meanwhile, advance once more to be sure.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +58,7 @@ class Options:
     reuse: bool = True
     """Skip the model for a launch that provably repeats an earlier one."""
     extrapolate: bool = True
-    """Model only the start of a huge grid."""
+    """Model only samples of a huge grid."""
     timeout_s: float | None = None
     """Stop a dispatch after this much real time."""
     hotspots: bool = False
@@ -118,8 +133,14 @@ class DispatchResult:
 
     `SQ_ACCUM_PREV_HIRES:<level counter>` holds the integral of that level counter over time.
     """
-    device_share: float
-    """The part of the GCD's wave slots, registers or LDS that the dispatch holds, up to 1."""
+    demands: Mapping[str, float]
+    """The share, up to 1, of each shared resource's capacity that it uses on average over `duration_ns`.
+
+    The keys are `slots` (room for workgroups), `valu`, `matrix`, `scalar`, `lds`, `address`, `dispatcher`,
+    `l2`, `hbm`, `from_host`, `to_host`, `from_peer:N` and `to_peer:N`. One that it does not use is absent.
+    """
+    resident_share: float
+    """The part of the GCD that it holds throughout if its whole grid is resident at once, and otherwise 0."""
     migrated_bytes: int = 0
     """Managed memory that the dispatch pulled to the device by touching it."""
     migration_ns: int = 0

@@ -1,5 +1,4 @@
-"""What the command processor does before a dispatch: the packet, the arguments, scratch, and the user
-SGPRs."""
+"""How a dispatch is described to its waves: the packet, the arguments, scratch, and the user SGPRs."""
 
 from __future__ import annotations
 
@@ -9,9 +8,8 @@ import struct
 
 from rocprof_py.gcd.code_object import Descriptor
 from rocprof_py.gcd.engine.layout import Dispatch
-from rocprof_py.gcd.interface import Launch
+from rocprof_py.gcd.interface import Launch, Limits
 from rocprof_py.gcd.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE
-from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 from rocprof_py.gcd.module import Kernel
 from rocprof_py.targets import WAVE_SIZE
 
@@ -23,36 +21,18 @@ _QUEUE_APERTURES = struct.Struct("<64xII")
 _PACKET = struct.Struct("<2H3H2x3I2I2Q")
 _KERNEL_DISPATCH_HEADER = 0x1502
 
-_DYNAMIC_STACK_BYTES = 16384
 _SCRATCH_GRANULE = 1024
 _SWIZZLED = 1 << 31
 _SCRATCH_FORMAT = 0xE0_0000  # Each lane adds its number, and 64 lanes interleave.
 
 
-def scratch_bytes_per_wave(descriptor: Descriptor) -> int:
-    per_lane = descriptor.scratch_bytes + _DYNAMIC_STACK_BYTES * descriptor.uses_dynamic_stack
+def scratch_bytes_per_wave(descriptor: Descriptor, limits: Limits) -> int:
+    per_lane = descriptor.scratch_bytes + limits.stack_bytes * descriptor.uses_dynamic_stack
     return -(-per_lane * WAVE_SIZE // _SCRATCH_GRANULE) * _SCRATCH_GRANULE
 
 
-class CommandProcessor:
-    """The memory through which a GCD's dispatches are described. Each takes the place of the one before."""
-
-    def __init__(self, memory: AddressSpace, device: int) -> None:
-        self._memory, self._device = memory, device
-        self._allocations: dict[str, Allocation] = {}
-
-    def _at_least(self, purpose: str, size: int) -> int:
-        held = self._allocations.get(purpose)
-        if held is None or held.size < size:
-            if held:
-                self._memory.free(held.address)
-            held = self._allocations[purpose] = self._memory.allocate(size, MemoryKind.DEVICE, self._device)
-        return held.address
-
-    def reserve(self, kernarg_bytes: int, scratch_bytes: int) -> tuple[int, int]:
-        """The addresses of the queue and of the scratch memory."""
-        queue = self._at_least("queue", _KERNARG_OFFSET + max(kernarg_bytes, _LEAST_KERNARG_ROOM))
-        return queue, self._at_least("scratch", scratch_bytes) if scratch_bytes else 0
+def queue_bytes(kernarg_bytes: int) -> int:
+    return _KERNARG_OFFSET + max(kernarg_bytes, _LEAST_KERNARG_ROOM)
 
 
 def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, queue: int) -> bytes:
@@ -75,13 +55,11 @@ def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, queue: int) -> 
             words += value
     ctypes.memmove(dispatch.user_sgprs, words, len(words))
     dispatch.user_sgpr_count = descriptor.rsrc2 >> 1 & 31
-    dispatch.preload[:] = (
-        len(words) // 4,
-        descriptor.kernarg_preload >> 7,
-        min(descriptor.kernarg_preload & 127, 16),
-    )
+    dispatch.preload[:] = (len(words) // 4, *descriptor.preloaded_words)
     dispatch.rsrc2, dispatch.mode = descriptor.rsrc2, descriptor.float_mode
-    dispatch.packet, dispatch.kernarg.begin = packet, kernarg
+    dispatch.work_item_ids = descriptor.work_item_ids
+    dispatch.queue, dispatch.packet, dispatch.kernarg.begin = queue, packet, kernarg
+    dispatch.kernarg_bytes = len(launch.kernarg)
     dispatch.kernarg.end = kernarg + max(len(launch.kernarg), _LEAST_KERNARG_ROOM)
     dispatch.grid[:], dispatch.workgroup[:] = launch.grid, launch.workgroup
     dispatch.groups[:] = [

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from rocprof_py.gcd.engine.layout import KERNARG_SLOTS
 from rocprof_py.gcd.engine.liveness import steering_steps
@@ -38,52 +37,52 @@ class Precedents:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._possible = plan.options.reuse and not plan.ordered
-        self._results: dict[tuple[int, int, int], Precedent] = {}
+        self.possible = plan.options.reuse and not plan.ordered
+        self.repeats = 0
+        self._results: dict[tuple[int, int, Hashable], Precedent] = {}
         self._masks: set[int] = set()
         self._analyses: dict[bytes, int | None] = {}
-        self._latest: tuple[bytes, int, Precedent] | None = None
+        self._latest: tuple[bytes, Hashable, Precedent, Any] | None = None
 
-    def remember(self, kernarg: bytes, memory_fingerprint: int, precedent: Precedent) -> None:
-        """Call it straight after the run.
+    def remember(self, kernarg: bytes, addresses: Hashable, precedent: Precedent, reads: Any) -> None:
+        """`addresses` stands for what lies where in memory, and `reads` says which arguments each step read.
 
         The analysis waits for a next launch, which many plans never see.
         """
-        if self._possible:
-            self._latest = (kernarg, memory_fingerprint, precedent)
+        if self.possible:
+            self._latest = (kernarg, addresses, precedent, reads)
 
-    def find(self, kernarg: bytes, memory_fingerprint: int) -> Precedent | None:
+    def find(self, kernarg: bytes, addresses: Hashable) -> Precedent | None:
         if self._latest:
             self._file(*self._latest)
             self._latest = None
         arguments = int.from_bytes(kernarg, "little")
         for mask in self._masks:
-            if found := self._results.get((mask, arguments & mask, memory_fingerprint)):
+            if found := self._results.get((mask, arguments & mask, addresses)):
                 return found
         return None
 
-    def _file(self, kernarg: bytes, memory_fingerprint: int, precedent: Precedent) -> None:
+    def _file(self, kernarg: bytes, addresses: Hashable, precedent: Precedent, reads: Any) -> None:
         counts = precedent.block_counts
         ran, unmasked = counts["entries"] > 0, counts["lanes"] == WAVE_SIZE * counts["entries"]
-        reads = np.bitwise_or.reduce(self._plan.reads, axis=0)
         evidence = ran.tobytes() + unmasked.tobytes() + reads.tobytes()
         if evidence not in self._analyses:
             self._analyses[evidence] = self._steering_bits(ran, unmasked, reads.tolist())
         mask = self._analyses[evidence]
         if mask is None or len(self._analyses) > _MOST_RESULTS:
-            self._possible = False
+            self.possible = False
             return
         if len(self._results) == _MOST_RESULTS:
             del self._results[next(iter(self._results))]
         self._masks.add(mask)
-        self._results[mask, int.from_bytes(kernarg, "little") & mask, memory_fingerprint] = precedent
+        self._results[mask, int.from_bytes(kernarg, "little") & mask, addresses] = precedent
 
     def _steering_bits(self, ran: Any, unmasked: Any, reads: list[int]) -> int | None:
         """The bits of the arguments that decided the records, or None if other data had a say."""
         flow = self._plan.program.flow
         executed = [block for block in flow.blocks if ran[block.index]]
         steering = steering_steps(flow, executed, {block for block in executed if unmasked[block.index]})
-        _, first, count = self._plan.dispatch.preload
+        first, count = self._plan.kernel.info.descriptor.preloaded_words
         slots = (1 << count) - 1 << first
         for index, registers in steering.items():
             step, read = flow.steps[index], reads[index]

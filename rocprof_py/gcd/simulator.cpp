@@ -1,7 +1,7 @@
 // The native half of the simulator: the engine and the model in one library, and the calls that Python makes.
-#include "model/native/model.h"
+#include <stdlib.h>
 
-constinit static Model model;
+#include "model/native/model.h"
 
 // Generated code and the routines rely on IEEE arithmetic, whatever the program has made of its own thread's.
 class DefaultFloatingPoint {
@@ -15,37 +15,89 @@ class DefaultFloatingPoint {
 #endif
 };
 
-EXPORT Dispatch* simulator_dispatch() { return &dispatch; }
-EXPORT Setup* simulator_setup() { return &setup; }
+// Runs one dispatch at a time, always of the same device. Simulators share nothing.
+struct Simulator {
+  DispatchState dispatch = {};
+  Chip chip{dispatch};
+  Engine engine{dispatch};
+  Model model{chip, engine};
+  i64 deadline = 0;
+};
 
-EXPORT void simulator_begin() {
-  if (!Engine::engine.begin() || (dispatch.modelled_groups && !model.begin()))
+// Null if the host has no memory for it.
+EXPORT Simulator* simulator_create() {
+  void* memory = aligned_alloc(alignof(Simulator), sizeof(Simulator));
+  return memory ? new (memory) Simulator : nullptr;
+}
+
+EXPORT void simulator_destroy(Simulator* simulator) {
+  simulator->~Simulator();
+  free(simulator);
+}
+
+EXPORT Dispatch* simulator_dispatch(Simulator* simulator) { return &simulator->dispatch; }
+EXPORT Setup* simulator_setup(Simulator* simulator) { return &simulator->chip; }
+
+// Begins a dispatch. Without a `setup` the model does not see it.
+EXPORT void simulator_begin(Simulator* simulator, const Dispatch* described, const Setup* setup, const u8* kernarg,
+                            i64 clock) {
+  Dispatch& dispatch = simulator->dispatch;
+  dispatch = *described;
+  dispatch.clock = clock;
+  dispatch.modelled_groups = setup ? dispatch.group_count : 0;
+  memcpy(reinterpret_cast<void*>(dispatch.queue), dispatch.queue_image, dispatch.kernarg.begin - dispatch.queue);
+  memcpy(reinterpret_cast<void*>(dispatch.kernarg.begin), kernarg, dispatch.kernarg_bytes);
+  if (setup) static_cast<Setup&>(simulator->chip) = *setup;
+  if (!simulator->engine.begin() || (setup && !simulator->model.begin()))
     dispatch.fault.kind = u32(FaultKind::HOST_MEMORY);
 }
 
-// Goes on with the dispatch for about so long.
-EXPORT Stop simulator_run(i64 nanoseconds) {
+// Goes on with the dispatch for about so long, or with zero for the rest of the time that the last call was given.
+EXPORT Stop simulator_run(Simulator* simulator, i64 nanoseconds) {
   [[maybe_unused]] DefaultFloatingPoint arithmetic;
-  Engine& engine = Engine::engine;
-  if (faulted()) return Stop::FAULTED;
-  i64 deadline = real_nanoseconds() + nanoseconds;
-  message_sent = false;
-  if (dispatch.groups_done < dispatch.modelled_groups) model.run(deadline);
-  else engine.run_unmodelled(deadline);
-  engine.settle();
+  auto& [dispatch, chip, engine, model, deadline] = *simulator;
+  if (dispatch.faulted()) return Stop::FAULTED;
+  i64 now = real_nanoseconds();
+  if (nanoseconds) deadline = now + nanoseconds;
+  else if (now > deadline) return Stop::TIME;
   engine.resume();
-  if (faulted()) return Stop::FAULTED;
-  if (message_sent) return Stop::MESSAGE;
-  return dispatch.groups_done == dispatch.group_count ? Stop::FINISHED : Stop::PAUSED;
+  bool modelling = !engine.has_unmodelled();
+  if (modelling) model.run(deadline);
+  else engine.run_unmodelled(deadline);
+  engine.pause();
+  if (dispatch.faulted()) return Stop::FAULTED;
+  if (dispatch.message_sent) return Stop::MESSAGE;
+  if (dispatch.groups_done == dispatch.group_count) return Stop::FINISHED;
+  if (dispatch.polls.is_due()) {
+    bool stuck = !model.dispatcher().is_awake() && engine.all_wait_for_ever();
+    dispatch.polls.begin_window();
+    return stuck ? Stop::STUCK : Stop::POLLING;
+  }
+  return (modelling ? model.has_reached_mark() : !engine.has_unmodelled()) ? Stop::MARK : Stop::TIME;
 }
 
-// For looking at a dispatch that has stopped: a wave of the workgroup in a slot, or null.
-EXPORT Wave* simulator_wave(u32 slot, u32 index) {
-  const Group& group = Engine::engine.group(slot);
-  return group.started && !group.finished && index < group.waves ? wave_in(group.context, index) : nullptr;
+// The next so many workgroups that the engine has not started run unseen by the model. Some must be left for it.
+EXPORT void simulator_leave_unmodelled(Simulator* simulator, u64 groups) {
+  simulator->dispatch.modelled_groups -= groups;
+  simulator->engine.leave_unmodelled(groups);
 }
 
-EXPORT void simulator_bring_to_rest() {
+// Ends a dispatch so that its waves can be looked at. Returns the number of slots.
+EXPORT u32 simulator_halt(Simulator* simulator, const Setup* setup) {
   [[maybe_unused]] DefaultFloatingPoint arithmetic;
-  Engine::engine.bring_to_rest();
+  auto& [dispatch, chip, engine, model, deadline] = *simulator;
+  if (FaultKind(dispatch.fault.kind) == FaultKind::BREAKPOINT) engine.bring_to_rest();
+  if (!dispatch.modelled_groups) {
+    static_cast<Setup&>(chip) = *setup;
+    if (!model.begin()) return 0;
+  }
+  model.dispatcher().catch_up_with_engine();
+  return engine.slot_count();
+}
+
+// After `simulator_halt`: a wave of the resident workgroup in a slot, or null.
+EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
+  const Group& group = simulator->engine.group(slot);
+  bool exists = simulator->model.dispatcher().groups[slot].resident && index < group.waves;
+  return exists ? wave_in(simulator->dispatch, group.context, index) : nullptr;
 }

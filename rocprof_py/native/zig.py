@@ -18,6 +18,8 @@ from rocprof_py.native import cache
 
 Arguments = Sequence[str | os.PathLike[str]]
 
+GLIBC_MINOR = 28
+"""What we build for the host needs no later glibc than 2.28."""
 GPU_TARGET = ("-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a")
 _KEEP_NO_CACHE = ("clang", "ld.lld", "ar")
 
@@ -44,6 +46,18 @@ def version() -> str:
 def host_triple() -> str:
     """The host, as clang names it."""
     return f"{platform.machine()}-linux-gnu"
+
+
+def c_library_headers() -> tuple[str, ...]:
+    """Flags that select zig's headers for the compiler and for glibc, the same on every machine."""
+    family = {"x86_64": "x86"}.get(platform.machine(), platform.machine())
+    libc = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
+    names = ("include", *(f"libc/include/{name}" for name in libc))
+    return (
+        "-nostdinc",
+        *(f"-isystem{root() / 'lib' / name}" for name in names),
+        f"-D__GLIBC_MINOR__={GLIBC_MINOR}",
+    )
 
 
 @functools.cache

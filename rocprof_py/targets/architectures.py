@@ -24,6 +24,7 @@ class Architecture:
     simds_per_cu: int
     max_workgroup_size: int
     cu_positions: int
+    real_time_mhz: int
     scalar_caches: int
     unified_registers: bool
     vgpr_granule: int

@@ -22,6 +22,7 @@ _CONDITIONS = {f"s_cbranch_{condition.name.lower()}": condition for condition in
 }
 _NO_WAY_ON = ("s_endpgm", "s_branch", "s_setpc_b64")
 _CALLS = ("s_swappc_b64", "s_call_b64")
+_MEMORY_ROUTINES = ("global_access", "flat_access", "buffer_access", "scalar_access", "scalar_buffer_access")
 _ROUNDING_BITS, _DENORMAL_BITS = 0x0F, 0xF0
 _QUADS_PER_SLEEP = 16
 _PRELOAD_PROLOGUE_BYTES = 256
@@ -58,6 +59,7 @@ class Flow:
     def __init__(self, code: CodeObject, kernel: KernelInfo, *, stops: frozenset[int] = frozenset()) -> None:
         """A wave halts before each instruction whose address is in `stops`."""
         self._code, self._stops = code, stops
+        self.descriptor = kernel.descriptor
         self._instructions: dict[int, Instruction | None] = {}
         # Firmware that preloads arguments skips the prologue that would load them.
         entry = kernel.entry + _PRELOAD_PROLOGUE_BYTES * bool(kernel.descriptor.kernarg_preload & 127)
@@ -82,6 +84,7 @@ class Flow:
         self._place_checks()
         for block in self.blocks:
             _mark_same_addresses(block)
+        _mark_polls(self.blocks)
 
     @functools.cached_property
     def _target_blocks(self) -> list[Block]:
@@ -204,6 +207,21 @@ class Flow:
             for successor in filter(None, (block.next, block.taken)):
                 before = unchecked[successor.index]
                 unchecked[successor.index] = (max(before[0], record_bytes), max(before[1], instructions))
+
+
+def _mark_polls(blocks: list[Block]) -> None:
+    """Atomics and loads that bypass the L1 can wait for a wave, and so can a loop that empties the L1."""
+    loops = [range(block.taken.index, block.index + 1) for block in blocks if block.taken]
+    for block in blocks:
+        for step in block.steps:
+            # A streaming load has SLC as well as GLC.
+            bypasses = step.access is Access.LOAD and step.flags & (Flag.GLC | Flag.SLC) == Flag.GLC
+            if (
+                (step.routine in _MEMORY_ROUTINES and (bypasses or step.access is Access.ATOMIC))
+                or (step.routine == "invalidate_l1" and any(block.index in loop for loop in loops))
+                or step.routine == "gws_arrive"
+            ):
+                step.flags |= Flag.POLLS
 
 
 def _mark_same_addresses(block: Block) -> None:

@@ -33,6 +33,7 @@ RECORD_SLACK = 8192
 MOST_LINES = 128
 """The cache lines that one record can list."""
 MOST_HAZARDS = 64
+MOST_THREADS = 32
 THREAD_GAP = 8
 """Unused entries after each thread's counts, which keep the threads out of each other's cache lines."""
 KERNARG_SLOTS = 63
@@ -85,6 +86,8 @@ class Flag(enum.IntFlag):
     BUFFER = 512
     SAME_ADDRESSES = 1024
     """An LDS access like the block's previous one, but for its offset."""
+    POLLS = 2048
+    """A wave may be using it to wait for another."""
 
 
 class Slot(enum.IntEnum):
@@ -117,9 +120,13 @@ class Stop(enum.IntEnum):
     """Why a dispatch came back."""
 
     FINISHED = 0
-    PAUSED = 1
-    MESSAGE = 2
-    FAULTED = 3
+    FAULTED = 1
+    TIME = 2
+    MESSAGE = 3
+    POLLING = 4
+    STUCK = 5
+    MARK = 6
+    """It has got as far through the grid as it was asked to."""
 
 
 class FaultKind(enum.IntEnum):
@@ -179,6 +186,12 @@ class BlockCounts(Structure):
     _fields_ = (("entries", c_uint64), ("lanes", c_uint64), ("taken", c_uint64))
 
 
+class WavePlace(Structure):
+    """Where the dispatcher has put a wave. Each part counts within the one before."""
+
+    _fields_ = (("shader_engine", c_uint8), ("compute_unit", c_uint8), ("simd", c_uint8), ("slot", c_uint8))
+
+
 class WaveState(Structure):
     """The part of a wave that generated code and Python touch. Its rows follow at `ROWS_OFFSET`."""
 
@@ -195,6 +208,10 @@ class WaveState(Structure):
         ("index", c_uint32),  # Within its workgroup.
         ("status", c_uint32),
         ("stopped_at", c_uint32),  # The step, when it is halted or at a barrier.
+        ("polled_step", c_uint32),
+        ("gws_generation", c_uint32),  # Of the grid barrier at which it waits, or zero.
+        ("polled_address", c_uint64),  # Of its latest poll, or zero.
+        ("place", c_void_p),  # WavePlace, valid once the model has caught up with the wave.
     )
 
 
@@ -261,20 +278,18 @@ class Dispatch(Structure):
         ("lds_bytes_asked", c_uint32),  # Before rounding.
         ("user_sgprs", c_uint32 * 32),
         ("user_sgpr_count", c_uint32),
-        (
-            "preload",
-            c_uint32 * 3,
-        ),  # Arguments that start in SGPRs: the first register, the first word, how many.
+        ("preload", c_uint32 * 3),  # Arguments that start in SGPRs: first register, first word, how many.
+        ("work_item_ids", c_uint32),  # How many of x, y and z go into v0.
         ("rsrc2", c_uint32),
         ("mode", c_uint32),
-        (
-            "scratch_sgpr",
-            c_uint32 * 2,
-        ),  # Where the scratch descriptor and the flat scratch address go, plus one.
+        ("scratch_sgpr", c_uint32 * 2),  # Where the scratch descriptor and the flat address go, plus one.
         ("scratch_base", c_uint64),
         ("scratch_bytes", c_uint64),  # Per wave.
-        ("kernarg", Region),
+        ("queue", c_uint64),  # The queue's descriptor, which the packet and then the arguments follow.
+        ("queue_image", c_void_p),  # What goes there, up to the arguments.
         ("packet", c_uint64),
+        ("kernarg", Region),
+        ("kernarg_bytes", c_uint64),
         # The memory
         ("arena_base", c_uint64),
         ("arena_size", c_uint64),
@@ -288,24 +303,23 @@ class Dispatch(Structure):
         ("threads", c_uint32),
         ("slots", c_uint32),  # Workgroups that can be under way at once.
         ("batch_groups", c_uint32),  # How many are started together, ahead of the model.
-        ("modelled_groups", c_uint64),  # The first so many workgroups feed the model.
+        ("modelled_groups", c_uint64),  # So many workgroups feed the model.
         ("taken_work", c_uint64),
         ("clock", c_int64),  # Cycles before this dispatch, for `s_memtime`.
         ("clock_mhz", c_uint32),
-        ("compute_units", c_uint32),
-        ("shader_engines", c_uint32),
+        ("real_time_mhz", c_uint32),
         # What happened
         ("counts", c_void_p),  # BlockCounts by thread and block.
-        (
-            "reads",
-            c_void_p,
-        ),  # By thread and step: a bit per kernarg slot that it read, and bit 63 for other memory.
+        ("reads", c_void_p),  # By thread and step: a bit per kernarg slot read, and bit 63 for other memory.
         ("strides", c_void_p),  # Stride by step, or null.
         ("hazards", c_void_p),  # Null unless the use of LDS is to be checked.
         ("hazard_count", c_uint32),
         ("fault", Fault),
         ("gap", c_uint8 * 64),  # What follows changes while other threads read what precedes.
         ("groups_done", c_uint64),
+        ("groups_started", c_uint64),
+        ("spread", c_uint64),  # Roughly the cache lines that all accesses touched.
+        ("flat_lds_accesses", c_uint64),  # Through generic pointers.
         ("migrated_pages", c_uint64),
         ("migrated_bytes", c_uint64),
     )

@@ -19,7 +19,7 @@ from rocprof_py.gcd.engine.steps import (
     Step,
     registers,
 )
-from rocprof_py.gcd.isa.encodings import HWREG, unpack, wait_counts
+from rocprof_py.gcd.isa.encodings import HWREG, hardware_register_name, unpack, wait_counts
 from rocprof_py.gcd.isa.instruction import EXEC, File, Instruction, Operand
 from rocprof_py.gcd.isa.operands import IMPLICIT
 from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit
@@ -34,7 +34,11 @@ REFUSED = {
 }
 """Opcodes that stop the dispatch with an error when a wave reaches them, and why."""
 
-_HW_REG_MODE = 1
+_HW_REG_MODE, _HW_REG_HW_ID, _HW_REG_SH_MEM_BASES = 1, 4, 15
+_SIMULATED_REGISTERS = {
+    "s_getreg": (_HW_REG_MODE, _HW_REG_HW_ID, _HW_REG_SH_MEM_BASES),
+    "s_setreg": (_HW_REG_MODE,),
+}
 _NO_EFFECT = re.compile(
     r"s_(nop|wakeup|setprio|icache_inv|..cperflevel|ttracedata|dcache_|c?branch|set_gpr_idx_off)"
     r"|v_nop|v_clrexcp|ds_nop|buffer_(wbl2|invl2)"
@@ -53,6 +57,11 @@ def refusal(instruction: Instruction) -> str | None:
         return "this chip has no global data share"
     if instruction.fields.get("clamp") and instruction.opcode.results[1:] == ("mask",):
         return "saturation together with a carry is not simulated"
+    if simulated := _SIMULATED_REGISTERS.get(instruction.name[:8]):
+        number = unpack(HWREG, instruction.fields["simm16"])["id"]
+        if number not in simulated:
+            verb = "reading" if "get" in instruction.name else "writing"
+            return f"{verb} hardware register {hardware_register_name(number)} is not simulated"
     if unit(instruction.name) is Unit.MATRIX:
         a, b, c = (operand.file for operand in instruction.operands)
         if {a, b} & {File.SCALAR, File.CONSTANT} or c is File.SCALAR:
@@ -236,13 +245,17 @@ def _hardware_register(name: str, instruction: Instruction) -> list[Step]:
     step.sources += (mode,)
     if changed_mode_bits(instruction):
         step.results, step.addresses = (mode,), step.sources
-    return [step]
+    is_place = unpack(HWREG, instruction.fields["simm16"])["id"] == _HW_REG_HW_ID
+    return [_catch_up(), step] if is_place else [step]
+
+
+def _catch_up() -> Step:
+    """The wave waits for the model, which alone knows the time and where the wave runs."""
+    return Step(routine="park", ends_block=True, record_bytes=SHORT_RECORD)
 
 
 def _read_clock(instruction: Instruction) -> list[Step]:
-    """The wave first lets the model catch up, which then knows the time."""
-    park = Step(routine="park", ends_block=True, record_bytes=SHORT_RECORD)
-    return [park, _routine("read_clock", instruction, instruction.name == "s_memrealtime")]
+    return [_catch_up(), _routine("read_clock", instruction, instruction.name == "s_memrealtime")]
 
 
 def _move_relative(instruction: Instruction) -> list[Step]:

@@ -59,7 +59,8 @@ class Program:
         self._sizes = self.blocks["step_count"].astype(np.int64) + 1
         self._executions = np.zeros(len(self.blocks), np.int64)
         self._translatable = np.isin(np.arange(len(self.blocks)), self.tables.translatable)
-        self._library: jit.Library | None = None
+        self._libraries: list[jit.Library] = []
+        """Of tier 1. Another thread's run may still be in an earlier one."""
         self._prepared = False
         self._waves = 0
         self._entries: dict[int, jit.Library | None] = {}
@@ -126,8 +127,8 @@ class Program:
         if indices:
             key = [*self._key, repr(indices)]
             object_code = cache.fetch("tier1", key, lambda: jit.compile_object(self.tier1_ir(indices)))
-            self._library = jit.Library(object_code, self._native, ["kernel"])
-            self.blocks["code"][indices] = self._library.address("kernel")
+            self._libraries.append(jit.Library(object_code, self._native, ["kernel"]))
+            self.blocks["code"][indices] = self._libraries[-1].address("kernel")
 
     def _link_steps(self) -> None:
         missing = sorted(set(self.tables.routines).difference(_routines, self._native))

@@ -6,14 +6,13 @@ import msgspec
 
 from rocprof_py.gcd.engine import layout, tier0, tier1
 from rocprof_py.gcd.engine.flow import Block, Flow
-from rocprof_py.gcd.engine.layout import Access, Flag
+from rocprof_py.gcd.engine.layout import Flag
 from rocprof_py.gcd.engine.liveness import Liveness
 from rocprof_py.gcd.engine.steps import Step, registers
 from rocprof_py.gcd.isa.instruction import File, Operand
 
 _FETCH_BYTES = 32
-_MEMORY_ROUTINES = ("global_access", "flat_access", "buffer_access", "scalar_access", "scalar_buffer_access")
-_TIMED_ROUTINES = ("park", "send_message", "gws_arrive", "halt")
+_TIMED_ROUTINES = ("park", "send_message", "halt")
 
 
 class Tables(msgspec.Struct, array_like=True):
@@ -59,21 +58,13 @@ def build(flow: Flow, liveness: Liveness, allocated_vgprs: int) -> Tables:
         entry=flow.entry.index,
         rows=rows,
         cleared_rows=[row for row in range(layout.FIRST_ROW + 1, rows) if unset >> row & 1],
-        ordered=any(map(_needs_order, flow.steps)),
+        ordered=any(step.routine in _TIMED_ROUTINES or step.flags & Flag.POLLS for step in flow.steps),
         translatable=[block.index for block in flow.blocks if tier1.can_translate(block)],
         opcodes=[instruction.name for instruction, _ in instructions],
         pcs=[instruction.pc for instruction, _ in instructions],
         owners=[owner for _, owner in instructions],
         fetches=[_fetches(block) for block in flow.blocks],
         refetches=[int(bool(block.taken and block.taken.pc % _FETCH_BYTES)) for block in flow.blocks],
-    )
-
-
-def _needs_order(step: Step) -> bool:
-    """Atomics, and loads that bypass the L1 as a polling loop's must. A streaming load has SLC as well."""
-    polls = step.access is Access.LOAD and step.flags & (Flag.GLC | Flag.SLC) == Flag.GLC
-    return step.routine in _TIMED_ROUTINES or (
-        step.routine in _MEMORY_ROUTINES and (polls or step.access is Access.ATOMIC)
     )
 
 

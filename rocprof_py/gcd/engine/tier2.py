@@ -41,7 +41,7 @@ def applies(flow: Flow) -> bool:
 
 
 def translate(name: str, flow: Flow, liveness: Liveness, width: int) -> str:
-    function, path = _Path(liveness, width), list(_path(flow))
+    function, path = _Path(liveness, width, has_y=flow.descriptor.work_item_ids > 1), list(_path(flow))
     function.builder.uniform.append(f"br label %block{flow.entry.index}")
     for block, following in zip(path, [*path[1:], None], strict=True):
         function.following = following
@@ -123,14 +123,14 @@ class _AffineRegisters(Registers):
 class _Path(Function):
     registers: _AffineRegisters
 
-    def __init__(self, liveness: Liveness, width: int) -> None:
+    def __init__(self, liveness: Liveness, width: int, *, has_y: bool) -> None:
         builder = Builder()
         super().__init__(_AffineRegisters(builder, width), (), liveness)
         self.following: Block | None = None
         first = builder.value(
             "u32", f"load i32, ptr {self.registers.field(self.registers.row_offset(layout.FIRST_ROW))}"
         )
-        down = _WORK_ITEM_Y if width < WAVE_SIZE else 0
+        down = _WORK_ITEM_Y if has_y and width < WAVE_SIZE else 0
         self.registers.unstored[layout.FIRST_ROW] = Affine(first, first.like(1), first.like(down))
 
     def begin(self, block: Block) -> None:

@@ -13,7 +13,7 @@ from rocprof_py.gcd.engine.lowering import refusal
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.inspection.source import demangled, source_map
 from rocprof_py.gcd.inspection.waves import WaveSnapshot, group_position, resident_waves
-from rocprof_py.gcd.interface import Shape, SourceLine
+from rocprof_py.gcd.interface import Pause, Shape, SourceLine
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.gcd.isa.operands import UndecodableError
@@ -31,7 +31,7 @@ class Halt:
     """A dispatch that stopped early, as it stood."""
 
     reason: str
-    """`memory`, `scratch`, `trap`, `refused`, `jump`, `breakpoint`, `timeout` or `interrupt`."""
+    """`memory`, `scratch`, `trap`, `refused`, `jump`, `breakpoint`, `timeout`, `deadlock` or `interrupt`."""
     kernel: str
     device: int
     grid: Shape
@@ -45,19 +45,16 @@ class WaveHalt(GpuFault):
         self.halt = halt
 
 
-def explain(execution: Execution, memory: AddressSpace, cause: BaseException) -> BaseException:
-    """The exception for a dispatch that stopped. Ctrl-C stays a `KeyboardInterrupt`, with a note."""
-    dispatch, plan = execution.native.dispatch, execution.plan
+def explain(execution: Execution, memory: AddressSpace, cause: BaseException | Pause) -> BaseException:
+    """The exception for a dispatch that stopped by a fault, or else for the `cause` of `Run.explain`."""
+    dispatch, plan = execution.dispatch, execution.plan
     fault = layout.Fault.from_buffer_copy(dispatch.fault)
     kind, name = FaultKind(fault.kind), demangled(plan.kernel.info.name)
     if kind is FaultKind.HOST_MEMORY:
         return RocprofError(
             f"there is not enough host memory to simulate {name}", remedy="Raise `ulimit -v`."
         )
-    if kind is FaultKind.BREAKPOINT:
-        execution.native.bring_to_rest()
-    interrupted = isinstance(cause, KeyboardInterrupt)
-    reason = kind.name.lower() if kind else "interrupt" if interrupted else "timeout"
+    reason = kind.name.lower() if kind else _reason(cause)
     halt = Halt(
         reason,
         name,
@@ -70,23 +67,43 @@ def explain(execution: Execution, memory: AddressSpace, cause: BaseException) ->
         headline, detail, remedy = _describe(execution, memory, fault)
         return WaveHalt("\n".join([headline, *_location(execution, fault, name), *detail]), halt, remedy)
     progress = f"{dispatch.groups_done} of {dispatch.group_count} workgroups had ended"
-    if interrupted:
+    if isinstance(cause, GpuFault):
+        message = f"{cause.message}\nIn the kernel {name}, {progress}.\n{_whereabouts(halt.waves)}"
+        return WaveHalt(message, halt, cause.remedy)
+    if isinstance(cause, BaseException):
         cause.add_note(f"Interrupted in the kernel {name}: {progress}.\n{_whereabouts(halt.waves)}")
         return cause
-    return WaveHalt(
-        f"The kernel {name} was still running after {plan.options.timeout_s:g} s: {progress}.\n"
-        + _whereabouts(halt.waves),
-        halt,
-        "If it is only slow, raise --kernel-timeout.",
-    )
+    if reason == "deadlock":
+        problem = "waits for memory that nothing is going to change"
+        remedy = (
+            "Check who is to write there. Workgroups that wait for each other must all fit on the device."
+        )
+    else:
+        problem = f"was still running after {plan.options.timeout_s:g} s"
+        remedy = "If it is only slow, raise --kernel-timeout."
+    return WaveHalt(f"The kernel {name} {problem}: {progress}.\n{_whereabouts(halt.waves)}", halt, remedy)
+
+
+def _reason(cause: BaseException | Pause) -> str:
+    if cause is Pause.SLICE:
+        return "timeout"
+    return "deadlock" if isinstance(cause, Pause | GpuFault) else "interrupt"
 
 
 def _whereabouts(waves: list[WaveSnapshot]) -> str:
     places = collections.Counter((wave.source or f"{wave.pc:#x}", wave.status) for wave in waves)
-    return "\n".join(
-        f"  {count} wave{'s' * (count > 1)} {status} at {_quoted(place)}"
-        for (place, status), count in places.most_common(_MOST_PLACES)
-    )
+    polls = collections.Counter(wave.poll for wave in waves if wave.poll)
+    lines = [
+        *(
+            (count, f"{status} at {_quoted(place)}")
+            for (place, status), count in places.most_common(_MOST_PLACES)
+        ),
+        *(
+            (count, f"last polled address {address:#x} at {_quoted(place)}")
+            for (address, place), count in polls.most_common(_MOST_PLACES)
+        ),
+    ]
+    return "\n".join(f"  {count} wave{'s' * (count > 1)} {what}" for count, what in lines)
 
 
 def _quoted(place: SourceLine | str) -> str:
@@ -101,7 +118,7 @@ def _location(execution: Execution, fault: layout.Fault, name: str) -> list[str]
         text = disassemble(decode(code.image, pc))
     except UndecodableError:
         text = code.image[pc : pc + 8].hex(" ")
-    across, down, _ = execution.plan.dispatch.workgroup
+    across, down, _ = execution.dispatch.workgroup
     item = fault.wave * WAVE_SIZE + fault.lane
     thread = (item % across, item // across % down, item // (across * down))
     return [
@@ -117,7 +134,7 @@ def _describe(
     execution: Execution, memory: AddressSpace, fault: layout.Fault
 ) -> tuple[str, list[str], str | None]:
     """A headline, further lines, and a remedy."""
-    plan, node = execution.plan, f"GPU node-{execution.native.dispatch.device}"
+    plan, node = execution.plan, f"GPU node-{execution.dispatch.device}"
     step = plan.program.steps[fault.step]
     match FaultKind(fault.kind):
         case FaultKind.MEMORY:
@@ -129,7 +146,7 @@ def _describe(
             )
             return headline, [f"  access       {access}, {what}"], remedy
         case FaultKind.SCRATCH:
-            size = plan.dispatch.scratch_bytes // WAVE_SIZE
+            size = execution.dispatch.scratch_bytes // WAVE_SIZE
             headline = (
                 f"Memory access fault by {node}: a work-item went beyond its {size} bytes of private memory."
             )

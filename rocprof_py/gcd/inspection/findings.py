@@ -25,7 +25,7 @@ _COUNTS = [name for name, _ in StepProfile._fields_ if not name.endswith("_time"
 
 def with_details(result: DispatchResult, execution: Execution, counters: Counters) -> DispatchResult:
     costs = () if execution.profile is None else tuple(_costs(execution, counters))
-    hazards = () if execution.hazards is None else execution.hazards[: execution.native.dispatch.hazard_count]
+    hazards = () if execution.hazards is None else execution.hazards[: execution.dispatch.hazard_count]
     return dataclasses.replace(
         result, costs=costs, hazards=tuple(_hazard(execution, hazard) for hazard in hazards)
     )
@@ -98,5 +98,5 @@ def _hazard(execution: Execution, hazard: Any) -> Hazard:
     elif kind is HazardKind.UNINITIALISED:
         message += ", which nothing has written"
     else:
-        message += f", beyond the workgroup's {execution.plan.dispatch.lds_bytes_asked} bytes"
+        message += f", beyond the workgroup's {execution.dispatch.lds_bytes_asked} bytes"
     return Hazard(kind.name.lower(), f"{message} ({who})", tuple(filter(None, map(lines.line, pcs))))

@@ -14,7 +14,7 @@ from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.inspection.source import source_map
 from rocprof_py.gcd.interface import Shape, SourceLine
 from rocprof_py.gcd.isa.instruction import EXEC, M0, SCC, VCC
-from rocprof_py.targets import SIMDS_PER_CU, WAVE_SIZE
+from rocprof_py.targets import WAVE_SIZE
 
 _STATUS_WORDS = {Status.AT_BARRIER: "at barrier", Status.HALTED: "halted", Status.PARKED: "sleeping"}
 
@@ -45,45 +45,45 @@ class WaveSnapshot:
     """By register and lane. The accumulation registers follow the architectural ones."""
     lds: bytes
     """Its workgroup's."""
+    poll: tuple[int, SourceLine | str] | None = None
+    """The address of its latest volatile load or atomic, and where in the code that is."""
 
 
 def group_position(execution: Execution, group: int) -> Shape:
-    across, down, _ = execution.plan.dispatch.groups
+    across, down, _ = execution.dispatch.groups
     return group % across, group // across % down, group // (across * down)
 
 
 def resident_waves(execution: Execution) -> list[WaveSnapshot]:
-    """Waves run ahead of the model, which places them, so each is shown where a round-robin dispatcher puts
-    it."""
-    native, plan = execution.native, execution.plan
-    chip, descriptor, size = plan.device.chip, plan.kernel.info.descriptor, plan.fit.waves_per_group
-    addresses = (native.wave(slot, index) for slot in range(native.dispatch.slots) for index in range(size))
-    states = [layout.WaveState.from_address(address) for address in addresses if address]
-    groups = sorted({state.group for state in states})[: plan.resident_groups]
-    places = {group: divmod(rank, chip.compute_units) for rank, group in enumerate(groups)}
+    """The waves that hold a place on the device, which ends the dispatch."""
+    plan = execution.plan
+    descriptor, lines = plan.kernel.info.descriptor, source_map(plan.kernel.module.code)
     lds: dict[int, bytes] = {}
     waves = []
-    for state in sorted(states, key=lambda state: (state.group, state.index)):
-        if state.status == Status.DONE or state.group not in places:
+    for state in sorted(execution.halt(), key=lambda state: (state.group, state.index)):
+        if state.status == Status.DONE:
             continue
-        turn, cu = places[state.group]
-        slot, simd = divmod(turn * size + state.index, SIMDS_PER_CU)
+        place = layout.WavePlace.from_address(state.place)
+        poll = None
+        if state.polled_address:
+            polled_at = int(plan.program.steps["pc"][state.polled_step])
+            poll = state.polled_address, lines.line(polled_at) or f"{polled_at:#x}"
         pc = _pc(execution, state)
         scalars = np.array(state.sgpr, np.uint32)
         first_row = ctypes.addressof(state) + layout.ROWS_OFFSET + layout.FIRST_ROW * layout.ROW_BYTES
         rows = ctypes.string_at(first_row, descriptor.vgprs * layout.ROW_BYTES)
         if state.group not in lds:
-            lds[state.group] = ctypes.string_at(state.lds, plan.dispatch.lds_bytes_asked)
+            lds[state.group] = ctypes.string_at(state.lds, execution.dispatch.lds_bytes_asked)
         waves.append(
             WaveSnapshot(
                 workgroup=group_position(execution, state.group),
                 index=state.index,
-                shader_engine=cu % chip.shader_engines,
-                compute_unit=cu // chip.shader_engines,
-                simd=simd,
-                slot=slot,
+                shader_engine=place.shader_engine,
+                compute_unit=place.compute_unit,
+                simd=place.simd,
+                slot=place.slot,
                 pc=pc,
-                source=source_map(plan.kernel.module.code).line(pc),
+                source=lines.line(pc),
                 status=_STATUS_WORDS.get(state.status, "running"),
                 exec=state.sgpr[EXEC] | state.sgpr[EXEC + 1] << 32,
                 vcc=state.sgpr[VCC] | state.sgpr[VCC + 1] << 32,
@@ -92,6 +92,7 @@ def resident_waves(execution: Execution) -> list[WaveSnapshot]:
                 sgprs=scalars[: min(descriptor.sgprs, VCC)],
                 vgprs=np.frombuffer(rows, np.uint32).reshape(-1, WAVE_SIZE),
                 lds=lds[state.group],
+                poll=poll,
             )
         )
     return waves

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from rocprof_py.gcd.isa.encodings import HWREG, signed, unpack, wait_counts
+from rocprof_py.gcd.isa.encodings import HWREG, hardware_register_name, signed, unpack, wait_counts
 from rocprof_py.gcd.isa.instruction import EXEC, FLAT_SCRATCH, M0, SCC, VCC, File, Instruction, Operand
 from rocprof_py.gcd.isa.opcodes import opcodes
 from rocprof_py.gcd.isa.operands import APERTURES, INLINE_FLOATS, INLINE_INTEGERS
@@ -16,9 +16,6 @@ _SELECTORS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD
 _UNUSED = ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE", "UNUSED_PRESERVE")
 _INTEGER_WIDTHS = {f"{kind}{width}": width for kind in "biu" for width in (16, 32)}
 _OMOD = ("", "mul:2", "mul:4", "div:2")
-_HARDWARE_REGISTERS = dict(
-    enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1)
-) | {15: "SH_MEM_BASES"}
 _DPP_ROWS = {0x100: "row_shl", 0x110: "row_shr", 0x120: "row_ror", 0x150: "row_newbcast"}
 _DPP_CONTROLS = {
     0x130: "wave_shl:1",
@@ -79,11 +76,7 @@ def _constant(operand: Operand) -> str:
         return APERTURES[code][0]
     if operand.type == "hwreg":
         field = unpack(HWREG, value)
-        name = (
-            f"HW_REG_{_HARDWARE_REGISTERS[field['id']]}"
-            if field["id"] in _HARDWARE_REGISTERS
-            else field["id"]
-        )
+        name = hardware_register_name(field["id"])
         whole = (field["offset"], field["size"]) == (0, 31)
         return f"hwreg({name})" if whole else f"hwreg({name}, {field['offset']}, {field['size'] + 1})"
     if operand.type == "idxmode":

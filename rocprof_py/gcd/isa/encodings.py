@@ -93,3 +93,13 @@ def wait_counts(immediate: int) -> tuple[int, int, int]:
 
 def signed(value: int, bits: int) -> int:
     return value - (1 << bits) if value >> bits - 1 & 1 else value
+
+
+_HARDWARE_REGISTERS = dict(
+    enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1)
+) | {15: "SH_MEM_BASES"}
+
+
+def hardware_register_name(number: int) -> str:
+    """As the assembler spells it."""
+    return f"HW_REG_{_HARDWARE_REGISTERS[number]}" if number in _HARDWARE_REGISTERS else str(number)

@@ -6,7 +6,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,31 +13,12 @@ import numpy as np
 from rocprof_py.gcd.interface import Launch
 from rocprof_py.gcd.model.instruction_counters import INSTRUCTION_COUNTERS, Executed, count_instructions
 from rocprof_py.gcd.model.layout import TICKS_PER_CYCLE
-from rocprof_py.targets import CU_POSITIONS, L2_CHANNELS, SIMDS_PER_CU, WAVE_SIZE, Device
+from rocprof_py.gcd.model.tallies import Tallies
+from rocprof_py.targets import WAVE_SIZE, Device
 
 _LEVEL = "SQ_ACCUM_PREV_HIRES:"
 _INSTRUCTION_FETCH_CYCLES = 16
 _COALESCED_ACCESSES = 16
-
-
-@dataclass(frozen=True, slots=True)
-class Tallies:
-    """The model's counts, as structured arrays of `CuCounts`, `ChannelCounts` and one `Totals`."""
-
-    cus: Any
-    channels: Any
-    totals: Any
-
-    def extended(self, before: Tallies, after: Tallies, factor: float) -> Tallies:
-        """These counts, and `factor` times what happened between two moments."""
-
-        def extend(name: str) -> Any:
-            whole, first, second = (getattr(t, name).view(np.int64) for t in (self, before, after))
-            return (whole + np.rint((second - first) * factor).astype(np.int64)).view(
-                getattr(self, name).dtype
-            )
-
-        return Tallies(extend("cus"), extend("channels"), extend("totals"))
 
 
 class _Fields:
@@ -119,7 +99,8 @@ class Counters(Mapping[str, tuple[int, ...]]):
         The hardware slows its clock, and counts that.
         """
         assert self._tallies
-        ticks = max(int(self._tallies.totals["time"][0]), 1) * self.device.chip.compute_units * SIMDS_PER_CU
+        simds = self.device.chip.compute_units * self.device.architecture.simds_per_cu
+        ticks = max(int(self._tallies.totals["time"][0]), 1) * simds
         load = min(self.one("SPI_CSN_NUM_THREADGROUPS") / self.device.chip.compute_units, 1)
         sag = 0.0
         for cycles, name in (
@@ -154,7 +135,7 @@ class Counters(Mapping[str, tuple[int, ...]]):
     def by_position(self, values: Any) -> Any:
         """Per compute unit to per instance, which adds the same position of every shader engine."""
         positions = np.arange(len(values)) // self.device.chip.shader_engines
-        return np.bincount(positions, values, CU_POSITIONS)
+        return np.bincount(positions, values, self.device.architecture.cu_positions)
 
     @functools.cached_property
     def waiting(self) -> int:
@@ -228,6 +209,8 @@ _COUNTED: dict[str, _Formula] = {
         f"SQ_WAVES_LT_{lanes}": functools.partial(Counters.waves_below, lanes=lanes)
         for lanes in (16, 32, 48, 64)
     },
+    "SQ_INSTS_LDS": lambda c: c.instructions.get("SQ_INSTS_LDS", 0) + c.executed.flat_lds_accesses,
+    "SQ_INSTS_FLAT_LDS_ONLY": lambda c: c.executed.flat_lds_accesses,
     "SQ_WAVES_EQ_64": lambda c: c.one("SQ_WAVES") - c.one("SQ_WAVES_LT_64"),
     "SQ_ITEMS": lambda c: math.prod(c.launch.grid),
     "SPI_CSN_NUM_THREADGROUPS": lambda c: sum(groups for groups, _ in c.group_sizes),
@@ -332,15 +315,13 @@ _MODELLED: dict[str, _Formula] = {
     ),
     **dict.fromkeys(("SQ_CYCLES", "SPI_CSN_WINDOW_VALID"), lambda c: c.window * c.device.chip.shader_engines),
     **dict.fromkeys(("SQ_BUSY_CYCLES", "SPI_CSN_BUSY"), lambda c: c.total.engine_busy_time),
-    "TCC_CYCLE": lambda c: np.full(L2_CHANNELS, c.window),
+    "TCC_CYCLE": lambda c: np.full(c.device.architecture.l2_channels, c.window),
     "GRBM_SPI_BUSY": lambda c: c.total.time,
     "SQ_BUSY_CU_CYCLES": lambda c: c.total.simd_busy_time / 4,
     "SQ_WAVE_CYCLES": lambda c: np.maximum(c.total.wave_time / 4, c.one("SQ_ACTIVE_INST_ANY")),
     "SQ_WAIT_ANY": lambda c: c.waiting,
     "SQ_WAIT_INST_ANY": lambda c: c.one("SQ_WAVE_CYCLES") - c.waiting - c.one("SQ_ACTIVE_INST_ANY"),
     "SQ_WAIT_INST_LDS": lambda c: np.minimum(c.total.lds_issue_time / 4, c.one("SQ_WAIT_INST_ANY")),
-    "SQ_INSTS_LDS": lambda c: c.instructions.get("SQ_INSTS_LDS", 0) + c.total.flat_lds_accesses,
-    "SQ_INSTS_FLAT_LDS_ONLY": lambda c: c.total.flat_lds_accesses,
     "SQ_LDS_IDX_ACTIVE": lambda c: c.total.lds_cycles,
     "SQ_LDS_BANK_CONFLICT": lambda c: c.total.lds_bank_conflicts,
     "SQ_LDS_ADDR_CONFLICT": lambda c: c.total.lds_address_conflicts,

@@ -71,6 +71,8 @@ class Executed:
 
     tables: Tables
     blocks: Any
+    flat_lds_accesses: int
+    """The flat instructions whose pointers led to LDS."""
 
     @functools.cached_property
     def fetches(self) -> int:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from ctypes import Structure, c_double, c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_double, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
 
 TICKS_PER_CYCLE = 64
+L2_WAYS = 16
+L2_LINE_BYTES = 128
+MOST_GCDS = 16
 
 
 def _counts(names: str) -> tuple[tuple[str, type[c_int64]], ...]:
@@ -42,8 +45,22 @@ class Totals(Structure):
         time wave_time wait_time lds_issue_time vector_level_time scalar_level_time lds_level_time
         simd_busy_time engine_busy_time launch_stall_time
         scalar_hits scalar_misses scalar_duplicates scalar_caches_used
-        lds_cycles lds_bank_conflicts lds_address_conflicts flat_lds_accesses
+        lds_cycles lds_bank_conflicts lds_address_conflicts
     """)
+
+
+class LinkBusy(Structure):
+    _fields_ = _counts("inward outward")
+
+
+class Busy(Structure):
+    """For how long each resource that dispatches share was at work, added over its instances."""
+
+    _fields_ = (
+        *_counts("slots valu matrix scalar lds address dispatcher l2 l2_atomics hbm"),
+        ("host", LinkBusy),
+        ("peers", LinkBusy * MOST_GCDS),
+    )
 
 
 class StepProfile(Structure):
@@ -69,16 +86,25 @@ PARAMETERS = _PARAMETERS.split()
 
 
 class Setup(Structure):
+    """Everything that the model is told about the device and the dispatch, and what it reports."""
+
     _fields_ = (
         *((name, c_double) for name in PARAMETERS),
         ("memory_gb_per_s", c_double),
+        ("compute_units", c_uint32),
+        ("shader_engines", c_uint32),
         ("l1_bytes", c_uint32),
-        ("l2_bytes", c_uint32),
+        ("l2_channels", c_uint32),
+        ("l2_sets_per_channel", c_uint32),
         ("groups_per_cu", c_uint32),
-        ("peer_links", c_uint32),  # Four bits for each GCD of the node: the links that lead to it.
-        ("pause_after_groups", c_uint64),  # Come back once so many workgroups have ended, if it is not zero.
+        ("node_gcds", c_uint32),
+        ("peer_links", c_uint8 * MOST_GCDS),  # For each GCD of the node, the links that lead to it.
+        ("pause_after_groups", c_uint64),  # Come back once it has retired so many workgroups, unless zero.
         ("cus", c_void_p),  # CuCounts by compute unit.
         ("channels", c_void_p),
         ("profile", c_void_p),  # StepProfile by step, or null.
+        ("groups_retired", c_uint64),
+        ("now", c_int64),
         ("totals", Totals),
+        ("busy", Busy),
     )

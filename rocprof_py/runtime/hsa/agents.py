@@ -149,7 +149,7 @@ class Hsa:
         if session and session.serialize:
             earliest = max(earliest, agent.compute.idle_ns)
         earliest += -earliest % self.model.queue.timestamp_step_ns
-        begin = agent.compute.place(earliest, result.duration_ns, result.device_share)
+        begin = agent.compute.place(earliest, result.duration_ns, result.resident_share or 1.0)
         end = begin + result.duration_ns
         queue.packet_ends.append(end)
         if recorder:

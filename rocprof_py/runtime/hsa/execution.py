@@ -40,6 +40,7 @@ class Executor:
         self._chips: dict[gcd.Options, dict[int, gcd.Gcd]] = {}
         self._current = self._chips.setdefault(self._options, {})
         self._progress = Progress()
+        self._busy_ns = 0
         self._reported: set[tuple[object, ...]] = set()
 
     def chip(self, index: int, session: spool.Session | None) -> gcd.Gcd:
@@ -54,13 +55,19 @@ class Executor:
         self, index: int, loaded: LoadedKernel, launch: gcd.Launch, number: int, session: spool.Session | None
     ) -> gcd.DispatchResult:
         """Run the process's dispatch `number` on the GCD `index`."""
-        printer, shows_progress, hooks = loaded.printer, session and session.progress, None
+        printer, shows_progress = loaded.printer, session and session.progress
         if shows_progress:
             self._progress.begin(number, loaded.name)
-        if printer or shows_progress or interrupted is not None:
-            hooks = gcd.Hooks(printer.on_message if printer else None, self._on_progress)
+        run = self.chip(index, session).start(loaded.kernel, launch, clock_ns=self._busy_ns, warm=False)
         try:
-            result = self.chip(index, session).dispatch(loaded.kernel, launch, hooks)
+            while isinstance(result := run.advance(), gcd.Pause):
+                try:
+                    if printer and result is gcd.Pause.MESSAGE:
+                        printer.on_message()
+                    self._on_progress(*run.progress)
+                except KeyboardInterrupt as interrupt:
+                    raise run.explain(interrupt) from None
+            self._busy_ns += result.duration_ns
         finally:
             if shows_progress:
                 self._progress.end()

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from rocprof_py import gcd
-from rocprof_py.gcd import execution, extrapolation
+from rocprof_py.gcd import extrapolation
+from rocprof_py.gcd import run as runs
 from tests.gcd.assembly import run
 from validation.machine import Machine
 
@@ -86,8 +87,8 @@ def test_scratch_traffic_does_not_depend_on_when_the_simulator_pauses(monkeypatc
     }"""
     outcomes = []
     for slice_ns, threads in ((10**12, 1), (1, 1), (1, 2)):
-        monkeypatch.setattr(execution, "_FIRST_SLICE_NS", slice_ns)
-        monkeypatch.setattr(execution, "_LONGEST_SLICE_NS", slice_ns)
+        monkeypatch.setattr(runs, "_FIRST_SLICE_NS", slice_ns)
+        monkeypatch.setattr(runs, "_LONGEST_SLICE_NS", slice_ns)
         machine = Machine(threads=threads)
         kernel = machine.compile(source).kernels["spill"]
         assert kernel.info.descriptor.scratch_bytes
@@ -136,7 +137,7 @@ def test_memory_that_changes_kind_is_modelled_again():
 
 
 def test_a_huge_grid_is_extrapolated_and_says_so(monkeypatch):
-    monkeypatch.setattr(extrapolation, "STRETCH_INSTRUCTIONS", 1 << 20)
+    monkeypatch.setattr(extrapolation, "LEAST_INSTRUCTIONS", 1 << 23)
     n, results = 1 << 25, []
     for extrapolate in (True, False):
         machine, launch = launcher(extrapolate=extrapolate)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from rocprof_py import gcd
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd.inspection.faults import WaveHalt
 from tests.gcd.assembly import run
@@ -42,7 +41,7 @@ def line(marker):
 def launcher(**options):
     machine = Machine(**options)
     kernels = machine.compile(SOURCE, name="demo.hip").kernels
-    return machine, lambda name, *arguments, **more: machine.launch(kernels[name], *arguments, **more)
+    return machine, lambda name, *arguments: machine.launch(kernels[name], *arguments)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +94,10 @@ def test_private_memory_is_bounded():
     ("body", "words"),
     [
         ("s_trap 2", "a wave trapped"),
+        ("s_getreg_b32 s20, hwreg(HW_REG_TRAPSTS)", "reading hardware register HW_REG_TRAPSTS is not"),
+        ("s_getreg_b32 s20, hwreg(40)", "s_getreg_b32 cannot run: reading hardware register 40"),
+        ("s_setreg_b32 hwreg(HW_REG_HW_ID), s20", "writing hardware register HW_REG_HW_ID"),
+        ("s_setreg_imm32_b32 hwreg(HW_REG_STATUS, 1, 2), 3", "writing hardware register HW_REG_STATUS"),
         ("image_load v0, v0, s[0:7] dmask:1", "image_load cannot run: textures"),
         (".long 0xFFFFFFFF", "no gfx90a instruction"),
         ("s_setpc_b64 s[8:9]", "no function of its code object"),
@@ -108,17 +111,21 @@ def test_what_cannot_run_says_so(body, words):
 
 
 def test_a_kernel_that_never_ends_shows_where_it_is():
-    machine, launch = launcher(timeout_s=0.05)
-    with pytest.raises(WaveHalt, match=rf"4 waves running at .*demo.hip:{line('spin')}"):
-        launch("forever", 2, 128, machine.zeros(1, np.int32))
-
-    def interrupt(done, total):
-        raise KeyboardInterrupt
-
-    machine, launch = launcher()
-    with pytest.raises(KeyboardInterrupt) as caught:
-        launch("forever", 2, 128, machine.zeros(1, np.int32), hooks=gcd.Hooks(on_progress=interrupt))
-    assert "0 of 2 workgroups had ended" in caught.value.__notes__[0]
+    machine = Machine(timeout_s=0.05)
+    kernel, flag = machine.compile(SOURCE, name="demo.hip").kernels["forever"], machine.zeros(1, np.int32)
+    timed, interrupted = (machine.start(kernel, 2, 128, flag) for _ in range(2))
+    with pytest.raises(WaveHalt, match=rf"after 0.05 s.*\n  4 waves running at .*demo.hip:{line('spin')}"):
+        while True:
+            timed.advance()
+    interrupted.advance()
+    interrupt = KeyboardInterrupt()
+    assert interrupted.explain(interrupt) is interrupt
+    assert "0 of 2 workgroups had ended" in interrupt.__notes__[0]
+    with pytest.raises(
+        WaveHalt, match=rf"4 waves last polled address {flag.ctypes.data:#x} at .*demo.hip:{line('spin')}"
+    ) as caught:
+        machine.launch(kernel, 2, 128, flag)
+    assert caught.value.halt.reason == "deadlock"
 
 
 @pytest.mark.parametrize(("groups", "resident"), [(2, 2), (5000, 110 * 16)])

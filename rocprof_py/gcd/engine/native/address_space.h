@@ -1,20 +1,20 @@
 // Which addresses a kernel may touch, and where they live. `gcd/memory.py` keeps the table.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "wave.h"
 
 // A table entry says where memory lives. This one is for host memory outside the arena; zero is for nowhere.
 constexpr u64 PLAIN_HOST_MEMORY = ON_HOST | UNCACHED;
 
-INLINE u64* table_entry(u64 offset) { return static_cast<u64*>(dispatch.table) + (offset >> GRANULE_BITS); }
-
 // Asks the kernel, since touching a page to find out could end the process.
 static bool is_accessible(Worker* worker, u64 page, bool writes) {
-  constexpr int PAGE_BYTES = 4096, MADV_POPULATE_READ = 22, MADV_POPULATE_WRITE = 23, MS_ASYNC = 1;
+  constexpr u64 PAGE_BYTES = 4096;
   u64 &known = worker->mapped_pages[page % Worker::MAPPED_PAGES], key = page << 2 | 1 | writes << 1;
   if ((known | 2) == (key | 2) && known >= key) return true;
   void* address = reinterpret_cast<void*>(page * PAGE_BYTES);
-  void* ours = reinterpret_cast<void*>(reinterpret_cast<u64>(&dispatch) / PAGE_BYTES * PAGE_BYTES);
+  void* ours = reinterpret_cast<void*>(reinterpret_cast<u64>(worker) / PAGE_BYTES * PAGE_BYTES);
   bool accessible = madvise(address, 1, writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
   // Linux before 5.14 can say only whether the page is mapped.
   if (!accessible && madvise(ours, 1, MADV_POPULATE_READ) != 0) accessible = msync(address, 1, MS_ASYNC) == 0;
@@ -22,7 +22,8 @@ static bool is_accessible(Worker* worker, u64 page, bool writes) {
   return accessible;
 }
 
-OUTLINE static u64 locate_outside(Worker* worker, u64 begin, u64 end, bool writes) {
+OUTLINE static u64 locate_outside(Wave* wave, u64 begin, u64 end, bool writes) {
+  const DispatchState& dispatch = *wave->dispatch;
   constexpr u64 MOST_PAGES = 8;
   auto* regions = static_cast<const Region*>(dispatch.registered);
   if (end < begin) return 0;
@@ -31,17 +32,16 @@ OUTLINE static u64 locate_outside(Worker* worker, u64 begin, u64 end, bool write
   u64 first = begin >> 12, last = (end - 1) >> 12;
   if (!dispatch.xnack || last - first >= MOST_PAGES) return 0;
   for (u64 page = first; page <= last; page++)
-    if (!is_accessible(worker, page, writes)) return 0;
+    if (!is_accessible(wave->worker, page, writes)) return 0;
   return PLAIN_HOST_MEMORY;
 }
 
 // A first touch of managed memory brings the allocation's part of that page to the device.
-COLD static void migrate(u64 offset) {
-  static bool migrating;
-  SpinLock lock(migrating);
-  u64 end = *table_entry(offset) & ones(END_BITS), page = offset / PAGE * PAGE, bytes = 0;
+COLD static void migrate(DispatchState& dispatch, u64 offset) {
+  SpinLock lock(dispatch.migration_lock);
+  u64 end = dispatch.table_entry(offset) & ones(END_BITS), page = offset / PAGE * PAGE, bytes = 0;
   for (u64 granule = page; granule < page + PAGE; granule += 1ul << GRANULE_BITS) {
-    u64& entry = *table_entry(granule);
+    u64& entry = dispatch.table_entry(granule);
     if (entry & UNMIGRATED && (entry & ones(END_BITS)) == end) {
       entry &= ~UNMIGRATED;
       bytes += min(end - granule, 1ul << GRANULE_BITS);
@@ -53,20 +53,21 @@ COLD static void migrate(u64 offset) {
 
 // The entry of the one allocation that holds a range, or zero.
 INLINE u64 locate(Wave* wave, u64 begin, u64 end, bool writes) {
+  DispatchState& dispatch = *wave->dispatch;
   u64 offset = begin - dispatch.arena_base;
-  if (__builtin_expect(offset >= dispatch.arena_size, 0)) return locate_outside(wave->worker, begin, end, writes);
-  u64 entry = *table_entry(offset), last = end - 1 - dispatch.arena_base;
+  if (__builtin_expect(offset >= dispatch.arena_size, 0)) return locate_outside(wave, begin, end, writes);
+  u64 entry = dispatch.table_entry(offset), last = end - 1 - dispatch.arena_base;
   if (__builtin_expect(last >= (entry & ones(END_BITS)), 0)) return 0;
   if (__builtin_expect(dispatch.may_migrate, 0)) {
     // A wave's range may cover pages that no lane touches, so the caller has to go lane by lane.
     if (offset / PAGE != last / PAGE && end - begin > 64) return 0;
-    if (entry & UNMIGRATED) migrate(offset);
-    if (*table_entry(last) & UNMIGRATED) migrate(last);
+    if (entry & UNMIGRATED) migrate(dispatch, offset);
+    if (dispatch.table_entry(last) & UNMIGRATED) migrate(dispatch, last);
   }
   return entry;
 }
 
-INLINE u8 location_flags(u64 entry) {
+INLINE u8 location_flags(const Dispatch& dispatch, u64 entry) {
   if (entry & ON_HOST) return IS_ON_HOST | (entry & UNCACHED ? IS_UNCACHED : 0);
   if (u8(entry >> DEVICE_SHIFT) != dispatch.device) return IS_ON_PEER | IS_UNCACHED;
   return entry & UNCACHED ? IS_UNCACHED : 0;
@@ -74,6 +75,7 @@ INLINE u8 location_flags(u64 entry) {
 
 // Notes which of the kernel's arguments a load read, or that it read something else.
 INLINE void log_read(Wave* wave, const Step* step, u64 begin, u64 end) {
+  const DispatchState& dispatch = *wave->dispatch;
   u64& reads = wave->worker->reads[step->index];
   if (begin < dispatch.packet || end > dispatch.kernarg.end) {
     reads |= 1ul << KERNARG_SLOTS;

@@ -2,86 +2,76 @@
 //
 // The model pulls records. So that threads can share the work, the engine runs ahead of it in batches: new
 // workgroups before they are dispatched, and all those that are short of records whenever one runs out. What a
-// race-free wave records does not depend on when it runs. Workgroups that the model does not see just run.
+// race-free wave records does not depend on when it runs. Workgroups that the model does not see just run, each
+// thread's in a spare slot of its own.
 #pragma once
 
+#include "storage.h"
 #include "threads.h"
 #include "workgroup.h"
 
 class Engine {
  public:
+  explicit Engine(DispatchState& dispatch) : dispatch_(dispatch) {}
+
+  // Returns false if the host has no memory for it.
   bool begin() {
-    if (int process = getpid(); process != process_)
-      process_ = process, crew_ = Crew();  // Threads do not survive a fork.
-    u64 waves = u64(dispatch.slots) * dispatch.waves_per_group, streams = dispatch.modelled_groups ? waves : 0;
-    u8 *contexts, *buffers, *packed, *first_records;
-    Stream* all_streams;
-    bool has_memory =
-        worker_pool_.lay_out([&] { workers_ = worker_pool_.take<Worker>(dispatch.threads); }) && pool_.lay_out([&] {
-          groups_ = pool_.take<Group>(dispatch.slots);
-          free_ = pool_.take<u32>(dispatch.slots), ready_ = pool_.take<u32>(dispatch.slots);
-          batch_ = pool_.take<u32>(dispatch.slots), hungry_ = pool_.take<u32>(dispatch.slots);
-          all_streams = pool_.take<Stream>(streams);
-          contexts = pool_.take<u8>((dispatch.threads + dispatch.slots) * context_bytes());
-          first_records = pool_.take<u8>(dispatch.threads * dispatch.waves_per_group * BUFFER_BYTES);
-          packed = pool_.take<u8>(streams * PACKED_BYTES);
-          buffers = pool_.take<u8>(streams * BUFFER_BYTES);
-        });
-    if (!has_memory) return false;
-    for (u32 thread = 0; thread < dispatch.threads; thread++, contexts += context_bytes()) {
-      Worker& worker = workers_[thread];
-      worker.counts = static_cast<BlockCounts*>(dispatch.counts) + thread * (dispatch.block_count + THREAD_GAP);
-      worker.reads = static_cast<u64*>(dispatch.reads) + thread * (dispatch.step_count + THREAD_GAP);
-      worker.context = contexts;
-      worker.affine_credit = -1;
-      worker.records = first_records + thread * dispatch.waves_per_group * BUFFER_BYTES;
-      if (dispatch.xnack) __builtin_memset(worker.mapped_pages, 0, sizeof worker.mapped_pages);
-    }
-    for (u32 slot = 0; slot < dispatch.slots; slot++, contexts += context_bytes()) {
-      u64 first_wave = u64(slot) * dispatch.waves_per_group;
-      groups_[slot] = {.context = contexts,
-                       .streams = all_streams + first_wave,
-                       .scratch = dispatch.scratch_base + first_wave * dispatch.scratch_bytes,
-                       .buffers = buffers + first_wave * BUFFER_BYTES,
-                       .packed = packed + first_wave * PACKED_BYTES,
-                       .finished = true};
-      free_[slot] = dispatch.slots - 1 - slot;
-    }
-    auto [first_sgpr, first_word, words] = dispatch.preload;
-    __builtin_memcpy(dispatch.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch.kernarg.begin) + first_word,
-                     4 * words);
-    number_work_items(dispatch.workgroup, whole_group_ids);
-    free_count_ = dispatch.slots;
-    next_id_ = ready_first_ = ready_end_ = batch_count_ = hungry_count_ = 0;
-    threads_ = waves_in_grid() >= WORTH_THREADS ? dispatch.threads : 1;
-    unmodelled_begun_ = message_sent = false;
-    grid_barrier.arrived = 0;
+    slots_ = dispatch_.modelled_groups ? dispatch_.slots : 0;
+    spare_slots_ = min(dispatch_.threads, dispatch_.slots);
+    if (!lay_out()) return false;
+    auto [first_sgpr, first_word, words] = dispatch_.preload;
+    memcpy(dispatch_.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch_.kernarg.begin) + first_word, 4 * words);
+    number_work_items(dispatch_, dispatch_.workgroup, dispatch_.whole_group_ids);
+    dispatch_.polls = {};
+    dispatch_.grid_barrier = {};
+    free_count_ = slots_;
+    next_id_ = ready_first_ = ready_end_ = 0;
+    batch_count_ = hungry_count_ = 0;
+    unmodelled_left_ = 0;
+    threads_ = dispatch_.group_count * dispatch_.waves_per_group >= WORTH_THREADS ? dispatch_.threads : 1;
+    if (!dispatch_.modelled_groups) leave_unmodelled(dispatch_.group_count);
     return true;
   }
 
-  // A dispatch that has paused is long enough to be worth threads, however few its waves.
-  void resume() { threads_ = dispatch.threads; }
+  // Before each slice. The program has run since the last one, and may have forked or unmapped memory.
+  void resume() {
+    crew_.notice_fork();
+    dispatch_.message_sent = false;
+    for (u32 thread = 0; dispatch_.xnack && thread < dispatch_.threads; thread++)
+      memset(workers_[thread].mapped_pages, 0, sizeof(Worker::mapped_pages));
+  }
 
-  // Leaves no thread running, so that Python may look at the waves or change their code.
+  // After each slice. It leaves no thread running, so that Python may look at the waves or change their code.
   //
   // It comes at any real time, so it must not change which slots later workgroups get: their scratch memory is there.
-  void settle() { crew_.finish(); }
+  void pause() {
+    crew_.finish();
+    threads_ = dispatch_.threads;  // A dispatch that pauses is long enough to be worth threads, however few its waves.
+    dispatch_.spread = dispatch_.flat_lds_accesses = 0;
+    for (u32 thread = 0; thread < dispatch_.threads; thread++) {
+      dispatch_.spread += workers_[thread].spread;
+      dispatch_.flat_lds_accesses += workers_[thread].flat_lds_accesses;
+    }
+    dispatch_.groups_started = next_id_;
+  }
 
+  u32 slot_count() const { return slots_ + spare_slots_; }
   Group& group(u32 slot) { return groups_[slot]; }
+  Stream* streams() { return streams_; }
 
   // The slot of the next workgroup, whose first records are ready unless the dispatch has faulted.
   u32 take_group() {
     if (ready_first_ == ready_end_) {
       if (!batch_count_) start_new_groups();
       collect_new_groups();
-      if (!dispatch.ordered) start_new_groups();
+      if (!dispatch_.ordered) start_new_groups();
     }
-    return ready_[ready_first_++ % dispatch.slots];
+    return ready_[ready_first_++ % slots_];
   }
 
   void release_group(u32 slot) {
     free_[free_count_++] = slot;
-    dispatch.groups_done += 1;
+    dispatch_.groups_done += 1;
   }
 
   // The model has read a good part of what a wave of this workgroup recorded.
@@ -93,116 +83,197 @@ class Engine {
 
   // The model has run out of records in this workgroup.
   void refill(u32 slot) {
-    settle();
+    crew_.finish();
     note_hunger(slot);
-    crew_.open([](u32 thread, u32 item) { engine.turn(thread, engine.hungry_[item]); }, hungry_count_, threads_);
+    share<&Engine::feed_hungry>(hungry_count_);
     crew_.finish();
     while (hungry_count_) groups_[hungry_[--hungry_count_]].hungry = false;
   }
 
-  // Runs the workgroups that the model does not see, until about `deadline`. Returns whether all are done.
-  bool run_unmodelled(i64 deadline) {
-    u32 slots = min(dispatch.threads, dispatch.slots);
-    for (u32 slot = 0; slot < slots && !unmodelled_begun_; slot++)
-      groups_[slot].streams = nullptr, groups_[slot].last_id = groups_[slot].id;
-    unmodelled_begun_ = true;
+  // Sets the next workgroups of the grid aside for `run_unmodelled`.
+  void leave_unmodelled(u64 count) {
+    unmodelled_next_ = next_id_;
+    unmodelled_end_ = next_id_ += count;
+    unmodelled_left_ = count;
+    range_length_ = min(max(count / (16 * dispatch_.threads), 1ul), LONGEST_RANGE);
+  }
+
+  bool has_unmodelled() const { return unmodelled_left_; }
+
+  // Until about `deadline`.
+  void run_unmodelled(i64 deadline) {
+    u64 before = unmodelled_left_;
     deadline_ = deadline;
-    crew_.open([](u32 thread, u32 slot) { engine.work_through(thread, engine.groups_[slot]); }, slots, threads_);
+    share<&Engine::work_through_spare>(spare_slots_);
     crew_.finish();
-    return dispatch.groups_done == dispatch.group_count;
+    dispatch_.groups_done += before - unmodelled_left_;
+  }
+
+  // Whether every workgroup that holds a slot will go on as it does for as long as memory stays as it is.
+  COLD bool all_wait_for_ever() {
+    u32 waiting = 0;
+    for (u32 slot = 0; slot < slots_; slot++) {
+      if (!groups_[slot].is_live()) continue;
+      for (u32 index = 0; index < groups_[slot].waves; index++)
+        if (!waits_for_ever(wave_in(dispatch_, groups_[slot].context, index))) return false;
+      waiting += 1;
+    }
+    return waiting == slots_ - free_count_;
   }
 
   // After one wave has halted at a breakpoint: fills the device, and lets every wave get there or as far as it can.
   COLD void bring_to_rest() {
     constexpr u32 MOST_TURNS = 4096;
-    for (u32 slot = 0; slot < dispatch.slots; slot++) {
+    for (u32 slot = 0; slot < slot_count(); slot++) {
       Group& group = groups_[slot];
-      if (group.finished && next_id_ < dispatch.group_count)
-        group.id = next_id_++, group.started = group.finished = false;
-      for (u32 index = 0; group.started && !group.finished && index < group.waves; index++)
-        wave_in(group.context, index)->stream = nullptr;
+      if (slot < slots_ && group.finished && next_id_ < dispatch_.group_count) group.assign(next_id_++);
+      for (u32 index = 0; group.is_live() && index < group.waves; index++)
+        wave_in(dispatch_, group.context, index)->stream = nullptr;
       group.streams = nullptr;
       for (u32 turns = 0; turns < MOST_TURNS && can_move(group); turns++) turn_despite_fault(group);
     }
   }
 
-  static Engine engine;
-
  private:
   static constexpr u64 WORTH_THREADS = 512, WAVES_BETWEEN_CLOCKS = 1024, LONGEST_RANGE = 64;
 
-  static u64 waves_in_grid() { return dispatch.group_count * dispatch.waves_per_group; }
+  bool lay_out() {
+    const u64 threads = dispatch_.threads, group_waves = dispatch_.waves_per_group;
+    const u64 streams = slots_ * group_waves, context = context_bytes(dispatch_);
+    const u64 counts_each = dispatch_.block_count + THREAD_GAP;
+    const u64 reads_each = slots_ ? dispatch_.step_count + THREAD_GAP : 0;
+    BlockCounts* counts;
+    WavePlace* places;
+    u64* reads;
+    u8 *contexts, *buffers, *packed, *first_records;
+    if (!worker_storage_.lay_out([&] { workers_ = worker_storage_.take<Worker>(threads); })) return false;
+    bool has_memory = storage_.lay_out([&] {
+      counts = storage_.take<BlockCounts>(threads * counts_each);
+      reads = storage_.take<u64>(threads * reads_each);
+      groups_ = storage_.take<Group>(slot_count());
+      free_ = storage_.take<u32>(slots_);
+      ready_ = storage_.take<u32>(slots_);
+      batch_ = storage_.take<u32>(slots_);
+      hungry_ = storage_.take<u32>(slots_);
+      streams_ = storage_.take<Stream>(streams);
+      places = storage_.take<WavePlace>(slot_count() * group_waves);
+      contexts = storage_.take<u8>((threads + slot_count()) * context);
+      first_records = storage_.take<u8>(threads * group_waves * BUFFER_BYTES);
+      packed = storage_.take<u8>(streams * PACKED_BYTES);
+      buffers = storage_.take<u8>(streams * BUFFER_BYTES);
+    });
+    if (!has_memory) return false;
+    dispatch_.counts = memset(counts, 0, threads * counts_each * sizeof *counts);
+    dispatch_.reads = memset(reads, 0, threads * reads_each * sizeof *reads);
+    for (u32 thread = 0; thread < threads; thread++) {
+      Worker& worker = workers_[thread];
+      worker.counts = counts + thread * counts_each;
+      worker.reads = reads + thread * reads_each;
+      worker.context = contexts + thread * context;
+      worker.records = first_records + thread * group_waves * BUFFER_BYTES;
+      worker.affine_credit = -1;
+      worker.spread = worker.flat_lds_accesses = 0;
+    }
+    for (u32 slot = 0; slot < slot_count(); slot++) {
+      u64 first_wave = slot * group_waves;
+      groups_[slot] = {.context = contexts + (threads + slot) * context,
+                       .streams = slot < slots_ ? streams_ + first_wave : nullptr,
+                       .places = places + first_wave,
+                       .scratch = dispatch_.scratch_base + first_wave * dispatch_.scratch_bytes,
+                       .buffers = buffers + first_wave * BUFFER_BYTES,
+                       .packed = packed + first_wave * PACKED_BYTES,
+                       .finished = true};
+    }
+    for (u32 slot = 0; slot < slots_; slot++) free_[slot] = slots_ - 1 - slot;
+    return true;
+  }
 
-  void turn(u32 thread, u32 slot) {
-    if (!faulted() && !_setjmp(&workers_[thread].on_fault)) advance(workers_[thread], groups_[slot]);
+  template <void (Engine::*TASK)(Worker&, u32)>
+  void share(u32 items) {
+    auto task = [](void* owner, u32 thread, u32 item) {
+      Engine& engine = *static_cast<Engine*>(owner);
+      (engine.*TASK)(engine.workers_[thread], item);
+    };
+    crew_.open(task, this, items, threads_);
+  }
+
+  void feed_hungry(Worker& worker, u32 item) { turn(worker, groups_[hungry_[item]]); }
+  void start_from_batch(Worker& worker, u32 item) { turn(worker, groups_[batch_[item]]); }
+
+  void turn(Worker& worker, Group& group) {
+    if (!dispatch_.faulted() && !_setjmp(worker.on_fault)) advance(dispatch_, worker, group);
   }
 
   OUTLINE void turn_despite_fault(Group& group) {
-    if (!_setjmp(&workers_[0].on_fault)) advance(workers_[0], group);
+    if (!_setjmp(workers_[0].on_fault)) advance(dispatch_, workers_[0], group);
   }
 
-  static bool can_move(const Group& group) {
-    for (u32 index = 0; group.started && !group.finished && index < group.waves; index++)
-      if (wave_in(group.context, index)->status <= Status::PARKED) return true;
+  bool can_move(const Group& group) const {
+    for (u32 index = 0; group.is_live() && index < group.waves; index++)
+      if (wave_in(dispatch_, group.context, index)->status <= Status::PARKED) return true;
     return !group.started && !group.finished;
   }
 
   void start_new_groups() {
-    batch_count_ = min<u64>(min(dispatch.batch_groups, free_count_), dispatch.modelled_groups - next_id_);
+    batch_count_ = min<u64>(min(dispatch_.batch_groups, free_count_), dispatch_.group_count - next_id_);
     for (u32 item = 0; item < batch_count_; item++) {
-      Group& fresh = groups_[batch_[item] = free_[--free_count_]];
-      fresh.id = next_id_++;
-      fresh.started = fresh.finished = false;
+      batch_[item] = free_[--free_count_];
+      groups_[batch_[item]].assign(next_id_++);
     }
-    crew_.open([](u32 thread, u32 item) { engine.turn(thread, engine.batch_[item]); }, batch_count_, threads_);
+    share<&Engine::start_from_batch>(batch_count_);
   }
 
   void collect_new_groups() {
     crew_.finish();
-    for (u32 item = 0; item < batch_count_; item++) ready_[ready_end_++ % dispatch.slots] = batch_[item];
+    for (u32 item = 0; item < batch_count_; item++) ready_[ready_end_++ % slots_] = batch_[item];
     batch_count_ = 0;
   }
 
-  bool claim_range(Group& slot) {
-    u64 length = min(max(dispatch.group_count / (16 * dispatch.threads), 1ul), LONGEST_RANGE);
-    u64 first = __atomic_fetch_add(&next_id_, length, __ATOMIC_RELAXED);
-    if (first >= dispatch.group_count) return false;
-    slot.id = first;
-    slot.last_id = min(first + length, dispatch.group_count) - 1;
+  // Gives a spare slot the next workgroup of its range, or of a new range.
+  bool claim_next(Group& slot) {
+    u64 id = slot.id + 1;
+    if (id > slot.last_id) {
+      id = __atomic_fetch_add(&unmodelled_next_, range_length_, __ATOMIC_RELAXED);
+      if (id >= unmodelled_end_) return false;
+      slot.last_id = min(id + range_length_, unmodelled_end_) - 1;
+    }
+    slot.assign(id);
     return true;
   }
 
+  // Returns how many workgroups ended.
   OUTLINE u64 run_ranges(Worker& worker, Group& slot) {
-    u64 done = 0;
-    for (u64 effort = 0; !faulted(); effort += dispatch.waves_per_group * (slot.finished ? 1 : 16)) {
-      if (effort >= WAVES_BETWEEN_CLOCKS && (effort = 0, real_nanoseconds() > deadline_)) break;
-      if (slot.finished) {
-        if (slot.id < slot.last_id) slot.id += 1;
-        else if (!claim_range(slot)) break;
-        slot.started = false;
-      }
-      advance(worker, slot);
+    u64 done = 0, effort = 0;
+    while (!dispatch_.faulted() && (!slot.finished || claim_next(slot))) {
+      advance(dispatch_, worker, slot);
       done += slot.finished;
+      effort += dispatch_.waves_per_group * (slot.finished ? 1 : 16);
+      if (effort < WAVES_BETWEEN_CLOCKS) continue;
+      effort = 0;
+      if (real_nanoseconds() > deadline_) break;
     }
     return done;
   }
 
-  void work_through(u32 thread, Group& slot) {
-    if (!_setjmp(&workers_[thread].on_fault))
-      __atomic_fetch_add(&dispatch.groups_done, run_ranges(workers_[thread], slot), __ATOMIC_RELAXED);
+  void work_through_spare(Worker& worker, u32 spare) {
+    if (!_setjmp(worker.on_fault))
+      __atomic_fetch_sub(&unmodelled_left_, run_ranges(worker, groups_[slots_ + spare]), __ATOMIC_RELAXED);
   }
 
-  Pool pool_, worker_pool_;
-  Crew crew_;
+  DispatchState& dispatch_;
+  Storage storage_, worker_storage_;
   Worker* workers_ = nullptr;
-  Group* groups_ = nullptr;
+  Group* groups_ = nullptr;  // The model's slots, and then the spare ones.
+  Stream* streams_ = nullptr;
   u32 *batch_ = nullptr, *hungry_ = nullptr;
+  u32 slots_ = 0, spare_slots_ = 0;
   i64 deadline_ = 0;
-  alignas(64) u32* free_ = nullptr, *ready_ = nullptr;
+  u64 range_length_ = 1, unmodelled_end_ = 0;
+  // What follows changes while other threads read what precedes.
+  alignas(64) u64 unmodelled_next_ = 0;
+  u64 unmodelled_left_ = 0;
+  u32 *free_ = nullptr, *ready_ = nullptr;
   u64 next_id_ = 0, ready_first_ = 0, ready_end_ = 0;
   u32 free_count_ = 0, batch_count_ = 0, hungry_count_ = 0, threads_ = 1;
-  int process_ = 0;
-  bool unmodelled_begun_ = false;
+  Crew crew_;  // Last, so that its threads end before the memory goes.
 };
-
-constinit Engine Engine::engine;

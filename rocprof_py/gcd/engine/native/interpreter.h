@@ -18,7 +18,7 @@ COLD static void run_unusual_step(Wave* wave, Step step) {
   constexpr u32 TO_NEAREST = 1;
   u32 distance = wave->sgpr[M0] & 0xFF, rounding = wave->sgpr[MODE] >> (has(&step, Flag::ROUNDS_F64) ? 2 : 0);
   for (u32 slot : Bits{step.indexed}) {
-    bool in_range = step.operand[slot] + distance < dispatch.rows;
+    bool in_range = step.operand[slot] + distance < wave->dispatch->rows;
     if (!in_range && slot == 0) return;  // Such a write is dropped, and such a read gives v0.
     step.operand[slot] = in_range ? step.operand[slot] + distance : FIRST_ROW;
   }
@@ -45,8 +45,9 @@ INLINE bool is_taken(const Wave* wave, Condition condition) {
 
 OUTLINE static void interpret_from(Wave* wave, const Block& block, BlockCounts& counts, u32 first_step) {
   wave->block = block.next;
-  for (const Step *step = steps() + first_step, *end = steps() + block.first_step + block.step_count; step < end;
-       step++) {
+  const Step* steps = wave->dispatch->step_table();
+  const Step* end = steps + block.first_step + block.step_count;
+  for (const Step* step = steps + first_step; step < end; step++) {
     if (step->indexed || has(step, Flag::ROUNDS_F32) || has(step, Flag::ROUNDS_F64)) run_unusual_step(wave, *step);
     else run_step(wave, step);
   }
@@ -70,33 +71,34 @@ EXPORT void resume_in_tier0(Wave* wave, u32 block, u32 step) {
   constexpr i32 PENALTY = 4, REST = 256;
   i32& credit = wave->worker->affine_credit;
   if ((credit -= PENALTY) < 0) credit = -REST;
-  interpret_from(wave, blocks()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
+  interpret_from(wave, wave->dispatch->block_table()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
 }
 
 EXPORT void fill_row(Wave* wave, u32 row, u32 base, u32 across, u32 down) {
-  AffineOffsets(dispatch.row_width, base, across, down, 0).spread(wave->rows()[row]);
+  AffineOffsets(wave->dispatch->row_width, base, across, down, 0).spread(wave->rows()[row]);
 }
 
 INLINE void enter_tier2(Wave* wave) {
   constexpr i32 MOST_CREDIT = 1024, FIRST_CREDIT = 16;
   i32& credit = wave->worker->affine_credit;
   credit = credit == -1 ? FIRST_CREDIT : min(credit + 1, MOST_CREDIT);
-  if (credit >= 0) reinterpret_cast<Routine>(dispatch.affine_entry)(wave, steps());
+  if (credit >= 0) reinterpret_cast<Routine>(wave->dispatch->affine_entry)(wave, wave->dispatch->step_table());
 }
 
 // Until the wave stops being ready, or its buffer is full.
 INLINE void run_wave(Wave* wave) {
+  const DispatchState& dispatch = *wave->dispatch;
   do {
-    const Block& block = blocks()[wave->block];
+    const Block& block = dispatch.block_table()[wave->block];
     if (block.checks && wave->cursor > wave->limit) return;
     if (block.checks && wave->work & WORK_DUE) {
-      const Step* step = steps() + min(block.first_step, dispatch.step_count - 1);
+      const Step* step = dispatch.step_table() + min(block.first_step, dispatch.step_count - 1);
       if (Record* next = record(wave, step, RecordKind::WORK)) next->work -= step->work;
       wave->work = 0;
       wave->status = Status::SLICED;
       return;
     }
-    if (block.code) reinterpret_cast<Routine>(block.code)(wave, steps());
+    if (block.code) reinterpret_cast<Routine>(block.code)(wave, dispatch.step_table());
     else interpret(wave, block);
   } while (wave->status == Status::READY);
 }

@@ -32,7 +32,7 @@ EXPORT void restore_inactive(Wave* wave, const u16* list) {
 }
 
 INLINE void write_active(Row to, const Row from, u64 exec) {
-  if (exec == ALL_LANES) __builtin_memcpy(to, from, sizeof(Row));
+  if (exec == ALL_LANES) memcpy(to, from, sizeof(Row));
   else
     for (u32 lane : Bits{exec}) to[lane] = from[lane];
 }

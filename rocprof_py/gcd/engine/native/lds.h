@@ -62,15 +62,16 @@ INLINE u32 words_within(u64 offset, u64 limit, u32 bytes) {
 OUTLINE static void move_lds_with_care(Wave* wave, const Transfer& transfer, const Row addresses, u64 exec,
                                        u32 offset) {
   u32 bytes = transfer.step->bytes;
-  if (dispatch.hazards) check_lds(wave, transfer.step, addresses, exec, offset);
+  if (wave->dispatch->hazards) check_lds(wave, transfer.step, addresses, exec, offset);
   Offsets at(addresses, exec, bytes, offset);
-  if (u64(at.most) + bytes <= dispatch.lds_bytes) return transfer.move(wave->lds, at, exec);
+  if (u64(at.most) + bytes <= wave->dispatch->lds_bytes) return transfer.move(wave->lds, at, exec);
   for (u32 lane : Bits{exec})
-    transfer.move_lane(lane, wave->lds + at.lanes[lane], 4, words_within(at.lanes[lane], dispatch.lds_bytes, bytes));
+    transfer.move_lane(lane, wave->lds + at.lanes[lane], 4,
+                       words_within(at.lanes[lane], wave->dispatch->lds_bytes, bytes));
 }
 
 INLINE void move_lds(Wave* wave, const Transfer& transfer, const Offsets& at, u64 exec, u32 offset) {
-  if (u64(at.most) + offset + transfer.step->bytes <= dispatch.lds_bytes && !dispatch.hazards)
+  if (u64(at.most) + offset + transfer.step->bytes <= wave->dispatch->lds_bytes && !wave->dispatch->hazards)
     transfer.move(wave->lds + offset, at, exec);
   else move_lds_with_care(wave, transfer, at.lanes, exec, offset);
 }
@@ -105,7 +106,7 @@ EXPORT void lds_access_pair(Wave* wave, const Step* step) {
   Transfer transfer(wave, step);
   Row second[2];
   if (transfer.result && transfer.data2) {  // An exchange, whose first result may land on its second operand.
-    __builtin_memcpy(second, transfer.data2, step->bytes / 4 * sizeof(Row));
+    memcpy(second, transfer.data2, step->bytes / 4 * sizeof(Row));
     transfer.data2 = second;
   }
   move_lds(wave, transfer, at, exec, operand(step, Slot::OFFSET));
@@ -117,7 +118,7 @@ EXPORT void lds_access_pair(Wave* wave, const Step* step) {
 // ds_append and ds_consume: a counter moves by the number of active lanes, which all get its old value.
 EXPORT void lds_count(Wave* wave, const Step* step) {
   u32 address = (wave->sgpr[M0] & 0xFFFF) + operand(step, Slot::OFFSET), old = 0;
-  if (address + 4 <= dispatch.lds_bytes) {
+  if (address + 4 <= wave->dispatch->lds_bytes) {
     old = read<u32>(wave->lds + address);
     write(wave->lds + address, combine<u32>(Atomic(step->atomic), old, population(wave->exec()), 0));
   }

@@ -58,9 +58,11 @@ struct Offsets {
       for (u32 lane = 0; lane < LANES; lane += 8) {
         u32x8 offsets = read<u32x8>(from + lane), apart = offsets - from[lane];
         take(lane, offsets + add);
-        spread |= apart, gaps |= apart ^ IOTA * bytes;
+        spread |= apart;
+        gaps |= apart ^ IOTA * bytes;
       }
-      uniform = none(spread), consecutive = none(gaps);
+      uniform = none(spread);
+      consecutive = none(gaps);
     } else {
       for (u32 lane = 0; lane < LANES; lane += 8)
         take(lane, (((read<u32x8>(from + lane) + add) ^ first) & lane_mask(exec, lane)) ^ first);

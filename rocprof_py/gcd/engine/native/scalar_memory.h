@@ -4,15 +4,15 @@
 #include "vector_memory.h"
 
 COLD static void change_scalar_memory(Wave* wave, const Step* step, u8* memory, u32 bytes) {
-  u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT),
-      old = 0;
-  if (Access(step->access) == Access::STORE) return void(__builtin_memcpy(memory, wave->sgpr + data, bytes));
+  u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT);
+  u64 old = 0;
+  if (Access(step->access) == Access::STORE) return void(memcpy(memory, wave->sgpr + data, bytes));
   u64 compared = second == ABSENT ? 0 : wave->pair(second);
-  __builtin_memcpy(&old, memory, bytes);
+  memcpy(&old, memory, bytes);
   u64 updated = bytes == 8 ? combine<u64>(Atomic(step->atomic), old, wave->pair(data), compared)
                            : combine<u32>(Atomic(step->atomic), old, wave->sgpr[data], compared);
-  __builtin_memcpy(memory, &updated, bytes);
-  if (result != ABSENT) __builtin_memcpy(wave->sgpr + result, &old, step->bytes);
+  memcpy(memory, &updated, bytes);
+  if (result != ABSENT) memcpy(wave->sgpr + result, &old, step->bytes);
 }
 
 INLINE void copy_words(u32* to, const u8* from, u32 bytes) {
@@ -20,11 +20,12 @@ INLINE void copy_words(u32* to, const u8* from, u32 bytes) {
   else if (bytes == 8) write(to, read<u64>(from));
   else if (bytes == 16) write(to, read<u32x4>(from));
   else if (bytes == 32) write(to, read<u32x8>(from));
-  else __builtin_memcpy(to, from, bytes);
+  else memcpy(to, from, bytes);
 }
 
 // Only `bytes` of the access are in range.
 OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) {
+  const DispatchState& dispatch = *wave->dispatch;
   address &= ~3ul;
   bool loads = Access(step->access) == Access::LOAD;
   // Compilers widen scalar loads beyond the end of the data, which the gap after an allocation makes harmless.
@@ -33,14 +34,20 @@ OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32
   if (bytes && !entry) fault(wave, step, FaultKind::MEMORY, lowest(wave->exec() | 1ul << 63), address);
   if (Record* next = record(wave, step, RecordKind::SCALAR)) {
     log_read(wave, step, address, address + bytes);
+    note_poll(wave, step, address);
     u64 simulated = address - dispatch.arena_base;
     next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, 0, simulated >> LINE_BITS};
     finish_record(wave, step, next, {0, 1, 1, 1}, entry);
   }
   auto* memory = reinterpret_cast<u8*>(address);
-  if (!loads) return change_scalar_memory(wave, step, memory, bytes);
+  if (!loads) {
+    u64 before = digest_words(memory, bytes);
+    change_scalar_memory(wave, step, memory, bytes);
+    if (digest_words(memory, bytes) != before) note_change(wave, address);
+    return;
+  }
   u32* to = wave->sgpr + operand(step, Slot::RESULT);
-  if (bytes < step->bytes) __builtin_memset(to, 0, step->bytes);
+  if (bytes < step->bytes) memset(to, 0, step->bytes);
   copy_words(to, memory, bytes);
 }
 
@@ -50,6 +57,7 @@ INLINE u64 scalar_offset(Wave* wave, const Step* step) {
 }
 
 EXPORT void scalar_access(Wave* wave, const Step* step) {
+  const DispatchState& dispatch = *wave->dispatch;
   u64 address = (wave->pair(operand(step, Slot::SBASE)) + scalar_offset(wave, step)) & ~3ul;
   bool loads_argument =
       address >= dispatch.packet && address < dispatch.kernarg.end && Access(step->access) == Access::LOAD;

@@ -1,16 +1,41 @@
 // Host threads that share batches of work with the dispatching one. They start when first needed.
+//
+// A batch is over in tens of microseconds, which is about what it takes to wake a sleeping thread. So a helper
+// spins for a while before it sleeps, and items are handed out without a mutex.
 #pragma once
 
-#include "base.h"
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include "layout.h"
 
 class Crew {
  public:
-  using Task = void (*)(u32 thread, u32 item);
-  static constexpr u32 MOST_THREADS = 64;
+  using Task = void (*)(void* owner, u32 thread, u32 item);
+
+  Crew() = default;
+  Crew(const Crew&) = delete;
+
+  COLD ~Crew() {
+    notice_fork();
+    __atomic_store_n(&dismissed_, true, __ATOMIC_SEQ_CST);
+    for (u32 n = 0; n < started_; n++) {
+      sem_post(&helpers_[n].alarm);
+      pthread_join(helpers_[n].handle, nullptr);
+    }
+  }
+
+  // Threads do not survive a fork, so a child starts its own.
+  void notice_fork() {
+    if (started_ && process_ != getpid()) started_ = 0;
+  }
 
   // Lets up to `threads - 1` helpers begin on items 0 to `count - 1`. One batch is open at a time.
-  void open(Task task, u32 count, u32 threads) {
+  void open(Task task, void* owner, u32 count, u32 threads) {
     task_ = task;
+    owner_ = owner;
     first_ = published_;
     chunk_ = max(count / (4 * threads), 1u);
     __atomic_store_n(&wanted_, threads - 1, __ATOMIC_RELAXED);
@@ -21,18 +46,21 @@ class Crew {
   // Joins in, and returns when every item is done.
   void finish() {
     while (take_part(0)) {}
-    for (u32 spins = 0; __atomic_load_n(&completed_, __ATOMIC_ACQUIRE) != published_; spins++)
-      spins < SPINS ? relax() : void(sched_yield());
+    for (u32 spins = 0; __atomic_load_n(&completed_, __ATOMIC_ACQUIRE) != published_; spins++) {
+      if (spins < SPINS) relax();
+      else sched_yield();
+    }
   }
 
  private:
   static constexpr u32 SPINS = 4000;
 
-  struct Helper {
+  struct alignas(64) Helper {
     Crew* crew;
     u32 thread;
     bool asleep;
-    Opaque alarm;
+    sem_t alarm;
+    pthread_t handle;
   };
 
   static void relax() {
@@ -49,7 +77,7 @@ class Crew {
       if (ticket >= published || thread > __atomic_load_n(&wanted_, __ATOMIC_RELAXED)) return false;
       end = min(ticket + __atomic_load_n(&chunk_, __ATOMIC_RELAXED), published);
     } while (!__atomic_compare_exchange_n(&claimed_, &ticket, end, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));
-    for (u64 next = ticket; next < end; next++) task_(thread, next - first_);
+    for (u64 next = ticket; next < end; next++) task_(owner_, thread, next - first_);
     __atomic_fetch_add(&completed_, end - ticket, __ATOMIC_RELEASE);
     return true;
   }
@@ -63,14 +91,13 @@ class Crew {
 
   // With every signal blocked, so that the program's own threads receive them all.
   COLD bool start(Helper& helper) {
-    constexpr int SIG_SETMASK = 2;
-    helper.crew = this, helper.thread = started_ + 1, helper.asleep = false;
+    process_ = getpid();
+    helper = {.crew = this, .thread = started_ + 1};
     sem_init(&helper.alarm, 0, 0);
-    Opaque all, before;
-    u64 handle;
+    sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool running = pthread_create(&handle, nullptr, serve, &helper) == 0;
+    bool running = pthread_create(&helper.handle, nullptr, serve, &helper) == 0;
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     started_ += running;
     return running;
@@ -78,17 +105,26 @@ class Crew {
 
   static void* serve(void* argument) {
     Helper& helper = *static_cast<Helper*>(argument);
-    for (;;) {
-      for (u32 spins = 0; spins < SPINS; spins++) helper.crew->take_part(helper.thread) ? void(spins = 0) : relax();
+    Crew& crew = *helper.crew;
+    while (!__atomic_load_n(&crew.dismissed_, __ATOMIC_SEQ_CST)) {
+      for (u32 spins = 0; spins < SPINS; spins++) {
+        if (crew.take_part(helper.thread)) spins = 0;
+        else relax();
+      }
       __atomic_store_n(&helper.asleep, true, __ATOMIC_SEQ_CST);
-      if (!helper.crew->take_part(helper.thread)) sem_wait(&helper.alarm);
+      if (!crew.take_part(helper.thread) && !__atomic_load_n(&crew.dismissed_, __ATOMIC_SEQ_CST))
+        sem_wait(&helper.alarm);
     }
+    return nullptr;
   }
 
   alignas(64) u64 published_ = 0;
   u64 first_ = 0, chunk_ = 1;
   Task task_ = nullptr;
+  void* owner_ = nullptr;
   u32 wanted_ = 0, started_ = 0;
+  pid_t process_ = 0;
+  bool dismissed_ = false;
   alignas(64) u64 claimed_ = 0;
   alignas(64) u64 completed_ = 0;
   Helper helpers_[MOST_THREADS - 1] = {};

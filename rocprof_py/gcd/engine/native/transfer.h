@@ -60,7 +60,9 @@ struct Transfer {
 
   INLINE Transfer(Wave* wave, const Step* of) : step(of) {
     auto row = [&](Slot slot) { return operand(step, slot) == ABSENT ? nullptr : rows(wave, step, slot); };
-    result = row(Slot::RESULT), data = row(Slot::DATA), data2 = row(Slot::DATA2);
+    result = row(Slot::RESULT);
+    data = row(Slot::DATA);
+    data2 = row(Slot::DATA2);
   }
 
   // One lane. Its words are `stride` bytes apart, and only those in the mask `valid` exist: the rest read as zero.
@@ -111,7 +113,9 @@ struct Transfer {
     auto value = [&](const Row* from) -> Word { return from ? from[0][lane] | u64(from[LAST][lane]) << 32 : 0; };
     Word old = valid >> LAST & 1 ? read<Word>(memory) : 0;
     if (valid >> LAST & 1) write(memory, combine(Atomic(step->atomic), old, value(data), value(data2)));
-    if (result) result[LAST][lane] = u64(old) >> 32 * LAST, result[0][lane] = old;
+    if (!result) return;
+    result[LAST][lane] = u64(old) >> 32 * LAST;
+    result[0][lane] = old;
   }
 
   template <u32 WORDS, class At>

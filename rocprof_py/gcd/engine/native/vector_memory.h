@@ -7,6 +7,7 @@
 #include "address_space.h"
 #include "coalescer.h"
 #include "lds.h"
+#include "polling.h"
 
 INLINE Record* record_memory(Wave* wave, const Step* step) {
   return record(wave, step, RecordKind(u8(RecordKind::LOAD) + step->access));
@@ -14,7 +15,7 @@ INLINE Record* record_memory(Wave* wave, const Step* step) {
 
 INLINE void finish_record(Wave* wave, const Step* step, Record* next, MemoryRequest request, u64 entry) {
   request.flags |= (step->flags & (IS_GLC | IS_SLC)) | (has(step, Flag::BUFFER) ? IS_BUFFER : 0);
-  request.flags |= entry ? location_flags(entry) : 0;
+  request.flags |= entry ? location_flags(*wave->dispatch, entry) : 0;
   next->memory = request;
   wave->cursor = next->lines() + request.lines;
 }
@@ -22,12 +23,26 @@ static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
 
 INLINE bool compares_and_swaps(const Step* step) { return Atomic(step->atomic) == Atomic::CMPSWAP; }
 
+// Whether a store or an atomic has to tell if it changes memory.
+INLINE bool is_watched(const Wave* wave, const Step* step) {
+  return Access(step->access) != Access::LOAD && wave->dispatch->polls.is_watching();
+}
+
+OUTLINE static void move_watched_lane(Wave* wave, const Transfer& transfer, u32 lane, u8* memory, u32 stride = 4,
+                                      u32 valid = 15) {
+  u64 before = digest_words(memory, transfer.step->bytes, stride, valid);
+  transfer.move_lane(lane, memory, stride, valid);
+  if (digest_words(memory, transfer.step->bytes, stride, valid) != before)
+    note_change(wave, reinterpret_cast<u64>(memory));
+}
+
 // Carries out one lane's compare-and-swap, and tells the model if it changed the word.
-static void swap_lane(Transfer& transfer, u32 lane, u8* address, u32 bytes, Record* next) {
+static void swap_lane(Wave* wave, Transfer& transfer, u32 lane, u8* address, u32 bytes, Record* next) {
   auto value = [&] { return bytes == 8 ? read<u64>(address) : read<u32>(address); };
-  u64 before = value(), simulated = reinterpret_cast<u64>(address) - dispatch.arena_base;
+  u64 before = value(), simulated = reinterpret_cast<u64>(address) - wave->dispatch->arena_base;
   transfer.move_lane(lane, address, 4, 15);
   if (value() == before) return;
+  note_change(wave, reinterpret_cast<u64>(address));
   const Line place{0, 0, 0, simulated % LINE_BYTES / 4 + 1, simulated >> LINE_BITS};
   for (u32 n = 0; n < next->memory.lines; n++)
     if (Line& line = next->lines()[n]; line.number == place.number && !line.swapped) line.swapped = place.swapped;
@@ -44,6 +59,7 @@ struct Scatter {
 };
 
 OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
+  const DispatchState& dispatch = *wave->dispatch;
   u64 exec = wave->exec(), in_memory = 0, entry = 0, simulated[LANES];
   bool writes = Access(step->access) != Access::LOAD;
   auto stride = [&](u32 lane) { return scatter.swizzled >> lane & 1 ? scatter.stride : 4; };
@@ -57,9 +73,11 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     simulated[lane] = begin - dispatch.arena_base;
     in_memory |= 1ul << lane;
   }
+  wave->worker->spread += population(in_memory);
   Record* next = record_memory(wave, step);
   if (next) {
     log_read(wave, step, 0, 0);
+    if (in_memory) note_poll(wave, step, scatter.addresses[lowest(in_memory)]);
     u32 apart = in_memory ? stride(lowest(in_memory)) : 4;
     bool atomic = Access(step->access) == Access::ATOMIC;
     finish_record(wave, step, next, coalesce(simulated, in_memory, step->bytes, apart, atomic, next->lines()), entry);
@@ -72,8 +90,12 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
   Transfer transfer(wave, step);
   u64 swaps = next && compares_and_swaps(step) ? in_memory : 0;
   for (u32 lane : Bits{swaps})
-    swap_lane(transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), step->bytes, next);
-  for (u32 lane : Bits{exec & ~swaps}) {
+    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), step->bytes, next);
+  u64 watched = is_watched(wave, step) ? in_memory & ~swaps : 0;
+  for (u32 lane : Bits{watched})
+    move_watched_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), stride(lane),
+                      scatter.valid[lane]);
+  for (u32 lane : Bits{exec & ~swaps & ~watched}) {
     u8* base = scatter.in_lds >> lane & 1 ? wave->lds : nullptr;
     transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane),
                        scatter.valid[lane]);
@@ -81,7 +103,7 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
 }
 
 // For hot spots, which have one thread.
-COLD static void vote_on_stride(const Step* step, const Row offsets, u64 exec) {
+COLD static void vote_on_stride(const Dispatch& dispatch, const Step* step, const Row offsets, u64 exec) {
   if (!(exec & exec >> 1)) return;
   u32 lane = lowest(exec & exec >> 1);
   i64 bytes = i64(offsets[lane + 1]) - offsets[lane];
@@ -92,11 +114,13 @@ COLD static void vote_on_stride(const Step* step, const Row offsets, u64 exec) {
 }
 
 OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry) {
+  const DispatchState& dispatch = *wave->dispatch;
   u64 exec = wave->exec(), origin = base - dispatch.arena_base, first = origin + at.first;
   bool atomic = Access(step->access) == Access::ATOMIC, found = false;
   Line* lines = next->lines();
   log_read(wave, step, base + at.least, base + at.most + step->bytes);
-  if (dispatch.strides) vote_on_stride(step, at.lanes, exec);
+  note_poll(wave, step, base + at.first);
+  if (dispatch.strides) vote_on_stride(dispatch, step, at.lanes, exec);
   // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
   u64 key = (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
   Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;
@@ -119,7 +143,10 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
 
 OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 base, const Row offsets) {
   Scatter scatter;
-  for (u32 lane = 0; lane < LANES; lane++) scatter.addresses[lane] = base + offsets[lane], scatter.valid[lane] = 15;
+  for (u32 lane = 0; lane < LANES; lane++) {
+    scatter.addresses[lane] = base + offsets[lane];
+    scatter.valid[lane] = 15;
+  }
   access_scattered(wave, step, scatter);
 }
 
@@ -128,11 +155,21 @@ template <class At>
 INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
   constexpr u32 AHEAD = 512;
   u8* memory = reinterpret_cast<u8*>(base);
+  if (__builtin_expect(is_watched(wave, step), 0)) {
+    for (u32 lane : Bits{exec})
+      move_watched_lane(wave, Transfer(wave, step), lane, memory + at.eight(lane & ~7)[lane % 8]);
+    return;
+  }
   for (u32 lane = 0; lane < LANES; lane += 16) {
     __builtin_prefetch(memory + at.eight(lane)[0] + AHEAD, 0, 2);
     if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + AHEAD, 0, 2);
   }
   Transfer(wave, step).move(memory, at, exec);
+}
+
+// A rough count of the lines that an access touches, which costs far less than coalescing it.
+INLINE void add_spread(Wave* wave, u32 least, u32 most) {
+  wave->worker->spread += min((most - least) / LINE_BYTES + 1, LANES);
 }
 
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
@@ -141,6 +178,7 @@ OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const
   Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
+  add_spread(wave, at.least, at.most);
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
   move_and_prefetch(wave, step, base, at, exec);
 }
@@ -155,13 +193,15 @@ OUTLINE static void describe_affine(Wave* wave, const Step* step, Record* next, 
                                     u32 least, u32 most, u64 entry) {
   Offsets at;
   affine.spread(at.lanes);
-  at.first = affine.starts[0], at.least = least, at.most = most;
+  at.first = affine.starts[0];
+  at.least = least;
+  at.most = most;
   describe(wave, step, next, base, at, entry);
 }
 
 // A global access of tier 2, whose lanes are all active.
 EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
-  u32 width = dispatch.row_width;
+  u32 width = wave->dispatch->row_width;
   AffineOffsets at(width, first, across, down, step->bytes);
   i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
   i64 least = first + min(along, 0l) + min(over, 0l), most = first + max(along, 0l) + max(over, 0l);
@@ -169,6 +209,7 @@ EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32
   bool wraps = (least | most) >> 32, writes = Access(step->access) != Access::LOAD;
   u64 entry = wraps || compares_and_swaps(step) ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
   if (!entry) return spread_and_access(wave, step, base, at);
+  add_spread(wave, least, most);
   if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
   move_and_prefetch(wave, step, base, at, ALL_LANES);
 }
@@ -204,7 +245,7 @@ OUTLINE static void access_pointers(Wave* wave, const Step* step, const Row* poi
     if (aperture == PRIVATE_APERTURE) place_in_scratch(wave, scatter, lane, address);
     if (aperture == SHARED_APERTURE) {
       scatter.addresses[lane] = u32(address);
-      scatter.valid[lane] = words_within(u32(address), dispatch.lds_bytes, step->bytes);
+      scatter.valid[lane] = words_within(u32(address), wave->dispatch->lds_bytes, step->bytes);
       scatter.in_lds |= 1ul << lane;
     }
   }
@@ -230,6 +271,7 @@ EXPORT void flat_access(Wave* wave, const Step* step) {
   if (high != SHARED_APERTURE >> 32)
     return access_offsets(wave, step, (u64(high) << 32) + operand(step, Slot::OFFSET), address[0]);
   if (Record* next = record_memory(wave, step)) finish_record(wave, step, next, {IS_COALESCED, 0, 0, 0}, 0);
+  wave->worker->flat_lds_accesses += 1;
   wave->work -= step->work * (wave->stream != nullptr);  // The first record took it.
   access_lds(wave, step, address[0]);
 }
@@ -268,8 +310,8 @@ EXPORT void buffer_access(Wave* wave, const Step* step) {
     places[lane] = buffer.swizzles ? swizzled : index * buffer.stride + offset;
     furthest = max(furthest, exec >> lane & 1 ? offset : 0);
   }
-  bool in_range = is_scratch ? base >= wave->scratch && base + (u64(furthest / 4 + 1) << group_bits) * 4 <=
-                                                            wave->scratch + dispatch.scratch_bytes
+  u64 swizzled_end = base + (u64(furthest / 4 + 1) << group_bits) * 4;
+  bool in_range = is_scratch ? base >= wave->scratch && swizzled_end <= wave->scratch + wave->dispatch->scratch_bytes
                              : !buffer.stride && u64(furthest) + step->bytes <= buffer.records;
   if (in_range && (!buffer.swizzles || step->bytes <= 4)) return access_offsets(wave, step, base, places);
 

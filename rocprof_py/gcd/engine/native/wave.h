@@ -1,7 +1,9 @@
 // A wave, and the host thread that is running it.
 #pragma once
 
-#include "layout.h"
+#include <setjmp.h>
+
+#include "dispatch.h"
 #include "offsets.h"
 #include "records.h"
 
@@ -28,19 +30,29 @@ struct alignas(64) Worker {
   i32 affine_credit;    // Below zero while tier 2 is out of favour.
   Offsets lds_offsets;  // Of the latest LDS access, with what one such access costs.
   LdsRequest lds_cycles;
-  u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this dispatch.
-  Opaque on_fault;
+  u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this slice.
+  jmp_buf on_fault;
   BlockCounts* counts;
   u64* reads;
+  u64 spread, flat_lds_accesses;  // Its part of the dispatch's counts of these names.
   u8* records;
   u8* context;  // Where it starts workgroups. One that finishes at once never leaves it.
 };
 
+// The search for a circle in a wave's states: see polling.h.
+struct Orbit {
+  u64 registers, lds;  // Digests of an earlier state.
+  u32 window;
+  u32 visits : 31;
+  u32 closed : 1;
+};
+
 struct Wave : WaveState {
+  DispatchState* dispatch;
   Worker* worker;
   Stream* stream;  // Null if the model does not see this wave.
   u64 scratch;
-  u32 gws_generation;  // Of the grid barrier at which it waits, or zero.
+  Orbit orbit;
 
   Row* rows() { return reinterpret_cast<Row*>(reinterpret_cast<u8*>(this) + ROWS_OFFSET); }
   u64 pair(u64 first) const { return sgpr[first] | u64(sgpr[first + 1]) << 32; }
@@ -49,44 +61,26 @@ struct Wave : WaveState {
 };
 static_assert(sizeof(Wave) <= ROWS_OFFSET);
 
-// The process runs one dispatch at a time.
-static Dispatch dispatch;
-static bool message_sent;
-
-INLINE const Step* steps() { return static_cast<const Step*>(dispatch.steps); }
-INLINE const Block* blocks() { return static_cast<const Block*>(dispatch.blocks); }
 INLINE bool has(const Step* step, Flag flag) { return step->flags & u32(flag); }
 INLINE u64 operand(const Step* step, Slot slot) { return step->operand[u32(slot)]; }
 INLINE Row* rows(Wave* wave, const Step* step, Slot slot) { return wave->rows() + operand(step, slot); }
-INLINE bool faulted() { return __atomic_load_n(&dispatch.fault.kind, __ATOMIC_RELAXED); }
 
 // An operand that is a scalar register or a constant.
 INLINE u32 scalar(const Wave* wave, const Step* step, u32 slot) {
   return step->constants >> slot & 1 ? step->operand[slot] : wave->sgpr[step->operand[slot]];
 }
 
-class SpinLock {
- public:
-  explicit SpinLock(bool& flag) : flag_(flag) {
-    while (__atomic_exchange_n(&flag_, true, __ATOMIC_ACQUIRE)) sched_yield();
-  }
-  ~SpinLock() { __atomic_store_n(&flag_, false, __ATOMIC_RELEASE); }
-
- private:
-  bool& flag_;
-};
-
 // Stops the dispatch. Of several threads' faults, that of the earliest workgroup is reported.
 [[noreturn]] COLD static void fault(Wave* wave, const Step* step, FaultKind kind, u32 lane = 0, u64 address = 0) {
-  static bool reporting;
   {
-    SpinLock lock(reporting);
+    DispatchState& dispatch = *wave->dispatch;
+    SpinLock lock(dispatch.fault_lock);
     if (!dispatch.fault.kind || wave->group < dispatch.fault.group)
       dispatch.fault = {u32(kind), step->index, wave->group, wave->index, lane, address};
   }
   wave->status = Status::HALTED;
   wave->stopped_at = step->index;
-  _longjmp(&wave->worker->on_fault, 1);
+  _longjmp(wave->worker->on_fault, 1);
 }
 
 // Begins a record, or returns null for a wave that the model does not see. The cursor moves even then,

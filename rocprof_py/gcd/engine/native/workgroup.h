@@ -9,43 +9,54 @@ struct alignas(64) Group {
   u8* context;      // Its waves, each followed by its rows, and then its LDS.
   Stream* streams;  // Null if the model does not see it.
   u64 id, last_id;  // Without the model, a slot works through a range of workgroups.
+  WavePlace* places;
   u64 scratch;
   u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
   u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
   bool whole, started, finished, hungry;
+
+  bool is_live() const { return started && !finished; }
+
+  void assign(u64 workgroup) {
+    id = workgroup;
+    started = finished = false;
+  }
 };
 
 // An odd number of cache lines keeps the starts of the buffers out of each other's sets in the host's caches.
 constexpr u64 BUFFER_BYTES = RECORD_LIMIT + RECORD_SLACK + 64, PACKED_BYTES = 512 + 64;
 
 // Spare rows let the last register be the start of a wide operand.
-INLINE u64 wave_bytes() { return ROWS_OFFSET + (dispatch.rows + 3) * sizeof(Row); }
-INLINE u64 context_bytes() { return round_up(dispatch.waves_per_group * wave_bytes() + lds_and_shadow_bytes(), 64); }
-INLINE Wave* wave_in(u8* context, u32 index) { return reinterpret_cast<Wave*>(context + index * wave_bytes()); }
-
-// v0 of each work-item of a workgroup: x, y and z in ten bits each.
-OUTLINE static void number_work_items(const u32 (&size)[3], u32* ids) {
-  for (u32 z = 0; z < size[2]; z++)
-    for (u32 y = 0; y < size[1]; y++)
-      for (u32 x = 0; x < size[0]; x++) *ids++ = x | y << 10 | z << 20;
+INLINE u64 wave_bytes(const Dispatch& dispatch) { return ROWS_OFFSET + (dispatch.rows + 3) * sizeof(Row); }
+INLINE u64 context_bytes(const Dispatch& dispatch) {
+  return round_up(dispatch.waves_per_group * wave_bytes(dispatch) + lds_and_shadow_bytes(dispatch), 64);
+}
+INLINE Wave* wave_in(const Dispatch& dispatch, u8* context, u32 index) {
+  return reinterpret_cast<Wave*>(context + index * wave_bytes(dispatch));
 }
 
-alignas(64) static u32 whole_group_ids[MAX_WORKGROUP_SIZE];
+// v0 of each work-item of a workgroup: x, y and z in ten bits each, as far as the descriptor enables them.
+OUTLINE static void number_work_items(const Dispatch& dispatch, const u32 (&size)[3], u32* ids) {
+  const u32 enabled = ones(10 * dispatch.work_item_ids);
+  for (u32 z = 0; z < size[2]; z++)
+    for (u32 y = 0; y < size[1]; y++)
+      for (u32 x = 0; x < size[0]; x++) *ids++ = (x | y << 10 | z << 20) & enabled;
+}
 
 // The registers that the kernel descriptor asks the dispatcher to set.
-INLINE void set_system_sgprs(Wave* wave, const u32 (&position)[3]) {
+INLINE void set_system_sgprs(const Dispatch& dispatch, Wave* wave, const u32 (&position)[3], u32 waves) {
   enum { SCRATCH_OFFSET = 1, GROUP_X = 1 << 7, GROUP_INFO = 1 << 10 };
-  __builtin_memcpy(wave->sgpr, dispatch.user_sgprs, sizeof dispatch.user_sgprs);
+  memcpy(wave->sgpr, dispatch.user_sgprs, sizeof dispatch.user_sgprs);
   for (u32 at : dispatch.scratch_sgpr)
     if (at) wave->set_pair(at - 1, wave->pair(at - 1) + wave->scratch);
   u32* next = wave->sgpr + dispatch.user_sgpr_count;
   for (u32 axis = 0; axis < 3; axis++)
     if (dispatch.rsrc2 & GROUP_X << axis) *next++ = position[axis];
-  if (dispatch.rsrc2 & GROUP_INFO) *next++ = (wave->index == 0) << 31 | wave->index << 6 | dispatch.waves_per_group;
+  if (dispatch.rsrc2 & GROUP_INFO) *next++ = (wave->index == 0) << 31 | wave->index << 6 | waves;
   if (dispatch.rsrc2 & SCRATCH_OFFSET) *next = 0;  // The descriptor already points at this wave's part.
 }
 
-static void start_group(Group& group, u8* context, u8* records) {
+static void start_group(DispatchState& dispatch, Group& group, u8* records) {
   u32 position[3], size[3], partial_ids[MAX_WORKGROUP_SIZE];
   u64 rest = group.id;
   for (u32 axis = 0; axis < 3; axis++) {
@@ -54,27 +65,38 @@ static void start_group(Group& group, u8* context, u8* records) {
     size[axis] = min(dispatch.workgroup[axis], dispatch.grid[axis] - position[axis] * dispatch.workgroup[axis]);
   }
   u32 items = size[0] * size[1] * size[2];
-  bool whole = group.whole = items == dispatch.workgroup[0] * dispatch.workgroup[1] * dispatch.workgroup[2];
+  group.whole = items == dispatch.workgroup[0] * dispatch.workgroup[1] * dispatch.workgroup[2];
   group.waves = (items + LANES - 1) / LANES;
-  if (!whole) number_work_items(size, partial_ids);
-  u8* lds = context + dispatch.waves_per_group * wave_bytes();
-  if (dispatch.lds_bytes || dispatch.hazards) __builtin_memset(lds, 0, lds_and_shadow_bytes());
+  if (dispatch.ordered) dispatch.polls.live_waves += group.waves;
+  if (!group.whole) number_work_items(dispatch, size, partial_ids);
+  const u32* ids = group.whole ? dispatch.whole_group_ids : partial_ids;
+  u8* lds = group.context + dispatch.waves_per_group * wave_bytes(dispatch);
+  if (dispatch.lds_bytes || dispatch.hazards) memset(lds, 0, lds_and_shadow_bytes(dispatch));
 
   auto* cleared = static_cast<const u16*>(dispatch.cleared_rows);
   for (u32 index = 0; index < dispatch.waves_per_group; index++) {
-    Wave* wave = wave_in(context, index);
-    wave->work = 0, wave->taken_work = dispatch.taken_work, wave->block = dispatch.entry;
+    Wave* wave = wave_in(dispatch, group.context, index);
+    wave->dispatch = &dispatch;
+    wave->work = 0;
+    wave->taken_work = dispatch.taken_work;
+    wave->block = dispatch.entry;
     wave->stream = group.streams ? group.streams + index : nullptr;
-    wave->lds = lds, wave->group = group.id, wave->index = index, wave->gws_generation = 0;
+    wave->place = group.places + index;
+    wave->lds = lds;
+    wave->group = group.id;
+    wave->index = index;
+    wave->gws_generation = 0;
+    wave->polled_address = 0;
+    wave->orbit.window = 0;
     wave->scratch = group.scratch + index * dispatch.scratch_bytes;
-    wave->status = index * LANES < items ? Status::READY : Status::DONE;
+    wave->status = index < group.waves ? Status::READY : Status::DONE;
     if (u8* buffer = records + index * BUFFER_BYTES; wave->stream) *wave->stream = {buffer, buffer, buffer, 0, true};
     if (wave->status == Status::DONE) continue;
-    set_system_sgprs(wave, position);
+    set_system_sgprs(dispatch, wave, position, group.waves);
     wave->set_pair(EXEC, ones(items - index * LANES));
     wave->sgpr[MODE] = dispatch.mode;
-    __builtin_memcpy(wave->rows()[FIRST_ROW], (whole ? whole_group_ids : partial_ids) + index * LANES, sizeof(Row));
-    for (u32 n = 1; n <= cleared[0]; n++) __builtin_memset(wave->rows()[cleared[n]], 0, sizeof(Row));
+    memcpy(wave->rows()[FIRST_ROW], ids + index * LANES, sizeof(Row));
+    for (u32 n = 1; n <= cleared[0]; n++) memset(wave->rows()[cleared[n]], 0, sizeof(Row));
   }
 }
 
@@ -87,7 +109,7 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
     wave->status = Status::READY;
   if (stream && stream->read != stream->buffer) {
     u64 unread = stream->write - stream->read;
-    __builtin_memmove(stream->buffer, stream->read, unread);
+    memmove(stream->buffer, stream->read, unread);
     stream->read = stream->buffer;
     stream->write = stream->buffer + unread;
   }
@@ -96,49 +118,53 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
 }
 
 // A workgroup's first records are written where the thread's always are, and then moved to its own slot.
-INLINE void hand_over_records(Group& group) {
+INLINE void hand_over_records(const Dispatch& dispatch, Group& group) {
   u64 total = 0;
   for (u32 index = 0; index < group.waves; index++) total += group.streams[index].write - group.streams[index].buffer;
   bool packs = group.finished && total <= dispatch.waves_per_group * PACKED_BYTES;
   u8* to = packs ? group.packed : group.buffers;
   for (Stream* stream = group.streams; stream < group.streams + dispatch.waves_per_group; stream++) {
     u64 bytes = stream->write - stream->buffer;
-    __builtin_memcpy(to, stream->buffer, bytes);
+    memcpy(to, stream->buffer, bytes);
     *stream = {to, to, to + bytes, stream->clock, !group.finished};
     to += packs ? bytes : BUFFER_BYTES;
   }
 }
 
 // One turn: every wave runs, through any barriers, until it ends, parks, fills its buffer or has had its slice.
-static void advance(Worker& worker, Group& group) {
+static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
   if (!group.started) {
     u8* hot = worker.context;
     worker.context = group.context;
     group.context = hot;
-    start_group(group, hot, worker.records);
+    start_group(dispatch, group, worker.records);
   }
   bool first_turn = !group.started;
   group.started = true;
   u8* context = group.context;
   const u32 count = dispatch.waves_per_group;
-  for (u32 index = 0; index < count; index++) begin_turn(worker, wave_in(context, index));
+  for (u32 index = 0; index < count; index++) begin_turn(worker, wave_in(dispatch, context, index));
   for (bool at_entry = first_turn && group.whole && dispatch.affine_entry;; at_entry = false) {
     u32 done = 0, waiting = 0;
     for (u32 index = 0; index < count; index++) {
-      Wave* wave = wave_in(context, index);
+      Wave* wave = wave_in(dispatch, context, index);
       if (at_entry) enter_tier2(wave);
-      if (wave->status == Status::READY && wave->cursor <= wave->limit) run_wave(wave);
+      if (wave->status == Status::READY && wave->cursor <= wave->limit) {
+        run_wave(wave);
+        note_stop(wave);
+      }
       if (wave->stream) wave->stream->write = static_cast<u8*>(wave->cursor);
       done += wave->status == Status::DONE;
       waiting += wave->status == Status::AT_BARRIER;
     }
     group.finished = done == count;
     if (group.finished || done + waiting < count) break;
-    if (dispatch.hazards) lds_interval(wave_in(context, 0)->lds) += 1;
+    if (dispatch.hazards) lds_interval(wave_in(dispatch, context, 0)) += 1;
     for (u32 index = 0; index < count; index++)
-      if (Status& status = wave_in(context, index)->status; status == Status::AT_BARRIER) status = Status::READY;
+      if (Status& status = wave_in(dispatch, context, index)->status; status == Status::AT_BARRIER)
+        status = Status::READY;
   }
-  if (first_turn && group.streams) hand_over_records(group);
+  if (first_turn && group.streams) hand_over_records(dispatch, group);
   if (first_turn && group.finished) {  // The next workgroup gets this context while the host still has it cached.
     group.context = worker.context;
     worker.context = context;

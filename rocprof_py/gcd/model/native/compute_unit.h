@@ -1,93 +1,83 @@
-// The state of a compute unit, and of the waves and workgroups on it.
+// The compute units, and the scalar caches between them.
 #pragma once
 
-#include "memory_pipeline.h"
+#include <stddef.h>
 
-// The completion times of a wave's latest memory instructions, which s_waitcnt counts in order.
-template <u32 DEPTH>
-struct Completions {
-  u32 issued, known;
-  Time last;
-  struct Entry {
-    i64 time : 40;  // Low bits suffice, since it is never far from `last`.
-    u64 step : 24;
-  } entries[DEPTH];
-
-  void clear() { issued = known = 0, last = 0; }
-
-  INLINE void complete(Time time, u32 step) {
-    last = max(last, time);
-    entries[known++ % DEPTH] = {last, step};
-  }
-
-  // The time and the step of the nth instruction, counted from one.
-  INLINE Time time_of(u32 nth) const { return last - ((last - entries[(nth - 1) % DEPTH].time) & ones(40)); }
-  INLINE u32 step_of(u32 nth) const { return entries[(nth - 1) % DEPTH].step; }
-};
-
-struct alignas(64) TimedWave {
-  Time time, born;
-  u32 slot, age;
-  u32 awaited;  // It sleeps until the completion of this many vector instructions is known.
-  u32 barrier_step : 24;
-  u32 simd : 2;
-  bool at_barrier : 1, retires_group : 1;
-  u16 cu;
-  Completions<16> scalar;  // LDS and scalar memory.
-  Completions<64> vector;
-
-  INLINE void prefetch() const {
-    __builtin_prefetch(this);
-    __builtin_prefetch(scalar.entries + 1);
-    __builtin_prefetch(&vector);
-  }
-};
-
-struct TimedGroup {
-  u32 live, at_barrier;
-  Time latest;  // Of arrivals at the barrier.
-  Time end;
-};
-
-// How long something had at least one wave.
-struct Residency {
-  u32 waves;
-  Time since;
-
-  INLINE void enter(Time time) {
-    if (!waves++) since = max(since, time);
-  }
-  INLINE Time leave(Time time) {
-    Time stay = max<Time>(time - since, 0);
-    waves -= 1;
-    since += stay;
-    return stay;
-  }
-};
-
-struct ShaderEngine {
-  Residency residency;
-  u64 first_place, last_place;
-};
-
-struct Simd {
-  Resource valu, matrix;
-  Residency residency;
-};
+#include "address_unit.h"
+#include "local_data_share.h"
+#include "scalar_cache.h"
+#include "simd.h"
 
 struct alignas(64) ComputeUnit {
   static constexpr u32 MOST_WAVES = 64;
 
   Simd simds[SIMDS_PER_CU];
-  Resource scalar, lds;
+  Resource scalar_alu;
+  LocalDataShare lds;
   Residency residency;
-  u32 next_simd, waiter_count;
-  bool used, scheduled;
-  u32 waiters[MOST_WAVES];  // For room in the memory pipeline, the oldest last.
-  MemoryPipeline pipeline;
+  ScalarCache* scalar_cache;
+  u32 waiter_count;
+  bool used;                // In this dispatch. Until then the rest is not valid.
+  bool scheduled;           // Whether its address unit has an event.
+  u32 waiters[MOST_WAVES];  // For room in the address unit, the oldest last.
+  alignas(64) AddressUnit address_unit;
+  alignas(64) VectorL1 l1;
 
   INLINE void prefetch() const {
-    for (u32 offset = 0; offset < __builtin_offsetof(ComputeUnit, waiters); offset += 64)
+    for (u32 offset = 0; offset < offsetof(ComputeUnit, waiters); offset += 64)
       __builtin_prefetch(reinterpret_cast<const u8*>(this) + offset);
   }
+
+  INLINE void prefetch_memory_path() const {
+    address_unit.prefetch();
+    l1.prefetch();
+  }
+};
+
+// Unit n is in shader engine n modulo their number. Each is set up on first use, so that small dispatches stay cheap.
+class ComputeUnits {
+ public:
+  explicit ComputeUnits(Chip& chip) : chip_(chip) {}
+
+  void carve(Storage& storage) {
+    l1_sets_ = LruTags::sets_for(chip_.l1_bytes);
+    sets_each_ = l1_sets_ + LruTags::sets_for(chip_.scalar_cache_bytes);
+    scalar_caches_ = storage.take<ScalarCache>(chip_.compute_units);
+    sets_ = storage.take<LruTags::Set>(chip_.compute_units * sets_each_);
+    units_ = storage.take<ComputeUnit>(chip_.compute_units);
+  }
+
+  void begin() {
+    for (u32 index = 0; index < chip_.compute_units; index++) units_[index].used = scalar_caches_[index].used = false;
+  }
+
+  INLINE ComputeUnit& operator[](u32 index) { return units_[index]; }
+
+  INLINE ComputeUnit& use(u32 index) {
+    if (!units_[index].used) reset(index);
+    return units_[index];
+  }
+
+  INLINE ScalarCache& scalar_cache_of(ComputeUnit& unit) {
+    ScalarCache& cache = *unit.scalar_cache;
+    if (!cache.used) cache.reset(chip_, sets_ + (&cache - scalar_caches_) * sets_each_ + l1_sets_);
+    return cache;
+  }
+
+ private:
+  OUTLINE void reset(u32 index) {
+    ComputeUnit& unit = units_[index];
+    memset(static_cast<void*>(&unit), 0, offsetof(ComputeUnit, waiters));
+    unit.used = true;
+    bool is_second_of_pair = index / chip_.shader_engines % 2;
+    unit.scalar_cache = scalar_caches_ + index - (is_second_of_pair ? chip_.shader_engines : 0);
+    unit.address_unit.reset(&chip_.counts_of_cu(index));
+    unit.l1.reset(chip_, &chip_.counts_of_cu(index), sets_ + index * sets_each_);
+  }
+
+  Chip& chip_;
+  ComputeUnit* units_ = nullptr;
+  ScalarCache* scalar_caches_ = nullptr;  // By the first unit of each pair.
+  LruTags::Set* sets_ = nullptr;
+  u32 l1_sets_ = 0, sets_each_ = 0;
 };

@@ -1,42 +1,50 @@
-// The L2: 16 ways of 128-byte lines that are filled in halves, least recently used first out.
+// The L2 (TCC): 16 ways of 128-byte lines that are filled in halves, least recently used first out.
 //
 // A store allocates without fetching. A dirty line is written back, and kept, when it has aged beyond the
 // `l2_clean_ways` youngest; what is still dirty at the end takes time to leave but is not counted.
 #pragma once
 
 #include "fabric.h"
+#include "l2_geometry.h"
 
 class L2 {
  public:
-  bool reset() {
-    u32 sets = max<u32>(setup.l2_bytes / (LINE_BYTES * WAYS * L2_CHANNELS), 1);
-    bool has_memory = pool_.lay_out([&] {
-      sets_ = pool_.take<Set>(sets * L2_CHANNELS);
-      writers_ = pool_.take<u32>(setup.profile ? sets * L2_CHANNELS * WAYS : 0);
+  explicit L2(Chip& chip) : chip_(chip), fabric_(chip) {}
+
+  // Returns false if the host has no memory for it.
+  bool begin() {
+    geometry_ = {chip_.l2_channels, chip_.l2_sets_per_channel};
+    // The sets come first, and so stay where they are. In new storage their epoch is zero.
+    bool has_memory = storage_.lay_out([&] {
+      sets_ = storage_.take<Set>(geometry_.sets());
+      channels_ = storage_.take<Channel>(geometry_.channels);
+      fabric_.carve(storage_);
+      writers_ = storage_.take<u32>(chip_.profile ? geometry_.sets() * L2_WAYS : 0);
     });
-    if (has_memory && sets != sets_per_channel_) __builtin_memset(sets_, 0, sizeof(Set) * sets * L2_CHANNELS);
-    sets_per_channel_ = has_memory ? sets : 0;
+    if (!has_memory) return false;
     epoch_ += 1;
-    fabric_.reset();
-    for (Channel& channel : channels_) channel = {};
-    latency_ = ticks(setup.l2_hit_cycles), request_ = ticks(setup.l2_request_cycles);
-    atomic_ = ticks(setup.l2_atomic_cycles), ack_ = ticks(setup.store_ack_cycles);
-    ageing_shift_ = 4 * (min<u32>(max<u32>(WAYS - setup.l2_clean_ways, 1), WAYS - 1));
-    unmerged_below_ = setup.unmerged_read_share * 0xFFFFFFFFu;
+    fabric_.begin();
+    for (u32 channel = 0; channel < geometry_.channels; channel++) channels_[channel] = {};
+    latency_ = ticks(chip_.l2_hit_cycles);
+    request_ = ticks(chip_.l2_request_cycles);
+    atomic_ = ticks(chip_.l2_atomic_cycles);
+    ack_ = ticks(chip_.store_ack_cycles);
+    ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip_.l2_clean_ways, 1), L2_WAYS - 1);
+    unmerged_below_ = chip_.unmerged_read_share * 0xFFFFFFFFu;
     uncached_turn_ = 0;
-    return has_memory;
+    return true;
   }
 
   INLINE void prefetch(u64 line) const {
-    const u8* set = reinterpret_cast<const u8*>(&set_of(line, channel_of(line)));
+    const u8* set = reinterpret_cast<const u8*>(sets_ + geometry_.set_of(line, geometry_.channel_of(line)));
     for (u32 offset = 0; offset < sizeof(Set); offset += 64) __builtin_prefetch(set + offset);
   }
 
   // When the given halves of a line have come back.
   INLINE Time read(u64 line, u32 halves, u8 flags, Time time, u32 step) {
-    StepProfile& profile = profile_of(step);
+    StepProfile& profile = chip_.profile_of(step);
     u32 channel = pick_channel(line, flags);
-    ChannelCounts& counts = counts_of_channel(channel);
+    ChannelCounts& counts = chip_.counts_of_channel(channel);
     // The reads of a line's two halves merge into one request, except now and then when memory is saturated.
     // The second then counts as a hit.
     bool may_split = flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && fabric_.is_backed_up(channel, time);
@@ -46,9 +54,8 @@ class L2 {
     if (flags & IS_UNCACHED) {
       tally(counts, profile, 0, 1);
       counts.fabric_uncached_reads += population(halves);
-      return fabric_.read(channel, flags & IS_ON_PEER ? line : uncached_turn_, population(halves), flags, time,
-                          profile) +
-             latency_;
+      u64 stand_in = flags & IS_ON_PEER ? line : uncached_turn_;
+      return fabric_.read(channel, stand_in, population(halves), flags, time, profile) + latency_;
     }
     Way way = touch(line, channel, flags, time);
     u32 absent = halves & ~way.state().valid;
@@ -58,15 +65,16 @@ class L2 {
 
   INLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
     Time done = read(line, halves, flags, time, step);
-    counts_of_channel(flags & IS_UNCACHED ? uncached_turn_ % L2_CHANNELS : channel_of(line)).scalar_reads += 1;
+    u32 channel = flags & IS_UNCACHED ? geometry_.wrap(uncached_turn_) : geometry_.channel_of(line);
+    chip_.counts_of_channel(channel).scalar_reads += 1;
     return done;
   }
 
   // When the store is acknowledged. Each half is a request of its own.
   INLINE Time write(Line line, u8 flags, Time time, u32 step) {
-    StepProfile& profile = profile_of(step);
+    StepProfile& profile = chip_.profile_of(step);
     u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
-    ChannelCounts& counts = counts_of_channel(channel);
+    ChannelCounts& counts = chip_.counts_of_channel(channel);
     time = admit(channel, requests, flags, time);
     counts.writes += requests;
     if (flags & IS_UNCACHED) {
@@ -85,9 +93,9 @@ class L2 {
 
   // When the atomic is done. Lanes on one address take a pass each.
   INLINE Time atomic(Line line, u8 flags, Time time, u32 step) {
-    StepProfile& profile = profile_of(step);
+    StepProfile& profile = chip_.profile_of(step);
     u32 channel = pick_channel(line.number, flags), requests = population(line.halves()) * line.passes;
-    ChannelCounts& counts = counts_of_channel(channel);
+    ChannelCounts& counts = chip_.counts_of_channel(channel);
     time = admit(channel, requests, flags, time);
     counts.atomics += requests;
     if (flags & IS_UNCACHED) return forward_atomic(line, channel, requests, flags, time, profile);
@@ -96,32 +104,35 @@ class L2 {
     tally(counts, profile, requests - (absent != 0), absent != 0);
     Time present = fill(way, line.number, channel, absent, flags, time, profile);
     soil(way, channel, line.sectors, step);
+    chip_.busy.l2_atomics += requests * atomic_;
     Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
     return (line.swapped ? take_turn(line, served) : served) + ack_;
   }
 
   // When the dirty lines have left too, after waves that ended at `time`.
-  Time drain(Time time) const {
+  Time drain(Time time) {
     Time end = time;
-    for (u32 channel = 0; channel < L2_CHANNELS; channel++)
+    for (u32 channel = 0; channel < geometry_.channels; channel++) {
       end = max(end, fabric_.drain(channel, channels_[channel].dirty_halves, time));
+    }
     return end;
   }
 
  private:
-  static constexpr u32 WAYS = 16;
   static constexpr u64 NIBBLES = 0x1111111111111111;
 
   struct State {
-    u8 valid : 2, dirty : 4, on_host : 1;
+    u8 valid : 2;  // Halves.
+    u8 dirty : 4;  // Sectors.
+    u8 on_host : 1;
   };
 
   struct alignas(64) Set {
-    u32 tags[WAYS];
+    u32 tags[L2_WAYS];
     u64 order;  // A nibble per way, the youngest lowest.
-    u64 epoch;  // The set is empty unless this is the present dispatch.
-    State states[WAYS];
-    u16 arrivals[WAYS];  // When a line that is on its way will be there, in units of ARRIVAL_STEP and modulo 2^16.
+    u32 epoch;  // The set is empty unless this is the present dispatch.
+    State states[L2_WAYS];
+    u16 arrivals[L2_WAYS];  // When a line that is on its way will be there, in units of ARRIVAL_STEP and modulo 2^16.
   };
   static constexpr Time ARRIVAL_STEP = 4 * CYCLE;
 
@@ -155,49 +166,44 @@ class L2 {
     return time;
   }
 
-  // Every 256 bytes go to the next channel, in an order that the higher bits of the address scramble.
-  static INLINE u32 channel_of(u64 line) { return ((line >> 1) ^ mix(line >> 6)) % L2_CHANNELS; }
-
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
   INLINE u32 pick_channel(u64 line, u8 flags) {
-    return flags & IS_UNCACHED ? ++uncached_turn_ % L2_CHANNELS : channel_of(line);
+    return flags & IS_UNCACHED ? geometry_.wrap(++uncached_turn_) : geometry_.channel_of(line);
   }
 
-  INLINE Set& set_of(u64 line, u32 channel) const {
-    return sets_[(u64(mix(line + 0x5bd1e995)) * sets_per_channel_ >> 32) * L2_CHANNELS + channel];
-  }
-
+  // When the channel has taken the requests.
   INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time) {
-    ChannelCounts& counts = counts_of_channel(channel);
-    if (flags & (IS_SLC | IS_UNCACHED)) (flags & IS_UNCACHED ? counts.uncached : counts.streaming) += requests;
+    ChannelCounts& counts = chip_.counts_of_channel(channel);
+    if (flags & IS_UNCACHED) counts.uncached += requests;
+    else if (flags & IS_SLC) counts.streaming += requests;
     Time admitted = channels_[channel].port.serve(time, requests * request_);
+    chip_.busy.l2 += requests * request_;
     counts.busy_time += channels_[channel].pending.add(time, admitted + latency_ / 2);
     return admitted;
   }
 
   static INLINE void tally(ChannelCounts& counts, StepProfile& profile, u32 hits, u32 misses) {
-    counts.hits += hits, counts.misses += misses;
-    profile.l2_hits += hits, profile.l2_misses += misses;
+    counts.hits += hits;
+    counts.misses += misses;
+    profile.l2_hits += hits;
+    profile.l2_misses += misses;
   }
 
   // Finds or allocates the line, and makes it the youngest. A streaming access leaves it as old as it was.
   INLINE Way touch(u64 line, u32 channel, u8 flags, Time time) {
-    using Tags = u32 __attribute__((ext_vector_type(WAYS), may_alias));
-    using Matches = bool __attribute__((ext_vector_type(WAYS)));
-    Set& set = set_of(line, channel);
-    if (set.epoch != epoch_) set = {{}, 0xFEDCBA9876543210, epoch_, {}, {}};
-    u32 tag = u32(line) | 1u << 31;
-    u16 matches = __builtin_bit_cast(u16, __builtin_convertvector(*reinterpret_cast<Tags*>(set.tags) == tag, Matches));
+    Set& set = sets_[geometry_.set_of(line, channel)];
+    if (set.epoch != epoch_) set = {.order = 0xFEDCBA9876543210, .epoch = epoch_};
+    u32 tag = L2Geometry::tag_of(line), matches = L2Geometry::ways_with(set.tags, tag);
     Way way = {&set, matches ? lowest(matches) : u32(set.order >> 60), matches != 0};
-    u32 shift = 60;
+    u32 shift = 60;  // Of the way's nibble in the order.
     if (way.hit) {
       u64 differences = set.order ^ way.index * NIBBLES;
       shift = lowest((differences - NIBBLES) & ~differences & NIBBLES << 3) - 3;
     } else {
-      counts_of_channel(channel).evictions += set.tags[way.index] != 0;
+      chip_.counts_of_channel(channel).evictions += set.tags[way.index] != 0;
       write_back(way, channel, time);
       set.tags[way.index] = tag;
-      way.state() = {0, 0, (flags & IS_ON_HOST) != 0};
+      way.state() = {.on_host = (flags & IS_ON_HOST) != 0};
       set.arrivals[way.index] = time / ARRIVAL_STEP;
     }
     if (flags & IS_SLC) return way;
@@ -218,32 +224,32 @@ class L2 {
       way.state().valid |= absent;
       arrival = present / ARRIVAL_STEP;
       latest = max(latest, present + ARRIVAL_STEP);
-      counts_of_channel(channel).busy_time += channels_[channel].pending.add(time, present);
+      chip_.counts_of_channel(channel).busy_time += channels_[channel].pending.add(time, present);
     }
     return present;
   }
 
-  static INLINE u32 halves_in(u32 sectors) { return population((sectors | sectors >> 1) & 5); }
+  INLINE u32& writer_of(Way way) { return writers_[(way.set - sets_) * L2_WAYS + way.index]; }
 
   INLINE void soil(Way way, u32 channel, u32 sectors, u32 step) {
     channels_[channel].dirty_halves += halves_in(way.state().dirty | sectors) - halves_in(way.state().dirty);
     way.state().dirty |= sectors;
-    if (setup.profile) writers_[(way.set - sets_) * WAYS + way.index] = step;
+    if (chip_.profile) writer_of(way) = step;
   }
 
   INLINE void write_back(Way way, u32 channel, Time time) {
     State& state = way.state();
     if (!state.dirty) return;
-    u32 writer = setup.profile ? writers_[(way.set - sets_) * WAYS + way.index] : 0;
-    fabric_.write(channel, 0, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile_of(writer));
-    counts_of_channel(channel).writebacks += 1;
+    StepProfile& profile = chip_.profile_of(chip_.profile ? writer_of(way) : 0);
+    fabric_.write(channel, 0, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
+    chip_.counts_of_channel(channel).writebacks += 1;
     channels_[channel].dirty_halves -= halves_in(state.dirty);
     state.dirty = 0;
   }
 
   // An atomic on memory that the L2 may not hold goes on in requests of 32 bytes.
   COLD Time forward_atomic(Line line, u32 channel, u32 requests, u8 flags, Time time, StepProfile& profile) {
-    ChannelCounts& counts = counts_of_channel(channel);
+    ChannelCounts& counts = chip_.counts_of_channel(channel);
     tally(counts, profile, 0, requests);
     for (u32 pass = 0; pass < line.passes; pass++)
       for (u32 sector : Bits{line.sectors}) fabric_.write(channel, line.number, 1 << sector, flags, time, profile);
@@ -255,13 +261,14 @@ class L2 {
     return done + latency_;
   }
 
-  Pool pool_;
-  Fabric fabric_;
-  Channel channels_[L2_CHANNELS];
-  Contest contests_[CONTESTS] = {};
+  Chip& chip_;
+  L2Geometry geometry_ = {};
   Set* sets_ = nullptr;
+  Channel* channels_ = nullptr;
   u32* writers_ = nullptr;  // For hot spots: the step that last wrote each line.
-  u64 epoch_ = 0;
-  u32 sets_per_channel_ = 0, ageing_shift_ = 0, unmerged_below_ = 0, uncached_turn_ = 0;
+  u32 epoch_ = 0, ageing_shift_ = 0, unmerged_below_ = 0, uncached_turn_ = 0;
   Time latency_ = 0, request_ = 0, atomic_ = 0, ack_ = 0;
+  Fabric fabric_;
+  Storage storage_;
+  Contest contests_[CONTESTS] = {};
 };

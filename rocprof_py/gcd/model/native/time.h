@@ -1,24 +1,12 @@
-// Simulated time, and the queue of events.
+// Simulated time, and what units of every kind do with it.
 #pragma once
 
-#include "../../engine/native/wave.h"
+#include "layout.h"
 
 using Time = i64;
 constexpr Time CYCLE = TICKS_PER_CYCLE, QUAD = 4 * CYCLE;
 
-static Setup setup;
-
 INLINE Time ticks(double cycles) { return Time(cycles * CYCLE + 0.5); }
-INLINE double cycles_to_move(double bytes, double gb_per_s) { return bytes / gb_per_s * dispatch.clock_mhz / 1000; }
-INLINE u32 mix(u64 value) {
-  value *= 0x9E3779B97F4A7C15ul;
-  return (value ^ value >> 32) * 0xD6E8FEB86659FD93ul >> 32;
-}
-
-INLINE StepProfile& profile_of(u32 step) {
-  static StepProfile unwanted;
-  return setup.profile ? static_cast<StepProfile*>(setup.profile)[step] : unwanted;
-}
 
 // Something that serves one request at a time.
 struct Resource {
@@ -40,58 +28,20 @@ struct Coverage {
   }
 };
 
-// A timing wheel. Events within one bucket come in the order in which they were scheduled.
-class Events {
- public:
-  static constexpr u32 BATCH = 16;
-  static constexpr Time BUCKET = 32 * CYCLE, BUCKET_BITS = __builtin_ctzl(BUCKET);
+// How long something had at least one wave.
+struct Residency {
+  u32 waves;
+  Time since;
 
-  void reset(u32* links) {
-    links_ = links;
-    bucket_ = 0;
-    __builtin_memset(occupied_, 0, sizeof occupied_);
+  INLINE void enter(Time time) {
+    if (!waves++) since = max(since, time);
   }
 
-  Time now() const { return bucket_ * BUCKET; }
-  Time horizon() const { return now() + BUCKET; }
-
-  // An event beyond the wheel's reach comes early, and has to notice that.
-  INLINE void schedule(u32 event, Time time) {
-    u32 slot = min<u64>(max<i64>(time >> BUCKET_BITS, bucket_), bucket_ + SLOTS - 1) % SLOTS;
-    u64 &word = occupied_[slot / 64], bit = 1ul << slot % 64;
-    (word & bit ? links_[last_[slot]] : first_[slot]) = event;
-    last_[slot] = event;
-    word |= bit;
+  // How much of the time until now has not been counted yet.
+  INLINE Time leave(Time time) {
+    Time stay = max<Time>(time - since, 0);
+    waves -= 1;
+    since += stay;
+    return stay;
   }
-
-  // Takes the next events, all of one bucket and at most BATCH. Returns how many.
-  INLINE u32 take(u32* events) {
-    for (u32 scanned = 0; scanned <= SLOTS / 64; scanned++) {
-      u32 slot = bucket_ % SLOTS;
-      u64 ahead = occupied_[slot / 64] >> slot % 64;
-      if (!ahead) {
-        bucket_ += 64 - slot % 64;
-        continue;
-      }
-      bucket_ += lowest(ahead);
-      slot += lowest(ahead);
-      u32 count = 0, event = first_[slot];
-      for (; count < BATCH; event = links_[event]) {
-        events[count++] = event;
-        if (event != last_[slot]) continue;
-        occupied_[slot / 64] &= ~(1ul << slot % 64);
-        break;
-      }
-      first_[slot] = event;
-      return count;
-    }
-    return 0;
-  }
-
- private:
-  static constexpr u32 SLOTS = 2048;
-  u64 occupied_[SLOTS / 64] = {};
-  u32 first_[SLOTS] = {}, last_[SLOTS] = {};
-  u32* links_ = nullptr;
-  i64 bucket_ = 0;
 };

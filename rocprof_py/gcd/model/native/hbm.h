@@ -1,0 +1,65 @@
+// The device's memory: a channel of HBM behind each channel of the L2.
+#pragma once
+
+#include "chip.h"
+
+class Hbm {
+ public:
+  struct Channel {
+    Resource bus, writes;
+    bool writing = false;
+  };
+
+  explicit Hbm(Chip& chip) : chip_(chip) {}
+
+  void begin(Channel* channels) {
+    channels_ = channels;
+    for (u32 channel = 0; channel < chip_.l2_channels; channel++) channels[channel] = {};
+    burst_ = chip_.time_to_move(64.0 * chip_.l2_channels, chip_.memory_gb_per_s * chip_.hbm_efficiency_share);
+    latency_ = ticks(chip_.hbm_cycles);
+    jitter_ = ticks(chip_.hbm_jitter_cycles);
+    turn_ = ticks(chip_.hbm_turn_cycles);
+  }
+
+  Time latency() const { return latency_; }
+
+  // When so many bursts of 64 bytes are back.
+  INLINE Time read(u32 channel, u64 line, u32 bursts, Time time) {
+    return use_bus(channel, false, bursts, time) + latency_ + jitter(line);
+  }
+
+  // When the channel's queue of writes has taken them.
+  INLINE Time accept_writes(u32 channel, u32 bursts, Time time) {
+    return channels_[channel].writes.serve(time, bursts * burst_);
+  }
+
+  // When they are done.
+  INLINE Time write(u32 channel, u32 bursts, Time time) { return use_bus(channel, true, bursts, time) + latency_; }
+
+  INLINE bool is_backed_up(u32 channel, Time time) const { return channels_[channel].bus.free > time + 8 * burst_; }
+
+  // When the channel is idle, after so many more bursts from `time` on.
+  Time drain(u32 channel, u64 bursts, Time time) {
+    chip_.busy.hbm += bursts * burst_;
+    return max(channels_[channel].bus.free, time) + Time(bursts) * burst_;
+  }
+
+ private:
+  INLINE Time use_bus(u32 index, bool writing, u32 bursts, Time time) {
+    Channel& channel = channels_[index];
+    Time turn = channel.writing != writing ? turn_ : 0;
+    channel.writing = writing;
+    chip_.busy.hbm += bursts * burst_;
+    return channel.bus.serve(time, turn + bursts * burst_);
+  }
+
+  // Banks, refreshes and distance: three reads in four are a little early, and the fourth is late by as much in all.
+  INLINE Time jitter(u64 line) const {
+    Time draw = (line * 0xD6E8FEB86659FD93ul >> 40) * 0x9E3779B1u >> 20 & 1023;
+    return draw < 768 ? -jitter_ * draw / 768 : 3 * jitter_ * (draw - 768) / 256;
+  }
+
+  Chip& chip_;
+  Channel* channels_ = nullptr;
+  Time burst_ = 0, latency_ = 0, jitter_ = 0, turn_ = 0;
+};

@@ -1,0 +1,35 @@
+// The time that a compute unit's LDS takes. The engine has already worked out each instruction's conflicts.
+#pragma once
+
+#include "timed_wave.h"
+
+class LocalDataShare {
+ public:
+  // Pairs of SIMDs share a port of 64 bytes a cycle, which carries addresses and data: two cycles a word in all.
+  INLINE void access(Chip& chip, TimedWave& wave, const Record* record, Time start) {
+    LdsRequest request = record->lds;
+    u32 cycles = request.cycles + request.bank_conflicts + request.address_conflicts;
+    Time duration = max<u32>(cycles, 2 * request.words) * CYCLE;
+    Time served = max(banks_.serve(start, duration), wave.time + duration);
+    Time issued = max(wave.time, served - duration - chip.timings.lds_queue);
+    Time done = served + chip.timings.lds_latency;
+
+    chip.busy.lds += duration;
+    Totals& totals = chip.totals;
+    totals.lds_cycles += cycles;
+    totals.lds_bank_conflicts += request.bank_conflicts;
+    totals.lds_address_conflicts += request.address_conflicts;
+    totals.lds_issue_time += issued - wave.time;
+    totals.lds_level_time += done - issued;
+    StepProfile& profile = chip.profile_of(record->step);
+    profile.lds_cycles += cycles;
+    profile.lds_conflict_cycles += request.bank_conflicts;
+
+    wave.lgkm.issued += 1;
+    wave.lgkm.complete(done, record->step);
+    wave.finish_issue(chip, issued + QUAD, record->step);
+  }
+
+ private:
+  Resource banks_;
+};

@@ -1,0 +1,89 @@
+// What the model knows of a wave: its own time, and the counters that s_waitcnt waits for.
+#pragma once
+
+#include "chip.h"
+
+// The completion times of a wave's latest memory instructions, which s_waitcnt counts in order.
+template <u32 DEPTH>
+struct WaitCounter {
+  u32 issued, known;
+  Time last;
+  struct Entry {
+    i64 time : 40;  // Low bits suffice, since it is never far from `last`.
+    u64 step : 24;
+  } entries[DEPTH];
+
+  void clear() {
+    issued = known = 0;
+    last = 0;
+  }
+
+  INLINE void complete(Time time, u32 step) {
+    last = max(last, time);
+    entries[known++ % DEPTH] = {last, step};
+  }
+
+  // Of the nth instruction, counted from one.
+  INLINE bool remembers(u32 nth) const { return known - nth < DEPTH; }
+  INLINE Time time_of(u32 nth) const { return last - ((last - entries[(nth - 1) % DEPTH].time) & ones(40)); }
+  INLINE u32 step_of(u32 nth) const { return entries[(nth - 1) % DEPTH].step; }
+};
+
+struct alignas(64) TimedWave {
+  Time time, born;
+  u32 slot;  // Of its workgroup, in the engine.
+  u32 age;
+  u32 awaited;  // It sleeps until the completion of this many vector instructions is known.
+  u32 barrier_step : 24;
+  u32 simd : 2;
+  bool at_barrier : 1, retires_group : 1;
+  u16 cu;
+  WaitCounter<16> lgkm;  // LDS and scalar memory.
+  WaitCounter<64> vm;    // Vector memory.
+
+  INLINE void prefetch() const {
+    __builtin_prefetch(this);
+    __builtin_prefetch(lgkm.entries + 1);
+    __builtin_prefetch(&vm);
+  }
+
+  INLINE void finish_issue(Chip& chip, Time until, u32 step) {
+    chip.profile_of(step).issue_time += until - time;
+    time = until;
+  }
+
+  INLINE void idle_until(Chip& chip, Time until, u32 step) {
+    if (until <= time) return;
+    chip.totals.wait_time += until - time;
+    chip.profile_of(step).wait_time += until - time;
+    time = until;
+  }
+
+  // Waits until at most `allowed` instructions are outstanding.
+  template <u32 DEPTH>
+  INLINE void await(Chip& chip, const WaitCounter<DEPTH>& counter, u32 allowed) {
+    if (counter.issued <= allowed || counter.last <= time) return;
+    u32 nth = counter.issued - allowed;
+    if (counter.remembers(nth)) idle_until(chip, counter.time_of(nth), counter.step_of(nth));
+  }
+
+  // Returns false if the address unit has yet to send one of those instructions. It then wakes the wave.
+  INLINE bool await_vector_memory(Chip& chip, u32 allowed) {
+    if (vm.issued - vm.known > allowed) {
+      awaited = vm.issued - allowed;
+      return false;
+    }
+    await(chip, vm, allowed);
+    return true;
+  }
+};
+static_assert(SIMDS_PER_CU <= 4);
+
+struct TimedGroup {
+  u64 id;
+  bool resident;
+  u32 waves, live, at_barrier;
+  Time launched;
+  Time latest;  // Of arrivals at the barrier.
+  Time end;
+};

@@ -1,0 +1,127 @@
+// A compute unit's vector L1 (TCP). It writes through, and allocates only for loads.
+//
+// It takes instructions for as long as too many lines are not outstanding. Loads return in order, so a hit waits
+// behind an earlier miss.
+#pragma once
+
+#include "l2.h"
+#include "lru_tags.h"
+#include "queue.h"
+#include "tlb.h"
+
+struct MemoryInstruction {
+  Time time;
+  u32 wave;
+  u32 step : 24;
+  RecordKind kind : 8;
+  MemoryRequest request;
+  u32 weight;  // The room that it takes in the address unit's queue, in 64-byte lines.
+};
+
+// The lines of the queued instructions, one after another.
+using LineQueue = Queue<Line, 512>;
+
+class VectorL1 {
+ public:
+  struct Outcome {
+    Time done;
+    u32 l2_requests;
+    Time l2_latencies;  // Added over the requests.
+  };
+
+  void reset(const Chip& chip, CuCounts* counts, LruTags::Set* sets) {
+    counts_ = counts;
+    tags_.reset(sets, LruTags::sets_for(chip.l1_bytes));
+    tlb_.reset(chip.tlb_entries);
+    in_flight_.clear();
+    outstanding_ = 0;
+    stalled_until_ = last_return_ = 0;
+  }
+
+  INLINE void prefetch() const {
+    __builtin_prefetch(this);
+    __builtin_prefetch(&in_flight_);
+  }
+
+  void invalidate() {
+    tags_.clear();
+    counts_->invalidations += 1;
+  }
+
+  // When it can take an instruction that is ready at `time`.
+  INLINE Time ready_at(const Chip& chip, Time time) {
+    time = max(time, stalled_until_);
+    while (!in_flight_.empty()) {
+      bool is_full = outstanding_ >= chip.timings.outstanding_lines || !in_flight_.room();
+      if (!is_full && in_flight_.front().done > time) break;
+      Flight flight = in_flight_.pop();
+      time = stalled_until_ = max(time, flight.done);
+      outstanding_ -= flight.lines;
+    }
+    return time;
+  }
+
+  // Takes an instruction's lines off the queue. The address unit spent `duration` on it, up to `time`.
+  INLINE Outcome access(const Chip& chip, L2& l2, const MemoryInstruction& instruction, LineQueue& lines, Time time,
+                        Time duration) {
+    const u8 flags = instruction.request.flags;
+    const RecordKind kind = instruction.kind;
+    // The tags go first, for all lines, while the host fetches the sets that the L2 will need.
+    u8 wanted[MOST_LINES];
+    for (u32 n = 0; n < instruction.request.lines; n++) {
+      Line line = lines.at(n);
+      l2.prefetch(line.number);
+      wanted[n] = kind == RecordKind::LOAD ? missing_halves(line, flags) : line.halves();
+    }
+    Outcome outcome = {time, 0, 0};
+    Time translation = 0;
+    u32 latest_page = ~0u;
+    for (u32 n = 0; n < instruction.request.lines; n++) {
+      Line line = lines.pop();
+      u32 page = line.number / (PAGE / LINE_BYTES);
+      if (page != latest_page && !(flags & IS_UNCACHED) && !tlb_.touch(page)) {
+        translation = chip.timings.tlb_miss;
+        counts_->translation_misses += 1;
+      }
+      latest_page = page;
+      if (!wanted[n]) continue;
+      Time back = kind == RecordKind::LOAD    ? l2.read(line.number, wanted[n], flags, time, instruction.step)
+                  : kind == RecordKind::STORE ? l2.write(line, flags, time, instruction.step)
+                                              : l2.atomic(line, flags, time, instruction.step);
+      u32 requests = population(wanted[n]) * line.passes;
+      outcome.l2_requests += requests;
+      outcome.l2_latencies += requests * (back - time);
+      outcome.done = max(outcome.done, back + translation);
+    }
+    if (u32 outstanding = min(outcome.l2_requests, instruction.weight)) {
+      in_flight_.push({outcome.done, outstanding});
+      outstanding_ += outstanding;
+    }
+    if (kind == RecordKind::LOAD) {
+      Time looked_up = max(outcome.done, time + translation) + chip.timings.l1_hit;
+      outcome.done = last_return_ = max(looked_up, last_return_ + duration);
+    }
+    return outcome;
+  }
+
+ private:
+  struct Flight {
+    Time done;
+    u32 lines;
+  };
+
+  INLINE u32 missing_halves(Line line, u8 flags) {
+    if (flags & (IS_GLC | IS_UNCACHED)) return line.halves();
+    u32 missing = 0;
+    if (line.sectors & 3) missing |= !tags_.touch(2 * line.number);
+    if (line.sectors & 12) missing |= !tags_.touch(2 * line.number + 1) << 1;
+    return missing;
+  }
+
+  CuCounts* counts_;
+  Time stalled_until_, last_return_;
+  u32 outstanding_;
+  LruTags tags_;
+  Tlb tlb_;
+  Queue<Flight, 128> in_flight_;
+};

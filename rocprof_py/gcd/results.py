@@ -1,0 +1,60 @@
+"""From the counts of a dispatch that has ended to its result."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from rocprof_py.gcd.execution import Execution
+from rocprof_py.gcd.interface import DispatchResult, Launch
+from rocprof_py.gcd.model.counters import Counters
+from rocprof_py.gcd.model.instruction_counters import Executed
+from rocprof_py.gcd.model.tallies import Tallies, demands, nanoseconds
+from rocprof_py.targets import Device
+
+
+def result_of(
+    execution: Execution, launch: Launch, executed: Executed, tallies: Tallies | None, *, extrapolated: bool
+) -> DispatchResult:
+    """Without `tallies` the kernel has only executed."""
+    plan, device = execution.plan, execution.plan.device
+    elapsed = elapsed_ns(device, int(tallies.totals["time"][0]) if tallies else 0)
+    duration = _on_timestamp(device, max(elapsed, device.model["shortest_kernel_ns"]))
+    counters = Counters(device, launch, executed, tallies)
+    used = demands(tallies, device, plan.resident_groups, duration) if tallies else {}
+    result = DispatchResult(duration, counters, used, plan.resident_share, extrapolated=extrapolated)
+    if tallies and (plan.options.hotspots or plan.options.check):
+        from rocprof_py.gcd.inspection.findings import with_details
+
+        return with_details(result, execution, counters)
+    return result
+
+
+def elapsed_ns(device: Device, ticks: int) -> float:
+    """From a dispatch's first timestamp to a moment in the model."""
+    return device.model["launch_ns"] + nanoseconds(ticks, device)
+
+
+def with_migration(result: DispatchResult, device: Device, pages: int, size: int) -> DispatchResult:
+    """The waves hold their places and do nothing while `size` bytes of managed memory come from the host."""
+    copy = device.copy
+    delay = _on_timestamp(device, pages * copy.migration_fault_ns + size / copy.migration_gb_per_s)
+    duration = result.duration_ns + delay
+    used = {
+        name: share if name == "slots" else share * result.duration_ns / duration
+        for name, share in result.demands.items()
+    }
+    used["from_host"] = min(used.get("from_host", 0) + size / device.model["host_gb_per_s"] / duration, 1.0)
+    assert isinstance(result.counters, Counters)
+    return dataclasses.replace(
+        result,
+        duration_ns=duration,
+        counters=result.counters.delayed(delay),
+        demands=used,
+        migrated_bytes=size,
+        migration_ns=delay,
+    )
+
+
+def _on_timestamp(device: Device, nanoseconds: float) -> int:
+    step = device.queue.timestamp_step_ns
+    return max(round(nanoseconds / step), 1) * step

@@ -1,0 +1,177 @@
+"""A dispatch under way. The native simulator runs in slices, and its owner acts between them."""
+
+from __future__ import annotations
+
+import time
+
+from rocprof_py.errors import GpuFault
+from rocprof_py.gcd import results
+from rocprof_py.gcd.berths import Berth, Berths
+from rocprof_py.gcd.engine.layout import Stop
+from rocprof_py.gcd.execution import Execution
+from rocprof_py.gcd.extrapolation import Sampler
+from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
+from rocprof_py.gcd.plan import Plan
+from rocprof_py.gcd.reuse import Precedent, Precedents
+
+# The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
+_FIRST_SLICE_NS = 500_000
+_LONGEST_SLICE_NS = 100_000_000
+_REPEATS_PER_OBSERVATION = 16
+_PAUSES = {
+    Stop.TIME: Pause.SLICE,
+    Stop.MESSAGE: Pause.MESSAGE,
+    Stop.POLLING: Pause.POLLING,
+    Stop.STUCK: Pause.STUCK,
+}
+_FINISHED, _MARK = int(Stop.FINISHED), int(Stop.MARK)
+
+
+class Run:
+    """Made by `Gcd.start`. It is over once it has returned a result or raised, or is explained or abandoned.
+
+    One thread at a time may use it. No wave runs outside `advance`.
+    """
+
+    _sampler: Sampler | None = None
+    _real_s = 0.0
+
+    def __init__(
+        self, plan: Plan, precedents: Precedents, berths: Berths, launch: Launch, clock_ns: int
+    ) -> None:
+        self._plan, self._precedents, self._berths, self._launch = plan, precedents, berths, launch
+        self._slice_ns = _FIRST_SLICE_NS
+        berth = berths.take()
+        self._berth: Berth | None = berth
+        try:
+            self._addresses = addresses = berth.reserve(plan.queue_bytes, plan.scratch_bytes)
+            self._first_fingerprint = self._fingerprint = plan.memory.fingerprint
+            self._precedent = precedents.find(launch.kernarg, (self._fingerprint, addresses))
+            self._modelled = self._precedent is None and (plan.options.model or plan.ordered)
+            clock = clock_ns * plan.device.chip.clock_mhz // 1000
+            self._execution = Execution(
+                berth.simulator, plan, plan.placed(addresses), launch.kernarg, clock, self._modelled
+            )
+            self._execution.see_memory()
+            if self._modelled and plan.may_sample:
+                self._sampler = Sampler(self._execution)
+        except BaseException:
+            self.abandon()
+            raise
+
+    def advance(self) -> DispatchResult | Pause:
+        """Go on for at most about 100 ms of real time. Raises `GpuFault` for a fault or a timeout."""
+        execution = self._live()
+        try:
+            stop = self._run_slice(execution)
+            if stop == _FINISHED:
+                result = self._result(execution)
+                self.abandon()
+                return result
+            timeout = self._plan.options.timeout_s
+            if stop != Stop.FAULTED and not (timeout and self._real_s > timeout):
+                if stop != Stop.MESSAGE:
+                    execution.observe()
+                    self._slice_ns = min(4 * self._slice_ns, _LONGEST_SLICE_NS)
+                return _PAUSES[Stop(stop)]
+        except KeyboardInterrupt as interrupt:
+            raise (self.explain(interrupt) if self._berth else interrupt) from None
+        except BaseException:
+            self.abandon()
+            raise
+        raise self.explain(Pause.SLICE)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """The workgroups that have ended, and their total."""
+        dispatch = self._live().dispatch
+        return dispatch.groups_done, dispatch.group_count
+
+    @property
+    def elapsed_ns(self) -> int:
+        """The modelled time so far, on the scale of `duration_ns` and without what was skipped.
+
+        Where the model does not see every workgroup, it is an estimate from their number.
+        """
+        execution = self._live()
+        done, total = self.progress
+        if self._precedent:
+            return self._precedent.result.duration_ns * done // total
+        setup = execution.simulator.setup
+        ticks = setup.now * max(done, 1) // max(setup.groups_retired, 1) if self._modelled else 0
+        return round(results.elapsed_ns(self._plan.device, ticks))
+
+    def skip(self, ns: int) -> None:
+        """Move the clocks that the kernel reads on. Its duration does not grow by that."""
+        self._live().dispatch.clock += ns * self._plan.device.chip.clock_mhz // 1000
+
+    def explain(self, cause: BaseException | Pause) -> BaseException:
+        """End the run, and return an exception that says where its waves are and what they poll.
+
+        `Pause.STUCK` or `Pause.POLLING` gives a `WaveHalt` for a deadlock, and so does a `GpuFault`, whose
+        message comes first. Any other exception, such as Ctrl-C's, comes back itself with a note.
+        """
+        from rocprof_py.gcd.inspection.faults import explain
+
+        try:
+            return explain(self._live(), self._plan.memory, cause)
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Give the run up, if it is not over. What it has written stays."""
+        berth, self._berth = self._berth, None
+        if berth:
+            self._berths.give_back(berth)
+
+    def _live(self) -> Execution:
+        if self._berth is None:
+            raise RuntimeError("the run is over")
+        return self._execution
+
+    def _run_slice(self, execution: Execution) -> int:
+        simulator, timeout = execution.simulator, self._plan.options.timeout_s
+        if self._fingerprint != self._plan.memory.fingerprint:
+            self._fingerprint = self._plan.memory.fingerprint
+            execution.see_memory()
+        # Under the profiler the wall clocks tell simulated time, and this thread's CPU time does not.
+        started = time.thread_time() if timeout else 0.0
+        stop: int = simulator.native.run(simulator.handle, self._slice_ns)
+        while stop == _MARK and self._sampler:
+            self._sampler.go_on()
+            stop = simulator.native.run(simulator.handle, 0)
+        if timeout:
+            self._real_s += time.thread_time() - started
+        return stop
+
+    def _result(self, execution: Execution) -> DispatchResult:
+        result = self._repeated(execution, self._precedent) if self._precedent else self._simulated(execution)
+        dispatch = execution.dispatch
+        if dispatch.migrated_pages:
+            return results.with_migration(
+                result, self._plan.device, dispatch.migrated_pages, dispatch.migrated_bytes
+            )
+        return result
+
+    def _repeated(self, execution: Execution, precedent: Precedent) -> DispatchResult:
+        self._precedents.repeats += 1
+        if self._precedents.repeats % _REPEATS_PER_OBSERVATION == 1:
+            execution.observe(_REPEATS_PER_OBSERVATION)
+            if execution.block_counts().tobytes() != precedent.block_counts.tobytes():
+                raise GpuFault(
+                    f"{self._plan.kernel.info.name} did not repeat an earlier launch as it should have",
+                    remedy="It may read a register that it never set. Run it with ROCPROF_PY_REUSE=0.",
+                )
+        return precedent.result
+
+    def _simulated(self, execution: Execution) -> DispatchResult:
+        execution.observe()
+        executed, sampler = execution.executed(), self._sampler
+        estimate = sampler.estimate() if sampler else None
+        tallies = estimate or (execution.tallies() if self._modelled else None)
+        result = results.result_of(execution, self._launch, executed, tallies, extrapolated=bool(estimate))
+        if tallies and self._precedents.possible and self._first_fingerprint == self._plan.memory.fingerprint:
+            addresses = (self._first_fingerprint, self._addresses)
+            precedent = Precedent(result, executed.blocks)
+            self._precedents.remember(self._launch.kernarg, addresses, precedent, execution.reads())
+        return result
