@@ -79,7 +79,7 @@ def _groups(trace: TraceData) -> dict[tuple[str, Shape], columns.Ints]:
     kernels = trace.kernels
     indices, known = columns.codes(columns.map_text(kernels["name"], names.normalised))
     grid, workgroup = ints(kernels["grid_size"]), ints(kernels["workgroup_size"])
-    usable = frames.measured(kernels)[1]
+    usable = frames.measured(trace, "kernels")[1]
     found = (rows[usable[rows]] for rows in columns.groups(columns.group_ids([indices, grid, workgroup])))
     return {
         (known[indices[rows[0]]], (int(grid[rows[0]]), int(workgroup[rows[0]]))): rows
@@ -103,7 +103,7 @@ def _samples(traces: list[TraceData], shaped: set[str]) -> dict[tuple[str, Shape
         pooled: dict[tuple[str, Shape | None], list[columns.Ints]] = defaultdict(list)
         for (name, shape), rows in _groups(trace).items():
             pooled[name, shape if name in shaped else None].append(rows)
-        duration, begin = frames.measured(trace.kernels)[0], ints(trace.kernels["begin_ns"])
+        duration, begin = frames.measured(trace, "kernels")[0], ints(trace.kernels["begin_ns"])
         for key, parts in pooled.items():
             rows = np.concatenate(parts)
             times = duration[rows[np.argsort(begin[rows], kind="stable")]].astype(np.float64)

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from rocprof_py.analysis import frames, gpus
+from rocprof_py.analysis import counter_doubts, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import columns, names
 from rocprof_py.trace.model import TraceData, remembered
@@ -43,6 +43,11 @@ def known_sum(parts: list[Floats]) -> Floats:
     return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
 
 
+def l1_hits(lookups: Floats, l2_requests: Floats) -> Floats:
+    """The lookups that sent no request on. Atomics on one word send several for one, and never hit."""
+    return np.maximum(lookups - l2_requests, 0)
+
+
 def accumulators(counters: list[str]) -> dict[str, str]:
     """For each level counter, the column with its integral. v1's accumulator follows what it integrates."""
     found = {
@@ -64,16 +69,16 @@ class Counts:
         self.architecture = gpus.architecture(trace)
         self.missing = np.broadcast_to(np.float64("nan"), trace.kernels.num_rows)
         self._group, self._names = columns.codes(trace.kernels["name"])
-        self._collected = set(trace.counter_names)
+        self._collected = {name.upper(): name for name in reversed(trace.counter_names)}
+        self._dead = set(counter_doubts.dead(trace))
 
     def __getitem__(self, name: str) -> Floats:
-        """A counter's sum over its instances, however this profile spells it."""
-        for spelling in dict.fromkeys([name, name.replace("TCC_EA_", "TCC_EA0_")]):
-            for column in (spelling, f"{spelling}_sum"):
-                if column in self._collected:
-                    return columns.floats(self.trace.kernels[column])
+        """A counter's sum over its instances, however this profile spells it. A dead one is missing."""
+        for spelling in dict.fromkeys([name.upper(), name.upper().replace("TCC_EA_", "TCC_EA0_")]):
+            for column in filter(None, map(self._collected.get, (spelling, f"{spelling}_SUM"))):
+                return self.missing if column in self._dead else columns.floats(self.trace.kernels[column])
             # Any fewer than all instances would give a sum that is too small.
-            instances = [column for column in self._collected if column.startswith(f"{spelling}[")]
+            instances = [column for key, column in self._collected.items() if key.startswith(f"{spelling}[")]
             if instances and len(instances) >= self._instances(name):
                 return sum((columns.floats(self.trace.kernels[column]) for column in instances), np.zeros(1))
         return self.missing
@@ -105,11 +110,14 @@ class Counts:
 
     def rate(self, name: str) -> Floats:
         """One of AMD's percentages or per-wave figures, weighted by time where there are times."""
-        return first(self.quotient(self[name] * self.time_ns, self.time_ns), self.mean(self[name]))
+        return self.weighted(self[name])
+
+    def weighted(self, rates: Floats) -> Floats:
+        return first(self.quotient(rates * self.time_ns, self.time_ns), self.mean(rates))
 
     @cached_property
     def time_ns(self) -> Floats:
-        duration, known = frames.measured(self.trace.kernels)
+        duration, known = frames.measured(self.trace, "kernels")
         return np.where(known, duration, np.nan)
 
     @cached_property
@@ -178,15 +186,21 @@ class Counts:
 
     def active_lanes(self) -> Floats:
         counted = self.quotient(self["SQ_THREAD_CYCLES_VALU"], self["SQ_ACTIVE_INST_VALU"])
-        return first(counted, self.rate("VALUUtilization") * self.architecture.wave_size / 100)
+        stated = self["VALUUtilization"]  # rocprof gives 0 for 0 / 0.
+        percent = self.weighted(np.where(stated > 0, stated, np.nan))
+        return first(counted, percent * self.architecture.wave_size / 100)
 
     def l2_hit_percent(self) -> Floats:
-        return first(
-            100 * self.quotient(self["TCC_HIT"], self["TCC_HIT"] + self["TCC_MISS"]), self.rate("L2CacheHit")
-        )
+        """rocprof gives 0 for 0 / 0 too, so a rate of zero needs the misses to show for it."""
+        stated, moved = self["L2CacheHit"], known_sum([self.hbm_read_bytes, self.hbm_write_bytes])
+        is_rate = (stated > 0) | (moved > 0) | (np.isnan(moved) & (stated > 0).any())
+        counted = 100 * self.quotient(self["TCC_HIT"], self["TCC_HIT"] + self["TCC_MISS"])
+        return first(counted, self.weighted(np.where(is_rate, stated, np.nan)))
 
     def l1_hit_percent(self) -> Floats:
-        return 100 - 100 * self.quotient(self.l2_requests, self["TCP_TOTAL_CACHE_ACCESSES"])
+        lookups = self["TCP_TOTAL_CACHE_ACCESSES"]
+        requests = self.l2_requests if (self.l2_requests > 0).any() else self.missing
+        return 100 * self.quotient(l1_hits(lookups, requests), lookups)
 
     def conflicts_per_access(self) -> Floats:
         return self.quotient(
@@ -213,7 +227,7 @@ def counter_means(trace: TraceData) -> pd.DataFrame:
     """A row per kernel and a column per counter: its mean per dispatch, or for a rate, over time."""
     found = required(trace, "standard")
     means = {
-        name: found.rate(name) if names.is_rate(name) else found.mean(found[name])
+        name: (found.weighted if names.is_rate(name) else found.mean)(columns.floats(trace.kernels[name]))
         for name in trace.counter_names
         if name not in ("dispatches", "total_ns")
     }

@@ -11,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.trace import columns
+from rocprof_py.trace import columns, doubts
 from rocprof_py.trace.columns import Array, ints
+from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import COLUMNS, TEXT
-from rocprof_py.trace.totals import timed
+from rocprof_py.trace.totals import durations_ns
 
 Floats = npt.NDArray[np.float64]
 _ALWAYS_SHOWN = ("name", "begin_ns", "end_ns", "rank", "pid", "tid", "device", "stream", "bytes", "kind")
@@ -50,16 +51,17 @@ def optional_ints(values: npt.NDArray[Any], known: columns.Mask) -> Any:
     return values if known.all() else pd.arrays.IntegerArray(values.astype(np.int64), ~known)
 
 
-def measured(table: pa.Table) -> tuple[columns.Ints, columns.Mask]:
-    """Each event's duration, and whether it is known. An end before the begin gives none."""
-    duration = ints(table["end_ns"]) - ints(table["begin_ns"])
-    return duration, timed(table) & (duration >= 0)
+def measured(trace: TraceData, name: str) -> tuple[columns.Ints, columns.Mask]:
+    """Each event's duration, and whether it is known. Impossible timestamps give none."""
+    return durations_ns(trace.tables[name]), doubts.measured(trace, name)
 
 
-def events(name: str, table: pa.Table) -> pd.DataFrame:
+def events(trace: TraceData, name: str) -> pd.DataFrame:
     """A row per event, in order of time. Most columns that the source does not record are left out."""
+    table, (duration, known) = trace.tables[name], measured(trace, name)
     if not table["begin_ns"].null_count:
-        table = columns.select(table, np.argsort(ints(table["begin_ns"]), kind="stable"))
+        order = np.argsort(ints(table["begin_ns"]), kind="stable")
+        table, duration, known = columns.select(table, order), duration[order], known[order]
     shown = {
         key: series(table[key])
         for key in table.column_names
@@ -70,7 +72,7 @@ def events(name: str, table: pa.Table) -> pd.DataFrame:
     }
     shown["rank"] = ints(table["rank"], 0)
     frame = pd.DataFrame(shown)
-    frame.insert(3, "duration_ns", optional_ints(*measured(table)))
+    frame.insert(3, "duration_ns", optional_ints(duration, known))
     return frame
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py.analysis import frames, stats
+from rocprof_py.analysis.counters import l1_hits
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
@@ -62,7 +63,8 @@ def _described(trace: TraceData, sums: pd.DataFrame) -> pd.DataFrame:
         instructions=sums["executions"],
         active_lanes=frames.ratio(sums["vector_lanes"], sums["vector_instructions"]),
         moved_bytes=sums["l2_requests"] * L2_REQUEST_BYTES,
-        l1_hit_percent=100 - 100 * frames.ratio(sums["l2_requests"], sums["l1_lookups"]),
+        l1_hit_percent=100
+        * frames.ratio(l1_hits(sums["l1_lookups"], sums["l2_requests"]), sums["l1_lookups"]),
         l2_hit_percent=100
         * frames.ratio(sums["l2_hits"], (sums["l2_hits"] + sums["l2_misses"]) * (sums["l2_requests"] > 0)),
         file=sums["file"].replace("", None),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py import targets
-from rocprof_py.analysis import counters, frames, gpus
+from rocprof_py.analysis import counter_doubts, counters, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace import columns
@@ -83,7 +83,7 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
         )
     arch, accum = launch.pop("arch_vgprs"), launch.pop("accum_vgprs")
     vgprs = arch + np.nan_to_num(accum) if machine.architecture.unified_registers else np.fmax(arch, accum)
-    if _is_halved(trace, machine.architecture, vgprs, accum):
+    if counter_doubts.vgprs_are_halved(trace):
         vgprs = 2 * vgprs
     known = {
         "name": [names[index] for index in indices[example]],
@@ -92,16 +92,6 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
     }
     frame = pd.DataFrame(known | launch | {"vgprs": vgprs, "achieved_waves": achieved})
     return frame[frame["workgroup_size"] > 0]
-
-
-def _is_halved(trace: TraceData, architecture: targets.Architecture, vgprs: Floats, accum: Floats) -> bool:
-    """Profilers older than an architecture count its registers in the earlier, smaller granule."""
-    if trace.info.simulated or not architecture.halved_vgprs or (accum > 0).any():
-        return False
-    is_old_rocprof = np.isnan(accum).all() and not columns.is_absent(trace.kernels["signal"])
-    if architecture.halved_vgprs == "rocprof 5.2":
-        return bool(is_old_rocprof)
-    return bool((vgprs % architecture.vgpr_granule > 0).any())
 
 
 def _groups_per_cu(frame: pd.DataFrame, machine: Machine) -> dict[str, Floats]:

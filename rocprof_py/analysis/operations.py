@@ -155,7 +155,13 @@ def _all_operations(trace: TraceData) -> Operations:
     def both(key: str, missing: int = -1) -> Ints:
         return np.concatenate([ints(kernels[key], missing), ints(copies[key], missing)])
 
-    rank, device, begin = both("rank", 0).astype(np.int32), both("device").astype(np.int32), both("begin_ns")
+    times = [doubts.times(trace, table) for table in _TABLES]
+
+    def both_times(key: str) -> Ints:
+        return np.concatenate([ints(table[key]) for table in times])
+
+    rank, device = both("rank", 0).astype(np.int32), both("device").astype(np.int32)
+    begin = both_times("begin_ns")
     if (device < 0).any():
         # HSA copies name no GPU. They count for the one that ran their rank's first kernel.
         first = columns.lookup([rank[device < 0]], [rank[: kernels.num_rows]])
@@ -167,9 +173,9 @@ def _all_operations(trace: TraceData) -> Operations:
             orders.append(rows[np.argsort(begin[rows], kind="stable")].astype(np.int32))
             gpus.append((int(rank[rows[0]]), int(device[rows[0]]), slice(count, count := count + len(rows))))
     source = np.concatenate([np.zeros(0, np.int32), *orders])
-    is_communication = columns.matches(kernels["name"], names.is_communication)
+    is_communication = columns.matches(kernels["name"], names.communication(trace.info.communication))
     kind = np.concatenate([is_communication.astype(np.int8), np.full(copies.num_rows, COPY, np.int8)])
-    return Operations(trace, source, begin[source], both("end_ns")[source], kind[source], gpus)
+    return Operations(trace, source, begin[source], both_times("end_ns")[source], kind[source], gpus)
 
 
 @dataclass(frozen=True)

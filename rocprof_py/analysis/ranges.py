@@ -8,7 +8,7 @@ import pandas as pd
 from rocprof_py.analysis import frames, intervals, operations
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.errors import RocprofError
-from rocprof_py.trace import columns, doubts, links, selection
+from rocprof_py.trace import columns, doubts, links, names
 from rocprof_py.trace.columns import ints
 from rocprof_py.trace.model import TraceData
 
@@ -97,9 +97,7 @@ def steps(trace: TraceData, name: str) -> pd.DataFrame:
     """
     frame = _instances(trace, "range")
     matching = frame["name"] == name
-    frame = frame[
-        matching if matching.any() else frame["name"].map(selection.name_matcher(name)).astype(bool)
-    ]
+    frame = frame[matching if matching.any() else frame["name"].map(names.matcher(name)).astype(bool)]
     if frame.empty:
         raise RocprofError(f"no range matches {name!r}")
     by_rank = frame.groupby("rank")

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from rocprof_py.analysis import frames
 from rocprof_py.errors import RocprofError
-from rocprof_py.trace import columns
+from rocprof_py.trace import columns, doubts
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
+from rocprof_py.trace.totals import durations_ns, timed
 
 _TOTALS_KINDS = {
     "kernels": ("kernel",),
@@ -50,7 +51,9 @@ def stats(trace: TraceData, of: str = "kernels") -> pd.DataFrame:
 
 def _sources(trace: TraceData, of: str) -> tuple[pa.Table, pa.Table]:
     """The events, and the totals that statistics files state."""
-    events = trace.tables.get(of, trace.api).select(["name", "begin_ns", "end_ns"])
+    events = doubts.for_totals(trace, of if of in trace.tables else "api").select(
+        ["name", "begin_ns", "end_ns"]
+    )
     if of not in trace.tables:
         events = columns.select(events, columns.among(trace.api["domain"], of))
     if not trace.totals.num_rows:
@@ -63,7 +66,7 @@ def additive(trace: TraceData, of: str) -> pa.Table:
     events, stated = _sources(trace, of)
     if not events.num_rows:
         return stated
-    duration, known = frames.measured(events)
+    duration, known = durations_ns(events), timed(events)
     indices, names = columns.codes(events["name"])
     rows = pa.table({"name": indices, "ns": pa.array(duration, mask=~known)})
     sums = rows.group_by("name", use_threads=False).aggregate(
@@ -83,7 +86,7 @@ def additive(trace: TraceData, of: str) -> pa.Table:
 
 def _of_events(table: pa.Table) -> pd.DataFrame:
     indices, names = columns.codes(table["name"])
-    duration, known = frames.measured(table)
+    duration, known = durations_ns(table), timed(table)
     calls = np.bincount(indices, minlength=len(names))
     timed_calls = np.bincount(indices[known], minlength=len(names))
     indices, duration = indices[known], duration[known]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py.analysis import summary
-from rocprof_py.api.inputs import find_members, on_gpu
+from rocprof_py.api.inputs import find_members, on_gpu, with_communication
 from rocprof_py.loading import cluster, jobs
 from rocprof_py.loading.discovery import Inputs
 from rocprof_py.loading.jobs import Member
@@ -56,12 +57,20 @@ class Request:
         return summary.summarise_job(reduced, trace), trace
 
 
-def summarise(inputs: Inputs, *, client: Any = None, gpu: str | None = None) -> dict[str, pd.DataFrame]:
+def summarise(
+    inputs: Inputs,
+    *,
+    client: Any = None,
+    gpu: str | None = None,
+    communication: str | Iterable[str] | None = None,
+) -> dict[str, pd.DataFrame]:
     """The tables of `rocprof-py summary`, without ever holding more than a few ranks of a large job.
 
     `client` is a `distributed.Client` whose workers see the same files. Without one, local cores are used.
+    `gpu` and `communication` are as for `load`.
     """
-    return Request(find_members(inputs), gpu).summarised(client)[0].tables
+    members = with_communication(find_members(inputs), communication)
+    return Request(members, gpu).summarised(client)[0].tables
 
 
 def to_parquet(inputs: Inputs, output: str | os.PathLike[str], *, client: Any = None) -> list[Path]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rocprof_py.analysis import gpus
@@ -64,3 +66,20 @@ def _read_raw(run: Run, *, keep_args: bool) -> TraceData:
 def on_gpu(trace: TraceData, gpu: str | None) -> TraceData:
     """The trace with the GPU that the user names, if any, in place of what its files say."""
     return trace if gpu is None else trace.with_info(gpus=(gpus.named(gpu),))
+
+
+def with_communication(members: list[Member], patterns: str | Iterable[str] | None) -> list[Member]:
+    """Members that take the kernels of these names for communication, in whichever process they are read."""
+    named = (patterns,) if isinstance(patterns, str) else tuple(patterns or ())
+    if not all(pattern.strip() for pattern in named):
+        raise RocprofError("an empty pattern would make every kernel communication")
+    if not named:
+        return members
+    return [replace(member, reader=partial(_communicating, member.reader, named)) for member in members]
+
+
+def _communicating(
+    read: Callable[..., TraceData | None], patterns: tuple[str, ...], run: Run, *, keep_args: bool
+) -> TraceData | None:
+    trace = read(run, keep_args=keep_args)
+    return trace and trace.with_info(communication=patterns)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from rocprof_py.api.inputs import find_members, on_gpu
+from collections.abc import Iterable
+
+from rocprof_py.api.inputs import find_members, on_gpu, with_communication
 from rocprof_py.api.trace import Trace
 from rocprof_py.loading import jobs
 from rocprof_py.loading.discovery import Inputs
 
 
-def load(inputs: Inputs, *, gpu: str | None = None) -> Trace:
+def load(
+    inputs: Inputs, *, gpu: str | None = None, communication: str | Iterable[str] | None = None
+) -> Trace:
     """Open a file, a directory, an output prefix, a glob or a list of those.
 
     A file is read alone. Anything else is read as one run with each event once: counter passes are joined,
     and the ranks of a job are put on one clock. `gpu` names the GPU, such as `"mi250x"`, for files that do
-    not describe it.
+    not describe it. `communication` names further kernels that move data between GPUs, by substrings or
+    regular expressions.
     """
-    return Trace(on_gpu(jobs.load(find_members(inputs)), gpu))
+    return Trace(on_gpu(jobs.load(with_communication(find_members(inputs), communication)), gpu))

@@ -50,7 +50,7 @@ class Trace:
         self._data = data
 
     def _table(self, name: str) -> pd.DataFrame:
-        return frames.events(name, self._data.tables[name])
+        return frames.events(self._data, name)
 
     @property
     def kernels(self) -> pd.DataFrame:

@@ -39,6 +39,10 @@ Time = Annotated[
 Gpu = Annotated[
     str | None, typer.Option(metavar="NAME", help="The GPU, if the files do not say, or a device file.")
 ]
+Communication = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Count kernels of this name as communication too. May be repeated."),
+]
 Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to show of each table.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")]
 Scheduler = Annotated[
@@ -55,9 +59,10 @@ def request(
     device: str | None,
     rank: str | None,
     time: str | None,
+    communication: list[str] | None = None,
 ) -> Request:
     from rocprof_py.api.cluster import Request
-    from rocprof_py.api.inputs import find_members
+    from rocprof_py.api.inputs import find_members, with_communication
 
     filters = {
         "kernel": kernel,
@@ -66,7 +71,7 @@ def request(
         "rank": _numbers(rank),
         "time": time,
     }
-    return Request(find_members(inputs), gpu, filters)
+    return Request(with_communication(find_members(inputs), communication), gpu, filters)
 
 
 def _numbers(text: str | None) -> list[int] | None:

@@ -14,6 +14,7 @@ def command(
         "report.html"
     ),
     gpu: shared.Gpu = None,
+    communication: shared.Communication = None,
     scheduler: shared.Scheduler = None,
     whole: shared.Whole = False,
     kernel: shared.Kernel = None,
@@ -27,7 +28,7 @@ def command(
     from rocprof_py.loading import cluster, jobs
     from rocprof_py.report import page
 
-    request = shared.request(inputs, gpu, kernel, range_name, device, rank, time)
+    request = shared.request(inputs, gpu, kernel, range_name, device, rank, time, communication)
     with cluster.connected(scheduler) as client:
         summary, trace = request.summarised(client, whole=whole)
     shared.warn(summary.info.warnings)

@@ -8,6 +8,7 @@ def command(
     top: shared.Top = 8,
     as_json: shared.AsJson = False,
     gpu: shared.Gpu = None,
+    communication: shared.Communication = None,
     scheduler: shared.Scheduler = None,
     whole: shared.Whole = False,
     kernel: shared.Kernel = None,
@@ -21,7 +22,7 @@ def command(
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 
-    request = shared.request(inputs, gpu, kernel, range_name, device, rank, time)
+    request = shared.request(inputs, gpu, kernel, range_name, device, rank, time, communication)
     with cluster.connected(scheduler) as client:
         summary, _ = request.summarised(client, whole=whole)
     if as_json:

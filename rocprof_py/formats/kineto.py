@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rocprof_py import targets
 from rocprof_py.formats.io import chrome, grids
-from rocprof_py.formats.io.collector import Collector, loose_array
+from rocprof_py.formats.io.collector import Collector, loose_array, with_unread
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, has
 from rocprof_py.trace import columns
@@ -30,6 +30,8 @@ _RANGE_KINDS = {
     "operator": "operator",
     "python_function": "python",
 }
+_REPEATS = ("trace", "overhead", "gpu_user_annotation", "cuda_sync")
+"""Categories that time the profiler itself, or that draw again what others hold."""
 _LAST_MICROSECOND = 2**62 // 1000
 
 
@@ -81,8 +83,9 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> TraceData:
     collector = Collector(source)
-    header = chrome.walk(source, _Event, lambda block: _add(collector, block), _HEADER)
-    trace = collector.trace("PyTorch trace")
+    unread: Counter[str] = Counter()
+    header = chrome.walk(source, _Event, lambda block: _add(collector, block, unread), _HEADER)
+    trace = with_unread(collector.trace("PyTorch trace"), source, unread)
     if not trace.event_count and not header:
         raise source.error("this is not a usable trace: it has no events of rocprof's or of PyTorch's")
     job = header.get("distributedInfo", _Distributed())
@@ -105,16 +108,20 @@ def _as_gpu(device: _Device) -> Gpu:
     )
 
 
-def _add(collector: Collector, block: Block) -> None:
+def _add(collector: Collector, block: Block, unread: Counter[str]) -> None:
     by_category: dict[str, list[_Event]] = defaultdict(list)
     for event in block.records:
         if event.ph == "X":
             by_category[event.cat].append(event)
+        elif event.ph in ("B", "b"):
+            unread[f"{event.cat} in begin and end pairs"] += 1
     for category, events in by_category.items():
         kind, table = _RANGE_KINDS.get(category.lower()), _TABLES.get(category.lower(), "ranges")
         if table == "ranges" and kind is None:
+            if category.lower() not in _REPEATS:
+                unread[category] += len(events)
             continue
-        raw = _times(events) | {"name": pa.array([event.name for event in events], pa.string())}
+        raw = _times(events, collector) | {"name": pa.array([event.name for event in events], pa.string())}
         args = [event.args or _NO_ARGS for event in events]
         if table in ("api", "ranges"):
             raw |= {
@@ -141,7 +148,7 @@ def _add(collector: Collector, block: Block) -> None:
             collector.add(table, raw)
 
 
-def _times(events: list[_Event]) -> dict[str, Array]:
+def _times(events: list[_Event], collector: Collector) -> dict[str, Array]:
     """The whole microseconds are scaled as integers, or large times would lose their nanoseconds."""
     begin, duration = (
         np.array(values, np.float64) for values in ([e.ts for e in events], [e.dur for e in events])
@@ -149,7 +156,10 @@ def _times(events: list[_Event]) -> dict[str, Array]:
     known = (np.abs(begin) < _LAST_MICROSECOND) & (np.abs(duration) < _LAST_MICROSECOND)
     begin, duration = np.where(known, begin, 0), np.where(known, duration, 0)
     begin_ns = np.floor(begin).astype(np.int64) * 1000 + np.rint(begin % 1 * 1000).astype(np.int64)
-    end_ns = begin_ns + np.rint(duration * 1000).astype(np.int64)
+    whole_ns = np.rint(duration * 1000)
+    if (np.abs(fractions := duration * 1000 - whole_ns) > 0.01).any():
+        whole_ns += collector.converter.carried(fractions, pa.array([event.name for event in events]))
+    end_ns = begin_ns + whole_ns.astype(np.int64)
     return {"begin_ns": pa.array(begin_ns, mask=~known), "end_ns": pa.array(end_ns, mask=~known)}
 
 

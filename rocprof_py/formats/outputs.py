@@ -10,12 +10,11 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from rocprof_py.formats import timeline
 from rocprof_py.formats.io.ownership import Keep, nothing, remove_outputs
 from rocprof_py.formats.io.staging import Stage, staged
 from rocprof_py.formats.v1 import database, dispatches, stats, sysinfo, trace_json
 from rocprof_py.formats.v1.event_tables import V1Tables
-from rocprof_py.trace import columns, links, names
+from rocprof_py.trace import columns, doubts, links, names, timeline
 from rocprof_py.trace.columns import ints
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.totals import Total, ranked, timed, totals_by_name
@@ -130,7 +129,7 @@ def _write_stats(trace: TraceData, base: Path, options: OutputOptions, stage: St
             stats.write(totals, stage(with_suffix(base, suffix)))
     if len(trace.ranks) > 1 or options.by_rank:
         rank = ints(trace.kernels["rank"], 0)
-        timing = trace.kernels.select(["name", "begin_ns", "end_ns"])
+        timing = doubts.for_totals(trace, "kernels").select(["name", "begin_ns", "end_ns"])
         by_rank = {
             int(rank[rows[0]]): totals_by_name(columns.select(timing, rows)) for rows in columns.groups(rank)
         }
@@ -138,8 +137,8 @@ def _write_stats(trace: TraceData, base: Path, options: OutputOptions, stage: St
 
 
 def _totals(trace: TraceData, kind: str) -> list[Total]:
-    tables = {"kernel": trace.kernels, "copy": trace.copies, "mpi": trace.mpi, "migration": trace.migrations}
-    events = tables.get(kind, trace.api).select(["name", "begin_ns", "end_ns"])
+    tables = {"kernel": "kernels", "copy": "copies", "mpi": "mpi", "migration": "migrations"}
+    events = doubts.for_totals(trace, tables.get(kind, "api")).select(["name", "begin_ns", "end_ns"])
     if kind not in tables:
         events = columns.select(events, columns.among(trace.api["domain"], kind))
     stated = columns.select(trace.totals, columns.among(trace.totals["kind"], kind))

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.io.collector import READ_ARGS, copy_direction
-from rocprof_py.formats.timeline import ARRIVAL
 from rocprof_py.formats.v1 import raw
 from rocprof_py.trace import columns, links, ranks
 from rocprof_py.trace.columns import Array, ints
 from rocprof_py.trace.model import TraceData
+from rocprof_py.trace.timeline import ARRIVAL
 
 _MEMCPY_KINDS = ["HtoH", "HtoD", "DtoH", "DtoD"]
 

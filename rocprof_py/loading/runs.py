@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from rocprof_py.analysis import counter_doubts
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.csv.events import counter_headings
@@ -40,7 +41,9 @@ def read_run(run: Run, *, keep_args: bool = True) -> TraceData | None:
     skipped = [left_out(Path(error.path or "").name, error) for error in reader.failures]
     pa.default_memory_pool().release_unused()
     trace = completion.completed(_described(trace, run))
-    return trace.with_losses(*skipped, *doubts.losses(trace), *_doubts_about_totals(trace, run))
+    return trace.with_losses(
+        *skipped, *doubts.losses(trace), *counter_doubts.losses(trace), *_doubts_about_totals(trace, run)
+    )
 
 
 def left_out(file: object, error: RocprofError) -> Loss:
@@ -235,6 +238,8 @@ def as_passes(traces: list[TraceData]) -> TraceData:
 
     base, *others = sorted(whole_passes, key=preference)
     joined = _joined(base, others)
+    if not any(loss.name == Lost.IMPOSSIBLE_TIMES.key for loss in joined.info.losses):
+        joined = joined.with_losses(*doubts.impossible(joined))  # Some show only among the others' times.
     if any(other.kernels.num_rows for other in others) and timed(base.kernels).any():
         which = "the first counter pass" if base.counter_names else "the run without counters"
         message = f"{len(whole_passes)} passes were joined, and times come from {which}"

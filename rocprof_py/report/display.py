@@ -11,6 +11,7 @@ import pandas as pd
 
 from rocprof_py.analysis.summary import Summary
 from rocprof_py.trace import names, units
+from rocprof_py.trace.losses import Lost
 
 
 class Layout(NamedTuple):
@@ -100,6 +101,7 @@ _SHOWN_IF_NOT_ZERO = {
     "arrived_last",
     "rank",
 }
+_MAY_HIDE_KERNELS = {kind.key for kind in (Lost.UNREAD_EVENTS, Lost.DAMAGED_RECORDS, Lost.UNREADABLE_FILE)}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -198,7 +200,9 @@ def notes(summary: Summary) -> list[str]:
     found = list(summary.info.warnings)
     if "kernels" in summary.tables and summary.tables["kernels"].empty:
         found.append(
-            "no kernels were recorded: the program may have launched none, failed early, or a "
+            "no kernels were read, but they may be among what was left out"
+            if any(loss.name in _MAY_HIDE_KERNELS for loss in summary.info.losses)
+            else "no kernels were recorded: the program may have launched none, failed early, or a "
             "filter matched nothing"
         )
     if "detailed_rank" in summary.overview:

@@ -92,7 +92,7 @@ def distributions(trace: TraceData, top: int = 10) -> go.Figure:
             "the profile has no single dispatches", remedy="Open the .csv, .db or .json of the run."
         )
     frame = _timed_kernels(trace, top)
-    duration, known = frames.measured(trace.kernels)
+    duration, known = frames.measured(trace, "kernels")
     indices, all_names = columns.codes(trace.kernels["name"])
     figure = _figure(trace, "Duration of a dispatch", 110 + 28 * len(frame))
     for position, (name, label) in enumerate(zip(frame["name"], _labels(frame["name"]), strict=True)):

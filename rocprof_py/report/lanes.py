@@ -1,4 +1,4 @@
-"""The data of the report's timeline: rows of slices that do not overlap, packed for `timeline.js`."""
+"""The data of the report's timeline: the lanes of `trace.timeline`, by depth, packed for `timeline.js`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocprof_py.trace import columns, doubts, names, nesting, selection
+from rocprof_py.trace import columns, doubts, names, nesting, selection, timeline
 from rocprof_py.trace.columns import Ints, ints
 from rocprof_py.trace.model import TraceData
 
@@ -18,27 +18,29 @@ _MAX_ROWS = 400
 _MAX_NAME_LENGTH = 2000
 
 
-class _Track(NamedTuple):
-    table: str
+class _Look(NamedTuple):
+    """How the report shows one kind of the timeline's slices."""
+
+    kind: str
     style: str
     label: str
-    """With the values of `by` for its fields."""
-    by: tuple[str, ...]
+    """With the GPU and the lane for its fields."""
+    depth: int = 1
+    """How many levels of nesting to draw."""
     only: tuple[str, ...] = ()
-    """A column and the values that it must have."""
-    depth: int = 0
-    """How many levels of nesting to draw; 0 for work that does not nest."""
+    """The kinds of range."""
 
 
-_TRACKS = (
-    _Track("ranges", "range", "Ranges", ("pid", "tid"), ("kind", "push", "mark"), depth=5),
-    _Track("ranges", "range", "Process ranges", ("pid",), ("kind", "start")),
-    _Track("ranges", "operator", "Operators", ("pid", "tid"), ("kind", "operator"), depth=2),
-    _Track("mpi", "mpi", "MPI", ("pid", "tid"), depth=1),
-    _Track("api", "api", "HIP calls", ("pid", "tid"), ("domain", "hip", "rccl"), depth=1),
-    _Track("kernels", "kernel", "GPU{0} stream {1}", ("device", "stream", "pid")),
-    _Track("copies", "copy", "GPU{0} copies", ("device",)),
-    _Track("migrations", "copy", "GPU{0} migrations", ("device",)),
+_LOOKS = (
+    _Look("rocTX", "range", "Ranges", 5, ("push", "mark")),
+    _Look("rocTX", "range", "Process ranges", 5, ("start",)),
+    _Look("rocTX", "operator", "Operators", 2, ("operator",)),
+    _Look("MPI", "mpi", "MPI"),
+    _Look("HIP", "api", "HIP calls"),
+    _Look("RCCL", "api", "RCCL calls"),
+    _Look("OPS", "kernel", "GPU{0} {1}"),
+    _Look("COPY", "copy", "GPU{0} copies"),
+    _Look("MIGRATION", "copy", "GPU{0} migrations"),
 )
 
 
@@ -46,7 +48,7 @@ class _Row(NamedTuple):
     rank: int
     label: str
     style: str
-    table: str
+    kind: str
     events: Ints
 
 
@@ -55,35 +57,33 @@ def packed(trace: TraceData, ranked_kernels: list[str]) -> dict[str, Any] | None
     span = (trace.scope and trace.scope.window_ns) or selection.span(trace)
     if span is None:
         return None
-    rows = sorted((row for track in _TRACKS for row in _rows(trace, track)), key=lambda row: row.rank)
+    layout = timeline.lay_out(trace, kinds={look.kind for look in _LOOKS})
+    rows = sorted((row for look in _LOOKS for row in _rows(layout, look)), key=lambda row: row.rank)
     left_out = max(0, len(rows) - _MAX_ROWS)
     rows = rows[:_MAX_ROWS]
     if not rows:
         return None
-    times = {
-        name: (ints(trace.tables[name]["begin_ns"]), ints(trace.tables[name]["end_ns"]))
-        for name in {row.table for row in rows}
-    }
+    times = {kind: slices.times() for kind, slices in layout.slices.items()}
     first_ns, last_ns = span
     if is_cut := sum(len(row.events) for row in rows) > MAX_EVENTS:
         last_ns = int(
-            np.partition(np.concatenate([times[row.table][0][row.events] for row in rows]), MAX_EVENTS)[
+            np.partition(np.concatenate([times[row.kind][0][row.events] for row in rows]), MAX_EVENTS)[
                 MAX_EVENTS
             ]
         )
-        rows = [row._replace(events=row.events[times[row.table][0][row.events] < last_ns]) for row in rows]
-    coded = {name: columns.codes(trace.tables[name]["name"]) for name in times}
+        rows = [row._replace(events=row.events[times[row.kind][0][row.events] < last_ns]) for row in rows]
+    coded = {kind: columns.codes(slices.table["name"]) for kind, slices in layout.slices.items()}
     known = {name: number for number, name in enumerate(ranked_kernels)}
     numbers = {
-        table: np.array([known.setdefault(name, len(known)) for name in own])
-        for table, (_, own) in coded.items()
+        kind: np.array([known.setdefault(name, len(known)) for name in own])
+        for kind, (_, own) in coded.items()
     }
     parts: list[list[Ints]] = [[], [], []]
     for row in rows:
-        begin, end = (column[row.events].clip(first_ns, last_ns) for column in times[row.table])
+        begin, end = (column[row.events].clip(first_ns, last_ns) for column in times[row.kind])
         parts[0].append(np.diff(begin, prepend=first_ns))
         parts[1].append(end - begin)
-        parts[2].append(numbers[row.table][coded[row.table][0][row.events]])
+        parts[2].append(numbers[row.kind][coded[row.kind][0][row.events]])
     several = len(trace.ranks) > 1
     return {
         "span": max(1, last_ns - first_ns),
@@ -109,31 +109,21 @@ def _compressed(values: Ints) -> str:
     return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
 
 
-def _rows(trace: TraceData, track: _Track) -> Iterator[_Row]:
-    table = trace.tables[track.table]
-    chosen = doubts.plausible(trace, track.table)
-    if track.only:
-        chosen = chosen & columns.among(table[track.only[0]], *track.only[1:])
-    rows = np.flatnonzero(chosen)
-    label = track.label
-    if "stream" in track.by and columns.is_absent(table["stream"]):
-        label, table = label.replace("stream", "queue"), columns.with_columns(table, stream=table["queue"])
-    keys = [ints(table[key], 0)[rows] for key in ("rank", *track.by)]
-    begin, end = ints(table["begin_ns"]), ints(table["end_ns"])
-    for members in columns.groups(columns.group_ids(keys)):
+def _rows(layout: timeline.Timeline, look: _Look) -> Iterator[_Row]:
+    if (slices := layout.slices.get(look.kind)) is None:
+        return
+    kind, table = timeline.KINDS[look.kind], slices.table
+    chosen = doubts.plausible(layout.trace, kind.source)[slices.rows]
+    rows = np.flatnonzero(chosen & columns.among(table["kind"], *look.only) if look.only else chosen)
+    rank, device = ints(table["rank"], 0), ints(table["rank" if kind.on_host else "device"], 0)
+    begin, end = slices.times()
+    for members in columns.groups(columns.group_ids(key[rows] for key in (rank, device, slices.lane))):
         own = rows[members][nesting.outermost_first(begin[rows[members]], end[rows[members]])]
-        rank, *values = (int(key[members[0]]) for key in keys)
-        if track.depth:
-            level = np.arange(len(own)) - np.searchsorted(
-                np.sort(np.maximum(end[own], begin[own] + 1)), begin[own], side="right"
-            )
-        else:
-            level = nesting.spill_lanes(np.zeros(len(own), np.int8), begin[own], end[own], nested=False)
-        for at_level in columns.groups(level)[: track.depth or None]:
-            yield _Row(
-                rank,
-                "" if level[at_level[0]] else label.format(*values),
-                track.style,
-                track.table,
-                own[at_level],
-            )
+        level = np.zeros(len(own), np.int8)
+        if kind.on_host:
+            ended = np.searchsorted(np.sort(np.maximum(end[own], begin[own] + 1)), begin[own], side="right")
+            level = np.arange(len(own)) - ended
+        lane = layout.lane_name(look.kind, int(slices.lane[own[0]])).lower()
+        for depth, at_level in enumerate(columns.groups(level)[: look.depth]):
+            label = "" if depth else look.label.format(device[own[0]], lane)
+            yield _Row(int(rank[own[0]]), label, look.style, look.kind, own[at_level])

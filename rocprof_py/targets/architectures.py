@@ -34,8 +34,9 @@ class Architecture:
     l2_bytes_per_channel_cycle: int
     partitioned: bool
     telling_counters: Sequence[str]
-    halved_vgprs: str
-    halved_fetch_size: str
+    halved_vgprs_without_accum: bool
+    halved_vgprs_by: str
+    halved_fetch_size_by: str
     workload_models: Mapping[str, str]
     chip: Mapping[str, int]
     """Defaults. A device file may change them, so read them from a device's own `chip`."""

@@ -52,5 +52,9 @@ class Lost(Enum):
     def __init__(self, severity: str, meaning: str) -> None:
         self.severity, self.meaning = severity, meaning
 
+    @property
+    def key(self) -> str:
+        return self.name.lower()
+
     def __call__(self, message: str, count: int = 1) -> Loss:
-        return Loss(self.name.lower(), self.severity, count, message)
+        return Loss(self.key, self.severity, count, message)

@@ -91,6 +91,8 @@ class RunInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     sysinfo: str = ""
     """The output of `rocminfo`."""
     losses: tuple[Loss, ...] = ()
+    communication: tuple[str, ...] = ()
+    """The user's own patterns for the names of communication kernels."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -249,6 +251,7 @@ def concat(traces: Iterable[TraceData]) -> TraceData:
         ranks=tuple(dict.fromkeys(rank for info in infos for rank in info.ranks)),
         alignments=tuple(dict.fromkeys(alignment for info in infos for alignment in info.alignments)),
         sysinfo=next((info.sysinfo for info in infos if info.sysinfo), ""),
+        communication=tuple(dict.fromkeys(pattern for info in infos for pattern in info.communication)),
         losses=_distinct(loss for info in infos for loss in info.losses),
     )
     tables = {name: concat_tables(name, (getattr(part, name) for part in parts)) for name in COLUMNS}

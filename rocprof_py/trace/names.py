@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import takewhile
 
@@ -13,7 +14,13 @@ _ANONYMOUS = "(anonymous namespace)::"
 _RATES = re.compile(
     r"Busy|Stall(?:ed|edByLDS)$|Hit$|Util|Insts$|Percent|PERCENT|Occupancy|_(?:avr|max|min)$|^LDSBankConflict$|UTILIZATION|BANDWIDTH"
 )
-_COMMUNICATION = re.compile(r"(?i)\b(?:[nr]ccl|mscc?l|cross_device_reduce)")
+_COMMUNICATION = re.compile(
+    r"(?<![a-z])(?:[nr]ccl|mscc?l|(?:roc|nv)shmem|quickreduce|cross_device|send_?recv|ep_(?:dispatch|combine)"
+    r"|(?:mori|deep_ep)::(?!layout)|all_?(?:reduce|gather|to_?all)|all2all|reduce_?scatter)"
+)
+"""The libraries of collectives and of expert parallelism, and the collectives' own names."""
+_ONLY_NAMED_SO = re.compile(r"^triton_(?:poi|red|per|tem)_|(?:warp|wave|block|group)_all_?reduce")
+"""PyTorch names a fused kernel after its neighbours too, and some reductions stay within a workgroup."""
 
 
 def with_descriptor_suffix(name: str) -> str:
@@ -123,9 +130,26 @@ def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def is_communication(name: str) -> bool:
-    """Whether a kernel moves data between GPUs for a collectives library, and so is not compute."""
-    return bool(_COMMUNICATION.search(normalised(name).split("<", 1)[0]))
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """Matches a name that contains the text, or else in which it is found as a regular expression."""
+    try:
+        expression = re.compile(pattern)
+    except re.error:
+        expression = re.compile(re.escape(pattern))
+    return lambda name: pattern in name or bool(expression.search(name))
+
+
+def communication(patterns: Iterable[str] = ()) -> Callable[[str], bool]:
+    """Tells the kernels that move data between GPUs, and so are not compute. `patterns` are for `matcher`."""
+    own = list(map(matcher, patterns))
+
+    def communicates(name: str) -> bool:
+        function = re.split("[<(]", _tidied(name), maxsplit=1)[0]
+        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", function).lower()
+        is_known = _COMMUNICATION.search(words) and not _ONLY_NAMED_SO.search(words)
+        return bool(is_known) or any(matches(name) or matches(normalised(name)) for matches in own)
+
+    return communicates
 
 
 def is_rate(counter: str) -> bool:

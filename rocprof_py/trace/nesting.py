@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import heapq
+
 import numpy as np
 
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Ints
+
+_NESTING_LANES = 16
 
 
 def outermost_first(begin: Ints, end: Ints) -> Ints:
@@ -66,19 +70,28 @@ def spill_lanes(track: Ints, begin: Ints, end: Ints, *, nested: bool) -> Ints:
 
 
 def _first_fit(starts: list[int], ends: list[int], nested: bool) -> list[int]:
-    stacks: list[list[int]] = [[]]
+    """The lowest lane that is free. Only the first few are searched for an interval to nest in."""
+    stacks: list[list[int]] = [[] for _ in range(_NESTING_LANES if nested else 0)]
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
     lanes = []
     for start, end in zip(starts, ends, strict=True):
-        lane = 0
-        while True:
-            open_ends = stacks[lane]
-            while open_ends and open_ends[-1] <= start:
-                open_ends.pop()
-            if not open_ends or (nested and end <= open_ends[-1]):
-                break
-            lane += 1
-            if lane == len(stacks):
-                stacks.append([])
-        open_ends.append(end)
+        lane = _nest(stacks, start, end)
+        if lane is None:
+            while busy and busy[0][0] <= start:
+                heapq.heappush(free, heapq.heappop(busy)[1])
+            lane = heapq.heappop(free) if free else len(stacks) + len(busy)
+            heapq.heappush(busy, (end, lane))
         lanes.append(lane)
     return lanes
+
+
+def _nest(stacks: list[list[int]], start: int, end: int) -> int | None:
+    """Put the interval in the first lane whose open intervals all contain it."""
+    for lane, open_ends in enumerate(stacks):
+        while open_ends and open_ends[-1] <= start:
+            open_ends.pop()
+        if not open_ends or end <= open_ends[-1]:
+            open_ends.append(end)
+            return lane
+    return None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +23,8 @@ def span(trace: TraceData) -> tuple[int, int] | None:
     """From the first event to the last, leaving out those with impossible times."""
     bounds = []
     for name in EVENT_TABLES:
-        table = trace.tables[name]
-        if table.num_rows and (usable := doubts.plausible(trace, name)).any():
+        if trace.tables[name].num_rows and (usable := doubts.plausible(trace, name)).any():
+            table = doubts.times(trace, name)
             first = ints(table["begin_ns"]).min(where=usable, initial=np.iinfo(np.int64).max)
             bounds.append((int(first), int(ints(table["end_ns"]).max(where=usable, initial=first))))
     return (min(low for low, _ in bounds), max(high for _, high in bounds)) if bounds else None
@@ -65,7 +64,7 @@ def select(
     if time is not None:
         start, stop = _window(whole, time)
         window = (max(start, window[0]), min(stop, window[1])) if window else (start, stop)
-        narrow({name: _reaches_into(tables[name], *window) for name in EVENT_TABLES})
+        narrow({name: _reaches_into(doubts.times(whole, name), *window) for name in EVENT_TABLES})
     # Costs by instruction are over all dispatches, so they go or stay with their kernel as a whole.
     if whole.instructions.num_rows:
         remaining = set(
@@ -82,17 +81,8 @@ def select(
     return selection
 
 
-def name_matcher(pattern: str) -> Callable[[str], bool]:
-    """Matches a name that contains the text, or else in which it is found as a regular expression."""
-    try:
-        expression = re.compile(pattern)
-    except re.error:
-        expression = re.compile(re.escape(pattern))
-    return lambda name: pattern in name or bool(expression.search(name))
-
-
 def _by_kernel(trace: TraceData, pattern: str) -> dict[str, Mask]:
-    matcher = name_matcher(pattern)
+    matcher = names.matcher(pattern)
     masks = {
         name: columns.matches(
             trace.tables[name]["name"], lambda text: matcher(text) or matcher(names.normalised(text))
@@ -108,7 +98,7 @@ def _by_range(trace: TraceData, pattern: str) -> dict[str, Mask]:
     """Device work belongs to a range if it was launched within it, wherever it ran."""
     ranges = trace.ranges
     exact = columns.among(ranges["name"], pattern)
-    chosen = exact if exact.any() else columns.matches(ranges["name"], name_matcher(pattern))
+    chosen = exact if exact.any() else columns.matches(ranges["name"], names.matcher(pattern))
     if not chosen.any():
         remedy = _choices(ranges, "ranges") or "The trace has none. Profile with --roctx-trace --hip-trace."
         raise RocprofError(f"no range matches {pattern!r}", remedy=remedy)

@@ -152,3 +152,16 @@ def test_importing_the_package_and_asking_for_help_load_no_heavy_library():
     )
 
     assert "rocprof_py.cli.view" in loaded and not {"pandas", "pyarrow", "plotly", "numpy"} & set(loaded)
+
+
+def test_a_user_names_their_own_communication_kernels(rocprof):
+    for rank in (0, 1):
+        Path(f"r.rank{rank}.csv").write_text(
+            "Index,KernelName,BeginNs,EndNs\n0,gemm,100,200\n1,halo_put,200,500\n"
+        )
+
+    tables = json.loads(rocprof("summary", "r", "--json", "--communication", "^halo").out)["tables"]
+    plain, named = (rp.load("r", communication=names).breakdown() for names in (None, ["x", "_put"]))
+
+    assert [gpu["communication_ns"] for gpu in tables["breakdown"]] == [300, 300]
+    assert plain["communication_ns"].sum() == 0 and named["communication_ns"].sum() == 600

@@ -320,5 +320,23 @@ def test_a_file_with_too_many_damaged_records_is_refused(load, monkeypatch):
 
 
 def test_a_record_of_too_many_parts_is_refused(load):
-    with pytest.raises(rp.RocprofError, match="limit of 1,000,000 arrays and objects"):
+    with pytest.raises(rp.RocprofError, match="limit of 500,000 arrays and objects"):
         load(b'{"traceEvents":[{"ph":"X","args":[' + b"[]," * 3_000_000 + b"[]]}]}")
+
+
+@pytest.mark.parametrize(("total_ns", "names"), [(500, ["Total", "b", "a"]), (400, ["b", "a"])])
+def test_a_row_named_total_is_a_kernel_unless_it_is_the_sum(load, total_ns, names):
+    text = f"Name,Calls,TotalDurationNs\na,1,100\nb,1,300\nTotal,2,{total_ns}\n"
+
+    assert load(text.encode()).stats()["name"].tolist() == names
+
+
+def test_fractions_of_a_nanosecond_are_kept_in_sums(load):
+    lines = [f"{n},{'ab'[n % 2]},{1000 * n}.6,{1000 * n + 100}.{'19'[n % 2]}\n" for n in range(1, 101)]
+    events = [{"ph": "X", "cat": "kernel", "name": "k", "ts": n, "dur": 0.1004} for n in range(100)]
+
+    from_csv = load("".join(["Index,KernelName,BeginNs,EndNs\n", *lines]).encode()).stats()
+    from_json = load(json.dumps({"traceEvents": events}).encode()).stats()
+
+    assert from_csv["total_ns"].tolist() == [5015, 4975]  # 50 of 100.3 ns, and 50 of 99.5
+    assert from_json["total_ns"].tolist() == [10_040]

@@ -10,7 +10,7 @@ import rocprof_py as rp
 from rocprof_py.formats.io import stamp
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace import schema
-from rocprof_py.trace.model import concat
+from rocprof_py.trace.model import TraceData, concat
 from tests.traces import small_run, table, two_ranks
 
 TABLES = ("kernels", "api", "copies", "ranges", "migrations", "mpi", "messages")
@@ -136,3 +136,11 @@ def test_a_workload_describes_its_system_in_the_columns_of_a_real_one(tmp_path, 
         "num_xcd",
     ]
     assert ours[sizes].equals(theirs[sizes])
+
+
+def test_hundreds_of_overlapping_kernels_stay_kernels_in_json(tmp_path):
+    kernels = table("kernels", *(("k", 1 + n, 1000 + n) for n in range(250)), device=0, stream=0)
+
+    rp.Trace(TraceData(kernels=kernels)).save(tmp_path / "r.json")
+
+    assert len(rp.load(tmp_path / "r.json").kernels) == 250

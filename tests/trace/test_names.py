@@ -53,3 +53,23 @@ def test_quantities_have_three_digits():
         "-2.50 µs",
     ]
     assert units.parse_time("1.5ms") == 1_500_000
+
+
+@pytest.mark.parametrize(
+    ("name", "communicates"),
+    [
+        ("ncclDevKernel_Generic(ncclDevKernelArgsStorage<4096ul>)", True),
+        ("void quickreduce::twoshot<half>(half*)", True),
+        ("void aiter::allgather_naive<half, 8>(half*)", True),
+        ("void deep_ep::internode::combine<8>(int*)", True),
+        ("(anonymous namespace)::oneShotAllReduceKernel(int)", True),
+        ("_Z17moe_all_to_all_v2Pf", True),
+        ("void at::native::scatter_reduce_kernel<float>(float*)", False),
+        ("smallgather_kernel", False),
+        ("blockAllReduceSum", False),
+        ("triton_poi_fused_add_all_reduce_3", False),
+        ("void pack<ncclFloat>(ncclComm*)", False),
+    ],
+)
+def test_communication_kernels_are_told_by_name(name, communicates):
+    assert names.communication()(name) == communicates

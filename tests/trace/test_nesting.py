@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,3 +46,12 @@ def test_unions_count_each_nanosecond_once(spans):
     assert intervals.covered_before(*spans, np.arange(47)).tolist() == [
         sum(t < edge for t in covered) for edge in range(47)
     ]
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_intervals_that_all_cross_get_a_lane_each_and_freed_lanes_are_used_again(nested):
+    begin = np.array([*range(300), 1000])
+
+    lanes = nesting.spill_lanes(np.zeros(301, int), begin, begin + 500, nested=nested)
+
+    assert lanes.tolist() == [*range(300), 0]

@@ -44,9 +44,10 @@ def find(trace: TraceData) -> Iterator[Finding]:
     rows = _with_instruction_costs(_measurements(trace), trace)
     rows["wave_size"] = gpus.architecture(trace).wave_size
     whole_ns = rows["total_ns"].sum()
-    is_ours = ~rows["name"].map(
-        lambda name: name.startswith("__amd_rocclr") or names.is_communication(name)
-    ).astype(bool)
+    communicates = names.communication(trace.info.communication)
+    is_ours = ~rows["name"].map(lambda name: name.startswith("__amd_rocclr") or communicates(name)).astype(
+        bool
+    )
     rows = rows[is_ours & ~(rows["total_ns"] < MIN_SHARE * whole_ns)]
     found = [
         rule(row)

@@ -126,13 +126,10 @@ class _Timeline:
 
     def migrations(self) -> Finding | None:
         moved = self.trace.migrations
-        moved = columns.select(
-            moved,
-            columns.among(moved["direction"], "HtoD")
-            & ~columns.matches(moved["name"], lambda name: "prefetch" in name.lower()),
-        )
-        duration, known = frames.measured(moved)
-        total_ns = float(duration[known].sum())
+        duration, known = frames.measured(self.trace, "migrations")
+        on_touch = ~columns.matches(moved["name"], lambda name: "prefetch" in name.lower())
+        counted = known & on_touch & columns.among(moved["direction"], "HtoD")
+        moved, total_ns = columns.select(moved, counted), float(duration[counted].sum())
         return Finding(
             "page migration",
             None,

@@ -147,6 +147,7 @@ def _exact_ends(batch: Batch, raw: dict[str, Array], collector: Collector) -> Ar
 def read_counter_rows(sheet: Sheet, collector: Collector) -> None:
     """rocprofv3 gives each counter of each dispatch a row."""
     rows = counter_rows.CounterRows()
+    collector.converter.carries = False  # The rows of one dispatch must keep the same times.
     for batch in _named_rows(sheet):
         raw = _columns(batch, "kernels", "kernelname") | batch.pick({"countervalue": "value"})
         indices, names = columns.codes(batch.pick({"countername": "counter"})["counter"])

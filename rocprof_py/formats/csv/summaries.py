@@ -63,11 +63,19 @@ def read_totals(sheet: Sheet, collector: Collector) -> None:
         raw["name"] = pc.replace_substring(raw["name"], "\n", "")  # rocprofiler-compute wraps long names.
     table = collector.converter.table("totals", raw, np.array(lines, np.int64))
     usable = (columns.ints(table["calls"], 0) > 0) & columns.present(table["total_ns"])
-    usable &= ~columns.matches(table["name"], re.compile(r"(?i)(grand )?totals?:?|sum").fullmatch)
+    usable &= ~_is_row_of_sums(table, usable)
     collector.source.skipped(int((~usable).sum()))
     table = columns.select(table, usable)
     kinds = _kinds(sheet.source.path.name, table["name"])
     collector.add_table("totals", columns.with_columns(table, kind=kinds))
+
+
+def _is_row_of_sums(table: pa.Table, usable: columns.Mask) -> columns.Mask:
+    """A spreadsheet's user adds one. A kernel may have the same name, but not the time of all the others."""
+    total_ns = np.where(usable, columns.ints(table["total_ns"]), 0)
+    is_named_so = columns.matches(table["name"], re.compile(r"(?i)(grand )?totals?:?|sum").fullmatch)
+    is_sum: columns.Mask = is_named_so & (total_ns > 0) & (2 * total_ns == total_ns.sum())
+    return is_sum
 
 
 def _ends_in_a_number(cell: str) -> bool:

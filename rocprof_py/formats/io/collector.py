@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import Any
 
@@ -21,10 +21,10 @@ _ROWS_PER_BATCH = 16_384
 _COPY_LABEL = re.compile(
     r"(?:Copy(?:Host|Device|Buffer|Image)To[A-Z]\w*|Copy(?:Buffer|Image|Memory)(?:Rect)?|Fill(?:Buffer|Image|Memory)"
     r"|(?:Read|Write)(?:Buffer|Image)(?:Rect)?|Svm(?:Memcpy|MemFill)|hcMemcpy\w*|async-copy|MEMORY_COPY\w*"
-    r"|(?:HOST|DEVICE)_TO_(?:HOST|DEVICE))"
+    r"|(?:HOST|DEVICE)_TO_(?:HOST|DEVICE)|hsa_async_copy)"
 )
 _BARRIER_LABEL = re.compile(
-    r"(?:hcCommand|Internal)?Marker|Barrier|\"?<barrier packet>\"?|Stream(?:Wait|Write)"
+    r"(?:hcCommand|Internal)?Marker|Barrier|hsa_barrier|\"?<barrier packet>\"?|Stream(?:Wait|Write)"
 )
 _DIRECTION = re.compile(r"(?i)(host|device)_?to_?(host|device)|\b([HDP])to([HDP])\b")
 READ_ARGS = re.compile(r"Mem(?:cpy|set)|Event|Synchronize")
@@ -120,6 +120,18 @@ class Collector:
         return TraceData(**{name: self.table(name) for name in COLUMNS}, info=self.info).with_info(
             format=description
         )
+
+
+def with_unread(trace: TraceData, source: Source, unread: Counter[str]) -> TraceData:
+    """Count the events of categories that mean nothing to us, and refuse a file that has no others."""
+    listed = ", ".join(category[:40] or "none" for category, _ in unread.most_common(8))
+    if unread and not trace.event_count:
+        raise source.error(
+            f"this is not a usable trace: its {unread.total():,} event(s) have unknown categories: {listed}",
+            remedy="Open the trace of one of AMD's profilers, or of PyTorch's.",
+        )
+    source.note(Lost.UNREAD_EVENTS, f"left out {{}} event(s) of other categories: {listed}", unread.total())
+    return trace
 
 
 def loose_array(values: Any) -> columns.Array:

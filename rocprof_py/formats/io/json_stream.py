@@ -13,7 +13,7 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io.input_file import BLOCK_BYTES, MAX_RECORD_BYTES, Source
 
 START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
-MAX_PARTS = 1_000_000
+MAX_PARTS = 500_000
 """Arrays and objects within one record or value. Real ones have a few thousand at most."""
 
 _SPACE = re.compile(rb"[\s,]*")

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +21,9 @@ from rocprof_py.trace.columns import Array, Mask
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import make_table
 from rocprof_py.trace.schema import COLUMNS, REAL, TEXT, TIME_COLUMNS
+from rocprof_py.trace.totals import timed
+
+Floats = npt.NDArray[np.float64]
 
 _MISSING = frozenset(
     {"", "-", "none", "null", "nan", "-nan", "na", "n/a", "#n/a", "inf", "-inf", "nil", "(nil)"}
@@ -51,11 +55,15 @@ class Converter:
 
     source: Source
     decimal_mark: str | None = "."
+    carries: bool = True
+    """Whether fractions of a nanosecond go on to other rows, or each duration is rounded alone."""
+    _owed_ns: float = 0.0
 
     def table(self, name: str, raw: dict[str, Any], lines: columns.Ints | None = None) -> pa.Table:
         """A row with a bad value in a column of the schema is skipped. A bad counter is left empty."""
         converted: dict[str, Any] = {}
         damaged: dict[str, Mask] = {}
+        fractions: dict[str, Floats | None] = {}
         for column, values in raw.items():
             spec = COLUMNS[name].get(column)
             if not isinstance(values, pa.Array | pa.ChunkedArray) or (
@@ -64,12 +72,18 @@ class Converter:
                 converted[column] = values
                 continue
             if spec and spec.type != REAL:
-                converted[column], damaged[column] = self.integers(
+                converted[column], damaged[column], fractions[column] = self.integers(
                     values, spec.type, is_time=column in TIME_COLUMNS
                 )
             else:
                 converted[column] = self.counter(values, lines)
         table = make_table(name, converted)
+        if any(fractions.get(key) is not None for key in ("begin_ns", "end_ns")):
+            begin, end = (
+                0 if (part := fractions.get(key)) is None else part for key in ("begin_ns", "end_ns")
+            )
+            carried = self.carried(np.where(timed(table), end - begin, 0), table["name"])
+            table = columns.with_columns(table, end_ns=pc.add(table["end_ns"], pa.array(carried)))
         kept = np.ones(table.num_rows, np.bool_)
         for column, bad in damaged.items():
             if (bad := bad & kept).any():
@@ -83,19 +97,36 @@ class Converter:
                 kept &= ~bad
         return columns.select(table, kept)
 
-    def integers(self, values: Array, kind: pa.DataType, *, is_time: bool = False) -> tuple[Array, Mask]:
-        """The values as `kind`, and which of them are not integers in its range."""
+    def carried(self, fractions_ns: Floats, names: Array) -> columns.Ints:
+        """Whole nanoseconds to add to rounded durations, so that their sums keep the fractions.
+
+        Each fraction goes on to the next event of its name, and the last of one name to the next name.
+        """
+        if not self.carries:
+            return np.rint(fractions_ns).astype(np.int64)
+        order = np.argsort(columns.codes(names)[0], kind="stable")
+        owed = self._owed_ns + np.cumsum(fractions_ns[order])
+        paid = np.rint(owed).astype(np.int64)
+        self._owed_ns = float(owed[-1] - paid[-1])
+        carried = np.empty(len(order), np.int64)
+        carried[order] = np.diff(paid, prepend=0)
+        return carried
+
+    def integers(
+        self, values: Array, kind: pa.DataType, *, is_time: bool = False
+    ) -> tuple[Array, Mask, Floats | None]:
+        """The values as `kind`, which of them are not numbers in its range, and any fractions rounded off."""
         none_bad = np.zeros(len(values), np.bool_)
         if kind == pa.uint64() and values.type == pa.int64():
-            return columns.whole(values).view(kind), none_bad
+            return columns.whole(values).view(kind), none_bad, None
         with contextlib.suppress(pa.ArrowException):
-            return values.cast(kind), none_bad
+            return values.cast(kind), none_bad, None
         with contextlib.suppress(pa.ArrowException):
-            return pc.replace_substring_regex(values, r"\.0$", "").cast(kind), none_bad
+            return pc.replace_substring_regex(values, r"\.0$", "").cast(kind), none_bad, None
         limits = np.iinfo(kind.to_pandas_dtype())
         encoded = columns.whole(values).cast(pa.string()).dictionary_encode()
         parsed: list[int | None] = []
-        bad = []
+        bad, fractions = [], []
         for cell in encoded.dictionary.to_pylist():
             number = self._parse(cell, whole=True)
             if is_time and isinstance(number, Decimal) and int(number.as_tuple().exponent) > 1:
@@ -109,8 +140,11 @@ class Converter:
             fits = isinstance(number, Decimal) and limits.min <= number <= limits.max
             parsed.append(round(number) if isinstance(number, Decimal) and fits else None)
             bad.append(number is not None and not fits)
-        return pa.array(parsed, kind).take(encoded.indices), columns.flags(
-            pa.array(bad, pa.bool_()).take(encoded.indices)
+            fractions.append(float(number - round(number)) if isinstance(number, Decimal) and fits else 0.0)
+        return (
+            pa.array(parsed, kind).take(encoded.indices),
+            columns.flags(pa.array(bad, pa.bool_()).take(encoded.indices)),
+            np.append(fractions, 0)[columns.ints(encoded.indices)] if any(fractions) else None,
         )
 
     def counter(self, values: Array, lines: columns.Ints | None = None) -> Array:

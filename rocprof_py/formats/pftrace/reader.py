@@ -1,9 +1,10 @@
-"""Reading the Perfetto traces of rocprofv3, of rocprofv2's plug-in, and our own."""
+"""Reading the Perfetto traces of rocprofv3, rocprofv2, Omnitrace and rocprof-sys, and our own."""
 
 from __future__ import annotations
 
+import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,25 +16,23 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 from rocprof_py.formats.csv.events import ALIASES
 from rocprof_py.formats.csv.sheet import key
 from rocprof_py.formats.io import stamp
-from rocprof_py.formats.io.collector import Collector, copy_direction
+from rocprof_py.formats.io.collector import Collector, copy_direction, operation_table, with_unread
 from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
-from rocprof_py.formats.pftrace.writer import CATEGORIES, ORIGIN_KEY
-from rocprof_py.formats.timeline import KINDS, Kind
+from rocprof_py.formats.pftrace.categories import MEANINGS, OPERATIONS, Meaning
+from rocprof_py.formats.pftrace.writer import ORIGIN_KEY
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY
+from rocprof_py.trace import links
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import COLUMNS
 
-_KINDS = {category: KINDS[kind] for kind, category in CATEGORIES.items()}
-_KINDS |= {"kernels": KINDS["KERN"], "mem_copies": KINDS["COPY"], "roctx_api": KINDS["rocTX"]}
 _ANNOTATIONS = ALIASES | {
-    "corrid": "correlation_id",
-    "agent": "device",
-    "queue": "queue",
-    "copybytes": "bytes",
+    **{"corrid": "correlation_id", "agent": "device", "device": "device", "queue": "queue"},
+    **{"copybytes": "bytes", "srcagent": "source", "dstagent": "target"},
 }
-_ANNOTATIONS |= {"srcagent": "source", "dstagent": "target"}
+_SHAPE = re.compile(r"\((\d{1,10}), ?(\d{1,10}), ?(\d{1,10})\)")
+_PLAIN_VALUES = ("bool_value", "uint_value", "int_value", "double_value", "string_value", "pointer_value")
 _PACKET_TAG = 0x0A
 _FIRST_SEQUENCE_CLOCK = 64
 
@@ -111,6 +110,10 @@ class _Reader:
         self.collector = Collector(source)
         self.sequences: dict[int, _Sequence] = defaultdict(_Sequence)
         self.open: dict[int, list[tuple[str, Row] | None]] = defaultdict(list)
+        self.operations = Collector(source)
+        """Device work from tracks that may show again what others do."""
+        self.threads: dict[int, tuple[int, int]] = {}
+        self.unread: Counter[str] = Counter()
         self.metadata: dict[str, str] = {}
         self.pid: int | None = None
         self.origin_ns = 0
@@ -148,45 +151,77 @@ class _Reader:
                 self.origin_ns = msgspec.json.decode(entry.string_value, type=int)
         if stamp.KEY not in self.metadata:
             self.pid = packet.track_descriptor.process.pid or packet.track_descriptor.thread.pid or self.pid
+            if (thread := packet.track_descriptor.thread).tid:
+                self.threads[packet.track_descriptor.uuid] = thread.pid, thread.tid
 
     def _add_event(self, event: Any, time_ns: int, sequence: _Sequence) -> None:
-        stack = self.open[event.track_uuid or sequence.track]
+        track = event.track_uuid or sequence.track
+        stack = self.open[track]
         if event.type == event.TYPE_SLICE_END:
             if not stack:
                 self.collector.source.note(
                     Lost.UNPAIRED_RANGES, "ignored {} end(s) of slices that had not begun"
                 )
             elif opening := stack.pop():
-                self.collector.add_row(opening[0], opening[1] | {"end_ns": time_ns})
+                self._add_row(opening[0], opening[1] | {"end_ns": time_ns})
         elif event.type in (event.TYPE_SLICE_BEGIN, event.TYPE_INSTANT):
             categories = [
                 *event.categories,
                 *map(sequence.names["event_categories"].get, event.category_iids),
             ]
-            kind = _KINDS.get(str(categories[0]).lower()) if categories else None
-            opening = (kind.source, self._row(kind, event, time_ns, sequence)) if kind else None
+            category = _text(categories[0] or "") if categories else ""
+            opening = None
+            if meaning := MEANINGS.get(category.lower()):
+                opening = meaning.table, self._row(meaning, event, time_ns, sequence, track)
+            else:
+                self.unread[category] += 1
             # rocprofv3 states each slice's end, which holds even where its slices overlap on a track.
             if opening and (event.type == event.TYPE_INSTANT or "end_ns" in opening[1]):
-                self.collector.add_row(opening[0], {"end_ns": time_ns} | opening[1])
+                self._add_row(opening[0], {"end_ns": time_ns} | opening[1])
                 opening = None
             if event.type == event.TYPE_SLICE_BEGIN:
                 stack.append(opening)
 
-    def _row(self, kind: Kind, event: Any, time_ns: int, sequence: _Sequence) -> Row:
+    def _add_row(self, table: str, row: Row) -> None:
+        if table == OPERATIONS:
+            table = operation_table(row["name"])
+            self.operations.add_row(table, {key: row[key] for key in row if key in COLUMNS[table]})
+        else:
+            self.collector.add_row(table, row)
+
+    def _row(self, meaning: Meaning, event: Any, time_ns: int, sequence: _Sequence, track: int) -> Row:
         name = _text(event.name) or sequence.names["event_names"].get(event.name_iid, "")
-        row: Row = {"name": name, "begin_ns": time_ns, "pid": self.pid}
-        if kind.domain:
-            row["domain"] = kind.domain
+        row: Row = {"name": name, "begin_ns": time_ns, "pid": self.pid, **meaning.cells}
+        table = "kernels" if meaning.table == OPERATIONS else meaning.table
         labels = sequence.names["debug_annotation_names"]
         for annotation in event.debug_annotations:
-            column = self._column(kind.source, labels.get(annotation.name_iid) or _text(annotation.name))
-            if column and (which := annotation.WhichOneof("value")) and which != "nested_value":
+            column = self._column(table, labels.get(annotation.name_iid) or _text(annotation.name))
+            if column and (which := annotation.WhichOneof("value")) in _PLAIN_VALUES:
                 value = getattr(annotation, which)
                 row[column] = _text(value) if isinstance(value, bytes) else value
+        if stamp.KEY not in self.metadata:
+            self._mend(row, meaning, event, track)
         source, target = row.pop("source", None), row.pop("target", None)
         if target is not None:
             row["device"] = source if (copy_direction(name) or "").startswith("D") else target
         return row
+
+    def _mend(self, row: Row, meaning: Meaning, event: Any, track: int) -> None:
+        """Tools use one label for different things, and leave to tracks and flows what others annotate."""
+        for size in ("grid", "workgroup"):
+            if shape := _SHAPE.fullmatch(str(row.get(f"{size}_size"))):
+                row |= {f"{size}_{axis}": int(n) for axis, n in zip("xyz", shape.groups(), strict=True)}
+                del row[f"{size}_size"]
+        for column in ("device", "queue", "stream"):
+            if not isinstance(number := row.get(column, 0), int) or not 0 <= number < 1 << 31:
+                del row[column]  # It is an address.
+        if meaning.table == OPERATIONS:
+            row.pop("tid", None)  # Omnitrace numbers threads from 0. The call has the true one.
+        elif meaning.table in ("api", "ranges", "mpi") and track in self.threads:
+            row["pid"], row["tid"] = self.threads[track]
+        flows = [*event.flow_ids, *event.terminating_flow_ids]
+        if flows and meaning.table not in ("ranges", "mpi", "migrations"):
+            row.setdefault("correlation_id", flows[0] % (1 << 63))
 
     def _column(self, table: str, label: str) -> str | None:
         if (table, label) not in self.columns:
@@ -210,4 +245,7 @@ class _Reader:
             self.collector.info = stamp.decode(self.metadata[stamp.KEY])
         messages = msgspec.json.decode(self.metadata.get(MESSAGES_KEY, "{}"), type=dict[str, list[Any]])
         rows.add_messages(self.collector, messages)
-        return self.collector.trace("Perfetto trace")
+        for table in links.OPERATION_TABLES:
+            if not self.collector.table(table).num_rows:
+                self.collector.add_table(table, self.operations.table(table))
+        return with_unread(self.collector.trace("Perfetto trace"), source, self.unread)

@@ -14,28 +14,14 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from rocprof_py.formats.io import column_text, stamp
 from rocprof_py.formats.io.column_text import Piece
-from rocprof_py.formats.pftrace import wire
-from rocprof_py.formats.timeline import KINDS, Slices, Timeline
+from rocprof_py.formats.pftrace import categories, wire
 from rocprof_py.formats.v1 import event_tables, sysinfo
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY
 from rocprof_py.trace import columns, nesting
 from rocprof_py.trace.columns import Array, Ints
 from rocprof_py.trace.model import TraceData
+from rocprof_py.trace.timeline import KINDS, Slices, Timeline
 
-CATEGORIES = {
-    "rocTX": "marker_api",
-    "KERN": "kernel_dispatch",
-    "OPS": "kernel_dispatch",
-    "COPY": "memory_copy",
-    "HIP": "hip_api",
-    "HSA": "hsa_api",
-    "KFD": "kfd_api",
-    "RCCL": "rccl_api",
-    "MPI": "mpi",
-    "BARRIER": "barrier",
-    "MIGRATION": "page_migration",
-}
-"""As rocprofv3 names those that it has."""
 ORIGIN_KEY = f"{stamp.KEY} origin_ns"
 
 _Packet, _Event, _Annotation = protos.TracePacket, protos.TrackEvent, protos.DebugAnnotation
@@ -107,10 +93,12 @@ class _Writer:
         table = slices.table
         name_indices, names = columns.codes(table["name"])
         name_iids = self._intern("event_names", names)
-        category = int(self._intern("event_categories", [CATEGORIES[slices.kind]])[0])
+        category = int(self._intern("event_categories", [categories.OURS[slices.kind]])[0])
         shown = [
             name for name in table.column_names[3:] if not columns.is_absent(table[name]) and name != "domain"
         ]
+        if not slices.drawn.equals(table.select(slices.drawn.column_names)):
+            shown += slices.drawn.column_names  # Some are impossible, and are drawn elsewhere.
         annotation_iids = self._intern("debug_annotation_names", shown).tolist()
         table = table.select(shown)
         begin, end = slices.times()

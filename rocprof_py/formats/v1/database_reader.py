@@ -8,7 +8,6 @@ from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.io import stamp
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.sqlite import Database
-from rocprof_py.formats.timeline import KINDS
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.database import OURS, OWN_TABLES
 from rocprof_py.formats.v1.event_tables import DISPATCH_COLUMNS, OUR_NAMES
@@ -16,6 +15,7 @@ from rocprof_py.trace import columns
 from rocprof_py.trace.columns import ints
 from rocprof_py.trace.model import TraceData, concat_tables
 from rocprof_py.trace.schema import COLUMNS
+from rocprof_py.trace.timeline import KINDS
 
 
 def recognises(database: Database) -> bool:

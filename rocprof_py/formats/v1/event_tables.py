@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.io import column_text
-from rocprof_py.formats.timeline import KINDS, Slices, Timeline
 from rocprof_py.trace import columns, links
 from rocprof_py.trace.columns import Array
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.names import without_descriptor_suffix
 from rocprof_py.trace.schema import COLUMNS, TEXT
+from rocprof_py.trace.timeline import KINDS, Slices, Timeline
 
 _HEAD = {
     "Index": "dispatch_id",

@@ -17,13 +17,13 @@ from rocprof_py.formats.io import chrome, stamp
 from rocprof_py.formats.io.collector import READ_ARGS, Collector, loose_array
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, has
-from rocprof_py.formats.timeline import BARRIER_LANES, KINDS, SECTIONS_PER_RANK
 from rocprof_py.formats.v1 import rows, sysinfo
 from rocprof_py.formats.v1.event_tables import OUR_NAMES, TEXT_COLUMNS
 from rocprof_py.formats.v1.trace_json import DETAIL, MESSAGES_KEY
 from rocprof_py.trace import columns, links, nesting
 from rocprof_py.trace.columns import Array, Ints, ints
 from rocprof_py.trace.model import TraceData
+from rocprof_py.trace.timeline import BARRIER_LANES, KINDS, SECTIONS_PER_RANK, holds_barriers
 
 _ARGS = OUR_NAMES | {"vgpr": "arch_vgprs", "proc-id": "proc-id"}
 _FIELDS = {theirs: theirs.replace("-", "_") for theirs in _ARGS}
@@ -146,7 +146,7 @@ class _Reader:
             raw["correlation_id"] = pa.array(ids)
             self.places["calls" if KINDS[kind].on_host else "work"].append([ids, *_places(events)])
         elif KINDS[kind].section is None and max(map(attrgetter("tid"), events)) >= BARRIER_LANES:
-            is_barrier = _integers(events, "tid") // BARRIER_LANES == 1
+            is_barrier = holds_barriers(_integers(events, "tid"))
             self._gather("BARRIER", {key: cells.filter(is_barrier) for key, cells in raw.items()})
             raw = {key: cells.filter(~is_barrier) for key, cells in raw.items()}
         self._gather(kind, raw)

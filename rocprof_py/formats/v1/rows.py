@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats.io.collector import Collector
-from rocprof_py.formats.timeline import KINDS
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import make_table
 from rocprof_py.trace.schema import COLUMNS
+from rocprof_py.trace.timeline import KINDS
 
 
 def add(collector: Collector, kind: str, raw: dict[str, Any], *, ours: bool) -> None:

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from rocprof_py.formats.io import column_text, stamp
 from rocprof_py.formats.io.column_text import Piece
-from rocprof_py.formats.timeline import SECTION_NAMES, Flows, Slices, in_display_order
 from rocprof_py.formats.v1 import dispatches, event_tables, sysinfo
 from rocprof_py.formats.v1.event_tables import V1Tables
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
+from rocprof_py.trace.timeline import SECTION_NAMES, Flows, Slices, in_display_order
 
 MESSAGES_KEY = "mpiMessages"
 DETAIL = (

@@ -5,14 +5,16 @@ The JSON, the database, the Perfetto trace and the report share this layout, so 
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from rocprof_py.trace import columns, links, nesting
+from rocprof_py.trace import columns, doubts, links, nesting
 from rocprof_py.trace.columns import Ints, ints
 from rocprof_py.trace.model import TraceData, concat_tables, make_table
 from rocprof_py.trace.totals import timed
@@ -23,7 +25,7 @@ SECTIONS_PER_RANK = 1000
 SPILL_STRIDE = 10_000_000
 """Added to a lane's number for each lane that it spills into. Linux's thread ids stay below it."""
 BARRIER_LANES = 100 * SPILL_STRIDE
-"""Added for barriers, which share their section with kernels and may overlap them."""
+"""Added for barriers, which share their section with kernels and may overlap them. Spills step over these."""
 _MAX_GPU_SECTIONS = 500
 
 SECTION_NAMES = {
@@ -76,12 +78,14 @@ class Slices:
     """Where each comes from in the trace's table, ascending."""
     section: npt.NDArray[np.int32]
     lane: Ints
+    drawn: pa.Table
+    """Their `doubts.times`."""
 
     def times(self, rows: slice | Ints = slice(None)) -> tuple[Ints, Ints]:
-        """Begin and end. An end before the begin is drawn at the begin."""
-        times = self.table.select(["begin_ns", "end_ns"])
-        begin, end = map(ints, times[rows] if isinstance(rows, slice) else columns.select(times, rows))
-        return begin, np.maximum(begin, end)
+        begin, end = map(
+            ints, self.drawn[rows] if isinstance(rows, slice) else columns.select(self.drawn, rows)
+        )
+        return begin, end
 
 
 @dataclass(frozen=True)
@@ -96,11 +100,15 @@ class Flows:
 
 @dataclass(frozen=True)
 class Timeline:
+    trace: TraceData
     slices: dict[str, Slices]
-    flows: list[Flows]
     section_names: dict[int, str]
     """In the order in which they are shown."""
     by_stream: bool
+
+    @cached_property
+    def flows(self) -> list[Flows]:
+        return _flows(self.trace, self.slices)
 
     def lane_name(self, kind: str, lane: int) -> str:
         lane %= SPILL_STRIDE if abs(lane) < 2**31 else abs(lane) + 1
@@ -108,7 +116,9 @@ class Timeline:
             return f"GPU{lane}"
         if KINDS[kind].on_host:
             return f"Thread {lane}" if lane else "Process"
-        return f"Stream {lane}" if self.by_stream else f"Thread {lane}"
+        if not self.by_stream:
+            return f"Thread {lane}"
+        return f"Queue {lane}" if columns.is_absent(self.slices[kind].table["stream"]) else f"Stream {lane}"
 
     def span(self) -> tuple[int, int]:
         """The earliest and the latest time."""
@@ -118,8 +128,8 @@ class Timeline:
         return min((low for low, _ in bounds), default=0), max((high for _, high in bounds), default=0)
 
 
-def lay_out(trace: TraceData, *, by_stream: bool = True) -> Timeline:
-    """Place every event that has times.
+def lay_out(trace: TraceData, *, by_stream: bool = True, kinds: Container[str] = KINDS) -> Timeline:
+    """Place every event of these kinds that has times.
 
     Device work gets a lane per stream, as under `--hip-trace`, or else per launching thread. With several
     ranks, the sections of rank r are numbered from 1000 r.
@@ -130,7 +140,7 @@ def lay_out(trace: TraceData, *, by_stream: bool = True) -> Timeline:
     gpus = _gpu_numbers(trace)
     for kind, spec in KINDS.items():
         source = getattr(trace, spec.source)
-        if kind == ("KERN" if by_stream else "OPS") or not source.num_rows:
+        if kind == ("KERN" if by_stream else "OPS") or kind not in kinds or not source.num_rows:
             continue
         chosen = timed(source) & (columns.among(source["domain"], spec.domain) if spec.domain else True)
         if not chosen.any():
@@ -146,10 +156,11 @@ def lay_out(trace: TraceData, *, by_stream: bool = True) -> Timeline:
             rank, local = divmod(number, SECTIONS_PER_RANK)
             name = SECTION_NAMES.get(local) or f"GPU{gpus[local - FIRST_GPU_SECTION]}"
             names[number] = f"Rank {rank} {name}" if len(ranks) > 1 else name
-        lane = _lanes(kind, table, section, by_stream)
+        drawn = columns.select(doubts.times(trace, spec.source), chosen)
+        lane = _spilt(kind, _lanes(kind, table, by_stream), section, drawn)
         rows = np.flatnonzero(chosen).astype(np.int32)
-        slices[kind] = Slices(kind, table, rows, section.astype(np.int32), lane)
-    return Timeline(slices, _flows(trace, slices), in_display_order(names), by_stream)
+        slices[kind] = Slices(kind, table, rows, section.astype(np.int32), lane, drawn)
+    return Timeline(trace, slices, in_display_order(names), by_stream)
 
 
 def with_arrivals(trace: TraceData) -> TraceData:
@@ -189,7 +200,7 @@ def _gpu_numbers(trace: TraceData) -> Ints:
     return np.array(sorted(used))
 
 
-def _lanes(kind: str, table: pa.Table, section: Ints, by_stream: bool) -> Ints:
+def _lanes(kind: str, table: pa.Table, by_stream: bool) -> Ints:
     if kind == "MIGRATION":
         lane = ints(table["device"], 0)
     elif kind == "rocTX":
@@ -198,12 +209,22 @@ def _lanes(kind: str, table: pa.Table, section: Ints, by_stream: bool) -> Ints:
         lane = ints(table["tid"], 0)
     else:
         lane = ints(columns.first_of(table["stream"], table["queue"]), 0)
-    if kind == "BARRIER":
-        lane = lane + BARRIER_LANES
-    begin = ints(table["begin_ns"])
-    end = np.maximum(begin, ints(table["end_ns"]))
+    return lane + BARRIER_LANES if kind == "BARRIER" else lane
+
+
+def _spilt(kind: str, lane: Ints, section: Ints, drawn: pa.Table) -> Ints:
+    begin, end = map(ints, drawn.columns)
     spill = nesting.spill_lanes(columns.group_ids([section, lane]), begin, end, nested=KINDS[kind].on_host)
-    return lane + spill * SPILL_STRIDE if spill.any() else lane
+    if not spill.any():
+        return lane
+    added = spill * SPILL_STRIDE
+    return lane + added + added // BARRIER_LANES * BARRIER_LANES
+
+
+def holds_barriers(lane: Ints) -> columns.Mask:
+    """For the lanes of a GPU's section."""
+    odd: columns.Mask = lane // BARRIER_LANES % 2 == 1
+    return odd
 
 
 def _flows(trace: TraceData, slices: dict[str, Slices]) -> list[Flows]:
