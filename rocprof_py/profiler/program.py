@@ -46,20 +46,30 @@ def resolve(words: Sequence[str], build: Callable[[Path], Path]) -> list[str]:
     raise RocprofError("no such program or file", path=name, remedy="`rocprof-py --help` shows the usage.")
 
 
-def missing_library(path: str) -> str | None:
-    """The ROCm library that an executable is linked with and that we lack, if there is one."""
+class Linkage(NamedTuple):
+    needed: list[str]
+    has_fixed_path: bool
+    """Whether it looks for them in a run path before it tries LD_LIBRARY_PATH."""
+
+
+def linkage(path: str) -> Linkage:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
-    from rocprof_py.compiler.libraries import LIBRARIES
-
     with contextlib.suppress(OSError, ELFError), open(path, "rb") as file:
         sections: Any = ELFFile(file).iter_sections("SHT_DYNAMIC")
-        needed = {
-            tag.needed.partition(".")[0] for section in sections for tag in section.iter_tags("DT_NEEDED")
-        }
-        return next((name for name in LIBRARIES if f"lib{name.lower()}" in map(str.lower, needed)), None)
-    return None
+        tags = [tag for section in sections for tag in section.iter_tags()]
+        needed = [tag.needed for tag in tags if tag["d_tag"] == "DT_NEEDED"]
+        return Linkage(needed, any(tag["d_tag"] == "DT_RPATH" for tag in tags))
+    return Linkage([], False)
+
+
+def missing_library(path: str) -> str | None:
+    """The ROCm library that an executable is linked with and that we lack, if there is one."""
+    from rocprof_py.compiler.libraries import LIBRARIES
+
+    needed = {name.partition(".")[0].lower() for name in linkage(path).needed}
+    return next((name for name in LIBRARIES if f"lib{name.lower()}" in needed), None)
 
 
 def run(

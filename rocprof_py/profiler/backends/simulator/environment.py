@@ -7,6 +7,7 @@ import site
 import sys
 from pathlib import Path
 
+from rocprof_py.profiler import program
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import clock
 from rocprof_py.runtime.abi.root import rocm_path
@@ -25,7 +26,7 @@ def settings(options: Options, device: Device) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
-def program_environment(options: Options, device: Device) -> dict[str, str]:
+def program_environment(executable: str, options: Options, device: Device) -> dict[str, str]:
     environment = os.environ | settings(options, device)
     root = rocm_path()
     environment |= dict.fromkeys(("ROCM_PATH", "HIP_PATH"), os.fspath(root))
@@ -36,6 +37,11 @@ def program_environment(options: Options, device: Device) -> dict[str, str]:
     environment["ROCPROF_PY_SITE"] = os.pathsep.join([sys.implementation.cache_tag, *packages])
     if not options.real_timers:
         preload(environment, clock.library())
+    # A run path may lead to a real ROCm, or to the stand-in that an earlier release left in the cache.
+    if executable != sys.executable and (linked := program.linkage(executable)).has_fixed_path:
+        for name in linked.needed:
+            if "/" not in name and (root / "lib" / name).exists():
+                preload(environment, root / "lib" / name)
     return environment
 
 

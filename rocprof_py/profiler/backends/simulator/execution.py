@@ -39,7 +39,7 @@ class Execution:
         self._command = (
             ["/bin/sh", "-c", " ".join(words)] if options.shell else program.resolve(words, _build)
         )
-        self._environment = program_environment(options, device)
+        self._environment = program_environment(self._command[0], options, device)
         self.run = raw.RawRun(
             raw.make_directory(options, job),
             options.switched_on(collection.switches),
