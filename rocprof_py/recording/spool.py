@@ -265,4 +265,7 @@ def read_table(directory: Path, table: str) -> Table:
     used_bytes = int(ends[count - 1]) if count else 0
     # A kill leaves one row unfinished at most, and zeros after it.
     is_cut = bool(rows["committed"][count:].any() or rows[count + 1 :].view(np.uint8).any())
+    if count == len(rows) and (path := directory / f"{table}.rows").exists():
+        size = path.stat().st_size
+        is_cut = bool(size % WINDOW_BYTES and size % rows.itemsize)
     return Table(rows[:count], text[:used_bytes], is_cut)
