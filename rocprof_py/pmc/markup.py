@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.text import as_utf8, with_line_feeds
 
 _LARGEST_FILE = 16 << 20
 _MAX_INCLUDES = 64
@@ -33,11 +33,10 @@ def read_text(path: Path) -> str:
             data = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise RocprofError(f"cannot read the file: {error.strerror}", path=path) from error
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8", errors="replace")
+    text = with_line_feeds(b"".join(as_utf8([data]))).decode(errors="replace")
     if "\0" in text or len(data) > _LARGEST_FILE:
         raise RocprofError("this is not a small text file", path=path, remedy="Save it as plain UTF-8 text.")
-    return _PASTED.sub("", re.sub(r"\r\n?", "\n", text).translate(_PLAIN))
+    return _PASTED.sub("", text.translate(_PLAIN))
 
 
 @dataclass

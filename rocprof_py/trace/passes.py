@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -13,22 +15,30 @@ _FIXED = list(COLUMNS["kernels"])
 
 
 def matching_rows(base: pa.Table, other: pa.Table) -> columns.Ints:
-    """For each dispatch of `base`, the same one in another run of the program, or -1.
-
-    Passes number their dispatches differently, so the nth launch of a kernel at a size meets the nth.
-    """
+    """For each dispatch of `base`, the same one in another run of the program, or -1."""
     spellings = pa.chunked_array([*base["name"].chunks, *other["name"].chunks], base["name"].type)
     keys = [columns.codes(columns.map_text(spellings, _matching_name))[0].astype(np.int64)]
     for key in ("rank", "grid_size", "workgroup_size"):
         if not base[key].null_count and not other[key].null_count:
             keys.append(np.concatenate([ints(base[key]), ints(other[key])]))
-    sides = []
-    for table, kind in zip((base, other), np.split(columns.group_ids(keys), [base.num_rows]), strict=True):
-        order = np.lexsort((ints(table["begin_ns"]), ints(table["dispatch_id"]), ints(table["pid"])))
-        nth = np.empty(table.num_rows, np.int64)
-        nth[order] = columns.occurrence(kind[order])
-        sides.append([kind, nth])
-    return columns.lookup(*sides)
+    first, second = (
+        np.lexsort([ints(table[key]) for key in ("begin_ns", "dispatch_id", "pid")])
+        for table in (base, other)
+    )
+    found = same_launches([key[first] for key in keys], [key[base.num_rows + second] for key in keys])
+    rows = np.empty(base.num_rows, np.int64)
+    rows[first] = np.append(second, -1)[found]
+    return rows
+
+
+def same_launches(base: Sequence[columns.Ints], other: Sequence[columns.Ints]) -> columns.Ints:
+    """For each launch of one run of a program, the same launch in another, or -1.
+
+    Each run is given as columns that tell a kernel and its shape, in the order of launching. Passes number
+    their dispatches differently, so the nth launch of a kernel in a shape meets the nth.
+    """
+    kinds = columns.group_ids(np.concatenate(pair) for pair in zip(base, other, strict=True))
+    return columns.lookup(*([kind, columns.occurrence(kind)] for kind in np.split(kinds, [len(base[0])])))
 
 
 def _matching_name(name: str) -> str:

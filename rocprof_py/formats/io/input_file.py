@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import tempfile
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.text import as_utf8, with_line_feeds
 from rocprof_py.trace.losses import Loss, Lost
 
 BLOCK_BYTES = 1 << 20
@@ -85,15 +85,7 @@ class Source:
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """The content in pieces: unzipped, with no byte order mark, and in UTF-8 if it was in UTF-16."""
-        pieces = self._unzipped(size)
-        first = next(pieces, b"")
-        if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            decoder = codecs.getincrementaldecoder("utf-16")("replace")
-            yield decoder.decode(first).encode()
-            yield from (decoder.decode(piece).encode() for piece in pieces)
-        else:
-            yield first.removeprefix(codecs.BOM_UTF8)
-            yield from pieces
+        return as_utf8(self._unzipped(size))
 
     def text_blocks(self) -> Iterator[tuple[int, bytes]]:
         """Whole lines of valid UTF-8, many at a time, with the number of the first. Lines end in LF."""
@@ -102,7 +94,7 @@ class Source:
             # A carriage return at the end may be the first half of a line's end.
             end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
             if end:
-                lines = _with_line_feeds(b"".join((rest, block[:end])))
+                lines = with_line_feeds(b"".join((rest, block[:end])))
                 yield number, self.valid_text(lines)
                 number += lines.count(b"\n")
                 rest.clear()
@@ -110,7 +102,7 @@ class Source:
             if len(rest) > MAX_RECORD_BYTES:
                 raise self.too_long(number)
         if rest:
-            yield number, self.valid_text(_with_line_feeds(bytes(rest)))
+            yield number, self.valid_text(with_line_feeds(bytes(rest)))
 
     def valid_text(self, data: bytes) -> bytes:
         if data.isascii():
@@ -167,7 +159,3 @@ class Source:
                 )
             if block:
                 yield block
-
-
-def _with_line_feeds(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

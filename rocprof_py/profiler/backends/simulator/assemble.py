@@ -20,6 +20,7 @@ from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, concat
 from rocprof_py.trace.names import short_name
+from rocprof_py.trace.passes import same_launches
 
 _SHAPE = (*(f"{shape}_{axis}" for shape in ("grid", "workgroup") for axis in "xyz"), "lds_bytes")
 _NAMES_IN_A_WARNING = 6
@@ -93,7 +94,7 @@ class Assembler:
         if twin:
             numbering = {name: index for index, name in enumerate(first.names)}
             kernels = np.array([numbering.get(name, -1) for name in twin.names])[twin.dispatches["name"]]
-            rows = columns.lookup(_identity(first, first.dispatches["name"]), _identity(twin, kernels))
+            rows = same_launches(_identity(first, first.dispatches["name"]), _identity(twin, kernels))
             self._note_unmatched(number, twin, ~np.isin(np.arange(len(kernels)), rows))
         self._note_unmatched(number, first, rows < 0)
         return rows
@@ -116,8 +117,7 @@ class Assembler:
 
 
 def _identity(process: ProcessSpool, kernels: NDArray[Any]) -> list[NDArray[Any]]:
-    kernels = kernels.astype(np.int64)
-    return [kernels, columns.occurrence(kernels), *(np.array(process.dispatches[field]) for field in _SHAPE)]
+    return [column.astype(np.int64) for column in (kernels, *(process.dispatches[field] for field in _SHAPE))]
 
 
 def _admitted(process: ProcessSpool, filters: Filters) -> NDArray[np.bool_]:
