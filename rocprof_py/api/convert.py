@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ def convert(
     trace: TraceData,
     path: Path,
     to: str | Iterable[str] | None = None,
-    inputs: Iterable[Path] = (),
+    inputs: Sequence[Path] = (),
     *,
     by_rank: bool = False,
 ) -> Converted:
@@ -81,6 +82,10 @@ def convert(
             )
     if kinds & {"csv", "stats"} and trace.info.simulated:
         kinds.add("sysinfo")  # A CSV file has no place for the mark.
+    if os.path.realpath(with_suffix(base, ".sysinfo.txt")) in map(os.path.realpath, inputs):
+        kinds.discard("sysinfo")  # The description that was read serves the new files too.
+    if "parquet" in kinds:
+        parquet.check_apart(with_suffix(base, ".parquet"), inputs)
     has_streams = not all(columns.is_absent(table["stream"]) for table in (trace.kernels, trace.copies))
     is_hsa = not has_streams and not columns.is_absent(trace.kernels["dispatch_ns"])
     options = OutputOptions(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rocprof_py.console import printable, say
 from rocprof_py.errors import RocprofError
 
 if TYPE_CHECKING:
@@ -93,10 +93,8 @@ def title(inputs: list[str]) -> str:
 
 
 def warn(warnings: Iterable[str]) -> None:
-    from rocprof_py.report.display import printable
-
     for warning in warnings:
-        print(f"rocprof-py: warning: {printable(warning)}", file=sys.stderr)
+        say(f"warning: {printable(warning)}")
 
 
 def announce(paths: list[Path]) -> None:
@@ -104,4 +102,4 @@ def announce(paths: list[Path]) -> None:
     for path in dict.fromkeys(
         path.parent.parent if parts and path.suffix == ".parquet" else path for path in paths
     ):
-        print(f"wrote {path}")
+        print(printable(f"wrote {path}"))

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rocprof_py.cli import _analysis as shared
+from rocprof_py.console import printable
 
 
 def command(
@@ -27,7 +28,7 @@ def command(
     trace, converted = merge.merged(inputs, output, "csv,stats,db,pftrace" if pftrace else None)
     result = summary.described(trace.with_losses(*converted.losses)).ask(clocks=lambda: job.alignments(trace))
     if as_json:
-        print(json_output.document(result, files=[str(path) for path in converted.paths]))
+        print(json_output.document(result, files=[printable(str(path)) for path in converted.paths]))
     else:
         terminal.show(result, output.name, top=64)
         shared.announce(converted.paths)

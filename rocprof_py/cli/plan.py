@@ -1,10 +1,11 @@
 """`rocprof-py plan`: a counter file with the fewest passes."""
 
 import json
-import sys
 from typing import Annotated
 
 import typer
+
+from rocprof_py.console import say
 
 
 def command(
@@ -22,5 +23,5 @@ def command(
 
     plan = make_plan(names, load_definitions(metrics))
     for warning in plan.warnings:
-        print(f"rocprof-py: warning: {warning}", file=sys.stderr)
+        say(f"warning: {warning}")
     print(json.dumps(plan.as_json(), indent=2) if as_json else plan.as_text().rstrip("\n"))

@@ -5,12 +5,15 @@ Each file carries the format's version, its table's name and the description of 
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
 
+from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io import stamp
 from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
 from rocprof_py.formats.io.ownership import remove_outputs
@@ -40,6 +43,13 @@ def _write_table(table: pa.Table, metadata: dict[str, str], path: Path) -> None:
     with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for start in range(0, table.num_rows, _ROWS_PER_GROUP):
             writer.write_table(table.slice(start, _ROWS_PER_GROUP).cast(schema))
+
+
+def check_apart(directory: Path, inputs: Iterable[Path]) -> None:
+    """Writing a trace there removes every part that it does not replace."""
+    if any(Path(os.path.realpath(directory)) in path.resolve().parents for path in inputs):
+        remedy = "Choose another name with -o."
+        raise RocprofError("the output would replace the input", path=directory, remedy=remedy)
 
 
 def remove_stale(directory: Path, written: list[Path]) -> None:

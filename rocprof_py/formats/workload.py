@@ -12,8 +12,10 @@ import pyarrow.csv
 from rocprof_py.analysis import gpus
 from rocprof_py.analysis.counters import accumulators
 from rocprof_py.analysis.gpus import Machine
+from rocprof_py.console import printable
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv.summaries import ROOF_HEADINGS
+from rocprof_py.formats.io import formulas
 from rocprof_py.formats.io.staging import Stage
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData
@@ -51,7 +53,7 @@ def write(trace: TraceData, directory: Path, stage: Stage) -> None:
     launch |= {
         theirs: kernels[ours] for theirs, ours in _LAUNCH.items() if not columns.is_absent(kernels[ours])
     }
-    launch["Kernel_Name"] = launch["Kernel_Name"].cast(pa.string())
+    launch["Kernel_Name"] = columns.map_text(launch["Kernel_Name"], formulas.guarded).cast(pa.string())
     launch.setdefault("GPU_ID", columns.repeated(0, kernels.num_rows, pa.int32()))
     counters = {name: kernels[name] for name in trace.counter_names if not columns.is_absent(kernels[name])}
     levels = {level: counters.pop(name) for level, name in accumulators(list(counters)).items()}
@@ -77,7 +79,7 @@ def write(trace: TraceData, directory: Path, stage: Stage) -> None:
 
 def _write_table(named: dict[str, columns.Array], path: Path) -> None:
     with path.open("wb") as file:
-        pyarrow.csv.write_csv(pa.table(named), file)
+        pyarrow.csv.write_csv(pa.table(list(named.values()), list(map(formulas.guarded, named))), file)
 
 
 def _write_row(row: dict[str, object], path: Path) -> None:
@@ -89,7 +91,7 @@ def _system(machine: Machine, name: str, simulated: bool) -> dict[str, object]:
     arch, chip = machine.architecture, machine.chip
     model = chip.name.split()[-1]
     return {
-        "workload_name": name,
+        "workload_name": formulas.guarded(printable(name)),
         "ip_blocks": "SQ|LDS|SQC|TA|TD|TCP|TCC|SPI|CPC|CPF|roofline",
         "version": 3,
         **dict.fromkeys(_UNKNOWN, "unknown"),

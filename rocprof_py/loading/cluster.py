@@ -6,6 +6,7 @@ import contextlib
 import multiprocessing
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -32,16 +33,19 @@ _CONNECT_SECONDS = 10
 def write_parquet(members: list[Member], output: Path, client: Any) -> tuple[list[Path], TraceData]:
     """The files, and the description of the job."""
     directory = (output if output.suffix == ".parquet" else with_suffix(output, ".parquet")).absolute()
-    if any(directory in path.absolute().parents for path in jobs.files(members)):
-        raise RocprofError(
-            "the output would replace the input", path=output, remedy="Choose another name with -o."
-        )
+    parquet.check_apart(directory, jobs.files(members))
     reduced, kept = reduce(members, client)
     own = {rank: (alignment,) for alignment in reduced.trace.info.alignments for rank in alignment.ranks}
     tasks = [(member, own.get(member.rank or 0, ())) for member in kept]
-    paths = [path for written in _mapped(partial(_write_rank, directory), tasks, client) for path in written]
-    parquet.remove_stale(directory, paths)
-    return paths, reduced.trace
+    with staged() as stage:
+        # The ranks are written aside, so that one that fails leaves none of the others.
+        stage.make_directory(directory)
+        with tempfile.TemporaryDirectory(prefix=".rocprof-py-", dir=directory) as aside:
+            for written in _mapped(partial(_write_rank, Path(aside)), tasks, client):
+                for path in written:
+                    path.replace(stage(directory / path.relative_to(aside)))
+    parquet.remove_stale(directory, stage.paths)
+    return stage.paths, reduced.trace
 
 
 def _write_rank(directory: Path, task: tuple[Member, tuple[Alignment, ...]]) -> list[Path]:

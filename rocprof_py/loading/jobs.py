@@ -130,7 +130,10 @@ def _without_repeats(
 
 
 def files(members: list[Member]) -> list[Path]:
-    return [path for member in members for run in member.runs for path in run.files]
+    """All that reading these members may open."""
+    return [
+        path for member in members for run in member.runs for path in (*run.files, *runs.descriptions(run))
+    ]
 
 
 def load(members: list[Member], *, keep_args: bool = True, is_subset: bool = False) -> TraceData:

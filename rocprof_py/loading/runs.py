@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -191,8 +192,8 @@ def _not_among_events(trace: TraceData) -> pa.Table:
     return columns.select(totals, by_rank | ~columns.among(totals["kind"], "kernel"))
 
 
-def _described(trace: TraceData, run: Run) -> TraceData:
-    """Take the GPU's description, and the marks of our own runs, from the files that hold no events."""
+def descriptions(run: Run) -> list[Path]:
+    """The files beside a run that hold no events, and are read with it whether they were named or not."""
     first = run.files[0]
     prefix = discovery.prefix_of(first)
     beside = [
@@ -202,8 +203,13 @@ def _described(trace: TraceData, run: Run) -> TraceData:
     ]
     beside += ["agent_info.csv"] if prefix.name == "_" else []
     beside += ["sysinfo.csv", "roofline.csv"] if discovery.WORKLOAD_FILE.fullmatch(plain_name(first)) else []
-    for path in dict.fromkeys(first.with_name(name) for name in beside):
-        if not path.is_file() or trace.info.sysinfo:
+    return [path for path in dict.fromkeys(map(first.with_name, beside)) if os.path.isfile(path)]
+
+
+def _described(trace: TraceData, run: Run) -> TraceData:
+    """Take the GPU's description, and the marks of our own runs, from those files."""
+    for path in descriptions(run):
+        if trace.info.sysinfo:
             continue
         try:
             info = read_file(path).info

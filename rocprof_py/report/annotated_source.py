@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rocprof_py.analysis import hotspots
+from rocprof_py.console import printable
 from rocprof_py.report import display
 from rocprof_py.trace import names
 from rocprof_py.trace.model import TraceData
@@ -53,7 +54,7 @@ def listings(trace: TraceData, top: int, *, isa: bool) -> Iterator[Listing]:
     for name in [name for name in totals.index if not name.startswith("__amd_rocclr")][:top]:
         frame = hotspots.listing(trace, name, isa=isa)
         keys = [key for key in _COLUMNS if (frame[key].fillna(0) != 0).any()]
-        title = f"{display.printable(names.short_name(name))}: {display.cell('time_ns', totals[name])}"
+        title = f"{printable(names.short_name(name))}: {display.cell('time_ns', totals[name])}"
         yield Listing(title, [_COLUMNS[key] for key in keys], list(_lines(frame, keys)))
 
 
@@ -65,18 +66,16 @@ def _lines(frame: pd.DataFrame, keys: list[str]) -> Iterator[Line]:
         cells = [_cell(key, getattr(row, key)) for key in keys]
         percent = 0.0 if pd.isna(row.percent) else row.percent
         if not pd.isna(row.pc):
-            yield Line(
-                "", f"  {int(row.pc):#x}  {display.printable(row.text)}", cells, percent, is_instruction=True
-            )
+            yield Line("", f"  {int(row.pc):#x}  {printable(row.text)}", cells, percent, is_instruction=True)
         elif pd.isna(row.line):
             yield Line("", "(no line)", cells, percent)
         else:
             if row.file != file or row.line > number + 1:
                 heading = re.split(r"[/\\]", str(row.file))[-1] if row.file != file else "⋮"
-                yield Line("", display.printable(heading), [""] * len(keys), 0, is_instruction=True)
+                yield Line("", printable(heading), [""] * len(keys), 0, is_instruction=True)
             file, number = row.file, row.line
             code = "" if pd.isna(row.source) else row.source.expandtabs(4)[indent:]
-            yield Line(str(row.line), display.printable(code), cells, percent)
+            yield Line(str(row.line), printable(code), cells, percent)
 
 
 def _cell(key: str, value: Any) -> str:

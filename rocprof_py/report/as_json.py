@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import msgspec
@@ -10,6 +11,8 @@ import pandas as pd
 from rocprof_py.analysis.summary import Summary
 
 VERSION = 1
+_UNESCAPED_CONTROL = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""JSON allows these as they are, but a terminal may act on them."""
 
 
 def document(summary: Summary, **more: Any) -> str:
@@ -27,7 +30,8 @@ def document(summary: Summary, **more: Any) -> str:
             name: {"reason": why.message, "remedy": why.remedy} for name, why in summary.unavailable.items()
         },
     }
-    return msgspec.json.format(msgspec.json.encode(content, enc_hook=lambda number: number.item())).decode()
+    text = msgspec.json.format(msgspec.json.encode(content, enc_hook=lambda number: number.item())).decode()
+    return _UNESCAPED_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _records(frame: pd.DataFrame) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from rocprof_py.analysis.summary import Summary
+from rocprof_py.console import printable
 from rocprof_py.trace import names, units
 from rocprof_py.trace.losses import Lost
 
@@ -102,7 +103,6 @@ _SHOWN_IF_NOT_ZERO = {
     "rank",
 }
 _MAY_HIDE_KERNELS = {kind.key for kind in (Lost.UNREAD_EVENTS, Lost.DAMAGED_RECORDS, Lost.UNREADABLE_FILE)}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -116,11 +116,6 @@ class Shown:
 
     def is_text(self, key: str) -> bool:
         return not pd.api.types.is_numeric_dtype(self.frame[key])
-
-
-def printable(text: str) -> str:
-    """Control characters in a name could drive the terminal."""
-    return _CONTROL.sub(" ", text)
 
 
 def cell(key: str, value: Any) -> str:

@@ -13,7 +13,7 @@ import plotly.graph_objects as go
 from rocprof_py.analysis import frames, job, operations, roofline, stats
 from rocprof_py.analysis.counters import LEVELS
 from rocprof_py.analysis.frames import NotCollected
-from rocprof_py.report.display import printable
+from rocprof_py.console import printable
 from rocprof_py.trace import columns, names, units
 from rocprof_py.trace.model import TraceData
 

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rocprof_py.analysis.summary import Summary
+from rocprof_py.console import printable
 from rocprof_py.report import annotated_source, display
 from rocprof_py.trace import units
 from rocprof_py.trace.model import TraceData
@@ -29,7 +30,7 @@ def console(piped_width: int = _PIPED_WIDTH) -> Console:
 
 def show(summary: Summary, title: str, top: int) -> None:
     out = console()
-    heading = Text(display.printable(title), "bold")
+    heading = Text(printable(title), "bold")
     for mark in display.marks(summary):
         heading.append(f" [{mark}]", "bold yellow")
     out.print(heading)
@@ -59,7 +60,7 @@ def show_verdict(summary: Summary, failures: list[str] | None) -> None:
     change = f" ({after / before - 1:+.1%})" if before else ""
     out.print(Text(f"\nKernel time: {units.duration(before)} → {units.duration(after)}{change}", "bold"))
     for failure in failures or ():
-        out.print(Text.assemble(("FAIL ", "bold red"), display.printable(failure)), soft_wrap=True)
+        out.print(Text.assemble(("FAIL ", "bold red"), printable(failure)), soft_wrap=True)
     if failures == []:
         out.print(Text("PASS", "bold green"))
 
@@ -73,9 +74,9 @@ def _show_findings(out: Console, summary: Summary, top: int) -> None:
     for number, row in enumerate(findings.itertuples(), 1):
         saving = "" if pd.isna(row.saving_ns) else f" Could save about {units.duration(row.saving_ns)}."
         text = Text.assemble(
-            (f"{row.kind.capitalize()}: ", "bold cyan"), display.printable(row.finding), (saving, "green")
+            (f"{row.kind.capitalize()}: ", "bold cyan"), printable(row.finding), (saving, "green")
         )
-        text.append(f"\n{display.printable(row.evidence)}\n", "dim").append(row.remedy)
+        text.append(f"\n{printable(row.evidence)}\n", "dim").append(printable(row.remedy))
         grid.add_row(f"{number}.", text)
     out.print(grid, end="")
 

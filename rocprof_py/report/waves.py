@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rocprof_py.report.display import printable
+from rocprof_py.console import printable
 
 JSON_VERSION = 1
 _PER_LINE = 8

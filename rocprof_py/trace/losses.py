@@ -20,7 +20,7 @@ class Loss(msgspec.Struct, frozen=True):
     message: str
 
     def within(self, file_name: str) -> Loss:
-        return msgspec.structs.replace(self, message=f"{file_name}: {self.message}")
+        return msgspec.structs.replace(self, message=_storable(f"{file_name}: {self.message}"))
 
 
 class Lost(Enum):
@@ -57,4 +57,9 @@ class Lost(Enum):
         return self.name.lower()
 
     def __call__(self, message: str, count: int = 1) -> Loss:
-        return Loss(self.key, self.severity, count, message)
+        return Loss(self.key, self.severity, count, _storable(message))
+
+
+def _storable(message: str) -> str:
+    """A file's name in it may hold bytes that are no text."""
+    return message.encode(errors="replace").decode()

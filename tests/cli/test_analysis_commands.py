@@ -9,11 +9,9 @@ import pytest
 import rocprof_py as rp
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace import columns
-from tests.command import rocprof, rows
+from tests.command import rows
 from tests.formats import samples
 from tests.traces import small_run, two_ranks
-
-__all__ = ["rocprof"]
 
 
 def validated(outcome):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.csv.sheet import Batch, Sheet, key
-from rocprof_py.formats.io import markers
+from rocprof_py.formats.io import formulas, markers
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.numbers import is_blank
 from rocprof_py.trace import columns, counter_rows
@@ -84,7 +84,7 @@ def counter_headings(header: list[str]) -> list[str]:
 def _columns(batch: Batch, table: str, name_key: str) -> dict[str, Array]:
     aliases = {theirs: ours for theirs, ours in ALIASES.items() if ours in COLUMNS[table]}
     picked = batch.pick(aliases | {name_key: "name"})
-    picked["name"] = columns.map_text(picked["name"], str.strip)
+    picked["name"] = columns.map_text(picked["name"], lambda name: formulas.unguarded(name.strip()))
     return picked
 
 

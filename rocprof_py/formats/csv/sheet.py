@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from rocprof_py.formats.io import numbers
+from rocprof_py.formats.io import formulas, numbers
 from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
@@ -179,7 +179,7 @@ def find(source: Source, recognises: Callable[[set[str]], object]) -> Sheet | No
     is_cut = len(source.head) >= HEAD_BYTES
     for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in _DELIMITERS:
-            header = [cell.strip() for cell in split(line, delimiter)]
+            header = [formulas.unguarded(cell.strip()) for cell in split(line, delimiter)]
             if not recognises(set(map(key, header))):
                 continue
             if len(header) > _MAX_COLUMNS:

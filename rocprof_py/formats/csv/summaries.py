@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.csv.sheet import Sheet, key
+from rocprof_py.formats.io import formulas
 from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import Gpu
@@ -52,7 +53,7 @@ def read_totals(sheet: Sheet, collector: Collector) -> None:
         if extra < 0 or (extra and _ends_in_a_number(row[name_at + extra])):
             collector.source.skipped(line=line)
         else:
-            rows.append([*row[:name_at], name.strip(), *row[name_at + extra + 1 :]])
+            rows.append([*row[:name_at], formulas.unguarded(name.strip()), *row[name_at + extra + 1 :]])
             lines.append(line)
     raw = {
         _TOTALS[heading]: pa.array([row[position] for row in rows], pa.string())

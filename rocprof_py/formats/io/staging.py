@@ -22,6 +22,7 @@ class Stage:
         self.keep = keep
         self.temporary: dict[Path, Path] = {}
         self.notices: list[str] = []
+        self.made: list[Path] = []
 
     def __call__(self, wanted: Path) -> Path:
         if self.protected and os.path.realpath(wanted) in self.protected:
@@ -36,8 +37,13 @@ class Stage:
                 f"{wanted} is not ours to replace, so it is kept and {path} is written instead"
             )
         self.temporary[path] = path.parent / f".rocprof-py-{secrets.token_hex(6)}.part"
-        path.parent.mkdir(parents=True, exist_ok=True)
+        self.make_directory(path.parent)
         return self.temporary[path]
+
+    def make_directory(self, directory: Path) -> None:
+        """It is removed again if nothing is in it at the end."""
+        self.made += reversed([above for above in (directory, *directory.parents) if not above.exists()])
+        directory.mkdir(parents=True, exist_ok=True)
 
     @property
     def paths(self) -> list[Path]:
@@ -67,6 +73,9 @@ def staged(protected: Iterable[Path] = (), keep: Keep = nothing) -> Iterator[Sta
         for temporary in stage.temporary.values():
             with contextlib.suppress(OSError):
                 temporary.unlink()
+        for directory in reversed(stage.made):
+            with contextlib.suppress(OSError):
+                directory.rmdir()
 
 
 def write_text(path: Path, text: str, protected: Iterable[Path] = ()) -> Path:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import pyarrow as pa
 
-from rocprof_py.formats.io import column_text
+from rocprof_py.formats.io import column_text, formulas
 from rocprof_py.formats.v1 import event_tables
+from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
+
+_BARE_HEADING = re.compile(r"\w[\w\[\]:.-]*")
 
 
 def write(
@@ -25,17 +29,21 @@ def write(
             if with_rank:
                 row = {"rank": kernels["rank"][batch]} | row
             if batch.start == 0:
-                names = (quoted(name) if database or set(name) & set(',"\r\n') else name for name in row)
+                names = (
+                    name if not database and _BARE_HEADING.fullmatch(name) else quoted(name) for name in row
+                )
                 file.write(f"{','.join(names)}\n".encode())
             pieces = [piece for name, column in row.items() for piece in (_cell(name, column, database), ",")]
             column_text.write_rows(file, column_text.join([*pieces[:-1], "\n"]), batch.stop - batch.start)
 
 
 def quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+    return '"' + formulas.guarded(text).replace('"', '""') + '"'
 
 
 def _cell(name: str, column: Array, database: bool) -> column_text.Piece:
+    if name == "KernelName":
+        column = columns.map_text(column, lambda text: formulas.guarded(text) or None)
     if name == "KernelName" or (database and name in ("sig", "obj")):
         return column_text.or_nothing(column_text.csv_quoted(column))
     return number_text(column, database)
