@@ -20,6 +20,8 @@ class Machine:
         self.device = load_device(device) if isinstance(device, str) else device
         self.memory = gcd.AddressSpace(xnack=xnack)
         self.gcd = gcd.Gcd(self.device, self.memory, 0, dataclasses.replace(gcd.Options(), **options))
+        self.hidden: dict[str, int] = {}
+        """Hidden arguments beyond those of the launch's shape."""
 
     def zeros(
         self,
@@ -62,6 +64,7 @@ class Machine:
         counts, sizes = _shape(groups), _shape(threads)
         hidden = {f"hidden_block_count_{axis}": count for axis, count in zip("xyz", counts, strict=True)}
         hidden |= {f"hidden_group_size_{axis}": size for axis, size in zip("xyz", sizes, strict=True)}
+        hidden |= {"hidden_dynamic_lds_size": lds, **self.hidden}
         explicit = iter(arguments)
         kernarg = bytearray(kernel.info.kernarg_bytes)
         for slot in kernel.info.arguments:
@@ -83,6 +86,8 @@ def _shape(extent: Any) -> Any:
 
 
 def _bytes(value: Any, size: int) -> bytes:
+    if isinstance(value, bytes):
+        return value
     if isinstance(value, np.ndarray):
         value = value.ctypes.data
     if isinstance(value, float | np.floating):

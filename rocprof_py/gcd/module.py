@@ -26,7 +26,7 @@ class Module:
     """A code object on one device, with that device's copy of its variables."""
 
     def __init__(self, code: CodeObject, memory: AddressSpace, device: int) -> None:
-        self.code, self._memory, self.loaded = code, memory, True
+        self.code, self.memory, self.device, self.loaded = code, memory, device, True
         self.base = memory.allocate(len(code.image), MemoryKind.DEVICE, device).address
         ctypes.memmove(self.base, bytes(code.relocated(self.base)), len(code.image))
         self.kernels = {name: Kernel(self, info) for name, info in code.kernels.items()}
@@ -36,7 +36,7 @@ class Module:
         """Give its memory back. `Gcd.unload` does this and more."""
         if self.loaded:
             self.loaded = False
-            self._memory.free(self.base)
+            self.memory.free(self.base)
 
     def variable(self, name: str) -> tuple[int, int] | None:
         """The address and size of a `__device__` or `__constant__` variable, by mangled name."""

@@ -4,6 +4,7 @@
 #include <rocprof/math_functions.h>
 #include <rocprof/workitem.h>
 
+#include "heap.h"
 #include "services.h"
 #include "special.h"
 

@@ -16,7 +16,7 @@ from rocprof_py.runtime.hip.devices import Gpu, Stream, device_model, find_gpu, 
 from rocprof_py.runtime.hip.graphs import Operation, enqueue
 from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, Process, call, current
-from rocprof_py.runtime.hsa import printf
+from rocprof_py.runtime.hsa import heap, printf
 from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
@@ -236,6 +236,8 @@ def _hidden_arguments(
         values[f"hidden_group_size_{axis}"] = step
     info = loaded.kernel.info
     hidden = [argument for argument in info.arguments if argument.hidden]
+    if any(slot.value_kind == "hidden_heap_v1" for slot in hidden):
+        values["hidden_heap_v1"] = heap.address(loaded.kernel.module.memory, loaded.kernel.module.device)
     segment = bytearray(info.kernarg_bytes)
     for slot in hidden:
         segment[slot.offset : slot.offset + slot.size] = values.get(slot.value_kind, 0).to_bytes(

@@ -261,7 +261,6 @@ class Hostcall:
     PACKETS = 1 << 15
     """More than there can be resident waves. Only those in use take memory."""
     _PRINTF, _MEMORY = 2, 3
-    _HEAP_BYTES = 1 << 17
     _BEGIN, _END = 1, 2
     _HEADER = np.dtype([("next", "<u8"), ("lanes", "<u8"), ("service", "<u4"), ("control", "<u4")])
 
@@ -270,8 +269,7 @@ class Hostcall:
             memory.allocate(size, MemoryKind.PINNED)
             for size in (256, self.PACKETS * self._HEADER.itemsize, self.PACKETS * 64 * 64)
         )
-        heap = memory.allocate(self._HEAP_BYTES)
-        self.hidden = {"hidden_hostcall_buffer": control.address, "hidden_heap_v1": heap.address}
+        self.hidden = {"hidden_hostcall_buffer": control.address}
         self._memory = weakref.proxy(memory)
         self._control, self._payloads = _view(control, np.uint64), _view(payloads, np.uint64)
         self._headers = _view(headers, self._HEADER)
