@@ -118,7 +118,9 @@ def _tuple_item(writer: Writer, owner: Value, index: Value) -> Value:
     if _is_static(index, Slice):
         bounds = (index.static.start, index.static.stop, index.static.step)
         start, stop, step = (None if b.type == types.void else b.known("a tuple's slice") for b in bounds)
-        return pack(items[start : stop : step or None])
+        if step == 0:
+            raise Unsupported("a slice's step cannot be zero")
+        return pack(items[start:stop:step])
     if index.integer("an index").constant is not None or not items:
         if not items or not -len(items) <= index.constant < len(items):
             raise Unsupported(f"the index is out of range for a tuple of {len(items)}")
@@ -265,13 +267,12 @@ def _transpose(writer: Writer, owner: Value) -> Value:
 def _reshape(writer: Writer, owner: Value, *lengths: Value) -> Value:
     if owner.array.layout != "C":
         raise Unsupported(f"only a C-contiguous array can be reshaped, and this is {owner.type}")
-    given = [writer.hold(item.integer("a length")) for length in lengths for item in writer.unpack(length)]
-    others = (item for item in given if item.constant != -1)
-    product = functools.reduce(functools.partial(operators.binary, "*"), others, number(1))
-    rest = operators.binary("//", attribute(writer, owner, "size"), product)
-    new_shape = [rest if item.constant == -1 else item for item in given]
-    data = Value(f"{owner.operand}.data", owner.array.dtype)
-    return call("py::array", [data, *new_shape], replace(owner.array, ndim=len(given)))
+    given = [
+        cast(item.integer("a length"), types.int64) for length in lengths for item in writer.unpack(length)
+    ]
+    if not given or sum(item.constant is not None and item.constant < 0 for item in given) > 1:
+        raise Unsupported("a new shape needs at least one length, and can leave only one of them open")
+    return call(f"{owner.operand}.reshaped", given, replace(owner.array, ndim=len(given)))
 
 
 def _view_array(writer: Writer, owner: Value, dtype: Value) -> Value:

@@ -8,7 +8,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -144,7 +144,23 @@ class ExpressionTranslator(Writer, abc.ABC):
             return self._connect(isinstance(node.op, ast.And), tests)
 
     def lazily(self, compute: Callable[[], Value]) -> Value:
-        """A value that may not be evaluated, with the statements that it needs kept inside it."""
+        """A value that may not be evaluated. A variable that `:=` sets within it may keep its old value."""
+        before = dict(self.variables)
+        value = self.enclosed(compute)
+        for name, old in before.items():
+            new = self.variables[name]
+            if new == old or not (isinstance(old, Value) and isinstance(new, Value)):
+                continue
+            if not new.code or types.unify([old.type, new.type]) != new.type:
+                self.variables[name] = Conflict(frozenset((old.type, new.type)))
+                continue
+            if old.type != new.type:
+                self.emit(f"{new.code} = {cast(old, new.type).code};")
+            self.variables[name] = replace(new, constant=None, items=None)
+        return value
+
+    def enclosed(self, compute: Callable[[], Value]) -> Value:
+        """A value, with the statements that it needs kept inside it."""
         with self.into(Lines(depth=0)) as statements:
             value = compute()
         text = " ".join(line for _, line in statements)

@@ -249,7 +249,7 @@ class StatementTranslator(ExpressionTranslator):
 
     def _while(self, node: ast.While) -> None:
         def begin() -> tuple[str, bool]:
-            condition = self.lazily(lambda: self.condition(node.test))
+            condition = self.enclosed(lambda: self.condition(node.test))
             return f"while ({condition.code}) {{", condition.constant is not True
 
         self._loop(node, begin, lambda: None)

@@ -118,6 +118,17 @@ template <class T, int N, char Layout> struct Array {
     return view;
   }
 
+  // A negative length stands for the one that fits. Lengths that do not fit the array stop the kernel.
+  template <class... Lengths> PY_INLINE Array<T, sizeof...(Lengths), 'C'> reshaped(Lengths... lengths) const {
+    const i64 known = ((lengths < 0 ? 1 : lengths) * ...), open = ((lengths < 0) + ... + 0);
+    const i64 rest = open && known ? u64(size()) / known : 1;
+    if (open > 1 || (open && !known) || known * rest != size()) __builtin_trap();
+    Array<T, sizeof...(Lengths), 'C'> view{data, {(lengths < 0 ? rest : lengths)...}};
+    i64 stride = sizeof(T);
+    for (int axis = sizeof...(Lengths); axis--; stride *= view.shape[axis]) view.strides[axis] = stride;
+    return view;
+  }
+
   PY_INLINE i64 stride(int axis) const {
     return Layout != 'A' && axis == (Layout == 'C' ? N - 1 : 0) ? sizeof(T) : strides[axis];
   }
