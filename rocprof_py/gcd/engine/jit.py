@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import llvmlite.binding as llvm
 from rocprof_py.native import cache, zig
 
 _UNLIKELY = '\n!0 = !{!"branch_weights", i32 1, i32 1000}\n'
+_LIBRARIES_PER_LINKER = 64
 _library_numbers = itertools.count()
 
 
@@ -37,8 +39,9 @@ def _machine() -> Any:
     )
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker keeps some kilobytes of every library that it ever had, so each takes only a few."""
     _machine()
     return llvm.create_lljit_compiler(use_jit_link=True)
 
@@ -73,7 +76,15 @@ class Library:
             builder.import_symbol(name, address)
         for name in exports:
             builder.export_symbol(name)
-        self._tracker = builder.link(_linker(), f"library{next(_library_numbers)}")
+        number = next(_library_numbers)
+        linker = _linker(number // _LIBRARIES_PER_LINKER)
+        self._tracker = builder.link(linker, f"library{number}")
+        weakref.finalize(self, _unlink, self._tracker, linker).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._tracker[name])
+
+
+def _unlink(tracker: Any, linker: Any) -> None:
+    """Holding the linker until here keeps it from going before its library."""
+    tracker.close()
