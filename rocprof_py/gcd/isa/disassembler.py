@@ -241,6 +241,8 @@ def _buffer(instruction: Instruction) -> list[str]:
 
 
 def _vector_memory_modifiers(instruction: Instruction) -> list[str]:
+    if instruction.encoding == "MUBUF" and not instruction.address:
+        return []  # Compilers set the cache bits of a write-back, but its syntax has none.
     modes = _flags(instruction, "idxen", "offen")
     return modes + _valued(instruction, "offset") + _flags(instruction, "glc", "slc", "lds")
 

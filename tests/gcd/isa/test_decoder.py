@@ -66,6 +66,7 @@ MODIFIERS = """
     v_fma_mixhi_f16 v0, -v1, |v2|, v3 op_sel:[1,0,0] op_sel_hi:[1,1,0]
     v_mfma_f32_16x16x1f32 a[0:15], a20, v1, a[0:15] cbsz:2 abid:3 blgp:5
     v_div_scale_f64 v[0:1], s[4:5], v[2:3], v[2:3], 1.0
+    .long 0xE0A0C000, 0  // buffer_wbl2, with the cache bits that a fence for the whole system has
     s_getreg_b32 s0, hwreg(HW_REG_SH_MEM_BASES, 16, 16)
     s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 3
     s_mov_b64 s[0:1], src_shared_base
