@@ -26,8 +26,9 @@ that reaches one of the others stops the program with an error that names it.
 - The sign and payload of a NaN may differ.
 - A load's result is there at once, so code that lacks an `s_waitcnt` or an `s_nop` works here and not on
   hardware.
-- `s_getreg_b32` knows MODE, HW_ID and SH_MEM_BASES, and gives zero for the rest. The operands `vccz` and
-  `execz`, the `gds` bit, and `clamp` together with a carry are refused.
+- `s_getreg_b32` reads MODE, HW_ID and SH_MEM_BASES, and `s_setreg` writes MODE. Other registers are refused,
+  as are the operands `vccz` and `execz`, the `gds` bit, `clamp` together with a carry, and descriptors that
+  enable traps on arithmetic exceptions or the clamping of FP16 overflows.
 """
 
 

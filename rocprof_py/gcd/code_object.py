@@ -93,6 +93,19 @@ class Descriptor:
         return self.kernarg_preload >> 7, min(self.kernarg_preload & 127, 16)
 
     @property
+    def dispatch_id_sgpr(self) -> int | None:
+        """The first of the two registers that get the packet's id, if it asks for that."""
+        before = 4 * (self.properties & 1) + 2 * (self.properties & 0b1110).bit_count()
+        return before if self.properties >> 4 & 1 else None
+
+    @property
+    def unsimulated(self) -> str | None:
+        """What it enables that the simulator lacks, if anything."""
+        if self.rsrc1 >> 26 & 1:
+            return "clamping of FP16 overflows"
+        return "traps on arithmetic exceptions" if self.rsrc2 >> 24 & 0x7F else None
+
+    @property
     def work_item_ids(self) -> int:
         """How many of a work-item's x, y and z the dispatcher packs into v0."""
         return min((self.rsrc2 >> 11 & 3) + 1, 3)

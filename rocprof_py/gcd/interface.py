@@ -19,6 +19,8 @@ class Launch(NamedTuple):
     kernarg: bytes
     """The whole argument segment, hidden arguments included."""
     dynamic_lds_bytes: int = 0
+    packet_id: int = 0
+    """Its index in its queue, which a kernel can read as its dispatch id."""
 
 
 class Limits(NamedTuple):

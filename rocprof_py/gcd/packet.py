@@ -26,22 +26,26 @@ _SWIZZLED = 1 << 31
 _SCRATCH_FORMAT = 0xE0_0000  # Each lane adds its number, and 64 lanes interleave.
 
 
+def _private_bytes(descriptor: Descriptor, limits: Limits) -> int:
+    """Of one work-item, in whole words."""
+    return -(-(descriptor.scratch_bytes + limits.stack_bytes * descriptor.uses_dynamic_stack) // 4) * 4
+
+
 def scratch_bytes_per_wave(descriptor: Descriptor, limits: Limits) -> int:
-    per_lane = descriptor.scratch_bytes + limits.stack_bytes * descriptor.uses_dynamic_stack
-    return -(-per_lane * WAVE_SIZE // _SCRATCH_GRANULE) * _SCRATCH_GRANULE
+    return -(-_private_bytes(descriptor, limits) * WAVE_SIZE // _SCRATCH_GRANULE) * _SCRATCH_GRANULE
 
 
 def queue_bytes(kernarg_bytes: int) -> int:
     return _KERNARG_OFFSET + max(kernarg_bytes, _LEAST_KERNARG_ROOM)
 
 
-def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, queue: int) -> bytes:
+def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, limits: Limits, queue: int) -> bytes:
     """Fill in how waves start. Returns what goes at `queue`, before the arguments."""
     descriptor = kernel.info.descriptor
     packet, kernarg = queue + _PACKET_OFFSET, queue + _KERNARG_OFFSET
-    private_bytes = dispatch.scratch_bytes // WAVE_SIZE
+    private_bytes = _private_bytes(descriptor, limits)
     # In the order of the descriptor's bits. The engine adds each wave's own address to the first and the
-    # sixth.
+    # sixth, and each run sets the fifth, its packet's id.
     offered = (
         struct.pack("<4I", 0, _SWIZZLED, 0xFFFF_FFFF, _SCRATCH_FORMAT),
         *(struct.pack("<Q", value) for value in (packet, queue, kernarg, 0, 0)),

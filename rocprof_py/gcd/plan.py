@@ -55,7 +55,7 @@ class Plan:
         options: Options,
     ) -> None:
         self.device, self.memory, self.options = device, memory, options
-        self.kernel, self.program, self._launch = kernel, program, launch
+        self.kernel, self.program, self._launch, self._limits = kernel, program, launch, limits
         chip, descriptor, tables = device.chip, kernel.info.descriptor, program.tables
         size = math.prod(launch.workgroup)
         if not 0 < size <= device.architecture.max_workgroup_size or not all(
@@ -64,6 +64,9 @@ class Plan:
             raise GpuFault(
                 f"{kernel.info.name} cannot run as {launch.grid} work-items in groups of {launch.workgroup}"
             )
+        if descriptor.unsimulated:
+            raise GpuFault(f"{kernel.info.name} asks for {descriptor.unsimulated}, which the simulator lacks")
+        self.dispatch_id_sgpr = descriptor.dispatch_id_sgpr
         lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
         self.fit = fit = occupancy(device, size, descriptor.vgprs, descriptor.sgprs, lds_bytes)
         if not fit.groups_per_cu:
@@ -126,7 +129,7 @@ class Plan:
                 del self._placed[next(iter(self._placed))]
             dispatch = layout.Dispatch.from_buffer_copy(self._dispatch)
             queue, dispatch.scratch_base = addresses
-            image = packet.describe(dispatch, self.kernel, self._launch, queue)
+            image = packet.describe(dispatch, self.kernel, self._launch, self._limits, queue)
             dispatch.queue_image = ctypes.cast(ctypes.c_char_p(image), ctypes.c_void_p)
             self._placed[addresses] = dispatch, image
         dispatch = self._placed[addresses][0]

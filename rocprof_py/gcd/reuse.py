@@ -81,7 +81,11 @@ class Precedents:
         """The bits of the arguments that decided the records, or None if other data had a say."""
         flow = self._plan.program.flow
         executed = [block for block in flow.blocks if ran[block.index]]
-        steering = steering_steps(flow, executed, {block for block in executed if unmasked[block.index]})
+        at_entry, steering = steering_steps(
+            flow, executed, {block for block in executed if unmasked[block.index]}
+        )
+        if self._plan.dispatch_id_sgpr is not None and at_entry >> self._plan.dispatch_id_sgpr & 3:
+            return None
         first, count = self._plan.kernel.info.descriptor.preloaded_words
         slots = (1 << count) - 1 << first
         for index, registers in steering.items():

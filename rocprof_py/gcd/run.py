@@ -53,6 +53,10 @@ class Run:
                 berth.simulator, plan, plan.placed(addresses), launch.kernarg, clock, self._modelled
             )
             self._execution.see_memory()
+            if (first := plan.dispatch_id_sgpr) is not None:
+                self._execution.dispatch.user_sgprs[first : first + 2] = divmod(launch.packet_id, 1 << 32)[
+                    ::-1
+                ]
             if self._modelled and plan.may_sample:
                 self._sampler = Sampler(self._execution)
         except BaseException:

@@ -24,10 +24,6 @@ _TEMPLATE = """
 .p2align 8
 .type test,@function
 test:
-  s_mov_b32 s12, s8
-  s_mov_b64 flat_scratch, s[6:7]
-  s_load_dwordx4 s[8:11], s[4:5], 0
-  s_waitcnt lgkmcnt(0)
 {body}
   s_endpgm
 .rodata
@@ -45,6 +41,12 @@ amdhsa.kernels:
              {{.offset: 8, .size: 8, .value_kind: by_value}}]}}
 .end_amdgpu_metadata
 """
+_START = """
+  s_mov_b32 s12, s8
+  s_mov_b64 flat_scratch, s[6:7]
+  s_load_dwordx4 s[8:11], s[4:5], 0
+  s_waitcnt lgkmcnt(0)
+"""
 _DIRECTIVES = {
     "user_sgpr_private_segment_buffer": 1,
     "user_sgpr_kernarg_segment_ptr": 1,
@@ -58,9 +60,9 @@ PROLOGUE = {"SQ_INSTS": 5, "SQ_INSTS_SALU": 2, "SQ_INSTS_SMEM": 1}
 """What the template adds to a body's counts, the end of the program included."""
 
 
-def assemble(body, **directives):
+def assemble(body, start=_START, **directives):
     lines = "\n".join(f".amdhsa_{name} {value}" for name, value in (_DIRECTIVES | directives).items())
-    return zig.assemble(_TEMPLATE.format(body=textwrap.dedent(body), directives=lines))
+    return zig.assemble(_TEMPLATE.format(body=start + textwrap.dedent(body), directives=lines))
 
 
 def run(body, given=None, words=64, *, groups=1, threads=64, lds=0, machine=None, **directives):

@@ -84,8 +84,10 @@ class Liveness:
         self.at_entry = self.at_start[flow.entry]
 
 
-def steering_steps(flow: Flow, executed: Collection[Block], unmasked: Collection[Block]) -> dict[int, int]:
-    """The steps whose results reach an address, a branch or EXEC: by index, the registers that do.
+def steering_steps(
+    flow: Flow, executed: Collection[Block], unmasked: Collection[Block]
+) -> tuple[int, dict[int, int]]:
+    """The registers that reach an address, a branch or EXEC: at the entry, and among each step's results.
 
     Only the `executed` blocks count, and in the `unmasked` ones every lane is active. Both describe one run,
     and hold again for any other in which the steps found here give the same results.
@@ -101,9 +103,10 @@ def steering_steps(flow: Flow, executed: Collection[Block], unmasked: Collection
         reads = step.reads if _steers(step, live) else registers(step.addresses)
         return _before(step, live, reads | EXEC_BITS)
 
-    _, after = _solve(flow, executed, transfer)
+    at_start, after = _solve(flow, executed, transfer)
     steering = {index: live for index, live in after.items() if _steers(flow.steps[index], live)}
-    return {index: registers(flow.steps[index].results) & live.active for index, live in steering.items()}
+    by_step = {index: registers(flow.steps[index].results) & live.active for index, live in steering.items()}
+    return at_start[flow.entry].active, by_step
 
 
 def _steers(step: Step, live: Live) -> bool:
