@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 
+from rocprof_py.gcd import packet
 from rocprof_py.gcd.bindings import Simulator
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 
@@ -17,12 +18,13 @@ class Berth:
         self._memory, self._device, self.number = memory, device, number
         self._allocations: dict[str, Allocation] = {}
         self.simulator = Simulator()
+        if number == 1:
+            self._allocations["queue"] = memory.allocate(packet.queue_bytes(0), MemoryKind.DEVICE, device)
 
     def reserve(self, queue_bytes: int, scratch_bytes: int) -> tuple[int, int]:
         """The addresses of the queue and of the scratch memory."""
-        return self._at_least("queue", queue_bytes), self._at_least(
-            "scratch", scratch_bytes
-        ) if scratch_bytes else 0
+        queue = self._at_least("queue", queue_bytes)
+        return queue, self._at_least("scratch", scratch_bytes) if scratch_bytes else 0
 
     def free(self) -> None:
         for allocation in self._allocations.values():
@@ -33,7 +35,7 @@ class Berth:
         if held is None or held.size < size:
             if held:
                 self._memory.free(self._allocations.pop(purpose).address)
-            held = self._allocations[purpose] = self._memory.allocate(size, MemoryKind.DEVICE, self._device)
+            held = self._allocations[purpose] = self._memory.allocate(size, device=self._device, apart=True)
         return held.address
 
 
@@ -45,6 +47,11 @@ class Berths:
         self._free: list[Berth] = []
         self._made = 0
         self._lock = threading.Lock()
+
+    def open(self) -> None:
+        """Make the first."""
+        if not self._made:
+            self.give_back(self.take())
 
     def take(self) -> Berth:
         with self._lock:

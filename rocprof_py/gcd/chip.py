@@ -81,6 +81,11 @@ class Gcd:
         self._dispatched_ns += outcome.duration_ns
         return outcome
 
+    def prepare(self, kernel: Kernel) -> None:
+        """Do now what a kernel's first dispatch would: translate it, and allocate memory for the packet."""
+        self.program(kernel)
+        self._berths.open()
+
     def program(self, kernel: Kernel) -> Program:
         """A kernel's translation, which all its launches share."""
         code, info = kernel.module.code, kernel.info

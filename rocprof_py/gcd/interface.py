@@ -39,6 +39,8 @@ class Pause(enum.Enum):
     """A wave sent an interrupt with `s_sendmsg`, as a hostcall does."""
     POLLING = enum.auto()
     """Waves have polled some thousands of times, while none ended or changed any but its private memory."""
+    TURN = enum.auto()
+    """A kernel that polls, and gets on meanwhile, has had about a millisecond of modelled time."""
     STUCK = enum.auto()
     """As POLLING, and every wave is at a barrier or goes in a circle, so only a change of memory can help.
 

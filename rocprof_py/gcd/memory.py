@@ -71,6 +71,50 @@ class Allocation:
         return self.address + self.size
 
 
+class _Room:
+    """A part of the arena, between two offsets."""
+
+    def __init__(self, base: int, begin: int, end: int) -> None:
+        self._base, self.begin, self._holes = base, begin, [(begin, end)]
+        self.freed: list[Allocation] = []
+        """Their room stays empty for a while, so that a use after free is a fault."""
+
+    def give_back(self, allocation: Allocation) -> None:
+        self.freed.append(allocation)
+        if len(self.freed) > _REMEMBERED_FREES:
+            self._add_hole(self.freed.pop(0))
+
+    def take(self, size: int) -> int:
+        """An offset. A loop that frees and allocates one size gets the same addresses again."""
+        if same := [freed for freed in self.freed if freed.size == size]:
+            lowest = min(same, key=lambda freed: freed.address)
+            self.freed.remove(lowest)
+            return lowest.address - self._base
+        span, alignment = _span(size), PAGE if size >= PAGE // 2 else GRANULE
+        while True:
+            for index, (begin, end) in enumerate(self._holes):
+                start = _round_up(begin, alignment)
+                if start + span <= end:
+                    rest = [(begin, start), (start + span, end)]
+                    self._holes[index : index + 1] = [hole for hole in rest if hole[0] < hole[1]]
+                    return start
+            if not self.freed:
+                raise MemoryError(f"no room for {size} bytes in the simulated address space")
+            self._add_hole(self.freed.pop(0))
+
+    def _add_hole(self, freed: Allocation) -> None:
+        begin = freed.address - self._base
+        end = begin + _span(freed.size)
+        first = last = bisect.bisect_left(self._holes, (begin, end))
+        if first and self._holes[first - 1][1] == begin:
+            first -= 1
+            begin = self._holes[first][0]
+        if last < len(self._holes) and self._holes[last][0] == end:
+            end = self._holes[last][1]
+            last += 1
+        self._holes[first:last] = [(begin, end)]
+
+
 class AddressSpace:
     """The allocations of one process, shared by all its GCDs. It does not enforce a device's capacity."""
 
@@ -81,22 +125,31 @@ class AddressSpace:
         self._table_memory = mmap.mmap(-1, 8 * (self.size >> GRANULE_BITS), mmap.MAP_PRIVATE | _MAP_NORESERVE)
         self.table: npt.NDArray[np.uint64] = np.frombuffer(self._table_memory, np.uint64)
         self.registered: list[Allocation] = []
-        self.recently_freed: list[Allocation] = []
-        """Their room stays empty for a while, so that a use after free is a fault."""
         self.used = False
         """Whether anything has ever been allocated."""
         self.fingerprint = 0
         """Equal whenever the same allocations are live."""
         self._lock = threading.RLock()
-        self._holes = [(PAGE, self.size)]
+        border = self.size // 8 * 7 // PAGE * PAGE
+        self._rooms = _Room(self.base, PAGE, border), _Room(self.base, border, self.size)
         self._addresses: list[int] = []
         self._allocations: dict[int, Allocation] = {}
         self._managed_on: dict[int, int | None] = {}
 
-    def allocate(self, size: int, kind: MemoryKind = MemoryKind.DEVICE, device: int = 0) -> Allocation:
-        """Zeroed memory. Raises `MemoryError` when the arena is full."""
+    @property
+    def recently_freed(self) -> list[Allocation]:
+        return self._rooms[1].freed + self._rooms[0].freed
+
+    def allocate(
+        self, size: int, kind: MemoryKind = MemoryKind.DEVICE, device: int = 0, *, apart: bool = False
+    ) -> Allocation:
+        """Zeroed memory. Raises `MemoryError` when the arena is full.
+
+        What is allocated while a kernel runs lies `apart`, so that the program's own addresses do not depend
+        on when that happens.
+        """
         with self._lock:
-            start = self._find_room(size)
+            start = self._rooms[apart].take(size)
             allocation = Allocation(self.base + start, size, kind, device)
             if size >= PAGE:
                 _libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
@@ -128,9 +181,7 @@ class AddressSpace:
                 ctypes.memset(address, 0, allocation.size)
             else:
                 _libc.madvise(address, _span(allocation.size), mmap.MADV_DONTNEED)
-            self.recently_freed.append(allocation)
-            if len(self.recently_freed) > _REMEMBERED_FREES:
-                self._add_hole(self.recently_freed.pop(0))
+            self._rooms[address - self.base >= self._rooms[1].begin].give_back(allocation)
             return allocation
 
     def find(self, address: int) -> Allocation | None:
@@ -193,36 +244,6 @@ class AddressSpace:
         self.used = True
         self.fingerprint ^= hash(allocation)
         return allocation
-
-    def _find_room(self, size: int) -> int:
-        """An offset. A loop that frees and allocates one size gets the same addresses again."""
-        if same := [freed for freed in self.recently_freed if freed.size == size]:
-            lowest = min(same, key=lambda freed: freed.address)
-            self.recently_freed.remove(lowest)
-            return lowest.address - self.base
-        span, alignment = _span(size), PAGE if size >= PAGE // 2 else GRANULE
-        while True:
-            for index, (begin, end) in enumerate(self._holes):
-                start = _round_up(begin, alignment)
-                if start + span <= end:
-                    rest = [(begin, start), (start + span, end)]
-                    self._holes[index : index + 1] = [hole for hole in rest if hole[0] < hole[1]]
-                    return start
-            if not self.recently_freed:
-                raise MemoryError(f"no room for {size} bytes in the simulated address space")
-            self._add_hole(self.recently_freed.pop(0))
-
-    def _add_hole(self, freed: Allocation) -> None:
-        begin = freed.address - self.base
-        end = begin + _span(freed.size)
-        first = last = bisect.bisect_left(self._holes, (begin, end))
-        if first and self._holes[first - 1][1] == begin:
-            first -= 1
-            begin = self._holes[first][0]
-        if last < len(self._holes) and self._holes[last][0] == end:
-            end = self._holes[last][1]
-            last += 1
-        self._holes[first:last] = [(begin, end)]
 
     def _reserve(self) -> tuple[int, int]:
         """The largest arena that the system grants. Only what is touched takes memory."""

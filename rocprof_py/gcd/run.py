@@ -11,6 +11,7 @@ from rocprof_py.gcd.engine.layout import Stop
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.extrapolation import Sampler
 from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
+from rocprof_py.gcd.model.tallies import demands
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.reuse import Precedent, Precedents
 
@@ -22,6 +23,7 @@ _PAUSES = {
     Stop.TIME: Pause.SLICE,
     Stop.MESSAGE: Pause.MESSAGE,
     Stop.POLLING: Pause.POLLING,
+    Stop.TURN: Pause.TURN,
     Stop.STUCK: Pause.STUCK,
 }
 _FINISHED, _MARK = int(Stop.FINISHED), int(Stop.MARK)
@@ -86,6 +88,10 @@ class Run:
         raise self.explain(Pause.SLICE)
 
     @property
+    def is_over(self) -> bool:
+        return self._berth is None
+
+    @property
     def progress(self) -> tuple[int, int]:
         """The workgroups that have ended, and their total."""
         dispatch = self._live().dispatch
@@ -93,7 +99,7 @@ class Run:
 
     @property
     def elapsed_ns(self) -> int:
-        """The modelled time so far, on the scale of `duration_ns` and without what was skipped.
+        """The modelled time so far, on the scale of `duration_ns`.
 
         Where the model does not see every workgroup, it is an estimate from their number.
         """
@@ -105,9 +111,16 @@ class Run:
         ticks = setup.now * max(done, 1) // max(setup.groups_retired, 1) if self._modelled else 0
         return round(results.elapsed_ns(self._plan.device, ticks))
 
-    def skip(self, ns: int) -> None:
-        """Move the clocks that the kernel reads on. Its duration does not grow by that."""
-        self._live().dispatch.clock += ns * self._plan.device.chip.clock_mhz // 1000
+    @property
+    def busy_ns(self) -> int:
+        """After POLLING or STUCK: the `elapsed_ns` at which the waves came to do nothing but poll."""
+        return round(results.elapsed_ns(self._plan.device, self._live().simulator.setup.busy_until))
+
+    def used_ns(self) -> dict[str, float]:
+        """For a kernel that polls: its `demands` so far, each times the `elapsed_ns`."""
+        plan, elapsed = self._plan, self.elapsed_ns
+        shares = demands(self._live().tallies(), plan.device, plan.resident_groups, elapsed)
+        return {name: share * elapsed for name, share in shares.items()}
 
     def explain(self, cause: BaseException | Pause) -> BaseException:
         """End the run, and return an exception that says where its waves are and what they poll.

@@ -70,9 +70,12 @@ EXPORT Stop simulator_run(Simulator* simulator, i64 nanoseconds) {
   if (dispatch.groups_done == dispatch.group_count) return Stop::FINISHED;
   if (dispatch.polls.is_due()) {
     bool stuck = !model.dispatcher().is_awake() && engine.all_wait_for_ever();
+    model.date_the_wait();
+    chip.polled_until = chip.now;
     dispatch.polls.begin_window();
     return stuck ? Stop::STUCK : Stop::POLLING;
   }
+  if (modelling && model.ends_turn()) return Stop::TURN;
   return (modelling ? model.has_reached_mark() : !engine.has_unmodelled()) ? Stop::MARK : Stop::TIME;
 }
 

@@ -46,7 +46,10 @@ class Stream:
         self.synchronize()
 
     def add_callback(self, callback: Callable[[Stream, int, Any], object], arg: Any = None) -> None:
-        """Call `callback(stream, status, arg)` after the work that is in the stream now."""
+        """Call `callback(stream, status, arg)` after the work that is in the stream now.
+
+        It runs on another thread, holds the stream meanwhile, and must not wait for the device.
+        """
         runtime.launch_host_func(self._queue, lambda: callback(self, 0, arg))
 
 
@@ -99,8 +102,8 @@ class Event:
         return runtime.event_query(self._event)
 
     def elapsed_time(self, evtend: Event) -> float:
-        """Milliseconds from this event to a later one."""
-        return runtime.event_elapsed_time(self._event, evtend._event)
+        """Milliseconds from this event to a later one. It waits for both."""
+        return runtime.event_elapsed_time(self._event, evtend._event, waits=True)
 
 
 def event(timing: bool = True) -> Event:

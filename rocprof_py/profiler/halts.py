@@ -39,6 +39,7 @@ def halt_function(function: Callable[[], object], options: Options) -> SavedHalt
     try:
         with contextlib.suppress(GpuFault):
             function()
+            recording.drain()
         return _read(recording.directory, options, *recording.node())
     finally:
         recording.discard()

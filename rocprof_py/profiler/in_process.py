@@ -47,7 +47,15 @@ class Recording:
         from rocprof_py.runtime.host import calls
 
         with calls.call() as caller:
-            return caller.process.model.chip, len(devices.platform(caller).hsa.agents)
+            return caller.process.model.chip, devices.platform(caller).hsa.agent_count
+
+    def drain(self) -> None:
+        """Run and record the work that is still queued."""
+        from rocprof_py.runtime.host import calls
+
+        with calls.call() as caller:
+            if caller.process.platform:
+                caller.process.platform.drain(caller)
 
     def stop(self, partial: bool) -> TraceData:
         from rocprof_py.runtime.host import calls
@@ -57,6 +65,7 @@ class Recording:
             from rocprof_py.profiler.backends.simulator.assemble import Assembler
 
             try:
+                self.drain()
                 chip, gcds = self.node()
                 assembler = Assembler([(self.directory, self._passes)], chip, blank_undefined=True)
                 trace = reading.with_findings(assembler.trace(with_copies=True), assembler.processes[0])

@@ -19,6 +19,10 @@ class Clock(NamedTuple):
 
     enter: Callable[[], int]
     leave: Callable[[int], None]
+    idle: Callable[[bool], int]
+    peek: Callable[[], int]
+    stand_apart: Callable[[], None]
+    simulating: Callable[[int], int]
 
 
 @functools.cache
@@ -39,7 +43,8 @@ def load() -> Clock:
         handle = ctypes.PyDLL(SONAME)
     except OSError:
         handle = ctypes.PyDLL(str(library()))
-    handle.rocprof_py_enter.restype = ctypes.c_int64
+    for function in (handle.rocprof_py_enter, handle.rocprof_py_idle, handle.rocprof_py_peek):
+        function.restype = ctypes.c_int64
     handle.rocprof_py_leave.restype = None
     handle.rocprof_py_leave.argtypes = [ctypes.c_int64]
-    return Clock(handle.rocprof_py_enter, handle.rocprof_py_leave)
+    return Clock(*(getattr(handle, f"rocprof_py_{name}") for name in Clock._fields))

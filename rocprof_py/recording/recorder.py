@@ -6,6 +6,7 @@ import array
 import functools
 import itertools
 import os
+import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -68,12 +69,18 @@ class Recorder:
             row = (*span, number, self._names.get(name) or self.name(name), stream, event)
             self._table("calls").append(row, _as_rocprof_prints(domain, text))
 
-    def dispatch(self, values: tuple[int, ...], kernel: str, result: DispatchResult) -> None:
-        """`values` are the fields of `dispatches` up to `complete_ns`."""
+    def dispatch(self, values: tuple[int, ...], kernel: str, result: DispatchResult) -> int:
+        """`values` are the fields of `dispatches` up to `complete_ns`. Returns the row's number."""
         if self.session.counters:
             self._table("counters").append((), self._counter_row(result.counters))
         cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
-        self._table("dispatches").append((*values, result.extrapolated, cost_set))
+        table = self._table("dispatches")
+        table.append((*values, result.extrapolated, cost_set))
+        return table.count - 1
+
+    def retime(self, row: int, times: tuple[int, int, int]) -> None:
+        """Correct a dispatch's begin, end and completion."""
+        self._table("dispatches").correct(row, "begin_ns", struct.pack("<3q", *times))
 
     def _cost_set(self, kernel: str, costs: Sequence[InstructionCost]) -> int:
         if id(costs) not in self._cost_sets:

@@ -2,12 +2,15 @@
 
 A spool is a directory. `session.json` says what to record, and each process adds a directory of tables.
 A table is a file of fixed-size rows and a file of their texts, both memory-mapped and append-only. A row's
-last byte is written last and commits it, so a killed process leaves nothing half-written.
+last byte is written last and commits it, so a killed process leaves nothing half-written. Only a dispatch's
+times are ever corrected, when later work turns out to overlap it.
 """
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import mmap
@@ -171,6 +174,12 @@ def _fields(table: str) -> list[tuple[str, str]]:
     return [*((name, code) for name, _, code in pairs), ("text_end", "Q"), ("committed", "B")]
 
 
+@functools.cache
+def _offset(table: str, field: str) -> int:
+    before = itertools.takewhile(lambda pair: pair[0] != field, _fields(table))
+    return struct.calcsize("<" + "".join(code for _, code in before))
+
+
 class _AppendFile:
     """A file that grows through a moving window of memory."""
 
@@ -196,6 +205,11 @@ class _AppendFile:
                 head, rest = rest[: self._room], rest[self._room :]
                 self.append(head)
 
+    def overwrite(self, offset: int, data: bytes) -> None:
+        # Its directory goes when a notebook's block ends, even if a kernel of the block is still waiting.
+        with contextlib.suppress(FileNotFoundError), self.path.open("rb+", buffering=0) as file:
+            os.pwrite(file.fileno(), data, offset)
+
     def _move_window(self) -> None:
         try:
             with self.path.open("ab+") as file:
@@ -215,6 +229,8 @@ class TableWriter:
     """Appends rows to one table. The caller keeps threads apart."""
 
     def __init__(self, directory: Path, table: str) -> None:
+        self.count = 0
+        self._table = table
         self._pack = struct.Struct("<" + "".join(code for _, code in _fields(table)[:-1])).pack
         self._rows = _AppendFile(directory / f"{table}.rows")
         self._texts = _AppendFile(directory / f"{table}.text")
@@ -223,6 +239,11 @@ class TableWriter:
         if text:
             self._texts.append(text)
         self._rows.append(self._pack(*values, self._texts.size), b"\1")
+        self.count += 1
+
+    def correct(self, row: int, field: str, data: bytes) -> None:
+        """Overwrite a committed row, from a field on."""
+        self._rows.overwrite(row * (self._rows.size // self.count) + _offset(self._table, field), data)
 
 
 @dataclass(frozen=True)

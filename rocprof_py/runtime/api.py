@@ -4,10 +4,8 @@ Addresses are integers, a stream of None is the null stream, and a failure raise
 """
 
 from rocprof_py.runtime.hip.devices import (
-    Stream,
     device_count,
     device_model,
-    device_synchronize,
     get_device,
     kernel_time_ns,
     set_device,
@@ -33,8 +31,9 @@ from rocprof_py.runtime.hip.memory import (
     malloc_managed,
     mem_get_info,
 )
+from rocprof_py.runtime.hip.objects import Event, Stream
 from rocprof_py.runtime.hip.streams import (
-    Event,
+    device_synchronize,
     event_create,
     event_elapsed_time,
     event_query,

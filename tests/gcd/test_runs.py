@@ -183,16 +183,6 @@ def test_workgroups_that_do_not_fit_cannot_save_those_that_wait():
         machine.launch(kernels["leads"], 500, 1024, machine.zeros(1, np.int32), machine.zeros(1, np.int32))
 
 
-def test_skipping_ends_a_wait_for_the_clock():
-    machine, kernels = loaded()
-    run = machine.start(kernels["times_out"], 1, 1, machine.zeros(1, np.int32), machine.zeros(1, np.int32))
-    next_wait(run)
-    run.skip(900_000_000)
-    assert next_wait(run) is Pause.POLLING
-    run.skip(100_000_000)
-    assert next_wait(run).duration_ns < 10_000_000
-
-
 def test_a_run_reaches_memory_that_came_after_its_start():
     machine, kernels = loaded()
     pointer, own = machine.zeros(1, np.uint64), np.zeros(1, np.int32)

@@ -11,10 +11,9 @@ import pytest
 from rocprof_py.compiler import compile_hip
 from rocprof_py.recording.ranks import Job, find_job
 from rocprof_py.runtime import api as rt
-from rocprof_py.runtime.hip import graphs
+from rocprof_py.runtime.hip import captures, graphs
 from rocprof_py.runtime.host import calls
 from rocprof_py.runtime.host.visibility import visible_gcds
-from rocprof_py.runtime.hsa.compute import ComputeTimeline
 
 SOURCE = """
 extern "C" __global__ void spin(float* y, int n) {
@@ -43,6 +42,7 @@ def function(name):
 
 
 def view(address, count, dtype=np.uint8):
+    rt.device_synchronize()
     return np.frombuffer((ctypes.c_char * count * np.dtype(dtype).itemsize).from_address(address), dtype)
 
 
@@ -52,7 +52,7 @@ def elapsed_ms(work):
     rt.event_record(start)
     work()
     rt.event_record(stop)
-    return rt.event_elapsed_time(start, stop)
+    return rt.event_elapsed_time(start, stop, waits=True)
 
 
 def status_of(call, *arguments):
@@ -148,22 +148,6 @@ def test_small_kernels_overlap_unless_an_event_orders_them():
     assert elapsed_ms(lambda: run([first, second], wait=True)) == pytest.approx(2 * alone, rel=0.1)
 
 
-def test_kernels_share_the_device_only_where_they_fit():
-    timeline = ComputeTimeline()
-
-    starts = [
-        timeline.place(*job)
-        for job in [(0, 100, 0.5), (10, 50, 0.5), (20, 10, 0.25), (0, 10, 1.0), (0, 5, 1.0)]
-    ]
-
-    assert starts == [0, 10, 60, 100, 110]
-    assert [timeline.place(500, 10, 1.0), timeline.place(0, 385, 1.0), timeline.place(0, 1, 1.0)] == [
-        500,
-        115,
-        510,
-    ]
-
-
 def test_managed_memory_migrates_on_first_touch_unless_prefetched():
     touch, size = function("touch"), MIB // 4
 
@@ -187,10 +171,9 @@ def test_managed_memory_migrates_on_first_touch_unless_prefetched():
 
 def test_a_captured_graph_runs_only_when_launched():
     address, stream = rt.malloc(256), rt.stream_create()
-    graphs.begin_capture(stream)
+    captures.begin_capture(stream)
     rt.launch(function("touch"), (1, 1, 1), (64, 1, 1), struct.pack("Q", address), stream=stream)
-    assert status_of(rt.stream_synchronize, stream) == "hipErrorStreamCaptureUnsupported"
-    executable = graphs.ExecutableGraph(graphs.end_capture(stream))
+    executable = graphs.ExecutableGraph(captures.end_capture(stream))
 
     for _ in range(3):
         graphs.graph_launch(executable, stream)

@@ -127,6 +127,7 @@ class Stop(enum.IntEnum):
     STUCK = 5
     MARK = 6
     """It has got as far through the grid as it was asked to."""
+    TURN = 7
 
 
 class FaultKind(enum.IntEnum):

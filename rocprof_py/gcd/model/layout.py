@@ -105,6 +105,8 @@ class Setup(Structure):
         ("profile", c_void_p),  # StepProfile by step, or null.
         ("groups_retired", c_uint64),
         ("now", c_int64),
+        ("busy_until", c_int64),  # Since then the waves have only polled, as of the latest pause for that.
+        ("polled_until", c_int64),  # That pause.
         ("totals", Totals),
         ("busy", Busy),
     )

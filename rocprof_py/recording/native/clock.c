@@ -5,6 +5,7 @@
 
    Where this library is preloaded, the wall clocks follow it from the program's first call of the runtime. */
 #include "clock.h"
+#include "exit_handlers.h"
 
 enum { REALTIME, MONOTONIC, MONOTONIC_RAW = 4, REALTIME_COARSE, MONOTONIC_COARSE, BOOTTIME, CLOCKS };
 enum { TIMER_ABSTIME = 1, FUTEX_WAIT_BITSET = 9, FUTEX_COMMAND = 0x7f };
@@ -18,7 +19,7 @@ static i64 main_offset;     /* of the main thread, where new threads start */
 static i64 common_offset;   /* that every thread has reached */
 static i64 calendar_lead;   /* of the calendar clock over the monotonic one */
 static i64 timer_lead;      /* of timers over the simulated clock, so that they do not jump when it starts */
-static __thread struct { i64 offset, slept; int depth, known, is_main, in_guard; } self;
+static __thread struct { i64 offset, slept; int depth, known, is_main, in_guard, apart, simulating; } self;
 
 /* The C library's own version of a function that this file replaces. */
 #define REAL(name) ({ \
@@ -80,12 +81,20 @@ static void release(void) {
   self.in_guard = 0;
 }
 
+static void stop_host_time(void) {
+  if (!inside++) paused_since = real_ns(MONOTONIC);
+}
+
+static void let_host_time_run(void) {
+  if (!--inside) paused_total += real_ns(MONOTONIC) - paused_since;
+}
+
 i64 rocprof_py_enter(void) {
   acquire();
   if (!self.depth++) {
     /* Workers do not wait for the main thread's calls, but they cannot lag a whole call behind it. */
     if (self.is_main) common_offset = self.offset;
-    if (!inside++) paused_since = real_ns(MONOTONIC);
+    stop_host_time();
   }
   i64 now = host_ns() + self.offset;
   release();
@@ -95,9 +104,28 @@ i64 rocprof_py_enter(void) {
 void rocprof_py_leave(i64 time) {
   acquire();
   self.offset = later(self.offset, time - host_ns());
-  if (!--self.depth && !--inside) paused_total += real_ns(MONOTONIC) - paused_since;
+  if (!--self.depth) let_host_time_run();
   release();
 }
+
+i64 rocprof_py_idle(int idle) {
+  acquire();
+  idle ? let_host_time_run() : stop_host_time();
+  i64 now = host_ns() + self.offset;
+  release();
+  return now;
+}
+
+i64 rocprof_py_peek(void) {
+  acquire();
+  i64 now = host_ns() + main_offset;
+  release();
+  return now;
+}
+
+void rocprof_py_stand_apart(void) { self.apart = 1; }
+
+int rocprof_py_simulating(int change) { return self.simulating += change; }
 
 /* A reading of the monotonic clock. One on the main thread joins all threads, as it ends a timed stretch. */
 static i64 timer_ns(void) {
@@ -110,7 +138,7 @@ static i64 timer_ns(void) {
 }
 
 /* The simulator itself, and a signal handler that interrupts the clock, read real time. */
-static int simulated(void) { return ready && !self.depth && !self.in_guard; }
+static int simulated(void) { return ready && !self.depth && !self.apart && !self.in_guard; }
 
 int clock_gettime(int clock, struct timespec* time) {
   if (!simulated() || !is_wall_clock(clock)) return REAL(clock_gettime)(clock, time);

@@ -37,7 +37,13 @@ static void run(const char* code) {
 
 /* The interpreter is never finalised, since the program's own exit handlers may still call HIP. */
 static void at_exit(void* unused) {
-  if (embedded == getpid()) run("import atexit, sys; atexit._run_exitfuncs(); sys.stdout and sys.stdout.flush()");
+  if (embedded != getpid()) return;
+  rocprof_py_simulating(1);
+  __atomic_add_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
+  run("import atexit, sys; atexit._run_exitfuncs(); sys.stdout and sys.stdout.flush()");
+  __atomic_sub_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
+  rocprof_py_simulating(-1);
+  if (interrupted) raise(SIGINT);
 }
 
 /* Ctrl-C ends the program as usual, but first lets a running kernel say where its waves are. */
@@ -65,7 +71,9 @@ static void start(void) {
     embedded = getpid();
     run("import os, sys; os.environ.pop('PYTHONEXECUTABLE', 0); sys.path.append(os.fsdecode(bytes.fromhex('"
         PACKAGE_PARENT "')))");
+    rocprof_py_simulating(-1);
     __cxa_atexit(at_exit, NULL, NULL);
+    rocprof_py_simulating(1);
   }
   char code[160];
   snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu)",
@@ -77,6 +85,7 @@ static void start(void) {
 
 u64 rocprof_py_call(const char* label, const u64* arguments) {
   i64 now = rocprof_py_enter();
+  rocprof_py_simulating(1);
   if (!__atomic_load_n(&started, __ATOMIC_ACQUIRE)) {
     lock(&starting);
     if (!started) start();
@@ -96,6 +105,7 @@ u64 rocprof_py_call(const char* label, const u64* arguments) {
     __atomic_sub_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
     if (interrupted) raise(SIGINT);
   }
+  rocprof_py_simulating(-1);
   rocprof_py_leave(now);
   return result;
 }

@@ -7,7 +7,8 @@ from typing import Any
 
 from rocprof_py.runtime.abi import layouts, state, table
 from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.hip import devices, memory
+from rocprof_py.runtime.hip import devices, memory, streams
+from rocprof_py.runtime.hip.objects import Gpu
 from rocprof_py.runtime.host import markers
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.host.visibility import target_id
@@ -48,7 +49,7 @@ _CAPABILITIES = (
 )
 
 
-def _gpu(ordinal: int | None = None) -> devices.Gpu:
+def _gpu(ordinal: int | None = None) -> Gpu:
     return devices.find_gpu(current(), ordinal)
 
 
@@ -71,8 +72,8 @@ def properties(ordinal: int) -> dict[str, Any]:
         "gcnArch": 910,
         "major": 9,
         "minor": 0,
-        "uuid": (f"{gpu.agent.index + 1:016x}".encode(),),
-        "pciBusID": _FIRST_PCI_BUS + gpu.agent.index,
+        "uuid": (f"{gpu.agent + 1:016x}".encode(),),
+        "pciBusID": _FIRST_PCI_BUS + gpu.agent,
         "totalGlobalMem": chip.memory_bytes,
         "totalConstMem": _LARGEST_INT,
         "memPitch": _LARGEST_INT,
@@ -135,7 +136,7 @@ export("hipInit(unsigned flags)")(lambda flags: _gpu(0))
 export("hipGetDevice(out int* deviceId)", "hipCtxGetDevice(out hipDevice_t* device)")(devices.get_device)
 export("hipSetDevice(int deviceId)")(devices.set_device)
 export("hipDeviceGet(out hipDevice_t* device, int ordinal)")(lambda ordinal: _gpu(ordinal).ordinal)
-export("hipDeviceSynchronize()", "hipCtxSynchronize()")(devices.device_synchronize)
+export("hipDeviceSynchronize()", "hipCtxSynchronize()")(streams.device_synchronize)
 export("hipDeviceReset()")(memory.device_reset)
 export("hipDeviceTotalMem(out size_t* bytes, hipDevice_t device)")(
     lambda device: properties(device)["totalGlobalMem"]

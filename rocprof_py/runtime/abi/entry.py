@@ -5,18 +5,14 @@ from __future__ import annotations
 import _thread
 import ctypes
 import functools
-import os
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
-from rocprof_py.errors import GpuFault, RocprofError
 from rocprof_py.recording import spool
 from rocprof_py.runtime.abi import layouts, state, table
-from rocprof_py.runtime.host import calls
-from rocprof_py.runtime.hsa import execution
+from rocprof_py.runtime.host import calls, ending
 from rocprof_py.runtime.status import STATUSES, HipError, RtcError
 
 _NOT_SUPPORTED, _NOT_READY, _UNKNOWN = (
@@ -152,24 +148,17 @@ def _dispatch(label_address: int, arguments_address: int) -> int:
     except HipError as error:
         if name.startswith("hiprtc"):
             return _RTC_CODES.get(error.status, _RTC_INTERNAL_ERROR)
-        if "Launch" in name:  # most programs never check, and would only show a wrong result
+        # Most programs never check these, and would only show a wrong result.
+        if "Launch" in name or (name == "hipEventElapsedTime" and error.code == _NOT_READY):
             _warn_once(str(error))
         return _fail(error.code)
-    except GpuFault as fault:  # which ends the process on hardware too
-        execution.flush_output()
-        print(fault, file=sys.stderr, flush=True)
-        os.abort()
-    except RocprofError as error:
-        _say_once(f"error: {error}")
-        execution.end_program(1)
     except KeyboardInterrupt as interrupt:  # it cannot cross the C frames, so it is raised again behind them
-        execution.flush_output()
+        ending.flush_output()
         print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr, flush=True)
-        if execution.interrupted is None:
+        if ending.interrupted is None:
             _thread.interrupt_main()
-    except Exception:  # a bug of ours, after which the program's results could not be trusted
-        traceback.print_exc()
-        execution.end_program(1)
+    except Exception as error:
+        ending.fail(error, aborts=True)
     return _fail(_UNKNOWN)
 
 
@@ -197,7 +186,7 @@ def connect(slot_address: int, interrupt_address: int) -> None:
     """Called by bridge.c, to be given our entry point. Inside a C program it has a flag for Ctrl-C."""
     table.exports()
     if interrupt_address:
-        execution.interrupted = ctypes.c_int.from_address(interrupt_address)
+        ending.interrupted = ctypes.c_int.from_address(interrupt_address)
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # importing `signal` took Ctrl-C from the program
     ctypes.c_void_p.from_address(slot_address).value = ctypes.cast(_callback, ctypes.c_void_p).value

@@ -135,7 +135,7 @@ def library_source(libraries: tuple[str, ...], release: int) -> str:
     if "hip" in libraries:
         names |= {name: name for name in table.symbol_versions()}
         names[_MANGLED_LAUNCH] = "hipExtModuleLaunchKernel"
-    lines = [_LIBRARY]
+    lines = ['#include "exit_handlers.h"' if "hip" in libraries else "", _LIBRARY]
     for symbol, name in names.items():
         export = table.find(name)
         types = [_BY_VALUE.get(item.type, "u64") for item in export.parameters] if export else []

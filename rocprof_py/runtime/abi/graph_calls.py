@@ -13,9 +13,9 @@ from rocprof_py.runtime.abi.launch_calls import find_function, pack_arguments
 from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d
 from rocprof_py.runtime.abi.stream_calls import host_function
 from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.hip import graphs, kernels, streams, transfers
-from rocprof_py.runtime.hip.devices import Stream
-from rocprof_py.runtime.hip.graphs import ExecutableGraph, Graph, Node, Operation
+from rocprof_py.runtime.hip import captures, graphs, kernels, streams, transfers
+from rocprof_py.runtime.hip.graphs import ExecutableGraph
+from rocprof_py.runtime.hip.objects import Graph, Node, Operation, Stream
 from rocprof_py.runtime.hip.transfers import Region
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
@@ -91,7 +91,7 @@ _NODE_KINDS: list[tuple[str, str | None, str, Callable[..., Operation]]] = [
     ("EventRecordNode", "EventRecordNodeSetEvent", ", hipEvent_t event", streams.recording),
     ("EventWaitNode", "EventWaitNodeSetEvent", ", hipEvent_t event", streams.waiting_for),
     ("ChildGraphNode", None, ", hipGraph_t childGraph", lambda graph: ExecutableGraph(graph).run),
-    ("EmptyNode", None, "", lambda: lambda host, stream, after_ns: after_ns),
+    ("EmptyNode", None, "", lambda: lambda host, stream, after: after),
 ]
 for _kind, _setter, _parameters, _make in _NODE_KINDS:
     export(
@@ -151,7 +151,8 @@ def _update(executable: ExecutableGraph, graph: Graph) -> tuple[None, int]:
 
 def _capture_info(stream: Stream | None) -> tuple[int, int]:
     """The `hipStreamCaptureStatus`, and an id of the capture."""
-    return (1, stream.capture.graph.handle) if stream and stream.capture else (0, 0)
+    capture = stream and stream.capture
+    return (1 + capture.invalidated, capture.graph.handle) if capture else (0, 0)
 
 
 export("hipGraphCreate(out hipGraph_t* pGraph, unsigned flags)")(lambda flags: Graph())
@@ -168,10 +169,8 @@ export(
 )(lambda graph, *others: ExecutableGraph(graph))
 export("hipGraphLaunch(hipGraphExec_t graphExec, hipStream_t stream)")(graphs.graph_launch)
 export("hipGraphExecDestroy(hipGraphExec_t graphExec)")(state.destroy)
-export("hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode)")(
-    lambda stream, mode: graphs.begin_capture(stream)
-)
-export("hipStreamEndCapture(hipStream_t stream, out hipGraph_t* pGraph)")(graphs.end_capture)
+export("hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode)")(captures.begin_capture)
+export("hipStreamEndCapture(hipStream_t stream, out hipGraph_t* pGraph)")(captures.end_capture)
 export("hipStreamIsCapturing(hipStream_t stream, out hipStreamCaptureStatus* pCaptureStatus)")(
     lambda stream: _capture_info(stream)[0]
 )
@@ -179,7 +178,12 @@ export(
     "hipStreamGetCaptureInfo(hipStream_t stream, out hipStreamCaptureStatus* pCaptureStatus, "
     "optional unsigned long long* pId)"
 )(_capture_info)
-accept(
-    "hipGraphUpload(hipGraphExec_t graphExec, hipStream_t stream)",
-    "hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode)",
-)
+accept("hipGraphUpload(hipGraphExec_t graphExec, hipStream_t stream)")
+
+
+@export("hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode)")
+def _exchange_mode(address: int) -> None:
+    if not address:
+        raise HipError("hipErrorInvalidValue", "the mode is null")
+    mode = ctypes.c_int.from_address(address)
+    mode.value = captures.exchange_mode(mode.value)

@@ -12,9 +12,10 @@ from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function
 from rocprof_py.runtime.abi.table import accept, export
 from rocprof_py.runtime.hip import kernels, streams
-from rocprof_py.runtime.hip.devices import Stream, device_model, find_stream
-from rocprof_py.runtime.hip.graphs import enqueue
+from rocprof_py.runtime.hip.captures import enqueue
+from rocprof_py.runtime.hip.devices import device_model, find_stream
 from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
+from rocprof_py.runtime.hip.objects import Stream
 from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import WAVE_SIZE

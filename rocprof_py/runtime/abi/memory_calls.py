@@ -10,7 +10,7 @@ from rocprof_py.runtime.abi import layouts, state
 from rocprof_py.runtime.abi.registration import symbol_address
 from rocprof_py.runtime.abi.table import accept, export
 from rocprof_py.runtime.hip import memory, transfers
-from rocprof_py.runtime.hip.devices import Stream
+from rocprof_py.runtime.hip.objects import Stream
 from rocprof_py.runtime.hip.transfers import Region, copy_region, fill_region
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
@@ -237,19 +237,21 @@ export(
 )(functools.partial(_copy, True))
 
 
-def _fill(element_bytes: int, address: int, value: int, count: int, stream: Stream | None = None) -> None:
-    fill_region(Region(address), pattern(value, element_bytes), (count * element_bytes, 1, 1), stream)
+def _fill(
+    element_bytes: int, wait: bool, address: int, value: int, count: int, stream: Stream | None = None
+) -> None:
+    fill_region(Region(address), pattern(value, element_bytes), (count * element_bytes, 1, 1), stream, wait)
 
 
 def _fill_2d(
-    address: int, pitch: int, value: int, width: int, height: int, stream: Stream | None = None
+    wait: bool, address: int, pitch: int, value: int, width: int, height: int, stream: Stream | None = None
 ) -> None:
-    fill_region(Region(address, pitch), pattern(value, 1), (width, height, 1), stream)
+    fill_region(Region(address, pitch), pattern(value, 1), (width, height, 1), stream, wait)
 
 
-def _fill_3d(pointer: Any, value: int, extent: Any, stream: Stream | None = None) -> None:
+def _fill_3d(wait: bool, pointer: Any, value: int, extent: Any, stream: Stream | None = None) -> None:
     region = Region(pointer.ptr, pointer.pitch, pointer.pitch * pointer.ysize)
-    fill_region(region, pattern(value, 1), (extent.width, extent.height, extent.depth), stream)
+    fill_region(region, pattern(value, 1), (extent.width, extent.height, extent.depth), stream, wait)
 
 
 def pattern(value: int, size: int) -> bytes:
@@ -270,8 +272,6 @@ def _with_stream(prototype: str) -> str:
     return prototype.replace("(", "Async(").replace(")", ", hipStream_t stream = 0)")
 
 
-for _prototype, _handler in _COPIES.items():
+for _prototype, _handler in (_COPIES | _FILLS).items():
     export(_prototype)(functools.partial(_handler, True))
     export(_with_stream(_prototype))(functools.partial(_handler, False))
-for _prototype, _handler in _FILLS.items():
-    export(_prototype, _with_stream(_prototype))(_handler)

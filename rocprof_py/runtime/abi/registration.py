@@ -9,7 +9,8 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.abi import images, layouts
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import kernels, memory
-from rocprof_py.runtime.hip.devices import handles, platform
+from rocprof_py.runtime.hip.devices import platform
+from rocprof_py.runtime.hip.objects import handles
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.host.visibility import has_xnack
 from rocprof_py.runtime.status import HipError

@@ -10,7 +10,7 @@ from pathlib import Path
 from rocprof_py.errors import CompileError
 from rocprof_py.runtime.abi import layouts, state
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.hip.devices import handles
+from rocprof_py.runtime.hip.objects import handles
 from rocprof_py.runtime.status import RTC_RESULTS, HipError, RtcError
 
 

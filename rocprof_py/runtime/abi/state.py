@@ -8,6 +8,7 @@ import threading
 from typing import Any, Protocol
 
 from rocprof_py.runtime.hip import devices, graphs, kernels, streams
+from rocprof_py.runtime.hip.objects import Event, Graph, Node, Stream
 from rocprof_py.runtime.status import HipError
 
 _PER_THREAD_STREAM = 2
@@ -24,18 +25,18 @@ class _Thread(threading.local):
         self.release = 6
         """The major version of ROCm whose library the current call came through."""
         self.configurations: list[tuple[Any, ...]] = []
-        self.streams: dict[int, devices.Stream] = {}
+        self.streams: dict[int, Stream] = {}
 
 
 thread = _Thread()
 objects: dict[int, Handled] = {}
 HANDLE_TYPES: dict[str, type] = {
-    "hipStream_t": devices.Stream,
-    "hipEvent_t": streams.Event,
+    "hipStream_t": Stream,
+    "hipEvent_t": Event,
     "hipModule_t": kernels.Module,
     "hipFunction_t": kernels.Function,
-    "hipGraph_t": graphs.Graph,
-    "hipGraphNode_t": graphs.Node,
+    "hipGraph_t": Graph,
+    "hipGraphNode_t": Node,
     "hipGraphExec_t": graphs.ExecutableGraph,
 }
 
@@ -62,7 +63,7 @@ def lookup(type_name: str, handle: int) -> Any:
     return item
 
 
-def _thread_stream() -> devices.Stream:
+def _thread_stream() -> Stream:
     device = devices.get_device()
     if device not in thread.streams:
         thread.streams[device] = streams.stream_create()

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from rocprof_py.runtime.abi import state
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import streams
-from rocprof_py.runtime.hip.devices import Stream, find_stream
+from rocprof_py.runtime.hip.devices import find_stream
+from rocprof_py.runtime.hip.objects import Stream
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,11 +13,13 @@ import pycxxfilt
 
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime.hip.devices import Gpu, Stream, device_model, find_gpu, find_stream, handles
-from rocprof_py.runtime.hip.graphs import Operation, enqueue
+from rocprof_py.runtime.hip.captures import enqueue
+from rocprof_py.runtime.hip.devices import device_model, find_gpu, find_stream
+from rocprof_py.runtime.hip.objects import Gpu, Operation, Stream, handles
 from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, Process, call, current
 from rocprof_py.runtime.hsa import heap, printf
+from rocprof_py.runtime.hsa.agents import HostQueue, Signals
 from rocprof_py.runtime.hsa.execution import LoadedKernel
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
@@ -24,6 +27,8 @@ from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
 MAX_GRID_SIZE = (1 << 32) - 1
 """Work-items in each dimension."""
 _GRID_SYNC_BYTES = 64
+_LEAST_STACK_BYTES = 16384
+"""What a kernel that recurses gets for each work-item, however low the limit is set."""
 
 
 class Module:
@@ -65,6 +70,8 @@ class Function:
         if loaded is None:
             kernel = self.module.on(host, gpu).kernels[self.kernel.name]
             printer = printf.attach(gpu.hsa.memory, self.module.code, self.kernel)
+            # Translating it now, and not when it runs, keeps that work off the host's clock.
+            gpu.hsa.executor.chip(gpu.agent, host.process.session).prepare(kernel)
             loaded = gpu.kernels[self] = LoadedKernel(kernel, self.name, printer)
         return loaded
 
@@ -120,13 +127,27 @@ def launch(
     stream: Stream | None = None,
     cooperative: bool = False,
 ) -> None:
-    """Launch a kernel. `arguments` holds its explicit arguments, each at its offset in the metadata."""
+    """Launch a kernel. `arguments` holds its explicit arguments, each at its offset in the metadata.
+
+    A short kernel runs before this returns, which the timeline does not show. So Python raises its fault at
+    the line that launched it, and a notebook's cell shows what it printed.
+    """
     text = _launch_text(function, blocks, threads, shared_bytes, stream)
     with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
         operation = launching(
-            function, grid_of(blocks, threads), threads, arguments, shared_bytes, cooperative
+            function, grid_of(blocks, threads), threads, arguments, shared_bytes, cooperative, _caller()
         )
-        enqueue(host, find_stream(host, stream), operation)
+        stream = find_stream(host, stream)
+        enqueue(host, stream, operation)
+        stream.gpu.hsa.scheduler.run_briefly(host)
+
+
+def _caller() -> tuple[str, int]:
+    """The program's own line, since a fault comes to light only at a later call."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("rocprof_py.", "triton.")):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 @functools.lru_cache(maxsize=256)
@@ -151,23 +172,20 @@ def launching(
     arguments: bytes,
     shared_bytes: int = 0,
     cooperative: bool = False,
+    origin: tuple[str, int] | None = None,
 ) -> Operation:
     """The dispatch of a `grid` of work-items. Raises HIP's error for a launch that the device cannot take."""
     _check(current().process, function, grid, workgroup, shared_bytes, cooperative)
 
-    def operation(host: Host, stream: Stream, after_ns: int) -> int:
-        hsa = stream.gpu.hsa
-        queue = stream.hardware_queue(host)
-        loaded = function.on(host, stream.gpu)
-        sync = _grid_sync_record(hsa.memory, grid, workgroup) if cooperative else 0
+    def operation(host: Host, stream: Stream, after: Signals) -> Signals:
+        gpu, queue = stream.gpu, stream.hardware_queue(host)
+        loaded = function.on(host, gpu)
+        sync = _grid_sync_record(gpu, queue, grid, workgroup) if cooperative else 0
         tail = _hidden_arguments(loaded, grid, workgroup, shared_bytes, sync)
         explicit = function.kernel.kernarg_bytes - len(tail)
         packet = gcd.Launch(grid, workgroup, arguments[:explicit].ljust(explicit, b"\0") + tail, shared_bytes)
-        try:
-            return hsa.dispatch(host, queue, loaded, packet, after_ns, stream.number)
-        finally:
-            if sync:
-                hsa.memory.free(sync)
+        stack_bytes = max(gpu.stack_bytes, _LEAST_STACK_BYTES)
+        return (gpu.hsa.dispatch(host, queue, loaded, packet, stack_bytes, after, stream.number, origin),)
 
     return operation
 
@@ -211,13 +229,19 @@ def _block_count(grid: gcd.Shape, workgroup: gcd.Shape) -> int:
     return math.prod(-(-size // step) for size, step in zip(grid, workgroup, strict=True))
 
 
-def _grid_sync_record(memory: gcd.AddressSpace, grid: gcd.Shape, workgroup: gcd.Shape) -> int:
-    """The record through which a cooperative grid synchronises, as ROCm's device library lays it out."""
-    address = memory.allocate(_GRID_SYNC_BYTES).address
-    ctypes.c_uint32.from_address(address + 12).value = 1  # grids
-    ctypes.c_uint64.from_address(address + 24).value = math.prod(grid)
-    ctypes.c_uint32.from_address(address + 40).value = _block_count(grid, workgroup)
-    return address
+def _grid_sync_record(gpu: Gpu, queue: HostQueue, grid: gcd.Shape, workgroup: gcd.Shape) -> int:
+    """The record through which a cooperative grid synchronises, as ROCm's device library lays it out.
+
+    A queue's launches of one shape take turns with it.
+    """
+    items, blocks = math.prod(grid), _block_count(grid, workgroup)
+    if (queue, items, blocks) not in gpu.grid_records:
+        address = gpu.hsa.memory.allocate(_GRID_SYNC_BYTES, device=gpu.agent).address
+        ctypes.c_uint32.from_address(address + 12).value = 1  # grids
+        ctypes.c_uint64.from_address(address + 24).value = items
+        ctypes.c_uint32.from_address(address + 40).value = blocks
+        gpu.grid_records[queue, items, blocks] = address
+    return gpu.grid_records[queue, items, blocks]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
-from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, handles, platform, streams_by_handle
-from rocprof_py.runtime.hip.graphs import Capture, Node, Operation, enqueue
+from rocprof_py.runtime.hip import captures
+from rocprof_py.runtime.hip.captures import enqueue
+from rocprof_py.runtime.hip.devices import find_gpu, find_stream, platform, streams_by_handle
+from rocprof_py.runtime.hip.objects import Event, Operation, Stream, handles, joined
 from rocprof_py.runtime.host.calls import Host, call
+from rocprof_py.runtime.hsa.agents import Signals
 from rocprof_py.runtime.status import HipError
 
 DISABLE_TIMING = 2
 """The flag of an event that only orders work."""
-
-
-@dataclass(eq=False)
-class Event:
-    flags: int = 0
-    handle: int = field(default_factory=handles.__next__)
-    time_ns: int | None = None
-    """When its stream reached it, or None if it was never recorded."""
-    captured: tuple[Capture, list[Node]] | None = None
 
 
 def handle_of(stream: Stream | None) -> str:
@@ -39,56 +32,62 @@ def stream_create(flags: int = 0, priority: int = 0) -> Stream:
 
 
 def stream_destroy(stream: Stream) -> None:
+    """Its work goes on."""
     with call("hipStreamDestroy", f"stream={handle_of(stream)}") as host:
         if find_stream(host, stream).number == 0:
             raise HipError("hipErrorInvalidHandle", "the null stream cannot be destroyed")
-        stream.gpu.queue_users[stream.hardware_queue(host)] -= 1
-        stream.queue = None
+        if stream.capture and stream.capture.origin is stream:
+            captures.give_up(host, stream.capture)
+        stream.release_queues()
+
+
+def device_synchronize() -> None:
+    with call("hipDeviceSynchronize") as host:
+        gpu = find_gpu(host)
+        captures.require_none_on(host, gpu.null_stream)
+        gpu.wait(host)
 
 
 def stream_synchronize(stream: Stream | None = None) -> None:
     with call("hipStreamSynchronize", f"stream={handle_of(stream)}") as host:
         stream = find_stream(host, stream)
-        stream.gpu.hsa.wait(host, _end_ns(stream))
+        captures.require_outside(host, stream)
+        stream.gpu.wait(host, stream.pending())
 
 
 def stream_query(stream: Stream | None = None) -> bool:
     """Whether the stream's work has ended on the simulated clock."""
     with call("hipStreamQuery", f"stream={handle_of(stream)}") as host:
-        return _end_ns(find_stream(host, stream)) <= host.now
-
-
-def _end_ns(stream: Stream) -> int:
-    if stream.capture:
-        raise HipError("hipErrorStreamCaptureUnsupported", "a stream cannot be waited for during its capture")
-    return stream.end_ns if stream.number else stream.ready_ns()
+        stream = find_stream(host, stream)
+        captures.require_outside(host, stream)
+        return all(stream.gpu.hsa.is_done(host, signal) for signal in stream.pending())
 
 
 def stream_wait_event(stream: Stream | None, event: Event) -> None:
     with call("hipStreamWaitEvent", f"stream={handle_of(stream)}, event={event.handle:#x}") as host:
         host.event = event.handle
         stream = find_stream(host, stream)
-        if event.captured and event.captured[0].origin.capture is event.captured[0]:
-            stream.capture, nodes = event.captured
-            stream.capture.tails[stream] = list(dict.fromkeys(stream.capture.tails.get(stream, []) + nodes))
+        if stream.capture or (event.captured and event.captured[0].active):
+            captures.follow(stream, event)
         else:
             enqueue(host, stream, waiting_for(event))
 
 
 def waiting_for(event: Event) -> Operation:
-    return lambda host, stream, after_ns: max(after_ns, event.time_ns or 0)
+    return lambda host, stream, after: joined(after, [event.signal]) if event.signal else after
 
 
 def launch_host_func(stream: Stream | None, function: Callable[[], object]) -> None:
-    """Call a function in a stream's order. Like all work it runs at once, and it takes no simulated time."""
+    """Call a function in a stream's order, on a thread of the runtime's. It holds the stream meanwhile."""
     with call("hipLaunchHostFunc", f"stream={handle_of(stream)}") as host:
         enqueue(host, find_stream(host, stream), calling(function))
 
 
 def calling(function: Callable[[], object]) -> Operation:
-    def operation(host: Host, stream: Stream, after_ns: int) -> int:
-        function()
-        return stream.gpu.hsa.barrier(host, stream.hardware_queue(host), after_ns)
+    def operation(host: Host, stream: Stream, after: Signals) -> Signals:
+        hsa, queue = stream.gpu.hsa, stream.hardware_queue(host)
+        returned = hsa.call_after(host, hsa.barrier(host, queue, after), function)
+        return (hsa.barrier(host, queue, (returned,)),)
 
     return operation
 
@@ -105,15 +104,17 @@ def event_record(event: Event, stream: Stream | None = None) -> None:
     with call("hipEventRecord", f"event={event.handle:#x}, stream={handle_of(stream)}") as host:
         host.event = event.handle
         stream = find_stream(host, stream)
-        event.captured = (stream.capture, stream.capture.tails[stream]) if stream.capture else None
-        if not stream.capture:
+        if stream.capture:
+            captures.require_valid(stream.capture)
+            event.signal, event.captured = None, (stream.capture, stream.capture.tails[stream])
+        else:
             enqueue(host, stream, recording(event))
 
 
 def recording(event: Event) -> Operation:
-    def operation(host: Host, stream: Stream, after_ns: int) -> int:
-        event.time_ns = stream.gpu.hsa.barrier(host, stream.hardware_queue(host), after_ns)
-        return event.time_ns
+    def operation(host: Host, stream: Stream, after: Signals) -> Signals:
+        event.signal, event.captured = stream.gpu.hsa.barrier(host, stream.hardware_queue(host), after), None
+        return (event.signal,)
 
     return operation
 
@@ -121,26 +122,33 @@ def recording(event: Event) -> Operation:
 def event_synchronize(event: Event) -> None:
     with call("hipEventSynchronize", f"event={event.handle:#x}") as host:
         host.event = event.handle
-        platform(host).hsa.wait(host, event.time_ns or 0)
+        captures.require_recorded_outside(event)
+        if event.signal:
+            platform(host).hsa.wait(host, event.signal)
 
 
 def event_query(event: Event) -> bool:
     """Whether the event has been reached on the simulated clock."""
     with call("hipEventQuery", f"event={event.handle:#x}") as host:
         host.event = event.handle
-        return (event.time_ns or 0) <= host.now
+        captures.require_recorded_outside(event)
+        return event.signal is None or platform(host).hsa.is_done(host, event.signal)
 
 
-def event_elapsed_time(start: Event, stop: Event) -> float:
-    """Milliseconds of simulated time between two events.
-
-    HIP fails if one is still pending. Here the call waits instead, since a program that gets by on hardware
-    through its own slowness has still asked a question with one answer.
-    """
+def event_elapsed_time(start: Event, stop: Event, waits: bool = False) -> float:
+    """Milliseconds of simulated time between two events. A pending one is an error, unless it `waits`."""
     with call("hipEventElapsedTime") as host:
-        if start.time_ns is None or stop.time_ns is None or (start.flags | stop.flags) & DISABLE_TIMING:
+        hsa = platform(host).hsa
+        for event in (start, stop):
+            captures.require_recorded_outside(event)
+        if start.signal is None or stop.signal is None or (start.flags | stop.flags) & DISABLE_TIMING:
             raise HipError("hipErrorInvalidHandle", "both events have to be recorded, with timing enabled")
-        host.now = max(host.now, start.time_ns, stop.time_ns)
-        milliseconds = (stop.time_ns - start.time_ns) / 1e6
+        for signal in (start.signal, stop.signal):
+            if not hsa.is_done(host, signal):
+                if not waits:
+                    remedy = "Call hipEventSynchronize on the second event first."
+                    raise HipError("hipErrorNotReady", "an event has not been reached yet", remedy=remedy)
+                hsa.wait(host, signal)
+        milliseconds = (stop.signal.time_ns - start.signal.time_ns) / 1e6
         host.describe(f"ms={milliseconds:g}, start={start.handle:#x}, stop={stop.handle:#x}")
         return milliseconds

@@ -13,12 +13,13 @@ from typing import NamedTuple
 from rocprof_py import gcd
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
-from rocprof_py.runtime.hip.devices import Stream, find_gpu, find_stream, platform
-from rocprof_py.runtime.hip.graphs import Operation, enqueue
+from rocprof_py.runtime.hip.captures import enqueue, require_outside
+from rocprof_py.runtime.hip.devices import find_gpu, find_stream, platform
 from rocprof_py.runtime.hip.kernels import Module, launching
+from rocprof_py.runtime.hip.objects import Operation, Stream
 from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, call
-from rocprof_py.runtime.hsa.agents import Transfer
+from rocprof_py.runtime.hsa.agents import Signals, Transfer
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import peer_links
@@ -82,10 +83,12 @@ def copy_region(
         stream = find_stream(host, stream)
         if 0 in extent:
             return
+        if wait:
+            require_outside(host, stream)
         enqueue(host, stream, copying(host, destination, source, extent))
-        ends = [stream.gpu.hsa.memory.find(region.address) for region in (destination, source)]
-        if not stream.capture and (None in ends or (wait and not all(map(_is_on_device, ends)))):
-            stream.gpu.hsa.wait(host, stream.end_ns)
+        ends = [_allocation(host, region, extent) for region in (destination, source)]
+        if not stream.capture and (None in ends or (wait and not all(map(_is_in_hbm, ends)))):
+            stream.gpu.wait(host, stream.end)
 
 
 def copying(host: Host, destination: Region, source: Region, extent: Shape) -> Operation:
@@ -100,40 +103,55 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
     if len(owners) == 2:
         rate = min(rates.peer_gb_per_s, peer_links(*owners) * rates.peer_link_gb_per_s)
     sides = ["Device" if _is_on_device(end) else "Host" for end in (origin, target)]
-    copy = Transfer(f"Copy{sides[0]}To{sides[1]}", math.prod(extent), rate, pageable=not (target and origin))
+    name, size = f"Copy{sides[0]}To{sides[1]}", math.prod(extent)
 
-    def operation(host: Host, stream: Stream, after_ns: int) -> int:
+    def operation(host: Host, stream: Stream, after: Signals) -> Signals:
         hsa = stream.gpu.hsa
         for region in (destination, source):  # a graph may run after its memory was freed
             if _allocation(host, region, extent) not in (target, origin):
                 raise HipError("hipErrorInvalidValue", f"the memory at {region.address:#x} has been freed")
-        _move(destination, source, extent)
-        agent = hsa.agents[gpu_ends[0].device] if owners else stream.gpu.agent
-        if target and target.kind is MemoryKind.MANAGED:
-            hsa.memory.prefetch(destination.address, _span(destination, extent), agent.index)
-        return hsa.copy(host, agent, copy, after_ns, stream.number)
+        agent = gpu_ends[0].device if owners else stream.gpu.agent
+        start, finish = (
+            None if end is None or not _is_on_device(end) else end.device if owners else agent
+            for end in (origin, target)
+        )
+
+        def move() -> int:
+            _move(destination, source, extent)
+            if finish is not None:  # A copy engine writes past the L2, which drops what it held.
+                hsa.memory.prefetch(destination.address, _span(destination, extent), agent)
+                hsa.forget(finish, destination.address, _span(destination, extent))
+            return size
+
+        transfer = Transfer(name, agent, start, finish, rate, not (target and origin), move)
+        return (hsa.copy(host, stream.hardware_queue(host), transfer, size, after, stream.number),)
 
     return operation
 
 
 def memset(address: int, byte: int, size: int) -> None:
     with call("hipMemset", f"dst={address:#x}, value={byte}, sizeBytes={size}"):
-        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), None)
+        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), None, wait=True)
 
 
 def memset_async(address: int, byte: int, size: int, stream: Stream | None = None) -> None:
     with call(
         "hipMemsetAsync", f"dst={address:#x}, value={byte}, sizeBytes={size}, stream={handle_of(stream)}"
     ):
-        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), stream)
+        fill_region(Region(address), bytes([byte & 0xFF]), (size, 1, 1), stream, wait=False)
 
 
-def fill_region(region: Region, pattern: bytes, extent: Shape, stream: Stream | None) -> None:
-    """The work of every memset: a kernel that repeats a pattern of 1, 2 or 4 bytes."""
+def fill_region(region: Region, pattern: bytes, extent: Shape, stream: Stream | None, wait: bool) -> None:
+    """The work of every memset: a kernel that repeats a pattern of 1, 2 or 4 bytes.
+
+    As in HIP, even a call that should `wait` does so only for memory that the host can read.
+    """
     with call("hipLaunchKernel") as host:
         stream = find_stream(host, stream)
         if 0 not in extent:
             enqueue(host, stream, filling(host, region, pattern, extent))
+            if wait and not _is_in_hbm(_allocation(host, region, extent)):
+                stream.gpu.wait(host, stream.end)
 
 
 def filling(host: Host, region: Region, pattern: bytes, extent: Shape) -> Operation:
@@ -152,10 +170,19 @@ def mem_prefetch_async(address: int, size: int, device: int, stream: Stream | No
         if _allocation(host, Region(address), (size, 1, 1)) is None and not gpu.hsa.memory.xnack:
             raise HipError("hipErrorInvalidValue", f"{address:#x} is not managed memory")
 
-        def operation(host: Host, stream: Stream, after_ns: int) -> int:
-            return gpu.hsa.prefetch(host, gpu.agent, (address, size), device < 0, after_ns, stream.number)
+        ends: tuple[int | None, int | None] = (gpu.agent, None) if device == CPU_DEVICE else (None, gpu.agent)
+        name = "PrefetchDeviceToHost" if device == CPU_DEVICE else "PrefetchHostToDevice"
+
+        def operation(host: Host, stream: Stream, after: Signals) -> Signals:
+            move = gpu.hsa.driver.migration(host, address, size, ends[1])
+            transfer = Transfer(name, gpu.agent, *ends, gpu.hsa.model.copy.migration_gb_per_s, False, move)
+            return (gpu.hsa.copy(host, stream.hardware_queue(host), transfer, size, after, stream.number),)
 
         enqueue(host, stream, operation)
+
+
+def _is_in_hbm(allocation: Allocation | None) -> bool:
+    return allocation is not None and allocation.kind in IN_HBM
 
 
 def _is_on_device(allocation: Allocation | None) -> bool:

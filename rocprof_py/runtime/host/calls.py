@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.recording import clock, spool
@@ -19,10 +19,20 @@ from rocprof_py.recording.recorder import Recorder
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import DEFAULT_DEVICE, load_device
 
-if TYPE_CHECKING:
-    from rocprof_py.runtime.hip.devices import Platform
-
 DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
+
+
+class Devices(Protocol):
+    """What a process needs to know of its GPUs."""
+
+    @property
+    def used(self) -> bool: ...
+
+    def drain(self, host: Host) -> None:
+        """Run and record all that has been submitted, without holding the host."""
+
+    def close(self, host: Host, drains: bool) -> None:
+        """The process is ending."""
 
 
 class Process:
@@ -31,12 +41,14 @@ class Process:
     def __init__(self, now: int) -> None:
         self.pid = os.getpid()
         self.lock = threading.RLock()
-        """Held through every call: work runs when it is enqueued, so calls take turns."""
+        """Held through every call, and by whichever thread runs the device."""
+        self.contenders: set[int] = set()
+        """The threads that wait for the lock, for whom a long call makes way."""
         self.model = load_device(os.environ.get(DEVICE_VARIABLE) or DEFAULT_DEVICE)
-        self.platform: Platform | None = None
+        self.platform: Devices | None = None
         """Made by the first call that needs a device."""
         self.forked_from_used_gpu = any(
-            other.platform and other.platform.hsa.memory.used for other in _processes.values()
+            other.platform and other.platform.used for other in _processes.values()
         )
         self.correlations = itertools.count(1)
         self.range_ids = itertools.count(1)
@@ -47,7 +59,10 @@ class Process:
         # Workers are ended by their pool, without any exit handler, and that is no sign of trouble.
         workers = sys.modules.get("multiprocessing.process")
         if workers and workers.parent_process():
-            self.finish()
+            from multiprocessing.util import Finalize
+
+            self.note(spool.FINISHED, "")
+            Finalize(None, self.finish, exitpriority=0)
         atexit.register(self.finish)
 
     @property
@@ -61,8 +76,14 @@ class Process:
                 self.recorder.note(kind, text)
 
     def finish(self) -> None:
-        """Note that the program ran to its end, unless an exception ended it."""
-        if self.pid == os.getpid() and not hasattr(sys, "last_value"):
+        """Let the device catch up, and note that the program ran to its end unless an exception ended it."""
+        if self is not _processes.get(os.getpid()):
+            return
+        error = getattr(sys, "last_value", None)
+        if self.platform:
+            with call() as host:
+                self.platform.close(host, drains=not isinstance(error, KeyboardInterrupt))
+        if error is None:
             self.note(spool.FINISHED, "")
 
 
@@ -92,11 +113,8 @@ class Host:
         process = self.process
         if not self._depth:
             self.now = self._begin = self._earliest_end = self._clock.enter()
-            try:
-                process.lock.acquire()
-            except BaseException:
-                self._clock.leave(self.now)
-                raise
+            if not process.lock.acquire(False):
+                self._contend()
             recorder = process.recorder
             self.recorder = recorder if recorder and recorder.is_recording(self.now) else None
             self._name, self._arguments, self.stream, self.event = name, arguments, -1, 0
@@ -108,6 +126,16 @@ class Host:
             if end > self._earliest_end:
                 self._earliest_end = end
         return self
+
+    def _contend(self) -> None:
+        self.process.contenders.add(self.tid)
+        try:
+            self.process.lock.acquire()
+        except BaseException:
+            self._clock.leave(self.now)
+            raise
+        finally:
+            self.process.contenders.discard(self.tid)
 
     def __enter__(self) -> Host:
         return self
@@ -191,5 +219,8 @@ def paused() -> Iterator[int]:
 def restart() -> None:
     """Forget all state, so that the next call starts a runtime from the environment as it then is."""
     for process in _processes.values():
+        if process.platform and process.pid == os.getpid():
+            with call() as host:
+                process.platform.close(host, drains=False)
         process.platform = None
     _processes.clear()

@@ -6,6 +6,8 @@ import contextlib
 import os
 import time
 
+from rocprof_py.runtime.host import threads
+
 _QUIET_SECONDS = 2.0
 _BRIEF_SECONDS = 0.001
 _NAME_WIDTH = 32
@@ -42,8 +44,9 @@ class Progress:
             _write(_ERASE)
 
     def _draw(self, text: str) -> None:
-        self._visible = True
-        _write(_DRAW.format(text))
+        if not threads.is_ours():  # Otherwise the program is running, and may print at any moment.
+            self._visible = True
+            _write(_DRAW.format(text))
 
 
 def _write(text: str) -> None:

@@ -1,86 +1,102 @@
-"""The HSA layer: agents, their queues and copy engines, and when the work on them begins and ends."""
+"""The HSA calls that HIP is built on. Each is traced under its own name, where it does its work."""
 
 from __future__ import annotations
 
 import collections
+import ctypes
 import functools
+import itertools
+import linecache
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rocprof_py import gcd
 from rocprof_py.errors import GpuFault
+from rocprof_py.gcd.command_processor import (
+    CommandProcessor,
+    Copy,
+    PacketQueue,
+    Queue,
+    Signal,
+    Task,
+    Work,
+    packets,
+)
+from rocprof_py.gcd.command_processor.costs import copy_work
 from rocprof_py.recording import halts, spool
 from rocprof_py.runtime.host.calls import Host
+from rocprof_py.runtime.host.ending import end_program
 from rocprof_py.runtime.host.visibility import visible_gcds
-from rocprof_py.runtime.hsa.compute import ComputeTimeline
 from rocprof_py.runtime.hsa.driver import Driver
-from rocprof_py.runtime.hsa.execution import Executor, LoadedKernel, end_program
-from rocprof_py.targets import Device
+from rocprof_py.runtime.hsa.execution import Executor, LoadedKernel, Ticket
+from rocprof_py.runtime.hsa.handlers import Handler
+from rocprof_py.runtime.hsa.scheduler import Deadlock, Scheduler
 
 QUEUE_PACKETS = 16384
-_SUBMIT_CALLS = ("hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")
+_SUBMIT_CALLS = ("hsa_signal_create", "hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")
+_KERNARG_CHUNK = 1 << 16
+_DISPATCH_HEADER = packets.IN_ORDER | packets.KERNEL_DISPATCH
+_BARRIER_HEADER = packets.IN_ORDER | packets.BARRIER_AND
+
+Signals = tuple[Signal, ...]
 
 
-@dataclass(eq=False)
-class Agent:
-    """A GCD, with an engine for kernels and one for each direction of copying."""
+class HostQueue(PacketQueue):
+    """A hardware queue, with what the runtime keeps beside it."""
 
-    index: int
-    compute: ComputeTimeline = field(default_factory=ComputeTimeline)
-    engine_idle_ns: collections.Counter[str] = field(default_factory=collections.Counter)
-
-
-@dataclass(eq=False)
-class Queue:
-    """A hardware queue. Its packets run one after another, and the host waits when it is full."""
-
-    id: int
-    agent: Agent
-    write_index: int = 0
-    packet_ends: collections.deque[int] = field(default_factory=lambda: collections.deque([0], QUEUE_PACKETS))
+    def __init__(self, number: int, gcd: int) -> None:
+        super().__init__(number, gcd, QUEUE_PACKETS)
+        self.completions: collections.deque[Signal] = collections.deque(maxlen=QUEUE_PACKETS)
+        """Of the packets that the ring holds."""
+        self.engines: dict[tuple[int | None, int | None], Queue] = {}
+        """For the copies of the streams that use it, by their ends."""
 
 
 class Transfer(NamedTuple):
     name: str
     """Its cause and its direction, as in `CopyHostToDevice`."""
-    size: int
-    gb_per_s: float = 0.0
-    pageable: bool = False
+    gcd: int
+    """Whose engine does it."""
+    source: int | None
+    target: int | None
+    """GCDs, or None for the host."""
+    gb_per_s: float
+    pageable: bool
+    move: Callable[[], int]
+    """Moves the data, and returns the bytes that had to move."""
 
 
 class Hsa:
-    """Each public method stands for the HSA calls under whose names it is traced."""
-
-    def __init__(self, host: Host, model: Device) -> None:
-        begin = host.now
-        self.model = model
+    def __init__(self, host: Host) -> None:
+        begin, self._process = host.now, host.process
+        self.model = model = host.process.model
         self.driver = Driver(host, model)
         self.memory = self.driver.memory
         gcds, self.hip_agents = visible_gcds(os.environ)
-        self.agents = [Agent(index) for index in range(len(gcds))]
-        self.kernel_ns = 0
-        """The sum of the durations of all dispatches."""
-        self._executor = Executor(model, self.memory)
-        self._queues: list[Queue] = []
+        self.agent_count = len(gcds)
+        self.executor = Executor(model, self.memory)
+        self._processor = CommandProcessor(model)
+        self.scheduler = Scheduler(host.process, self._processor, self.driver, self._explain)
+        self._queues: list[HostQueue] = []
+        self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
+        self._kernargs, self._kernargs_used = (ctypes.c_char * 0)(), 1
         self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
         host.lower_call("hsa", "hsa_init", "", begin)
 
-    def create_queue(self, host: Host, agent: Agent) -> Queue:
-        host.lower_call("hsa", "hsa_queue_create", f"{{handle={agent.index}}}, {QUEUE_PACKETS}")
-        self._queues.append(Queue(len(self._queues), agent))
-        return self._queues[-1]
+    # Memory and code
 
-    def allocate(self, host: Host, agent: Agent, size: int, kind: gcd.MemoryKind) -> int:
+    def allocate(self, host: Host, agent: int, size: int, kind: gcd.MemoryKind) -> int:
         begin = host.now
-        address = self.driver.allocate(host, size, kind, agent.index).address
+        address = self.driver.allocate(host, size, kind, agent).address
         host.lower_call("hsa", "hsa_amd_memory_pool_allocate", f"{size}, {address:#x}", begin)
         return address
 
     def free(self, host: Host, allocation: gcd.Allocation) -> None:
         begin = host.now
         self.driver.free(host, allocation.address)
+        self.forget(allocation.device, allocation.address, allocation.size)
         registered = allocation.kind is gcd.MemoryKind.REGISTERED
         name = "hsa_amd_memory_unlock" if registered else "hsa_amd_memory_pool_free"
         host.lower_call("hsa", name, f"{allocation.address:#x}", begin)
@@ -90,135 +106,211 @@ class Hsa:
         self.driver.register(host, address, size)
         host.lower_call("hsa", "hsa_amd_memory_lock_to_pool", f"{address:#x}, {size}", begin)
 
-    def load(self, host: Host, agent: Agent, code: gcd.CodeObject) -> gcd.Module:
-        module = self._executor.chip(agent.index, host.process.session).load(code)
-        host.lower_call("hsa", "hsa_executable_load_agent_code_object", f"{{handle={agent.index}}}")
+    def forget(self, agent: int, address: int, size: int) -> None:
+        """Drop a range from an agent's caches."""
+
+    def load(self, host: Host, agent: int, code: gcd.CodeObject) -> gcd.Module:
+        module = self.executor.chip(agent, host.process.session).load(code)
+        host.lower_call("hsa", "hsa_executable_load_agent_code_object", f"{{handle={agent}}}")
+        self._processor.kernels |= {kernel.address: kernel for kernel in module.kernels.values()}
         host.lower_call("hsa", "hsa_executable_freeze", f"{{handle={module.base}}}")
         return module
 
-    def wait(self, host: Host, end_ns: int) -> None:
-        """Block the host until it sees that work has ended."""
-        begin, seen = host.now, end_ns + self.model.queue.completion_latency_ns
-        if seen > begin:
-            self.driver.wait(host, seen)
-            host.lower_call("hsa", "hsa_signal_wait_scacquire", "", begin)
+    # Signals
 
-    def barrier(self, host: Host, queue: Queue, after_ns: int) -> int:
-        """Submit a packet that does nothing, and return when it is reached."""
-        time = self._submit(host, queue, after_ns)
-        queue.packet_ends.append(time)
-        return time
+    def wait(self, host: Host, signal: Signal) -> None:
+        """Block the host until it sees that the signal is 0."""
+        begin, latency_ns = host.now, self.model.queue.completion_latency_ns
+        if signal.awaited and signal.time_ns + latency_ns <= begin:
+            return
+        self.scheduler.wait(host, signal)
+        signal.awaited = True
+        if signal.time_ns + latency_ns > begin:
+            self.driver.wait(host, begin, signal.time_ns + latency_ns)
+        host.lower_call("hsa", "hsa_signal_wait_scacquire", f"{{handle={signal.handle}}}", begin)
 
-    def copy(self, host: Host, agent: Agent, copy: Transfer, after_ns: int, stream: int) -> int:
-        """Book the engine for its direction. Returns the copy's end."""
-        host.lower_call(
-            "hsa", "hsa_amd_memory_async_copy", f"{{handle={agent.index}}}, {copy.size}", enqueues=True
-        )
-        return self._book_copy(host, agent, copy, after_ns, stream)
+    def is_done(self, host: Host, signal: Signal) -> bool:
+        done = self.scheduler.poll(host, signal)
+        host.lower_call("hsa", "hsa_signal_load_scacquire", f"{{handle={signal.handle}}}")
+        return done
 
-    def prefetch(
-        self, host: Host, agent: Agent, span: tuple[int, int], to_host: bool, after_ns: int, stream: int
-    ) -> int:
-        """Migrate a span (address, size) of managed memory. Returns when it has arrived."""
-        begin = host.now
-        moved = self.driver.migrate(host, *span, None if to_host else agent.index)
-        host.lower_call("hsa", "hsa_amd_svm_prefetch_async", f"{span[0]:#x}, {span[1]}", begin)
-        if not moved:
-            return after_ns
-        name = "PrefetchDeviceToHost" if to_host else "PrefetchHostToDevice"
-        copy = Transfer(name, moved, self.model.copy.migration_gb_per_s)
-        return self._book_copy(host, agent, copy, after_ns, stream)
+    def call_after(self, host: Host, trigger: Signal, function: Callable[[], object]) -> Signal:
+        """Call a function once a signal is 0. The signal returned is 0 when the function has."""
+        completion = self._signal(host, None)
+        self.scheduler.add_handler(Handler(trigger, function, completion))
+        host.lower_call("hsa", "hsa_amd_signal_async_handler", f"{{handle={trigger.handle}}}")
+        return completion
+
+    def _signal(self, host: Host, queue: Queue | None) -> Signal:
+        signal = Signal(next(self._handles), queue)
+        host.lower_call("hsa", "hsa_signal_create", f"1, {{handle={signal.handle}}}")
+        return signal
+
+    # Queues
+
+    def create_queue(self, host: Host, agent: int) -> HostQueue:
+        self._queues.append(HostQueue(len(self._queues), agent))
+        host.lower_call("hsa", "hsa_queue_create", f"{{handle={agent}}}, {QUEUE_PACKETS}")
+        return self._queues[-1]
+
+    def barrier(self, host: Host, queue: HostQueue, after: Signals) -> Signal:
+        """Submit packets that do nothing but wait for signals. Returns the last one's."""
+        awaited, floor_ns = _outstanding(after, queue)
+        while True:
+            offset, completion = self._reserve(host, queue)
+            handles = [self._processor.handle(signal) for signal in awaited[: packets.BARRIER_SIGNALS]]
+            del awaited[: packets.BARRIER_SIGNALS]
+            handles += [0] * (packets.BARRIER_SIGNALS - len(handles))
+            packets.BARRIER.pack_into(
+                queue.ring, offset, _BARRIER_HEADER, *handles, self._processor.handle(completion)
+            )
+            self._ring(host, queue, completion, floor_ns, None)
+            if not awaited:
+                return completion
 
     def dispatch(
-        self, host: Host, queue: Queue, loaded: LoadedKernel, launch: gcd.Launch, after_ns: int, stream: int
-    ) -> int:
-        """Run a kernel now, and place it on the timeline. Returns its end."""
-        agent, index, recorder = queue.agent, self._dispatches, host.recorder
+        self,
+        host: Host,
+        queue: HostQueue,
+        loaded: LoadedKernel,
+        launch: gcd.Launch,
+        stack_bytes: int,
+        after: Signals,
+        stream: int,
+        origin: tuple[str, int] | None,
+    ) -> Signal:
+        """Submit a kernel. Each work-item gets `stack_bytes` if the compiler could not tell its need."""
+        floor_ns = 0
+        if len(after) > 1 or (after and after[0].queue is not queue):
+            awaited, floor_ns = _outstanding(after, queue)
+            if awaited:
+                self.barrier(host, queue, tuple(awaited))
         session = host.process.session
-        if session and index == session.max_dispatches:
-            host.process.note(spool.DISPATCH_LIMIT, f"stopped after {index} dispatches")
+        if session and self._dispatches == session.max_dispatches:
+            self.scheduler.close(host, drains=True)
+            host.process.note(spool.DISPATCH_LIMIT, f"stopped after {self._dispatches} dispatches")
             end_program()
-        try:
-            result = self._executor.run(agent.index, loaded, launch, index, session)
-        except GpuFault as fault:
-            self._report(host, fault, queue)
-            raise
+        offset, completion = self._reserve(host, queue)
+        kernel, (grid, workgroup, kernarg, dynamic_lds_bytes, _) = loaded.kernel, launch
+        descriptor = kernel.info.descriptor
+        packets.DISPATCH.pack_into(
+            *(queue.ring, offset, _DISPATCH_HEADER, 3, *workgroup, *grid),
+            descriptor.scratch_bytes + stack_bytes * descriptor.uses_dynamic_stack,
+            descriptor.lds_bytes + dynamic_lds_bytes,
+            kernel.address,
+            self._place_arguments(kernarg),
+            self._processor.handle(completion),
+        )
+        ticket = Ticket(
+            *(self.executor, self.executor.chip(queue.gcd, session), loaded, launch),
+            *(queue, queue.write_index, self._dispatches, stream),
+            *(host.correlation, host.tid, host.now, host.recorder),
+            *(bool(session and session.serialize), bool(session and session.progress)),
+            *(origin, self._kernargs),
+        )
         self._dispatches += 1
-        self.kernel_ns += result.duration_ns
-        earliest = self._submit(host, queue, after_ns)
-        if session and session.serialize:
-            earliest = max(earliest, agent.compute.idle_ns)
-        earliest += -earliest % self.model.queue.timestamp_step_ns
-        begin = agent.compute.place(earliest, result.duration_ns, result.resident_share or 1.0)
-        end = begin + result.duration_ns
-        queue.packet_ends.append(end)
-        if recorder:
-            row = (
-                *(index, host.correlation, host.tid, recorder.name(loaded.name)),
-                *(agent.index, queue.id, queue.write_index - 1, stream),
-                *launch.grid,
-                *launch.workgroup,
-                *_resources(loaded, launch.dynamic_lds_bytes, self.model.chip.lds_granule_bytes),
-                *(host.now, begin, end, end + self.model.queue.completion_latency_ns),
-            )
-            recorder.dispatch(row, loaded.name, result)
-            if result.migrated_bytes:
-                span = (begin, begin + result.migration_ns)
-                _record_copy(
-                    host, agent, Transfer("PageFaultHostToDevice", result.migrated_bytes), span, stream
-                )
-        return end
+        self._ring(host, queue, completion, floor_ns, ticket)
+        return completion
 
-    def _report(self, host: Host, fault: GpuFault, queue: Queue) -> None:
-        recorder, halt = host.process.recorder, getattr(fault, "halt", None)
-        host.process.note(spool.FAULT, fault.message)
+    def _place_arguments(self, kernarg: bytes) -> int:
+        """Their address, in a chunk of memory that goes when its last dispatch has run."""
+        begin = self._kernargs_used
+        if begin + len(kernarg) > len(self._kernargs):
+            self._kernargs, begin = ctypes.create_string_buffer(max(len(kernarg), _KERNARG_CHUNK)), 0
+        self._kernargs_used = end = begin + len(kernarg)
+        self._kernargs[begin:end] = kernarg  # type: ignore[call-overload]
+        return ctypes.addressof(self._kernargs) + begin
+
+    def _reserve(self, host: Host, queue: HostQueue) -> tuple[int, Signal]:
+        """The place of the queue's next packet, and a signal for it. A full ring holds the host."""
+        completions = queue.completions
+        while len(completions) == QUEUE_PACKETS:
+            oldest = completions[0]
+            if oldest.settled:
+                host.now = max(host.now, completions.popleft().time_ns)
+            else:
+                self.scheduler.wait(host, oldest)
+        if host.recorder and host.recorder.traces_lower_layers:
+            completion = self._signal(host, queue)
+            host.lower_call("hsa", _SUBMIT_CALLS[1], f"{queue.number}, 1")
+        else:
+            completion = Signal(next(self._handles), queue)
+            host.now += self._submit_ns
+        return queue.offset(queue.write_index), completion
+
+    def _ring(
+        self, host: Host, queue: HostQueue, completion: Signal, floor_ns: int, ticket: Ticket | None
+    ) -> None:
+        if host.recorder and host.recorder.traces_lower_layers:
+            host.lower_call("hsa", _SUBMIT_CALLS[2], f"{{handle={queue.number}}}, {queue.write_index}")
+        if ticket:
+            ticket.submitted_ns = host.now
+        self._processor.submit(queue, max(host.now + self.model.queue.dispatch_latency_ns, floor_ns), ticket)
+        queue.completions.append(completion)
+        self.scheduler.submitted(host)
+
+    # Copy engines
+
+    def copy(
+        self, host: Host, beside: HostQueue, transfer: Transfer, size: int, after: Signals, stream: int
+    ) -> Signal:
+        """Submit a copy or a prefetch, for a stream whose packets go to `beside`."""
+        ends = (transfer.source, transfer.target)
+        if ends not in beside.engines:
+            beside.engines[ends] = Queue(f"the copies beside {beside.name}", beside.gcd)
+        queue = beside.engines[ends]
+        completion = self._signal(host, queue)
+        is_copy = transfer.name.startswith("Copy")
+        name = "hsa_amd_memory_async_copy" if is_copy else "hsa_amd_svm_prefetch_async"
+        host.lower_call("hsa", name, f"{{handle={transfer.gcd}}}, {size}", enqueues=is_copy)
+        recorder, origin = host.recorder, (host.correlation, host.tid)
+
+        def record(moved: int, task: Task) -> None:
+            if recorder:
+                what = (recorder.name(transfer.name), transfer.gcd, stream, moved, transfer.pageable)
+                recorder.copy((task.begin_ns, task.end_ns, *origin, *what))
+
+        def move() -> tuple[Work, Callable[[Task], None] | None]:
+            if not (moved := transfer.move()):
+                return Work(), None
+            work = copy_work(self.model, transfer.gcd, *ends, moved, transfer.gb_per_s)
+            return work, functools.partial(record, moved)
+
+        ready_ns = host.now + self.model.queue.dispatch_latency_ns
+        self._processor.submit(queue, ready_ns, Copy(move, after, completion))
+        self.scheduler.submitted(host)
+        return completion
+
+    def _explain(self, error: BaseException) -> BaseException:
+        """Add what is known of the kernel under way to an error that stops the device, and record it."""
+        processor, recorder = self._processor, self._process.recorder
+        queue = (
+            processor.current
+            if processor.current in processor.running
+            else next(iter(processor.running), None)
+        )
+        ticket = queue.pending[0][2] if queue else None
+        if isinstance(error, GpuFault):
+            self._process.note(spool.FAULT, error.message)
+        if not queue or not isinstance(ticket, Ticket):
+            return error
+        run = processor.running[queue].run
+        if isinstance(error, KeyboardInterrupt | Deadlock) and not run.is_over:
+            error = run.explain(error)
+        if ticket.origin and isinstance(error, GpuFault):
+            path, line = ticket.origin
+            error.add_note(f"It was launched at {path}:{line}: {linecache.getline(path, line).strip()}")
+        halt = getattr(error, "halt", None)
         if recorder and halt and recorder.session.saves_halts:
-            queues = [
-                (item.id, item.agent.index, item.write_index + (item is queue)) for item in self._queues
-            ]
-            halts.save(recorder.directory, halt, str(fault), queues, queue.id, self._dispatches)
+            queues = [(item.number, item.gcd, item.read_index + (item is queue)) for item in self._queues]
+            halts.save(recorder.directory, halt, str(error), queues, ticket.queue.number, ticket.number)
             if recorder.session.stops_at_halt:
                 end_program()
-
-    def _submit(self, host: Host, queue: Queue, after_ns: int) -> int:
-        """Write a packet and ring the doorbell. Returns the earliest time at which the packet can start."""
-        if len(queue.packet_ends) == QUEUE_PACKETS:
-            host.now = max(host.now, queue.packet_ends[0])
-        if host.recorder and host.recorder.traces_lower_layers:
-            host.lower_call("hsa", _SUBMIT_CALLS[0], f"{queue.id}, 1")
-            host.lower_call("hsa", _SUBMIT_CALLS[1], f"{{handle={queue.id}}}, {queue.write_index}")
-        else:
-            host.now += self._submit_ns
-        queue.write_index += 1
-        return max(after_ns, queue.packet_ends[-1], host.now + self.model.queue.dispatch_latency_ns)
-
-    def _book_copy(self, host: Host, agent: Agent, copy: Transfer, after_ns: int, stream: int) -> int:
-        engine = copy.name.removeprefix("Copy").removeprefix("Prefetch")
-        begin = max(after_ns, agent.engine_idle_ns[engine], host.now + self.model.queue.dispatch_latency_ns)
-        end = agent.engine_idle_ns[engine] = (
-            begin + self.model.copy.latency_ns + round(copy.size / copy.gb_per_s)
-        )
-        _record_copy(host, agent, copy, (begin, end), stream)
-        return end
+        return error
 
 
-@functools.lru_cache(maxsize=256)
-def _resources(loaded: LoadedKernel, dynamic_lds_bytes: int, lds_granule_bytes: int) -> tuple[int, ...]:
-    """The fields of a dispatch record from `lds_bytes` to `code_address`."""
-    descriptor = loaded.kernel.info.descriptor
-    lds_bytes = descriptor.lds_bytes + dynamic_lds_bytes
-    registers = (descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs)
-    return (
-        lds_bytes + -lds_bytes % lds_granule_bytes,
-        descriptor.scratch_bytes,
-        *registers,
-        loaded.kernel.address,
-    )
-
-
-def _record_copy(host: Host, agent: Agent, copy: Transfer, span: tuple[int, int], stream: int) -> None:
-    if recorder := host.recorder:
-        name = recorder.name(copy.name)
-        recorder.copy(
-            (*span, host.correlation, host.tid, name, agent.index, stream, copy.size, copy.pageable)
-        )
+def _outstanding(after: Signals, queue: Queue) -> tuple[list[Signal], int]:
+    """The signals that a packet has to wait for, and the latest time of those that the host has seen."""
+    others = [signal for signal in after if signal.queue is not queue]
+    floor_ns = max((signal.time_ns for signal in others if signal.awaited), default=0)
+    return [signal for signal in others if not signal.awaited], floor_ns

@@ -306,7 +306,7 @@ class Hostcall:
             if address:
                 self._memory.free(address)
             else:
-                words[0] = self._memory.allocate(size).address
+                words[0] = self._memory.allocate(size, apart=True).address
 
     def _receive(self, words: Words) -> tuple[bool, bytes] | None:
         """Take a lane's piece of a message, and answer in place. Gives the text once it is whole."""

@@ -8,7 +8,10 @@
 // Counts the polls of memory since a wave last ended or changed memory. Only a kernel that runs on one thread polls.
 class PollCount {
  public:
-  void note_poll() { polls_ += 1; }
+  void note_poll() {
+    polls_ += 1;
+    has_polled = true;
+  }
 
   // Stores are compared with what they replace only once the polls look like a wait, since that is slow.
   bool is_watching() const { return polls_ >= UNWATCHED; }
@@ -30,7 +33,11 @@ class PollCount {
   // Numbers the stretches in which memory stayed as it was, from one.
   u32 window() const { return window_; }
 
+  // How long the polls before the watched ones took, if the watched ones took this long.
+  i64 unwatched_time(i64 watched_time) const { return watched_time * i64(UNWATCHED) / i64(polls_ - UNWATCHED); }
+
   u64 live_waves = 0;
+  bool has_polled = false;
 
  private:
   static constexpr u64 UNWATCHED = 256, LEAST = 2048, PER_WAVE = 256;

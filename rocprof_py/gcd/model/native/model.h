@@ -28,6 +28,8 @@ class Model {
     units_.begin();
     dispatcher_.begin(dispatcher_event_);
     sequencer_.begin(first_unit_event_);
+    last_unwatched_ = 0;
+    turn_ends_ = TURN;
     return true;
   }
 
@@ -37,11 +39,13 @@ class Model {
     u64 effort = 0;
     while (chip_.groups_retired < dispatch.modelled_groups) {
       if (dispatch.faulted() || dispatch.message_sent || dispatch.polls.is_due() || has_reached_mark()) break;
+      if (dispatch.polls.has_polled && events_.now() >= turn_ends_) break;
       if (effort > EFFORT_BETWEEN_CLOCKS) {
         if (real_nanoseconds() > deadline) break;
         effort = 0;
       }
       effort += run_events();
+      if (!dispatch.polls.is_watching()) last_unwatched_ = events_.now();
     }
     if (chip_.groups_retired == dispatch.modelled_groups) chip_.totals.time = l2_.drain(chip_.totals.time);
     chip_.now = events_.now();
@@ -49,11 +53,28 @@ class Model {
 
   bool has_reached_mark() const { return chip_.pause_after_groups && chip_.groups_retired >= chip_.pause_after_groups; }
 
+  // When the polls are due: note since when the waves have done nothing else, unless that is known already.
+  void date_the_wait() {
+    if (last_unwatched_ < 0) return;
+    Time began = last_unwatched_ - chip_.dispatch.polls.unwatched_time(chip_.now - last_unwatched_);
+    chip_.busy_until = max(began, chip_.polled_until + CYCLE * 4);
+    last_unwatched_ = -1;
+  }
+
+  // A kernel that works on until it is told to stop never looks idle, so one that polls at all has turns.
+  bool ends_turn() {
+    if (!chip_.dispatch.polls.has_polled || chip_.now < turn_ends_) return false;
+    turn_ends_ = chip_.now + TURN;
+    return true;
+  }
+
   Dispatcher& dispatcher() { return dispatcher_; }
 
  private:
   // Effort is a rough measure of real time, in events. Reading the clock costs some tens of them.
   static constexpr u64 EFFORT_BETWEEN_CLOCKS = 4096, LAUNCH_EFFORT = 16, REFILL_EFFORT = 512;
+
+  static constexpr Time TURN = (1 << 21) * CYCLE;
 
   // Runs one batch, and returns its effort.
   INLINE u64 run_events() {
@@ -83,4 +104,5 @@ class Model {
   Dispatcher dispatcher_;
   Sequencer sequencer_;
   L2 l2_;
+  Time last_unwatched_ = 0, turn_ends_ = 0;
 };

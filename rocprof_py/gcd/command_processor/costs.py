@@ -1,0 +1,60 @@
+"""Dispatches and copies as work on the timeline."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+
+from rocprof_py.gcd.command_processor.timeline import Resource, Work
+from rocprof_py.targets import Device, peer_links
+
+
+def dispatch_work(
+    device: Device, gcd: int, duration_ns: int, demands: Mapping[str, float], resident_share: float
+) -> Work:
+    """`demands` and `resident_share` are as in `DispatchResult`."""
+    shares: dict[Resource, float] = collections.defaultdict(float)
+    for name, share in demands.items():
+        direction, _, peer = name.partition("_peer:")
+        if peer:
+            other = int(peer)
+            shares[_link(gcd, other) if direction == "to" else _link(other, gcd)] += share
+            rate = share * peer_links(gcd, other) * device.model["peer_link_gb_per_s"]
+            shares[other, "hbm"] += rate / _hbm_gb_per_s(device)
+        else:
+            shares[gcd, name] += share
+    return _work(duration_ns, shares, ((gcd, "residents"), resident_share), device.queue.timestamp_step_ns)
+
+
+def copy_work(
+    device: Device, gcd: int, source: int | None, target: int | None, size: int, gb_per_s: float
+) -> Work:
+    """A copy by an engine of `gcd` between two GCDs, where None is the host. There is one each way."""
+    duration_ns = max(device.copy.latency_ns + round(size / gb_per_s), 1)
+    rate = size / duration_ns
+    shares = {(end, "hbm"): rate / _hbm_gb_per_s(device) for end in (source, target) if end is not None}
+    if source is not None and target is not None:
+        engine = "to a peer"
+        shares[_link(source, target)] = rate / (peer_links(source, target) * device.copy.peer_link_gb_per_s)
+    elif source == target:
+        engine = "within the host"
+    else:
+        engine = "from_host" if source is None else "to_host"
+        shares[gcd, engine] = rate / device.copy.pinned_gb_per_s
+    return _work(duration_ns, shares, ((gcd, f"engine {engine}"), 1.0), 1)
+
+
+def _link(source: int, target: int) -> Resource:
+    return source, f"link to {target}"
+
+
+def _hbm_gb_per_s(device: Device) -> float:
+    return device.chip.memory_gb_per_s * device.model["hbm_efficiency_share"]
+
+
+def _work(
+    duration_ns: int, shares: Mapping[Resource, float], held: tuple[Resource, float], step_ns: int
+) -> Work:
+    used = tuple((resource, min(share, 1.0)) for resource, share in shares.items() if share > 0)
+    gcds = {held[0][0], *(gcd for (gcd, _), _ in used)}
+    return Work(duration_ns, tuple(sorted(gcds)), used, held, step_ns)

@@ -1,0 +1,15 @@
+"""The 64-byte packets of HSA's Architected Queuing Language (AQL)."""
+
+import struct
+
+PACKET_BYTES = 64
+KERNEL_DISPATCH, BARRIER_AND = 2, 3
+"""Packet types, which are a header's low byte."""
+IN_ORDER = 0x1500
+"""The rest of a header: wait for the packets before it, with fences of system scope at both ends."""
+
+DISPATCH = struct.Struct("<2H3H2x3I2I2Q8xQ")
+"""Header, dimensions, workgroup, grid, private and group bytes, kernel, arguments and completion signal."""
+BARRIER = struct.Struct("<H6x5Q8xQ")
+"""Header, the signals to wait for and the completion signal."""
+BARRIER_SIGNALS = 5

@@ -1,0 +1,271 @@
+"""Running the queues of a process's GCDs.
+
+Work is executed in the order of its submission, as far as signals and polling kernels allow, and is timed
+afterwards. Neither depends on when the processor is given its turns, so a program's timeline is the same
+whichever thread drives it, and however the host is loaded.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rocprof_py.errors import GpuFault
+from rocprof_py.gcd.command_processor import packets
+from rocprof_py.gcd.command_processor.costs import dispatch_work
+from rocprof_py.gcd.command_processor.dispatch import Polling, Submitter
+from rocprof_py.gcd.command_processor.queues import Copy, PacketQueue, Queue, Signal
+from rocprof_py.gcd.command_processor.timeline import Task, Timeline, Work
+from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
+from rocprof_py.gcd.module import Kernel
+from rocprof_py.gcd.run import Run
+from rocprof_py.targets import Device
+
+_REMEMBERED_RESULTS = 64
+_NO_WORK = Work()
+
+
+@dataclass(slots=True)
+class Running:
+    """The dispatch at the head of a queue, once it has started."""
+
+    run: Run
+    submitter: Submitter
+    completion: int
+    polling: Polling | None = None
+
+
+class CommandProcessor:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.timeline = Timeline()
+        self.kernels: dict[int, Kernel] = {}
+        """The loaded kernels, by the address that packets give."""
+        self.busy: dict[Queue, None] = {}
+        """The queues with entries that have not run."""
+        self.running: dict[Queue, Running] = {}
+        self.current: Queue | None = None
+        """The queue that had the latest turn."""
+        self.submissions = 0
+        self.changes = 0
+        """Counts whatever may let a waiting queue go on."""
+        self._signals: dict[int, Signal] = {}
+        self.latest: Task | None = None
+        """What has run last."""
+        self._latest_dispatch: dict[int, Task] = {}
+        self._works: dict[int, tuple[DispatchResult, Work]] = {}
+
+    def handle(self, signal: Signal) -> int:
+        """What stands for a signal in a packet."""
+        signal.uses += 1
+        self._signals[signal.handle] = signal
+        return signal.handle
+
+    def submit(self, queue: Queue, ready_ns: int, detail: Submitter | Copy | None) -> None:
+        """The doorbell: the queue has one more entry, which cannot begin before `ready_ns`."""
+        self.submissions += 1
+        queue.pending.append((self.submissions, ready_ns, detail))
+        self.busy[queue] = None
+
+    def complete(self, signal: Signal, work: Work, after: Task | None) -> None:
+        """The host takes a signal to 0, after some work of its own."""
+        task = Task(work, 0)
+        self.timeline.add(task, (after,))
+        signal.value, signal.task = 0, task
+        self.latest = task
+        self.changes += 1
+
+    def step(self, now_ns: int) -> bool:
+        """Give a turn to the oldest entry that can use one, if there is any. `now_ns` is the host's time."""
+        chosen = None
+        for queue in self.busy:
+            if queue.tried != self.changes and (chosen is None or queue.pending[0] < chosen.pending[0]):
+                chosen = queue
+        self.current = chosen
+        if chosen is None:
+            return False
+        if not isinstance(chosen, PacketQueue):
+            self._copy(chosen)
+        elif running := self.running.get(chosen):
+            self._advance(chosen, running, now_ns)
+        else:
+            self._decode(chosen, now_ns)
+        return True
+
+    def settle(self, goal: Signal | None, until_ns: float) -> bool:
+        """Time what has run, as far as work that has not run cannot change it, and no further than is asked.
+
+        Returns whether that was enough: the goal is settled, or cannot be by `until_ns`.
+        """
+        unknown_ns = math.inf
+        is_pending = goal is not None and goal.value
+        for queue in self.busy:
+            if is_pending or queue.tried != self.changes:
+                ready_ns = queue.pending[0][1]
+                if queue.last and queue.last.end_ns > ready_ns:
+                    ready_ns = queue.last.end_ns
+                if ready_ns < unknown_ns:
+                    unknown_ns = ready_ns
+        if is_pending and unknown_ns == until_ns == math.inf:
+            return False
+        self.timeline.run(unknown_ns if unknown_ns < until_ns else until_ns, goal.task if goal else None)
+        return unknown_ns > until_ns or (goal is not None and goal.settled)
+
+    def waits(self) -> Iterator[str]:
+        """What each queue that cannot go on is waiting for."""
+        for queue in self.busy:
+            if running := self.running.get(queue):
+                cause = f"the kernel {running.submitter.name} polls memory that nothing changes"
+            elif awaited := [signal for signal in self._awaited(queue) if signal.value]:
+                sources = (
+                    f"work on {signal.queue.name} of GPU {signal.queue.gcd}" if signal.queue else "a callback"
+                    for signal in awaited
+                )
+                cause = f"it waits for {' and '.join(dict.fromkeys(sources))} to end"
+            else:
+                cause = "it waits for that kernel, since kernels take turns while counters are collected"
+            yield f"{queue.name} of GPU {queue.gcd}: {cause}"
+
+    def cancel(self) -> None:
+        """Drop all that has not run, and let nothing wait for it."""
+        running, self.running = self.running, {}
+        for queue in self.busy:
+            copies = (entry[2] for entry in queue.pending if isinstance(entry[2], Copy))
+            for copy in copies:
+                copy.completion.value = 0
+            if isinstance(queue, PacketQueue):
+                queue.read_index = queue.write_index
+            queue.pending.clear()
+        for signal in self._signals.values():
+            signal.value = signal.uses = 0
+        self._signals.clear()
+        self.busy.clear()
+        self.changes += 1
+        try:
+            for dispatch in running.values():
+                dispatch.run.abandon()
+                dispatch.submitter.abandoned()
+            self.timeline.run(math.inf)
+        finally:
+            self.timeline.abandon()
+
+    def _awaited(self, queue: Queue) -> Sequence[Signal]:
+        if not isinstance(queue, PacketQueue):
+            copy: Copy = queue.pending[0][2]
+            return copy.after
+        header, *handles, _ = packets.BARRIER.unpack_from(queue.ring, queue.offset(queue.read_index))
+        is_barrier = header & 0xFF == packets.BARRIER_AND
+        return [self._signals[handle] for handle in handles if handle and is_barrier]
+
+    def _copy(self, queue: Queue) -> None:
+        _, ready_ns, copy = queue.pending[0]
+        if any(signal.value for signal in copy.after):
+            queue.tried = self.changes
+            return
+        work, report = copy.move()
+        task = Task(work, ready_ns, report)
+        self.timeline.add(task, (queue.last, *(signal.task for signal in copy.after)))
+        self._retire(queue, task, copy.completion)
+
+    def _decode(self, queue: PacketQueue, now_ns: int) -> None:
+        offset = queue.offset(queue.read_index)
+        kind = queue.ring[offset]
+        if kind == packets.KERNEL_DISPATCH:
+            self._dispatch(queue, offset, now_ns)
+        elif kind == packets.BARRIER_AND:
+            self._barrier(queue, offset)
+        else:
+            raise GpuFault(f"{queue.name} has a packet of type {kind}, which is not simulated")
+
+    def _barrier(self, queue: PacketQueue, offset: int) -> None:
+        awaited = self._awaited(queue)
+        if any(signal.value for signal in awaited):
+            queue.tried = self.changes
+            return
+        task = Task(_NO_WORK, queue.pending[0][1])
+        self.timeline.add(task, (queue.last, *(signal.task for signal in awaited)))
+        self._retire_packet(queue, task, packets.BARRIER.unpack_from(queue.ring, offset)[-1])
+        for signal in awaited:
+            self._let_go(signal)
+
+    def _dispatch(self, queue: PacketQueue, offset: int, now_ns: int) -> None:
+        submitter: Submitter = queue.pending[0][2]
+        if self.running and submitter.alone and any(other.gcd == queue.gcd for other in self.running):
+            queue.tried = self.changes
+            return
+        fields = packets.DISPATCH.unpack_from(queue.ring, offset)
+        private_bytes, group_bytes, address, arguments, completion = fields[8:]
+        kernel = self.kernels[address]
+        launch = Launch(
+            fields[5:8],
+            fields[2:5],
+            ctypes.string_at(arguments, kernel.info.kernarg_bytes),
+            group_bytes - kernel.info.descriptor.lds_bytes,
+            queue.read_index,
+        )
+        running = Running(submitter.start(kernel, launch, private_bytes), submitter, completion)
+        self.running[queue] = running
+        self._advance(queue, running, now_ns)
+
+    def _advance(self, queue: PacketQueue, running: Running, now_ns: int) -> None:
+        outcome, submitter = running.run.advance(), running.submitter
+        if isinstance(outcome, Pause):
+            submitter.paused(running.run, outcome)
+            if outcome not in (Pause.SLICE, Pause.MESSAGE):
+                self._set_aside(queue, running, outcome, now_ns)
+            return
+        del self.running[queue]
+        if running.polling:
+            task = running.polling.finish(outcome, submitter, self.latest, now_ns)
+        else:
+            task = Task(self._work(queue.gcd, outcome), queue.pending[0][1], submitter.timed)
+            self.timeline.add(task, self._predecessors(queue, submitter))
+        self._latest_dispatch[queue.gcd] = task
+        self._retire_packet(queue, task, running.completion)
+        submitter.ended(outcome, task.end_ns - task.work.duration_ns, task.end_ns)
+
+    def _set_aside(self, queue: PacketQueue, running: Running, pause: Pause, now_ns: int) -> None:
+        if running.polling is None:
+            after = self._predecessors(queue, running.submitter)
+            running.polling = Polling(self.timeline, self.device, queue.gcd, queue.pending[0][1], after)
+        task = running.polling.pause(running.run, pause, self.latest, now_ns)
+        if task or pause is Pause.TURN:
+            self.latest = task or self.latest
+            self.changes += 1
+        queue.tried = self.changes
+
+    def _predecessors(self, queue: Queue, submitter: Submitter) -> list[Task | None]:
+        return [queue.last, self._latest_dispatch.get(queue.gcd)] if submitter.alone else [queue.last]
+
+    def _work(self, gcd: int, result: DispatchResult) -> Work:
+        # A repeated launch brings the very same result. Holding it keeps its id from being reused.
+        known = self._works.get(id(result))
+        if known is None:
+            if len(self._works) == _REMEMBERED_RESULTS:
+                self._works.clear()
+            work = dispatch_work(self.device, gcd, result.duration_ns, result.demands, result.resident_share)
+            known = self._works[id(result)] = result, work
+        return known[1]
+
+    def _retire_packet(self, queue: PacketQueue, task: Task, completion: int) -> None:
+        signal = self._signals[completion] if completion else None
+        queue.read_index += 1
+        self._retire(queue, task, signal)
+        if signal:
+            self._let_go(signal)
+
+    def _retire(self, queue: Queue, task: Task, completion: Signal | None) -> None:
+        if completion:
+            completion.task, completion.value = task, 0
+        queue.last = self.latest = task
+        queue.pending.popleft()
+        if not queue.pending:
+            del self.busy[queue]
+        self.changes += 1
+
+    def _let_go(self, signal: Signal) -> None:
+        signal.uses -= 1
+        if not signal.uses:
+            del self._signals[signal.handle]

@@ -1,0 +1,279 @@
+"""Giving the command processor its turns.
+
+The device advances on the thread that waits for it or asks about it, so it knows all the work that overlaps.
+If nobody does for a while, a thread of our own runs it, since the host may be watching memory instead.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from rocprof_py.errors import GpuFault
+from rocprof_py.gcd.command_processor import CommandProcessor, Signal, Work
+from rocprof_py.recording import clock, spool
+from rocprof_py.runtime.host import ending, threads
+from rocprof_py.runtime.host.calls import Host, Process
+from rocprof_py.runtime.hsa.driver import Driver
+from rocprof_py.runtime.hsa.handlers import Handler, Handlers
+
+# All in real seconds.
+_PAUSE_UNSEEN, _PAUSE_VISIBLE, _PAUSE_WATCHED = 0.25, 0.02, 0.0005
+"""How long work lies untouched, where the host cannot notice, where it could, and where it seems to."""
+_CALLBACK_GRACE = 0.1
+"""Other work waits this long for a callback, so that a short one does not change the order of execution."""
+_BRIEF_SLICES = 4
+"""The simulator's first slices of a dispatch, which are some 40 ms in all."""
+_LONGEST_TURN, _NAP, _LONGEST_NAP = 0.005, 0.0002, 0.02
+_DEADLOCK_AFTER, _WARNING_AFTER, _EXIT_AFTER = 1.0, 10.0, 2.0
+
+
+class Deadlock(GpuFault):
+    """The device waits for the host, and the host for the device."""
+
+
+class Scheduler:
+    """Its methods are called with the process's lock held. They let go of it while they wait."""
+
+    def __init__(
+        self,
+        process: Process,
+        processor: CommandProcessor,
+        driver: Driver,
+        explain: Callable[[BaseException], BaseException],
+    ) -> None:
+        """`explain` is told of what stops the device, and gives the exception to raise for it."""
+        self._process, self._processor, self._driver, self._explain = process, processor, driver, explain
+        self._clock = clock.load()
+        self._turn = threading.Condition(process.lock)
+        self._handlers = Handlers()
+        self._thread: threading.Thread | None = None
+        self._has_work, self._hurry = threading.Event(), threading.Event()
+        self._waiting_threads: set[int | None] = set()
+        self._failure: BaseException | None = None
+        self._visits = 0
+        self._spare_slices = _BRIEF_SLICES
+        self._unattended = self._overdue = self._closed = False
+
+    def submitted(self, host: Host) -> None:
+        """There is new work."""
+        if self._closed or not (self._thread or self._start()):
+            self.execute(host, math.inf)
+        elif self._overdue:  # The program submits without a break, and never waits.
+            self._overdue, self._spare_slices = False, _BRIEF_SLICES
+            self.run_briefly(host)
+        elif not self._has_work.is_set():
+            self._has_work.set()
+
+    def run_briefly(self, host: Host) -> None:
+        """Run what ends soon. Once something has not, this does nothing until the host next waits or asks."""
+        if self._spare_slices > 0:
+            self._advance(None, host.now, host.now, brief=True)
+
+    def add_handler(self, handler: Handler) -> None:
+        self._handlers.add(handler)
+        self._hurry.set()
+
+    def wait(self, host: Host, signal: Signal) -> None:
+        """Until the signal is settled. Host time runs only while the device waits for other host threads."""
+        self._visit()
+        if not self._advance(signal, math.inf, host.now):
+            self._waiting_threads.add(host.tid)
+            try:
+                self._wait_for_host(host, signal)
+            finally:
+                self._waiting_threads.discard(host.tid)
+
+    def poll(self, host: Host, signal: Signal) -> bool:
+        """Whether the signal has become 0 by the host's time."""
+        self._visit()
+        self._advance(signal, host.now, host.now)
+        return signal.settled and signal.time_ns <= host.now
+
+    def execute(self, host: Host, until_ns: float) -> None:
+        """Run all that can run, and time it as far as `until_ns`. The host's clock stays where it is."""
+        self._visit()
+        self._advance(None, until_ns, host.now)
+
+    def close(self, host: Host, drains: bool) -> None:
+        """At exit. What the program's last destructors submit runs at once."""
+        self._closed = True
+        self._has_work.set()
+        try:
+            if drains:
+                self._drain(host)
+        except KeyboardInterrupt as interrupt:
+            print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr, flush=True)
+            if ending.interrupted is None:
+                ending.end_program(130)
+        except Exception as error:
+            ending.fail(error, aborts=ending.interrupted is not None)
+        self._cancel()
+        self._handlers.close()
+
+    def _drain(self, host: Host) -> None:
+        processor, handlers = self._processor, self._handlers
+        self.execute(host, math.inf)
+        deadline = time.monotonic() + _EXIT_AFTER
+        while (handlers.under_way or not self._needs_host()) and time.monotonic() < deadline:
+            self._turn.wait(_NAP)
+            self.execute(host, math.inf)
+        if processor.busy:
+            waits = "; ".join(processor.waits())
+            self._process.note(spool.WARNING, f"work was still waiting when the program ended ({waits})")
+
+    def _visit(self) -> None:
+        self._visits += 1
+        self._unattended = self._overdue = False
+        self._spare_slices = _BRIEF_SLICES
+        self._processor.changes += 1  # The host may have written what a kernel polls.
+
+    def _advance(self, goal: Signal | None, until_ns: float, now_ns: int, brief: bool = False) -> bool:
+        """Returns whether the goal is settled, or cannot be by `until_ns`. Without one, all runs that can."""
+        processor, handlers, contenders = self._processor, self._handlers, self._process.contenders
+        if self._failure:
+            failure, self._failure = self._failure, None
+            raise failure
+        turn_ends = 0.0
+        try:
+            while True:
+                if handlers.waiting or handlers.under_way:
+                    self._serve_handlers()
+                if processor.settle(goal, until_ns) and goal:
+                    return True
+                if not processor.busy or not processor.step(now_ns):
+                    return False
+                if brief and processor.current in processor.running:
+                    self._spare_slices -= 1
+                    if not self._spare_slices:
+                        return False
+                if ending.interrupted:
+                    raise KeyboardInterrupt
+                if contenders:
+                    if threading.current_thread() is self._thread:
+                        return False
+                    turn_ends = turn_ends or time.monotonic() + _LONGEST_TURN
+                    if time.monotonic() > turn_ends:
+                        turn_ends = 0.0
+                        self._turn.wait(_NAP)
+        except BaseException as error:
+            raise self._stop(error) from None
+
+    def _serve_handlers(self) -> None:
+        handlers = self._handlers
+        handlers.collect(self._complete)
+        if handlers.set_off():
+            deadline = time.monotonic() + _CALLBACK_GRACE
+            while handlers.under_way and time.monotonic() < deadline:
+                if self._process.contenders:  # which may be the callback itself, leaving a marker
+                    self._turn.wait(_NAP)
+                else:
+                    handlers.returned.wait(_NAP)
+                handlers.collect(self._complete)
+
+    def _complete(self, handler: Handler, work: Work) -> None:
+        self._processor.complete(handler.completion, work, handler.trigger.task)
+
+    def _stop(self, error: BaseException) -> BaseException:
+        try:
+            return self._explain(error)
+        finally:
+            self._cancel()
+
+    def _cancel(self) -> None:
+        self._handlers.waiting.clear()
+        self._processor.cancel()
+
+    def _needs_host(self) -> bool:
+        """Whether nothing that is left can end by itself, as a kernel that polls with a timeout may."""
+        return all(running.polling and running.polling.stuck for running in self._processor.running.values())
+
+    def _wait_for_host(self, host: Host, signal: Signal) -> None:
+        """The signal hangs on a callback, or on a kernel that polls for what another thread has yet to do."""
+        processor = self._processor
+        latest, since, suspicions, warned = processor.latest, time.monotonic(), 0, False
+        while True:
+            waited = time.monotonic() - since
+            try:
+                if self._needs_host():
+                    self._nap(host, min(max(waited / 20, _NAP), _LONGEST_NAP) if processor.running else _NAP)
+                    suspicions = suspicions + 1 if waited > _DEADLOCK_AFTER and self._host_is_asleep() else 0
+                    if suspicions > 2:
+                        raise Deadlock(self._report("Deadlock: every host thread waits, and so does"))
+                    if waited > _WARNING_AFTER and not warned:
+                        warned = True
+                        report = self._report(f"rocprof-py: for {waited:.0f} s nothing has moved on")
+                        print(report, file=sys.stderr, flush=True)
+            except BaseException as error:
+                raise self._stop(error) from None
+            self._visit()
+            if self._advance(signal, math.inf, host.now):
+                return
+            if processor.latest is not latest:
+                latest, since = processor.latest, time.monotonic()
+
+    def _nap(self, host: Host, seconds: float) -> None:
+        self._clock.idle(True)
+        try:
+            self._turn.wait(seconds)
+        finally:
+            host.now = max(host.now, self._clock.idle(False))
+        if ending.interrupted:
+            raise KeyboardInterrupt
+
+    def _host_is_asleep(self) -> bool:
+        memory = self._driver.memory
+        if self._processor.running and (memory.registered or memory.xnack):
+            return False  # Another process may share what the kernel polls.
+        ours = self._thread.native_id if self._thread else None
+        return threads.all_asleep(but={*self._waiting_threads, ours})
+
+    def _report(self, opening: str) -> str:
+        return "\n  ".join([f"{opening} every busy queue.", *self._processor.waits()])
+
+    def _start(self) -> threading.Thread | None:
+        if threading.main_thread().is_alive():  # Otherwise Python is exiting, and may never call `close`.
+            self._thread = threads.start("device", self._attend)
+        return self._thread
+
+    def _attend(self) -> None:
+        """The thread of our own."""
+        self._clock.simulating(1)
+        processor, lock = self._processor, self._process.lock
+        while self._has_work.wait() and not self._closed:
+            submissions, visits = processor.submissions, self._visits
+            if self._hurry.wait(self._pause()):
+                self._hurry.clear()
+            elif visits != self._visits:
+                continue
+            elif submissions != processor.submissions:
+                self._overdue, self._unattended = True, False
+            elif lock.acquire(False):
+                try:
+                    self._run_unattended()
+                finally:
+                    lock.release()
+
+    def _pause(self) -> float:
+        if self._handlers.waiting or self._handlers.under_way or (self._unattended and self._processor.busy):
+            return _PAUSE_WATCHED
+        return _PAUSE_VISIBLE if self._driver.shares_memory else _PAUSE_UNSEEN
+
+    def _run_unattended(self) -> None:
+        processor, handlers = self._processor, self._handlers
+        if self._closed:
+            return
+        self._unattended = self._unattended or bool(processor.busy)
+        processor.changes += 1
+        now_ns = self._clock.peek()
+        try:
+            self._advance(None, now_ns, now_ns)
+        except BaseException as error:
+            if ending.interrupted is not None:
+                ending.fail(error, aborts=True)
+            self._failure = error
+        if self._failure or (processor.timeline.is_idle and not (processor.busy or handlers.under_way)):
+            self._has_work.clear()
