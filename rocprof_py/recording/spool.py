@@ -44,6 +44,8 @@ MARK, PUSH, POP, START, STOP = range(5)
 """Marker operations, numbered as in rocprof's raw traces."""
 WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK = range(5)
 """Kinds of note."""
+_PROCESS = "process.{:06}.{}.{}."
+"""How a process's directory begins: its number, pid and rank."""
 NO_STRIDE = -(1 << 63)
 HALT, HALT_REGISTERS = "halt.json", "halt.npz"
 """The files in which a process leaves the waves of a dispatch that stopped."""
@@ -80,6 +82,7 @@ LAYOUTS = {
     "mpi": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i sequence:i communicator_size:i",
     "messages": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i tag:i",
 }
+_ROW_END = "text_end:Q committed:B"
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,7 @@ class Writer(NamedTuple):
 def add_process(spool: Path, rank: int | None) -> Path:
     """A new directory for the calling process's tables. Names sort in the order of their making."""
     number = sum(1 for _ in spool.iterdir())
-    prefix = f"process.{number:06}.{os.getpid()}.{'' if rank is None else rank}."
+    prefix = _PROCESS.format(number, os.getpid(), "" if rank is None else rank)
     return Path(tempfile.mkdtemp(prefix=prefix, dir=spool))
 
 
@@ -170,8 +173,28 @@ def processes(spool: Path) -> list[Writer]:
 
 
 def _fields(table: str) -> list[tuple[str, str]]:
-    pairs = [item.partition(":") for item in LAYOUTS[table].split()]
-    return [*((name, code) for name, _, code in pairs), ("text_end", "Q"), ("committed", "B")]
+    return _parsed(f"{LAYOUTS[table]} {_ROW_END}")
+
+
+def _parsed(layout: str) -> list[tuple[str, str]]:
+    return [(name, code) for name, _, code in (item.partition(":") for item in layout.split())]
+
+
+def c_declarations(*tables: str) -> str:
+    """What C needs to write these tables: a `struct <table>_row` for each, and some constants."""
+    types = {"B": "unsigned char", "i": "int", "q": "long long", "Q": "unsigned long long"}
+    structures = {"row_end": _parsed(_ROW_END)} | {f"{table}_row": _fields(table) for table in tables}
+    constants = {
+        "SPOOL_VARIABLE": ENVIRONMENT_VARIABLE,
+        "LAST_PROCESS": _PROCESS.format(999_999, "%d", "%d"),
+        "NOTE_WARNING": WARNING,
+        "NOTE_SHARED_CLOCK": SHARED_CLOCK,
+    }
+    lines = [f"#define {name} {json.dumps(value)}\n" for name, value in constants.items()]
+    for name, fields in structures.items():
+        members = " ".join(f"{types[code]} {field};" for field, code in fields)
+        lines.append(f"struct __attribute__((packed)) {name} {{ {members} }};\n")
+    return "".join(lines)
 
 
 @functools.cache

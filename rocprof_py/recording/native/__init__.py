@@ -9,6 +9,11 @@ from pathlib import Path
 from rocprof_py.native import cache, zig
 
 SOURCES = Path(__file__).parent
+_FLAGS = (
+    *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fno-stack-protector"),
+    # We replace calls whose headers say that a pointer is never null, where programs do pass null.
+    "-fno-delete-null-pointer-checks",
+)
 
 
 def digest() -> str:
@@ -26,23 +31,15 @@ def build_library(
 ) -> bytes:
     """Compile C into a shared library.
 
-    It takes no system header or start file, so that a machine needs no development packages: `libc.h`
-    declares what little we call, and the loader finds it.
+    It takes zig's copy of the C library's headers and no start file, so that a machine needs no development
+    packages. The loader finds what it calls.
     """
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "library.c").write_text(source)
         (scratch / "empty.c").touch()
-        compiler = [
-            "clang",
-            "-target",
-            zig.host_triple(),
-            "-std=gnu11",
-            "-O2",
-            "-fPIC",
-            "-fno-stack-protector",
-        ]
-        includes = ["-I", str(SOURCES), "-idirafter", str(zig.root() / "lib" / "include")]
+        compiler = ["clang", "-target", zig.host_triple(), *_FLAGS]
+        includes = ["-I", str(SOURCES), *zig.c_library_headers()]
         zig.run([*compiler, *includes, *flags, "-c", "library.c", "empty.c"], cwd=scratch)
         # Before glibc 2.34, dlsym lives in a library of its own. An empty namesake records the dependency.
         zig.run(["ld.lld", "-shared", "-soname", "libdl.so.2", "empty.o", "-o", "dl.so"], cwd=scratch)

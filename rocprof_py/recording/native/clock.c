@@ -5,10 +5,16 @@
 
    Where this library is preloaded, the wall clocks follow it from the program's first call of the runtime. */
 #include "clock.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdarg.h>
+#include <sys/time.h>
+
 #include "exit_handlers.h"
 
-enum { REALTIME, MONOTONIC, MONOTONIC_RAW = 4, REALTIME_COARSE, MONOTONIC_COARSE, BOOTTIME, CLOCKS };
-enum { TIMER_ABSTIME = 1, FUTEX_WAIT_BITSET = 9, FUTEX_COMMAND = 0x7f };
 static const i64 SECOND = 1000000000;
 static const i64 TIMER_COST = 25; /* so that a loop that watches the clock ends even without host time */
 
@@ -29,12 +35,12 @@ static __thread struct { i64 offset, slept; int depth, known, is_main, in_guard,
   if (!function) function = dlsym(RTLD_DEFAULT, #name); \
   function; })
 
-int clock_gettime(int, struct timespec*);
-
 static i64 to_ns(const struct timespec* time) { return time->tv_sec * SECOND + time->tv_nsec; }
 static struct timespec from_ns(i64 time) { return (struct timespec){time / SECOND, time % SECOND}; }
-static int is_wall_clock(int clock) { return clock >= 0 && clock < CLOCKS && clock != 2 && clock != 3; }
-static i64 lead(int clock) { return clock == REALTIME || clock == REALTIME_COARSE ? calendar_lead : 0; }
+static int is_wall_clock(int clock) {
+  return clock >= 0 && clock <= CLOCK_BOOTTIME && clock != CLOCK_PROCESS_CPUTIME_ID && clock != CLOCK_THREAD_CPUTIME_ID;
+}
+static i64 lead(int clock) { return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? calendar_lead : 0; }
 
 static i64 real_ns(int clock) {
   struct timespec time;
@@ -44,7 +50,7 @@ static i64 real_ns(int clock) {
 
 static i64 host_ns(void) {
   if (drop_host_time) return SECOND;
-  return (inside ? paused_since : real_ns(MONOTONIC)) - paused_total;
+  return (inside ? paused_since : real_ns(CLOCK_MONOTONIC)) - paused_total;
 }
 
 static void after_fork(void) {
@@ -56,8 +62,8 @@ static void after_fork(void) {
 static void start(void) {
   const char* host_time = getenv("ROCPROF_PY_HOST_TIME");
   drop_host_time = host_time && !strcmp(host_time, "none");
-  calendar_lead = real_ns(REALTIME) - real_ns(MONOTONIC);
-  timer_lead = drop_host_time ? real_ns(MONOTONIC) - host_ns() : 0;
+  calendar_lead = real_ns(CLOCK_REALTIME) - real_ns(CLOCK_MONOTONIC);
+  timer_lead = drop_host_time ? real_ns(CLOCK_MONOTONIC) - host_ns() : 0;
   __register_atfork(NULL, NULL, after_fork, NULL);
   ready = 1;
 }
@@ -68,7 +74,7 @@ static void acquire(void) {
   if (!ready) start();
   if (!self.known) {
     self.known = 1;
-    self.is_main = syscall(SYS_gettid) == getpid();
+    self.is_main = thread_id() == getpid();
     self.offset = main_offset;
   }
   self.offset = later(self.offset, common_offset);
@@ -82,11 +88,11 @@ static void release(void) {
 }
 
 static void stop_host_time(void) {
-  if (!inside++) paused_since = real_ns(MONOTONIC);
+  if (!inside++) paused_since = real_ns(CLOCK_MONOTONIC);
 }
 
 static void let_host_time_run(void) {
-  if (!--inside) paused_total += real_ns(MONOTONIC) - paused_since;
+  if (!--inside) paused_total += real_ns(CLOCK_MONOTONIC) - paused_since;
 }
 
 i64 rocprof_py_enter(void) {
@@ -150,17 +156,17 @@ int gettimeofday(struct timeval* time, void* zone) {
   int status = REAL(gettimeofday)(time, zone);
   if (simulated() && time) {
     struct timespec now;
-    clock_gettime(REALTIME, &now);
+    clock_gettime(CLOCK_REALTIME, &now);
     *time = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
   }
   return status;
 }
 
-int timespec_get(struct timespec* time, int base) { return base == 1 && !clock_gettime(REALTIME, time); }
+int timespec_get(struct timespec* time, int base) { return base == TIME_UTC && !clock_gettime(CLOCK_REALTIME, time); }
 
-long time(long* seconds) {
+time_t time(time_t* seconds) {
   struct timespec now;
-  clock_gettime(REALTIME, &now);
+  clock_gettime(CLOCK_REALTIME, &now);
   if (seconds) *seconds = now.tv_sec;
   return now.tv_sec;
 }
@@ -175,7 +181,7 @@ static void translate(struct deadline* deadline, const struct timespec* given) {
   if (!simulated() || !given || given->tv_sec > (1LL << 32)) return;
   i64 now = timer_ns();
   /* A condition variable does not tell its clock, but calendar times and uptimes lie decades apart. */
-  int clock = to_ns(given) > calendar_lead / 2 ? REALTIME : MONOTONIC;
+  int clock = to_ns(given) > calendar_lead / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
   deadline->simulated = to_ns(given) - lead(clock);
   deadline->storage = from_ns(later(0, real_ns(clock) + deadline->simulated - now));
   deadline->real = &deadline->storage;
@@ -192,29 +198,29 @@ static void reach(const struct deadline* deadline) {
   long result = call; \
   if (expired) reach(&deadline); \
   return result;
-#define FAILED_BY_TIMEOUT (result < 0 && *__errno_location() == ETIMEDOUT)
+#define FAILED_BY_TIMEOUT (result < 0 && errno == ETIMEDOUT)
 
-int pthread_cond_timedwait(void* condition, void* mutex, const struct timespec* time) {
+int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const struct timespec* time) {
   WITH_DEADLINE(REAL(pthread_cond_timedwait)(condition, mutex, time), result == ETIMEDOUT)
 }
 
-int pthread_cond_clockwait(void* condition, void* mutex, int clock, const struct timespec* time) {
+int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, int clock, const struct timespec* time) {
   WITH_DEADLINE(REAL(pthread_cond_clockwait)(condition, mutex, clock, time), result == ETIMEDOUT)
 }
 
-int pthread_mutex_timedlock(void* mutex, const struct timespec* time) {
+int pthread_mutex_timedlock(pthread_mutex_t* mutex, const struct timespec* time) {
   WITH_DEADLINE(REAL(pthread_mutex_timedlock)(mutex, time), result == ETIMEDOUT)
 }
 
-int pthread_mutex_clocklock(void* mutex, int clock, const struct timespec* time) {
+int pthread_mutex_clocklock(pthread_mutex_t* mutex, int clock, const struct timespec* time) {
   WITH_DEADLINE(REAL(pthread_mutex_clocklock)(mutex, clock, time), result == ETIMEDOUT)
 }
 
-int sem_timedwait(void* semaphore, const struct timespec* time) {
+int sem_timedwait(sem_t* semaphore, const struct timespec* time) {
   WITH_DEADLINE(REAL(sem_timedwait)(semaphore, time), FAILED_BY_TIMEOUT)
 }
 
-int sem_clockwait(void* semaphore, int clock, const struct timespec* time) {
+int sem_clockwait(sem_t* semaphore, int clock, const struct timespec* time) {
   WITH_DEADLINE(REAL(sem_clockwait)(semaphore, clock, time), FAILED_BY_TIMEOUT)
 }
 
@@ -226,11 +232,11 @@ int clock_nanosleep(int clock, int flags, const struct timespec* time, struct ti
 /* C++ futures and atomics wait on futexes directly. */
 long syscall(long number, ...) {
   long word[6];
-  __builtin_va_list arguments;
-  __builtin_va_start(arguments, number);
-  for (int i = 0; i < 6; i++) word[i] = __builtin_va_arg(arguments, long);
-  __builtin_va_end(arguments);
-  if (number != SYS_futex || (word[1] & FUTEX_COMMAND) != FUTEX_WAIT_BITSET)
+  va_list arguments;
+  va_start(arguments, number);
+  for (int i = 0; i < 6; i++) word[i] = va_arg(arguments, long);
+  va_end(arguments);
+  if (number != SYS_futex || (word[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET)
     return REAL(syscall)(number, word[0], word[1], word[2], word[3], word[4], word[5]);
   const struct timespec* time = (const struct timespec*)word[3];
   WITH_DEADLINE(REAL(syscall)(number, word[0], word[1], word[2], time, word[4], word[5]), FAILED_BY_TIMEOUT)

@@ -1,6 +1,6 @@
 /* The simulated clock, in nanoseconds. Python, the C ABI and the MPI layer all share this one. */
 #pragma once
-#include "libc.h"
+#include "common.h"
 
 /* Stop host time and return the calling thread's time. Calls nest. */
 i64 rocprof_py_enter(void);

@@ -73,7 +73,7 @@ static int everyone_is_profiled(int size) {
   const char* path = getenv("ROCPROF_PY_MPI_ROSTER");
   if (!path || size == 1) return 1;
   char* marks = calloc(size + 1, 1);
-  int file = open(path, 0);
+  int file = open(path, O_RDONLY);
   int complete = read(file, marks, size) == size && strlen(marks) == size;
   close(file);
   free(marks);
@@ -170,9 +170,9 @@ static void record_message(const struct operation* operation, const int* status,
   int receives = operation->kind == RECEIVE;
   int peer = in_world(operation->communicator, receives ? status[0] : operation->peer);
   if (!tracing || operation->kind == COLLECTIVE || peer == NONE) return;
-  struct message_row row = {operation->begin, end, operation->communicator->id,
-                            receives ? operation->stamp.bytes : operation->bytes, syscall(SYS_gettid), peer,
-                            receives ? status[1] : operation->tag};
+  struct messages_row row = {.begin_ns = operation->begin, .end_ns = end, .communicator = operation->communicator->id,
+                             .bytes = receives ? operation->stamp.bytes : operation->bytes, .tid = thread_id(),
+                             .peer = peer, .tag = receives ? status[1] : operation->tag};
   append(&messages, &row, sizeof row, receives ? "receive" : "send");
 }
 
@@ -208,7 +208,7 @@ struct call {
   struct shape at;
   int large; /* its counts have 64 bits */
   word a[ARGUMENTS];
-  struct call_row row;
+  struct mpi_row row;
 };
 #define ARGUMENT(role) call->a[call->at.role - 1]
 
@@ -222,16 +222,16 @@ static struct operation* new_operation(struct call* call, int kind) {
   if (count > 0) PMPI(Type_size_x)(ARGUMENT(type), &size);
   call->row.bytes = operation->bytes = count * size;
   call->row.communicator = communicator->id;
-  call->row.size = communicator->size;
+  call->row.communicator_size = communicator->size;
   call->row.peer = in_world(communicator, operation->peer);
   if (kind == COLLECTIVE) call->row.sequence = communicator->collectives++;
   return operation;
 }
 
 static void finish(struct call* call, struct operation** operations, const int** statuses, int count) {
-  for (int i = 0; i < count; i++) call->row.end = later(call->row.end, end_of(operations[i], statuses[i]));
+  for (int i = 0; i < count; i++) call->row.end_ns = later(call->row.end_ns, end_of(operations[i], statuses[i]));
   for (int i = 0; i < count; i++) {
-    record_message(operations[i], statuses[i], call->row.end);
+    record_message(operations[i], statuses[i], call->row.end_ns);
     operations[i]->active = 0;
     operations[i]->persistent ? keep(operations[i]) : free(operations[i]);
   }
@@ -250,7 +250,7 @@ static int communicate(struct call* call, int kind, int persistent) {
   if (!operation) return FORWARD(call);
   if (call->at.status && ARGUMENT(status) == abi.status_ignore) ARGUMENT(status) = (word)own_status;
   operation->persistent = persistent;
-  if (!persistent) begin_operation(operation, call->row.begin);
+  if (!persistent) begin_operation(operation, call->row.begin_ns);
   int result = FORWARD(call);
   if (failed_to_complete(call, result)) {
     if (kind != COLLECTIVE) free(operation); /* whose reduction may still write to it */
@@ -283,9 +283,9 @@ static int exchange(struct call* call) {
   struct operation* both[2] = {new_operation(call, SEND), NULL};
   if (!both[0]) return FORWARD(call);
   both[1] = calloc(1, sizeof *both[1]);
-  *both[1] = (struct operation){RECEIVE, both[0]->communicator, .begin = call->row.begin};
+  *both[1] = (struct operation){RECEIVE, both[0]->communicator, .begin = call->row.begin_ns};
   if (ARGUMENT(status) == abi.status_ignore) ARGUMENT(status) = (word)own_status;
-  begin_operation(both[0], call->row.begin);
+  begin_operation(both[0], call->row.begin_ns);
   int result = FORWARD(call);
   const int* status = source_and_tag(ARGUMENT(status), 0);
   if (!result) finish(call, both, (const int*[]){status, status}, 2);
@@ -296,7 +296,7 @@ static int start(struct call* call) {
   word* a = call->a;
   for (int i = 0; i < (call->at.count ? (int)ARGUMENT(count) : 1); i++) {
     struct operation* operation = take(handle_at(ARGUMENT(request), i));
-    if (operation) begin_operation(operation, call->row.begin + i), keep(operation);
+    if (operation) begin_operation(operation, call->row.begin_ns + i), keep(operation);
   }
   return FORWARD(call);
 }
@@ -328,7 +328,7 @@ static int complete(struct call* call) {
 static int abandon(struct call* call) {
   word* a = call->a;
   struct operation* operation = take(handle_at(ARGUMENT(request), 0));
-  if (operation && operation->active && operation->kind == SEND) record_message(operation, NULL, call->row.end);
+  if (operation && operation->active && operation->kind == SEND) record_message(operation, NULL, call->row.end_ns);
   free(operation);
   return FORWARD(call);
 }
@@ -339,7 +339,7 @@ static int make_communicator(struct call* call) {
   word handle = result ? 0 : handle_at(ARGUMENT(communicator), 0);
   if (result || handle == (null ? null : open_mpi_object("ompi_mpi_comm_null"))) return result;
   struct communicator* communicator = adopt(handle);
-  if (communicator) call->row.end = greatest(communicator, call->row.end);
+  if (communicator) call->row.end_ns = greatest(communicator, call->row.end_ns);
   return result;
 }
 
@@ -358,14 +358,14 @@ static int free_communicator(struct call* call) {
 static int initialize(struct call* call) {
   word* a = call->a;
   int result = FORWARD(call);
-  if (!result) call->row.end = join_job(call->row.end);
+  if (!result) call->row.end_ns = join_job(call->row.end_ns);
   call->name = NULL; /* each rank's clock has an origin of its own until now */
   return result;
 }
 
 static int finalize(struct call* call) {
   word* a = call->a;
-  call->row.end = greatest(find_communicator(abi.world), call->row.end);
+  call->row.end_ns = greatest(find_communicator(abi.world), call->row.end_ns);
   active = 0;
   call->name = NULL;
   return FORWARD(call);
@@ -384,13 +384,14 @@ static int intercept(struct call* call, int (*handle)(struct call*)) {
   if (inside) return FORWARD(call);
   inside = 1;
   i64 now = rocprof_py_enter();
-  call->row = (struct call_row){now, now + CALL_NS, NONE, NONE, 0, NONE, NONE, NONE};
+  call->row = (struct mpi_row){.begin_ns = now, .end_ns = now + CALL_NS, .communicator = NONE, .bytes = NONE,
+                               .peer = NONE, .sequence = NONE, .communicator_size = NONE};
   int result = active || handle == initialize ? handle(call) : FORWARD(call);
   if (active && tracing && call->name) {
-    call->row.tid = syscall(SYS_gettid);
+    call->row.tid = thread_id();
     append(&calls, &call->row, sizeof call->row, call->name);
   }
-  rocprof_py_leave(call->row.end);
+  rocprof_py_leave(call->row.end_ns);
   inside = 0;
   return result;
 }

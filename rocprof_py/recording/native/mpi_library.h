@@ -3,14 +3,10 @@
    There are three binary interfaces: MPICH's (also Cray's, Intel's and MVAPICH's), Open MPI's, and the one that
    MPI 5 standardises. They pass every argument in a register-sized word, and differ in the few values below. */
 #pragma once
-#include "libc.h"
+#include "common.h"
 
 typedef long word;
 typedef int (*mpi_function)(word, ...);
-
-struct place { const char* file; void* base; const char* symbol; void* address; };
-int dladdr(const void*, struct place*);
-enum { RTLD_LAZY = 1, RTLD_NOLOAD = 4 };
 
 static struct {
   word world, byte, int64, max, status_ignore;
@@ -21,8 +17,8 @@ static void* library;
 /* mpi4py loads its MPI privately, so we look among the libraries that our caller depends on. */
 static void* find_symbol(const char* name, const void* caller) {
   void* found = dlsym(RTLD_NEXT, name);
-  struct place place;
-  if (!found && !library && caller && dladdr(caller, &place)) library = dlopen(place.file, RTLD_LAZY | RTLD_NOLOAD);
+  Dl_info place;
+  if (!found && !library && caller && dladdr(caller, &place)) library = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
   return found || !library ? found : dlsym(library, name);
 }
 

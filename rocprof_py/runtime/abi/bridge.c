@@ -2,14 +2,9 @@
    in its own process, so that kernels can reach its memory. The build defines PYTHON, LIBPYTHON and PACKAGE_PARENT. */
 #include "clock.h"
 
-int setenv(const char*, const char*, int);
-int unsetenv(const char*);
-int raise(int);
-void (*signal(int, void (*)(int)))(int);
-struct sigaction { void (*handler)(int); char rest[256]; };
-int sigaction(int, const struct sigaction*, struct sigaction*);
+#include <signal.h>
 
-enum { HIP_ERROR_DEINITIALIZED = 4, SIGINT = 2 };
+enum { HIP_ERROR_DEINITIALIZED = 4 };
 
 static u64 (*entry)(const char* label, const u64* arguments);
 static int starting, started, embedded, calls_running, interrupted;
@@ -48,7 +43,7 @@ static void at_exit(void* unused) {
 
 /* Ctrl-C ends the program as usual, but first lets a running kernel say where its waves are. */
 static void on_interrupt(int number) {
-  signal(SIGINT, NULL);
+  signal(SIGINT, SIG_DFL);
   if (__atomic_load_n(&calls_running, __ATOMIC_SEQ_CST)) interrupted = 1;
   else raise(SIGINT);
 }
@@ -80,7 +75,7 @@ static void start(void) {
            (u64)&entry, embedded ? (u64)&interrupted : 0);
   run(code);
   struct sigaction current;
-  if (embedded && !sigaction(SIGINT, NULL, &current) && !current.handler) signal(SIGINT, on_interrupt);
+  if (embedded && !sigaction(SIGINT, NULL, &current) && current.sa_handler == SIG_DFL) signal(SIGINT, on_interrupt);
 }
 
 u64 rocprof_py_call(const char* label, const u64* arguments) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming
 from rocprof_py.profiler.backends.simulator.environment import preload
-from rocprof_py.recording import clock, native
+from rocprof_py.recording import clock, native, spool
 from rocprof_py.recording.ranks import Job
 from rocprof_py.targets import Device
 
@@ -19,10 +20,9 @@ _SONAME = "librocprof_py_mpi.so"
 
 
 def library() -> Path:
-    def build() -> bytes:
-        return native.build_library('#include "mpi.c"', _SONAME, needed=[clock.library()])
-
-    return cache.fetch_file("runtime", [_SONAME, native.digest()], ".so", build)
+    source = spool.c_declarations("mpi", "messages", "notes") + '#include "mpi.c"'
+    build = functools.partial(native.build_library, source, _SONAME, needed=[clock.library()])
+    return cache.fetch_file("runtime", [_SONAME, source, native.digest()], ".so", build)
 
 
 @contextlib.contextmanager
