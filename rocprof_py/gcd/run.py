@@ -36,7 +36,8 @@ class Run:
     """
 
     _sampler: Sampler | None = None
-    _real_s = 0.0
+    real_s = 0.0
+    """What counts towards the timeout. Its owner adds the time for which it lets a stuck run lie."""
 
     def __init__(
         self, plan: Plan, precedents: Precedents, berths: Berths, launch: Launch, clock_ns: int
@@ -75,7 +76,7 @@ class Run:
                 self.abandon()
                 return result
             timeout = self._plan.options.timeout_s
-            if stop != Stop.FAULTED and not (timeout and self._real_s > timeout):
+            if stop != Stop.FAULTED and not (timeout and self.real_s > timeout):
                 if stop != Stop.MESSAGE:
                     execution.observe()
                     self._slice_ns = min(4 * self._slice_ns, _LONGEST_SLICE_NS)
@@ -158,7 +159,7 @@ class Run:
             self._sampler.go_on()
             stop = simulator.native.run(simulator.handle, 0)
         if timeout:
-            self._real_s += time.thread_time() - started
+            self.real_s += time.thread_time() - started
         return stop
 
     def _result(self, execution: Execution) -> DispatchResult:

@@ -1,4 +1,4 @@
-"""Real queues on a shared device. Behaviour is as HIP documents it, and peaks are the MI250X's data sheet's."""
+"""Real queues on a shared device. Behaviour is as HIP documents it, and peaks are from AMD's data sheet."""
 
 import itertools
 import secrets
@@ -91,11 +91,11 @@ def test_a_deadlock_says_what_each_queue_waits_for(rocprof, words, causes):
     assert [cause for cause in ["Deadlock", *causes] if cause not in report] == []
 
 
-def test_work_runs_at_exit_as_far_as_it_can(rocprof):
-    outcome = rocprof(WAITING, "never-waits")
+def test_work_runs_at_exit_and_a_kernel_that_still_waits_then_is_a_deadlock(rocprof):
+    outcome = rocprof(WAITING, "never-waits", status=134)
 
     assert [name.partition("(")[0] for name in column("KernelName")][1:] == ["add"]
-    assert "still waiting when the program ended" in outcome.err
+    assert "Deadlock" in outcome.err
 
 
 @pytest.mark.parametrize("options", [[], ["--real-timers"]])

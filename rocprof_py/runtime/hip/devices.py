@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import weakref
 from typing import cast
 
@@ -36,7 +35,7 @@ class Platform:
         return self.hsa.memory.used
 
     def drain(self, host: Host) -> None:
-        self.hsa.scheduler.execute(host, math.inf)
+        self.hsa.scheduler.drain(host)
 
     def close(self, host: Host, drains: bool) -> None:
         self.hsa.scheduler.close(host, drains)
@@ -91,7 +90,7 @@ def kernel_time_ns() -> int:
     """
     with call() as host:
         hsa = platform(host).hsa
-        hsa.scheduler.execute(host, host.now)
+        hsa.scheduler.drain(host)
         for gpu in platform(host).gpus:
             hsa.forget(gpu.agent, hsa.memory.base, hsa.memory.size)
         return hsa.executor.kernel_ns

@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd.command_processor import CommandProcessor, Signal, Work
-from rocprof_py.recording import clock, spool
+from rocprof_py.recording import clock
 from rocprof_py.runtime.host import ending, threads
 from rocprof_py.runtime.host.calls import Host, Process
 from rocprof_py.runtime.hsa.driver import Driver
@@ -28,7 +28,7 @@ _CALLBACK_GRACE = 0.1
 _BRIEF_SLICES = 4
 """The simulator's first slices of a dispatch, which are some 40 ms in all."""
 _LONGEST_TURN, _NAP, _LONGEST_NAP = 0.005, 0.0002, 0.02
-_DEADLOCK_AFTER, _WARNING_AFTER, _EXIT_AFTER = 1.0, 10.0, 2.0
+_DEADLOCK_AFTER, _WARNING_AFTER = 1.0, 10.0
 
 
 class Deadlock(GpuFault):
@@ -61,7 +61,7 @@ class Scheduler:
     def submitted(self, host: Host) -> None:
         """There is new work."""
         if self._closed or not (self._thread or self._start()):
-            self.execute(host, math.inf)
+            self.drain(host)
         elif self._overdue:  # The program submits without a break, and never waits.
             self._overdue, self._spare_slices = False, _BRIEF_SLICES
             self.run_briefly(host)
@@ -77,10 +77,9 @@ class Scheduler:
         self._handlers.add(handler)
         self._hurry.set()
 
-    def wait(self, host: Host, signal: Signal) -> None:
-        """Until the signal is settled. Host time runs only while the device waits for other host threads."""
-        self._visit()
-        if not self._advance(signal, math.inf, host.now):
+    def wait(self, host: Host, signal: Signal | None) -> None:
+        """Until the signal is settled, or else all work. Host time runs only while that needs the host."""
+        if not self._reach(signal, host.now):
             self._waiting_threads.add(host.tid)
             try:
                 self._wait_for_host(host, signal)
@@ -94,17 +93,22 @@ class Scheduler:
         return signal.settled and signal.time_ns <= host.now
 
     def execute(self, host: Host, until_ns: float) -> None:
-        """Run all that can run, and time it as far as `until_ns`. The host's clock stays where it is."""
+        """Give all work a turn, and time it as far as `until_ns`. The host's clock stays where it is."""
         self._visit()
         self._advance(None, until_ns, host.now)
 
+    def drain(self, host: Host) -> None:
+        """Run and time all that can end without the host. The host's clock stays where it is."""
+        while not (self._reach(None, host.now) or self._needs_host()):
+            pass
+
     def close(self, host: Host, drains: bool) -> None:
-        """At exit. What the program's last destructors submit runs at once."""
+        """At exit, where HIP waits for the device too. What the last destructors submit runs at once."""
         self._closed = True
         self._has_work.set()
         try:
             if drains:
-                self._drain(host)
+                self.wait(host, None)
         except KeyboardInterrupt as interrupt:
             print(*getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr, flush=True)
             if ending.interrupted is None:
@@ -114,16 +118,11 @@ class Scheduler:
         self._cancel()
         self._handlers.close()
 
-    def _drain(self, host: Host) -> None:
-        processor, handlers = self._processor, self._handlers
-        self.execute(host, math.inf)
-        deadline = time.monotonic() + _EXIT_AFTER
-        while (handlers.under_way or not self._needs_host()) and time.monotonic() < deadline:
-            self._turn.wait(_NAP)
-            self.execute(host, math.inf)
-        if processor.busy:
-            waits = "; ".join(processor.waits())
-            self._process.note(spool.WARNING, f"work was still waiting when the program ended ({waits})")
+    def _reach(self, signal: Signal | None, now_ns: int) -> bool:
+        self._visit()
+        return self._advance(signal, math.inf, now_ns) or not (
+            signal or self._processor.busy or self._handlers.under_way
+        )
 
     def _visit(self) -> None:
         self._visits += 1
@@ -191,7 +190,7 @@ class Scheduler:
         """Whether nothing that is left can end by itself, as a kernel that polls with a timeout may."""
         return all(running.polling and running.polling.stuck for running in self._processor.running.values())
 
-    def _wait_for_host(self, host: Host, signal: Signal) -> None:
+    def _wait_for_host(self, host: Host, signal: Signal | None) -> None:
         """The signal hangs on a callback, or on a kernel that polls for what another thread has yet to do."""
         processor = self._processor
         latest, since, suspicions, warned = processor.latest, time.monotonic(), 0, False
@@ -209,8 +208,7 @@ class Scheduler:
                         print(report, file=sys.stderr, flush=True)
             except BaseException as error:
                 raise self._stop(error) from None
-            self._visit()
-            if self._advance(signal, math.inf, host.now):
+            if self._reach(signal, host.now):
                 return
             if processor.latest is not latest:
                 latest, since = processor.latest, time.monotonic()
@@ -223,9 +221,13 @@ class Scheduler:
             host.now = max(host.now, self._clock.idle(False))
         if ending.interrupted:
             raise KeyboardInterrupt
+        for running in self._processor.running.values():
+            running.run.real_s += seconds
 
     def _host_is_asleep(self) -> bool:
         memory = self._driver.memory
+        if self._closed and not self._handlers.under_way:
+            return True
         if self._processor.running and (memory.registered or memory.xnack):
             return False  # Another process may share what the kernel polls.
         ours = self._thread.native_id if self._thread else None
