@@ -39,11 +39,12 @@ bench-profiler: .venv/.product  ## Time the main job, a traced launch and the co
 	$(BIN)/python -m benchmarks.launch
 	$(BIN)/python -m benchmarks.spool
 
-lint: .venv/.lint  ## Check style, types and layering
+lint: .venv/.lint  ## Check style, types, layering and import circles
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.import_circles
 
 .venv/.product: pyproject.toml
 	$(INSTALL) .

@@ -77,6 +77,10 @@ def prefix_of(path: Path) -> Path:
     name = plain_name(path)
     if path.parent.name in COLUMNS and parquet.PART_NAME.fullmatch(name):
         return path.parent.parent / name.removesuffix(".parquet")
+    # `-o` may have given a v1 run any name, even one with the pattern of another profiler's files.
+    own = _PREFIXES[-1].fullmatch(name)
+    if own and own[1].strip(".") and is_v1_run(path.parent / own[1]):
+        return path.parent / own[1]
     # Omniperf and rocprofv2 also write `results_<name>`, so a v1 run of that name is told by its siblings.
     found = next(filter(None, (pattern.fullmatch(name) for pattern in _PREFIXES)), None)
     return path.parent / ((found[1] or "_") if found else name)
@@ -188,9 +192,13 @@ def _displaced(files: Collection[Path]) -> set[Path]:
     return displaced
 
 
+def is_v1_run(prefix: Path) -> bool:
+    return os.path.isfile(sysinfo_of(prefix))
+
+
 def sysinfo_of(prefix: Path) -> Path:
     """Where our description of the run with this prefix is, or would be."""
-    return variants(prefix.with_name(f"{prefix.name}.sysinfo.txt"))[-1]
+    return variants(prefix.parent / f"{prefix.name}.sysinfo.txt")[-1]
 
 
 def _grouped(files: dict[Path, bool]) -> list[Run]:
@@ -212,7 +220,7 @@ def _grouped(files: dict[Path, bool]) -> list[Run]:
             groups[prefix_of(path)].append(path)
     for prefix in list(groups):
         # `results_a.csv` is rocprofv2's run `a`, unless v1's `results_a.db` or the like is beside it.
-        if (own := prefix.with_name(f"results_{prefix.name}")) in groups:
+        if (own := prefix.parent / f"results_{prefix.name}") in groups and not is_v1_run(prefix):
             groups[own] += groups.pop(prefix)
     return [
         Run(prefix, tuple(paths), all(files[path] for path in paths), prefix in workloads)

@@ -203,7 +203,6 @@ class Roster:
 
     def admit(self, member: Member, numbers: list[int], described: tuple[Rank, ...]) -> int | None:
         """The member's rank, or None if it is to be left out."""
-        self._size = max([self._size, *(known.size or 0 for known in described)])
         if len(numbers) > 1:
             self._losses.append(
                 Lost.LEFT_OUT_RUN(f"{member.label} is a merge of several ranks, and was left out")
@@ -221,6 +220,7 @@ class Roster:
             )
             return None
         self._labels[rank] = member.label
+        self._size = max([self._size, *(known.size or 0 for known in described)])
         self._launches.add(frozenset((known.job, known.size) for known in described))
         return rank
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable
@@ -54,7 +55,7 @@ def left_out(file: object, error: RocprofError) -> Loss:
 def _doubts_about_totals(trace: TraceData, run: Run) -> list[Loss]:
     """Statistics repeat a false timestamp with no sign of it. Where they look odd, ask the dispatches."""
     mean_ns = columns.ints(trace.totals["total_ns"]) / columns.ints(trace.totals["calls"])
-    beside = run.prefix.with_name(f"{run.prefix.name}.csv")
+    beside = run.prefix.parent / f"{run.prefix.name}.csv"
     if trace.event_count or not (mean_ns > _LONG_KERNEL_NS).any() or not beside.is_file():
         return []
     try:
@@ -63,10 +64,17 @@ def _doubts_about_totals(trace: TraceData, run: Run) -> list[Loss]:
         return []
 
 
+def _is_description(path: Path) -> bool:
+    """`-i roofline` names its dispatches as rocprofiler-compute names its roofs."""
+    if not _DESCRIPTION.fullmatch(plain_name(path)):
+        return False
+    with contextlib.suppress(RocprofError, OSError):
+        return b"KernelName" not in Source(path).head.partition(b"\n")[0]
+    return True
+
+
 def holds_a_profile(run: Run) -> bool:
-    return run.named or any(
-        is_profile(path) for path in run.files if not _DESCRIPTION.fullmatch(plain_name(path))
-    )
+    return run.named or any(is_profile(path) for path in run.files if not _is_description(path))
 
 
 def states_a_rank(run: Run) -> bool:
@@ -105,9 +113,7 @@ class _RunReader:
         return [trace for trace in traces if trace.info.format or self.run.named]
 
     def read(self) -> TraceData | None:
-        files = [
-            path for path in self.run.files if self.run.named or not _DESCRIPTION.fullmatch(plain_name(path))
-        ]
+        files = [path for path in self.run.files if self.run.named or not _is_description(path)]
         by_extension = {
             ext: [path for path in files if plain_name(path).endswith(f".{ext}")]
             for ext in (*_WHOLE_RUN, "pftrace")

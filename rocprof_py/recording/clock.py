@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -41,8 +42,12 @@ def load() -> Clock:
     """The process's one clock: the library that is already loaded, if there is one."""
     try:
         handle = ctypes.PyDLL(SONAME)
+        for name in Clock._fields:
+            getattr(handle, f"rocprof_py_{name}")
     except OSError:
         handle = ctypes.PyDLL(str(library()))
+    except AttributeError:  # A program that an earlier release built has brought that release's clock along.
+        handle = ctypes.PyDLL(str(library()), os.RTLD_DEEPBIND)
     for function in (handle.rocprof_py_enter, handle.rocprof_py_idle, handle.rocprof_py_peek):
         function.restype = ctypes.c_int64
     handle.rocprof_py_leave.restype = None

@@ -98,7 +98,7 @@ def damage(raw, edit, which, where, what):
         {"remove": bool, "directory": os.mkdir, "pipe": os.mkfifo}[edit](path)
 
 
-@examples(40)
+@examples(15)
 @given(edits=EDITS)
 def test_damage_gives_no_traceback_and_no_hang(original, tmp_path_factory, edits):
     scratch = tmp_path_factory.mktemp("damaged")

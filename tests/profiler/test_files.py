@@ -170,6 +170,29 @@ def test_a_run_is_found_beside_something_else_of_its_name(rocprof, namesake):
     assert rp.load("at").kernels.equals(rp.load(SAMPLE).kernels)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "roofline",
+        "sysinfo",
+        "agent_info",
+        "timestamps",
+        "kernel_trace",
+        "a_results",
+        "results_a",
+        "pmc_perf_0",
+    ],
+)
+@pytest.mark.parametrize("suffixes", [(".csv", ".sysinfo.txt"), SUFFIXES], ids=["counters", "traces"])
+def test_a_run_is_found_under_a_name_that_means_something_to_another_profiler(rocprof, name, suffixes):
+    for suffix in suffixes:
+        if (SAMPLE / f"results{suffix}").exists():
+            shutil.copy(SAMPLE / f"results{suffix}", f"{name}{suffix}")
+
+    for trace in (rp.load(name), rp.load(".")):
+        assert (len(trace.kernels), trace.warnings, trace.simulated) == (5, [], True)
+
+
 def test_a_directory_of_profiles_comes_before_a_run_of_its_name(rocprof):
     copy_sample("at")
     shutil.copytree(REPOSITORY / "sample_traces/matmul", "at")

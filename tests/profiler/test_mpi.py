@@ -162,6 +162,8 @@ def test_the_ranks_of_an_earlier_job_are_left_out(rocprof, monkeypatch, options,
         for rank in range(ranks):
             as_rank(monkeypatch, rank, job, tasks)
             rocprof("-d", ".raw", *options, "true")
+        if job == "7":
+            rocprof("merge", ".")
 
     for trace in (rp.load("."), rp.load(".raw")):
         assert [rank.rank for rank in trace._data.info.ranks] == [0, 1]

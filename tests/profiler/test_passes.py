@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import rocprof_py as rp
+from rocprof_py.recording import spool
 from tests.command import PRELUDE, REPOSITORY, calls, column, rows, script
+from tests.released import samples
 
 TWO_PASSES = "pmc: SQ_WAVES\npmc: SQ_ITEMS Wavefronts\n"
 SIX_LAUNCHES = "for blocks in range(1, 7): launch('add' if blocks % 2 else 'twice', blocks)"
@@ -15,6 +17,19 @@ SIX_LAUNCHES = "for blocks in range(1, 7): launch('add' if blocks % 2 else 'twic
 def counters(text, name="in.txt"):
     Path(name).write_text(text)
     return name
+
+
+def test_dispatches_that_were_recorded_out_of_order_keep_their_counters(tmp_path):
+    (raw,) = (samples.unpack(tmp_path) / "raw/rank0").iterdir()
+    for table, suffix in [("dispatches", "rows"), ("counters", "text")]:
+        (path,) = raw.rglob(f"{table}.{suffix}")
+        size = getattr(spool.read_table(path.parent, table), suffix).nbytes // 2
+        data = path.read_bytes()
+        path.write_bytes(data[size : 2 * size] + data[:size] + data[2 * size :])
+
+    kernels = rp.load(raw).kernels
+
+    assert kernels[["dispatch_id", "grid_size", "SQ_WAVES"]].to_numpy().tolist() == [[0, 256, 4], [1, 512, 8]]
 
 
 def test_the_standard_passes_on_jacobi_agree_with_a_single_pass(rocprof):

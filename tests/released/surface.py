@@ -10,6 +10,7 @@ import re
 import sys
 import typing
 from pathlib import Path
+from types import SimpleNamespace
 
 import typer
 from elftools.elf.elffile import ELFFile
@@ -59,6 +60,8 @@ def _members(label, value):
         }.items():
             if not name.startswith("_"):
                 yield from _members(f"{label}.{name}", member)
+    elif isinstance(value, SimpleNamespace):
+        yield from (f"{label}.{name}" for name in vars(value))
     elif inspect.ismodule(value):
         for name, member in vars(value).items():
             if not name.startswith("_") and getattr(member, "__module__", None) == value.__name__:
