@@ -55,6 +55,9 @@ READERS = (
 
 _OTHER_FORMATS = {
     rb"\s*\Z": "the file is empty. The profiler may have been stopped early",
+    rb"(?s)SQLite format 3.*compute_workload": (
+        "this is the database of rocprofiler-compute's analysis. Open the workload that it was made from"
+    ),
     sqlite.MAGIC: "this database has none of the tables of rocprof, rocpd or rpd",
     json_stream.START.pattern: "this is not a usable trace: it is JSON, but no profiler's",
     rb"PK\x03\x04": "this is a zip archive or a spreadsheet. Unpack it, or use the profiler's own CSV file",

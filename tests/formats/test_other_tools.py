@@ -8,10 +8,14 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 import rocprof_py as rp
 
 
-def pftrace(path, *slices):
+def pftrace(path, *slices, more_tracks=()):
     """From (category, name, begin, end, annotations), each on a track of its own and all in one flow."""
-    thread = {"uuid": 1, "thread": {"pid": 7, "tid": 70}}
-    packets = [{"track_descriptor": thread}]
+    tracks = [
+        {"uuid": 1, "thread": {"pid": 7, "tid": 70}},
+        {"uuid": 2**63 + 64, "process": {"pid": 7}},
+        *more_tracks,
+    ]
+    packets = [{"track_descriptor": track} for track in tracks]
     for track, (category, name, begin, end, notes) in enumerate(slices, 1):
         annotations = [
             {"name": key, "string_value" if isinstance(value, str) else "uint_value": value}
@@ -21,7 +25,7 @@ def pftrace(path, *slices):
             "categories": [category],
             "name": name,
             "debug_annotations": annotations,
-            "flow_ids": [2**63 + 5],
+            "flow_ids": [2**63 + 64 + 5],
         }
         packets += [
             {"timestamp": begin, "track_event": {"type": "TYPE_SLICE_BEGIN", "track_uuid": track, **opening}},
@@ -54,6 +58,30 @@ def test_calls_kernels_and_copies_are_found_and_linked(tmp_path, call, kernel, c
     assert trace.kernels[["name", "duration_ns", "device", "tid"]].values.tolist() == [["fill", 5000, 2, 70]]
     assert trace.launch_latency()["latency_ns"].tolist() == [2000] and trace.warnings == []
     assert trace.copies["direction"].tolist() == ["HtoD"]
+
+
+def test_rocprof_sys_numbers_gpus_and_correlations_in_two_ways(tmp_path):
+    path = pftrace(
+        tmp_path / "t.proto",
+        ("rocm_hip_api", "hipMemcpy", 1000, 2000, {"sizeBytes": "4096"}),
+        ("rocm_kernel_dispatch", "fill", 3000, 4000, {"corr_id": 6}),
+        ("rocm_memory_copy", "MEMORY_COPY_HOST_TO_DEVICE", 1100, 1900, {"corr_id": 5, "dst_agent": 7}),
+        more_tracks=[{"uuid": 2, "name": "GPU Kernel Dispatch [3] Queue 1"}],
+    )
+
+    trace = rp.load(path)
+
+    assert trace.breakdown()[["device", "idle_ns"]].values.tolist() == [[3, 1100]]
+    assert trace.copies["bytes"].tolist() == [4096]
+
+
+def test_the_zero_byte_after_each_part_of_an_omnitrace_file_is_no_damage(tmp_path):
+    part = pftrace(tmp_path / "t", ("device_hip", "fill", 3000, 8000, {})).read_bytes()
+    (tmp_path / "t").write_bytes(part + b"\0" + part + b"\0")
+
+    trace = rp.load(tmp_path / "t")
+
+    assert len(trace.kernels) == 2 and not trace.partial
 
 
 def test_a_kernel_that_two_tracks_show_counts_once(tmp_path):

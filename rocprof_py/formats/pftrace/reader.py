@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import numpy as np
 from google.protobuf.message import DecodeError
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
@@ -22,16 +23,17 @@ from rocprof_py.formats.pftrace.categories import MEANINGS, OPERATIONS, Meaning
 from rocprof_py.formats.pftrace.writer import ORIGIN_KEY
 from rocprof_py.formats.v1 import rows
 from rocprof_py.formats.v1.trace_json import MESSAGES_KEY
-from rocprof_py.trace import links
+from rocprof_py.trace import columns, links
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import TraceData
 from rocprof_py.trace.schema import COLUMNS
 
 _ANNOTATIONS = ALIASES | {
     **{"corrid": "correlation_id", "agent": "device", "device": "device", "queue": "queue"},
-    **{"copybytes": "bytes", "srcagent": "source", "dstagent": "target"},
+    **{"copybytes": "bytes", "srcagent": "source", "dstagent": "target", "sizebytes": "args"},
 }
 _SHAPE = re.compile(r"\((\d{1,10}), ?(\d{1,10}), ?(\d{1,10})\)")
+_GPU_TRACK = re.compile(r"GPU Kernel Dispatch \[(\d{1,4})\]")
 _PLAIN_VALUES = ("bool_value", "uint_value", "int_value", "double_value", "string_value", "pointer_value")
 _PACKET_TAG = 0x0A
 _FIRST_SEQUENCE_CLOCK = 64
@@ -47,6 +49,9 @@ class _Sequence:
     track: int = 0
     is_incremental: bool = False
     time_ns: int = 0
+    pid: int | None = None
+    process_track: int = 0
+    """The ids of flows within a process are its correlation ids XOR this."""
 
 
 def read(source: Source) -> TraceData:
@@ -64,7 +69,7 @@ def _packets(source: Source) -> Iterator[Any]:
         while bounds := _packet_bounds(data, position, source):
             start, position = bounds
             yield from _parsed(data[start:position], source)
-        rest = data[position:]
+        rest = data[position:].lstrip(b"\0")
         if rest and rest[0] != _PACKET_TAG:
             break
     if rest:
@@ -72,6 +77,8 @@ def _packets(source: Source) -> Iterator[Any]:
 
 
 def _packet_bounds(data: bytes, position: int, source: Source) -> tuple[int, int] | None:
+    if data[position : position + 2] == b"\0\n":
+        position += 1  # Omnitrace ends each part of a trace with a zero byte.
     if data[position : position + 1] != b"\n":
         return None
     length = 0
@@ -113,6 +120,7 @@ class _Reader:
         self.operations = Collector(source)
         """Device work from tracks that may show again what others do."""
         self.threads: dict[int, tuple[int, int]] = {}
+        self.gpu_tracks: dict[int, int] = {}
         self.unread: Counter[str] = Counter()
         self.metadata: dict[str, str] = {}
         self.pid: int | None = None
@@ -150,9 +158,17 @@ class _Reader:
             if entry.name == ORIGIN_KEY:
                 self.origin_ns = msgspec.json.decode(entry.string_value, type=int)
         if stamp.KEY not in self.metadata:
-            self.pid = packet.track_descriptor.process.pid or packet.track_descriptor.thread.pid or self.pid
-            if (thread := packet.track_descriptor.thread).tid:
-                self.threads[packet.track_descriptor.uuid] = thread.pid, thread.tid
+            self._add_track(packet.track_descriptor, sequence)
+
+    def _add_track(self, track: Any, sequence: _Sequence) -> None:
+        if pid := track.process.pid or track.thread.pid:
+            self.pid = sequence.pid = pid
+        if track.process.pid:
+            sequence.process_track = track.uuid
+        if track.thread.tid:
+            self.threads[track.uuid] = track.thread.pid, track.thread.tid
+        if gpu := _GPU_TRACK.match(_text(track.name)):
+            self.gpu_tracks[track.uuid] = int(gpu[1])
 
     def _add_event(self, event: Any, time_ns: int, sequence: _Sequence) -> None:
         track = event.track_uuid or sequence.track
@@ -191,7 +207,7 @@ class _Reader:
 
     def _row(self, meaning: Meaning, event: Any, time_ns: int, sequence: _Sequence, track: int) -> Row:
         name = _text(event.name) or sequence.names["event_names"].get(event.name_iid, "")
-        row: Row = {"name": name, "begin_ns": time_ns, "pid": self.pid, **meaning.cells}
+        row: Row = {"name": name, "begin_ns": time_ns, "pid": sequence.pid or self.pid, **meaning.cells}
         table = "kernels" if meaning.table == OPERATIONS else meaning.table
         labels = sequence.names["debug_annotation_names"]
         for annotation in event.debug_annotations:
@@ -200,13 +216,13 @@ class _Reader:
                 value = getattr(annotation, which)
                 row[column] = _text(value) if isinstance(value, bytes) else value
         if stamp.KEY not in self.metadata:
-            self._mend(row, meaning, event, track)
+            self._mend(row, meaning, event, track, sequence)
         source, target = row.pop("source", None), row.pop("target", None)
         if target is not None:
             row["device"] = source if (copy_direction(name) or "").startswith("D") else target
         return row
 
-    def _mend(self, row: Row, meaning: Meaning, event: Any, track: int) -> None:
+    def _mend(self, row: Row, meaning: Meaning, event: Any, track: int, sequence: _Sequence) -> None:
         """Tools use one label for different things, and leave to tracks and flows what others annotate."""
         for size in ("grid", "workgroup"):
             if shape := _SHAPE.fullmatch(str(row.get(f"{size}_size"))):
@@ -219,9 +235,13 @@ class _Reader:
             row.pop("tid", None)  # Omnitrace numbers threads from 0. The call has the true one.
         elif meaning.table in ("api", "ranges", "mpi") and track in self.threads:
             row["pid"], row["tid"] = self.threads[track]
+        if "args" in row:
+            row["args"] = f"( sizeBytes({row['args']}))"
+        if meaning.table == "kernels" and track in self.gpu_tracks:
+            row.setdefault("device", self.gpu_tracks[track])
         flows = [*event.flow_ids, *event.terminating_flow_ids]
         if flows and meaning.table not in ("ranges", "mpi", "migrations"):
-            row.setdefault("correlation_id", flows[0] % (1 << 63))
+            row.setdefault("correlation_id", (flows[0] ^ sequence.process_track) % (1 << 63))
 
     def _column(self, table: str, label: str) -> str | None:
         if (table, label) not in self.columns:
@@ -248,4 +268,17 @@ class _Reader:
         for table in links.OPERATION_TABLES:
             if not self.collector.table(table).num_rows:
                 self.collector.add_table(table, self.operations.table(table))
-        return with_unread(self.collector.trace("Perfetto trace"), source, self.unread)
+        trace = self.collector.trace("Perfetto trace")
+        if stamp.KEY not in self.metadata and (self.gpu_tracks or columns.is_absent(trace.kernels["device"])):
+            trace = _with_copies_on_gpus(trace)
+        return with_unread(trace, source, self.unread)
+
+
+def _with_copies_on_gpus(trace: TraceData) -> TraceData:
+    """rocprof-sys numbers a copy's GPU among all agents, and a kernel's among the GPUs or not at all."""
+    if not trace.kernels.num_rows:
+        return trace
+    agents = columns.ints(trace.copies["device"])
+    gpus, known = (np.unique(numbers) for numbers in (columns.ints(trace.kernels["device"]), agents))
+    device = gpus[np.searchsorted(known, agents)] if len(gpus) == len(known) else np.full(len(agents), -1)
+    return trace.replace(copies=columns.with_columns(trace.copies, device=columns.optional(device)))
