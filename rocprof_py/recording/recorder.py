@@ -70,13 +70,11 @@ class Recorder:
             self._table("calls").append(row, _as_rocprof_prints(domain, text))
 
     def dispatch(self, values: tuple[int, ...], kernel: str, result: DispatchResult) -> int:
-        """`values` are the fields of `dispatches` up to `complete_ns`. Returns the row's number."""
+        """`values` are the fields of `dispatches` up to `complete_ns`. Returns the row's place."""
         if self.session.counters:
             self._table("counters").append((), self._counter_row(result.counters))
         cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
-        table = self._table("dispatches")
-        table.append((*values, result.extrapolated, cost_set))
-        return table.count - 1
+        return self._table("dispatches").append((*values, result.extrapolated, cost_set))
 
     def retime(self, row: int, times: tuple[int, int, int]) -> None:
         """Correct a dispatch's begin, end and completion."""

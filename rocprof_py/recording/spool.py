@@ -83,6 +83,7 @@ LAYOUTS = {
     "messages": "begin_ns:q end_ns:q communicator:q bytes:q tid:i peer:i tag:i",
 }
 _ROW_END = "text_end:Q committed:B"
+_COMMITTED = b"\1"
 
 
 @dataclass(frozen=True)
@@ -209,24 +210,17 @@ class _AppendFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.size = 0
-        self._write: Callable[[bytes], int] = len  # until there is a window, only nothing fits
-        self._room = 0
+        self.limit = 0
+        """The size that the file can reach before the window has to move."""
+        self.write: Callable[[bytes], int] = len  # until there is a window, only nothing fits
 
-    def append(self, data: bytes, commit: bytes = b"") -> None:
-        """`commit` reaches the file only after all of `data`."""
-        size = len(data) + len(commit)
-        if size <= self._room:
-            self._write(data)
-            self._write(commit)
-            self._room -= size
-            self.size += size
-            return
-        for rest in (data, commit):
-            while rest:
-                if not self._room:
-                    self._move_window()
-                head, rest = rest[: self._room], rest[self._room :]
-                self.append(head)
+    def append(self, data: bytes) -> None:
+        while self.size + len(data) > self.limit:
+            room = self.limit - self.size
+            self.size += self.write(data[:room])
+            data = data[room:]
+            self._move_window()
+        self.size += self.write(data)
 
     def overwrite(self, offset: int, data: bytes) -> None:
         # Its directory goes when a notebook's block ends, even if a kernel of the block is still waiting.
@@ -238,35 +232,42 @@ class _AppendFile:
             with self.path.open("ab+") as file:
                 # Reserving the blocks turns a full disk into an error here, instead of SIGBUS later.
                 os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
-                self._write = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size).write
+                self.write = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size).write
         except OSError as error:
             raise RocprofError(
                 f"cannot record the profile: {error.strerror}",
                 path=self.path.parent,
                 remedy="Free some space, or name another directory for raw data with -d.",
             ) from error
-        self._room = WINDOW_BYTES
+        self.limit += WINDOW_BYTES
 
 
 class TableWriter:
     """Appends rows to one table. The caller keeps threads apart."""
 
     def __init__(self, directory: Path, table: str) -> None:
-        self.count = 0
         self._table = table
-        self._pack = struct.Struct("<" + "".join(code for _, code in _fields(table)[:-1])).pack
+        layout = struct.Struct("<" + "".join(code for _, code in _fields(table)[:-1]))
+        self._pack, self._row_bytes = layout.pack, layout.size + len(_COMMITTED)
         self._rows = _AppendFile(directory / f"{table}.rows")
         self._texts = _AppendFile(directory / f"{table}.text")
 
-    def append(self, values: tuple[int, ...], text: bytes = b"") -> None:
+    def append(self, values: tuple[int, ...], text: bytes = b"") -> int:
+        """Returns the row's place, for `correct`."""
+        rows, place = self._rows, self._rows.size
         if text:
             self._texts.append(text)
-        self._rows.append(self._pack(*values, self._texts.size), b"\1")
-        self.count += 1
+        row = self._pack(*values, self._texts.size)
+        if place + self._row_bytes <= rows.limit:
+            rows.size = place + rows.write(row) + rows.write(_COMMITTED)
+        else:
+            rows.append(row)
+            rows.append(_COMMITTED)
+        return place
 
-    def correct(self, row: int, field: str, data: bytes) -> None:
+    def correct(self, place: int, field: str, data: bytes) -> None:
         """Overwrite a committed row, from a field on."""
-        self._rows.overwrite(row * (self._rows.size // self.count) + _offset(self._table, field), data)
+        self._rows.overwrite(place + _offset(self._table, field), data)
 
 
 @dataclass(frozen=True)

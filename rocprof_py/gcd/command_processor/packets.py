@@ -8,8 +8,11 @@ KERNEL_DISPATCH, BARRIER_AND = 2, 3
 IN_ORDER = 0x1500
 """The rest of a header: wait for the packets before it, with fences of system scope at both ends."""
 
-DISPATCH = struct.Struct("<2H3H2x3I2I2Q8xQ")
-"""Header, dimensions, workgroup, grid, private and group bytes, kernel, arguments and completion signal."""
+DISPATCH_HEAD = struct.Struct("<2H3H2x3I2IQ")
+"""Header, dimensions, workgroup, grid, private and group bytes, and the kernel."""
+DISPATCH_TAIL = struct.Struct("<Q8xQ")
+"""The arguments, and the completion signal."""
+DISPATCH = struct.Struct(DISPATCH_HEAD.format + DISPATCH_TAIL.format[1:])
 BARRIER = struct.Struct("<H6x5Q8xQ")
 """Header, the signals to wait for and the completion signal."""
 BARRIER_SIGNALS = 5

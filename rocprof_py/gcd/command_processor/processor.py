@@ -88,10 +88,17 @@ class CommandProcessor:
             return False
         if not isinstance(chosen, PacketQueue):
             self._copy(chosen)
-        elif running := self.running.get(chosen):
-            self._advance(chosen, running, now_ns)
+        elif chosen in self.running:
+            running = self.running[chosen]
+            self._take(chosen, running, running.run.advance(), now_ns)
         else:
-            self._decode(chosen, now_ns)
+            offset = chosen.read_index % chosen.size * packets.PACKET_BYTES
+            if (kind := chosen.ring[offset]) == packets.KERNEL_DISPATCH:
+                self._dispatch(chosen, offset, now_ns)
+            elif kind == packets.BARRIER_AND:
+                self._barrier(chosen, offset)
+            else:
+                raise GpuFault(f"{chosen.name} has a packet of type {kind}, which is not simulated")
         return True
 
     def settle(self, goal: Signal | None, until_ns: float) -> bool:
@@ -169,16 +176,6 @@ class CommandProcessor:
         self.timeline.add(task, (queue.last, *(signal.task for signal in copy.after)))
         self._retire(queue, task, copy.completion)
 
-    def _decode(self, queue: PacketQueue, now_ns: int) -> None:
-        offset = queue.offset(queue.read_index)
-        kind = queue.ring[offset]
-        if kind == packets.KERNEL_DISPATCH:
-            self._dispatch(queue, offset, now_ns)
-        elif kind == packets.BARRIER_AND:
-            self._barrier(queue, offset)
-        else:
-            raise GpuFault(f"{queue.name} has a packet of type {kind}, which is not simulated")
-
     def _barrier(self, queue: PacketQueue, offset: int) -> None:
         awaited = self._awaited(queue)
         if any(signal.value for signal in awaited):
@@ -186,9 +183,10 @@ class CommandProcessor:
             return
         task = Task(_NO_WORK, queue.pending[0][1])
         self.timeline.add(task, (queue.last, *(signal.task for signal in awaited)))
-        self._retire_packet(queue, task, packets.BARRIER.unpack_from(queue.ring, offset)[-1])
+        queue.read_index += 1
+        self._retire(queue, task, self._let_go(packets.BARRIER.unpack_from(queue.ring, offset)[-1]))
         for signal in awaited:
-            self._let_go(signal)
+            self._let_go(signal.handle)
 
     def _dispatch(self, queue: PacketQueue, offset: int, now_ns: int) -> None:
         submitter: Submitter = queue.pending[0][2]
@@ -196,21 +194,20 @@ class CommandProcessor:
             queue.tried = self.changes
             return
         fields = packets.DISPATCH.unpack_from(queue.ring, offset)
-        private_bytes, group_bytes, address, arguments, completion = fields[8:]
-        kernel = self.kernels[address]
-        launch = Launch(
-            fields[5:8],
-            fields[2:5],
-            ctypes.string_at(arguments, kernel.info.kernarg_bytes),
-            group_bytes - kernel.info.descriptor.lds_bytes,
-            queue.read_index,
-        )
-        running = Running(submitter.start(kernel, launch, private_bytes), submitter, completion)
-        self.running[queue] = running
-        self._advance(queue, running, now_ns)
+        kernel, private_bytes = self.kernels[fields[10]], fields[8]
+        info = kernel.info
+        kernarg = (ctypes.c_char * info.kernarg_bytes).from_address(fields[11]).raw
+        lds_bytes = fields[9] - info.descriptor.lds_bytes
+        launch = Launch(fields[5:8], fields[2:5], kernarg, lds_bytes, queue.read_index)
+        run = submitter.start(kernel, launch, private_bytes - info.descriptor.scratch_bytes)
+        running = self.running[queue] = Running(run, submitter, fields[12])
+        self._take(queue, running, run.advance(), now_ns)
 
-    def _advance(self, queue: PacketQueue, running: Running, now_ns: int) -> None:
-        outcome, submitter = running.run.advance(), running.submitter
+    def _take(
+        self, queue: PacketQueue, running: Running, outcome: DispatchResult | Pause, now_ns: int
+    ) -> None:
+        """Act on how a dispatch's slice has ended."""
+        submitter = running.submitter
         if isinstance(outcome, Pause):
             submitter.paused(running.run, outcome)
             if outcome not in (Pause.SLICE, Pause.MESSAGE):
@@ -220,15 +217,18 @@ class CommandProcessor:
         if running.polling:
             task = running.polling.finish(outcome, submitter, self.latest, now_ns)
         else:
-            task = Task(self._work(queue.gcd, outcome), queue.pending[0][1], submitter.timed)
-            self.timeline.add(task, self._predecessors(queue, submitter))
+            # A repeated launch brings the very same result. Holding it keeps its id from being reused.
+            _, work = self._works.get(id(outcome)) or self._learn(queue.gcd, outcome)
+            task = Task(work, queue.pending[0][1], submitter.timed)
+            self.timeline.add(task, self._predecessors(queue) if submitter.alone else (queue.last,))
         self._latest_dispatch[queue.gcd] = task
-        self._retire_packet(queue, task, running.completion)
+        queue.read_index += 1
+        self._retire(queue, task, self._let_go(running.completion))
         submitter.ended(outcome, task.end_ns - task.work.duration_ns, task.end_ns)
 
     def _set_aside(self, queue: PacketQueue, running: Running, pause: Pause, now_ns: int) -> None:
         if running.polling is None:
-            after = self._predecessors(queue, running.submitter)
+            after = self._predecessors(queue) if running.submitter.alone else [queue.last]
             running.polling = Polling(self.timeline, self.device, queue.gcd, queue.pending[0][1], after)
         task = running.polling.pause(running.run, pause, self.latest, now_ns)
         if task or pause is Pause.TURN:
@@ -236,25 +236,16 @@ class CommandProcessor:
             self.changes += 1
         queue.tried = self.changes
 
-    def _predecessors(self, queue: Queue, submitter: Submitter) -> list[Task | None]:
-        return [queue.last, self._latest_dispatch.get(queue.gcd)] if submitter.alone else [queue.last]
+    def _predecessors(self, queue: Queue) -> list[Task | None]:
+        """Of a dispatch that runs alone."""
+        return [queue.last, self._latest_dispatch.get(queue.gcd)]
 
-    def _work(self, gcd: int, result: DispatchResult) -> Work:
-        # A repeated launch brings the very same result. Holding it keeps its id from being reused.
-        known = self._works.get(id(result))
-        if known is None:
-            if len(self._works) == _REMEMBERED_RESULTS:
-                self._works.clear()
-            work = dispatch_work(self.device, gcd, result.duration_ns, result.demands, result.resident_share)
-            known = self._works[id(result)] = result, work
-        return known[1]
-
-    def _retire_packet(self, queue: PacketQueue, task: Task, completion: int) -> None:
-        signal = self._signals[completion] if completion else None
-        queue.read_index += 1
-        self._retire(queue, task, signal)
-        if signal:
-            self._let_go(signal)
+    def _learn(self, gcd: int, result: DispatchResult) -> tuple[DispatchResult, Work]:
+        if len(self._works) == _REMEMBERED_RESULTS:
+            self._works.clear()
+        work = dispatch_work(self.device, gcd, result.duration_ns, result.demands, result.resident_share)
+        self._works[id(result)] = result, work
+        return result, work
 
     def _retire(self, queue: Queue, task: Task, completion: Signal | None) -> None:
         if completion:
@@ -265,7 +256,12 @@ class CommandProcessor:
             del self.busy[queue]
         self.changes += 1
 
-    def _let_go(self, signal: Signal) -> None:
+    def _let_go(self, handle: int) -> Signal | None:
+        """The signal that a packet named, now that the packet is done with it."""
+        if not handle:
+            return None
+        signal = self._signals[handle]
         signal.uses -= 1
         if not signal.uses:
-            del self._signals[signal.handle]
+            del self._signals[handle]
+        return signal

@@ -71,11 +71,14 @@ class Timeline:
     def __init__(self) -> None:
         self._due: list[tuple[int, int, Task]] = []
         """A heap of the tasks that wait for no other, each under the time up to which it has been run."""
-        self._untimed: set[Task] = set()
+        self.untimed: set[Task] = set()
         self._count = 0
         self._past: dict[int, list[tuple[int, int, int, Work, float]]] = collections.defaultdict(list)
         """By GCD, and in the order of their ends: the fields of `_Stretch`."""
-        self._forgotten_ns: dict[int, int] = {}
+        self._past_begins_ns: dict[int, int] = collections.defaultdict(int)
+        """Nothing can be placed before that, since what ran then is forgotten."""
+        self._forgotten_ns = 0
+        """The latest of those."""
 
     def add(self, task: Task, after: Iterable[Task | None]) -> None:
         """Enter a task that begins once some earlier ones have ended."""
@@ -90,7 +93,7 @@ class Timeline:
         task.ready_ns = ready = ready + -ready % task.work.step_ns
         task.end_ns = ready + task.work.duration_ns
         task.order = self._count = self._count + 1
-        self._untimed.add(task)
+        self.untimed.add(task)
         if not task.blockers:
             self._release(task)
 
@@ -100,48 +103,40 @@ class Timeline:
         Time moves from one event to the next and never to `until_ns` itself, so the results do not depend on
         when or how often this is called.
         """
-        due = self._due
+        due, pasts = self._due, self._past
         while due and not (goal and goal.timed):
-            now, _, task = due[0]
-            end = now + task.work.duration_ns
-            if task.begin_ns < 0 and self._is_alone(task, now, end):
+            now, order, task = due[0]
+            work = task.work
+            end = now + work.duration_ns
+            # Most tasks meet no other, and this is then all that there is to do for a launch.
+            alone = task.begin_ns < 0 and not end % work.step_ns
+            if alone and end > now:
+                alone = len(due) == 1 or min(due[1:3])[0] >= end
+                for gcd in work.gcds:
+                    if pasts[gcd] and pasts[gcd][-1][0] > now:
+                        alone = False
+            if alone:
                 if end > until_ns:
                     return
                 heapq.heappop(due)
                 task.begin_ns = now
-                self._book(task, now, end, 1.0)
+                self._book((end, now, order, work, 1.0))
                 self._end(task, end)
             elif now > until_ns or not self._share(now, until_ns):
                 return
 
-    @property
-    def is_idle(self) -> bool:
-        return not self._due
-
     def abandon(self) -> None:
         """Give up the tasks that are not timed, and let nothing wait for them."""
-        for task in self._untimed:
+        for task in self.untimed:
             task.timed, task.on_timed = True, None
-        self._untimed.clear()
+        self.untimed.clear()
         self._due.clear()
 
     def _release(self, task: Task) -> None:
         ready = task.ready_ns
-        if self._forgotten_ns:
-            for gcd in task.work.gcds:
-                ready = max(ready, self._forgotten_ns.get(gcd, 0))
+        if ready < self._forgotten_ns:
+            ready = max((ready, *(self._past_begins_ns[gcd] for gcd in task.work.gcds)))
         heapq.heappush(self._due, (ready + -ready % task.work.step_ns, task.order, task))
-
-    def _is_alone(self, task: Task, begin: int, end: int) -> bool:
-        if end == begin:
-            return True
-        for gcd in task.work.gcds:
-            past = self._past[gcd]
-            if past and past[-1][0] > begin:
-                return False
-        if len(self._due) > 1 and min(self._due[1:3])[0] < end:
-            return False
-        return not end % task.work.step_ns
 
     def _share(self, now: int, until_ns: float) -> bool:
         """Run the tasks that are due now until something changes. False if that is after `until_ns`."""
@@ -160,7 +155,7 @@ class Timeline:
             if task in ends and (then > now or ends[task] == now):
                 task.begin_ns = now if task.begin_ns < 0 else task.begin_ns
                 task.left_ns -= (then - now) * paces[task]
-                self._book(task, now, then, paces[task])
+                self._book((then, now, task.order, task.work, paces[task]))
             if ends.get(task) != then:
                 heapq.heappush(due, (then, task.order, task))
         for task, end in ends.items():
@@ -177,17 +172,21 @@ class Timeline:
         }
         return list(map(_Stretch._make, found.values()))
 
-    def _book(self, task: Task, begin: int, end: int, pace: float) -> None:
-        for gcd in task.work.gcds if end > begin else ():
+    def _book(self, stretch: tuple[int, int, int, Work, float]) -> None:
+        for gcd in stretch[3].gcds if stretch[0] > stretch[1] else ():
             past = self._past[gcd]
-            bisect.insort(past, (end, begin, task.order, task.work, pace))
+            if past and past[-1][0] > stretch[0]:
+                bisect.insort(past, stretch, key=_end_of)
+            else:
+                past.append(stretch)
             if len(past) > 2 * _REMEMBERED_STRETCHES:
-                self._forgotten_ns[gcd] = past[_REMEMBERED_STRETCHES - 1][0]
+                self._past_begins_ns[gcd] = past[_REMEMBERED_STRETCHES - 1][0]
+                self._forgotten_ns = max(self._past_begins_ns.values())
                 del past[:_REMEMBERED_STRETCHES]
 
     def _end(self, task: Task, end: int) -> None:
         task.end_ns, task.timed = end, True
-        self._untimed.remove(task)
+        self.untimed.remove(task)
         for follower in task.followers:
             if end > follower.ready_ns:
                 follower.ready_ns, follower.end_ns = end, end + follower.work.duration_ns

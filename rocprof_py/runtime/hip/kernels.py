@@ -20,7 +20,7 @@ from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, Process, call, current
 from rocprof_py.runtime.hsa import heap, printf
 from rocprof_py.runtime.hsa.agents import HostQueue, Signals
-from rocprof_py.runtime.hsa.execution import LoadedKernel
+from rocprof_py.runtime.hsa.execution import LaunchShape, LoadedKernel
 from rocprof_py.runtime.status import HipError
 from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
 
@@ -181,11 +181,9 @@ def launching(
         gpu, queue = stream.gpu, stream.hardware_queue(host)
         loaded = function.on(host, gpu)
         sync = _grid_sync_record(gpu, queue, grid, workgroup) if cooperative else 0
-        tail = _hidden_arguments(loaded, grid, workgroup, shared_bytes, sync)
-        explicit = function.kernel.kernarg_bytes - len(tail)
-        packet = gcd.Launch(grid, workgroup, arguments[:explicit].ljust(explicit, b"\0") + tail, shared_bytes)
-        stack_bytes = max(gpu.stack_bytes, _LEAST_STACK_BYTES)
-        return (gpu.hsa.dispatch(host, queue, loaded, packet, stack_bytes, after, stream.number, origin),)
+        stack_bytes = gpu.stack_bytes
+        shape = _shape(loaded, grid, workgroup, shared_bytes, sync, stack_bytes)
+        return (gpu.hsa.dispatch(host, queue, shape, arguments, after, stream.number, origin),)
 
     return operation
 
@@ -245,6 +243,21 @@ def _grid_sync_record(gpu: Gpu, queue: HostQueue, grid: gcd.Shape, workgroup: gc
 
 
 @functools.lru_cache(maxsize=1024)
+def _shape(
+    loaded: LoadedKernel,
+    grid: gcd.Shape,
+    workgroup: gcd.Shape,
+    shared_bytes: int,
+    sync: int,
+    stack_bytes: int,
+) -> LaunchShape:
+    launch = gcd.Launch(
+        grid, workgroup, _hidden_arguments(loaded, grid, workgroup, shared_bytes, sync), shared_bytes
+    )
+    granule = device_model().chip.lds_granule_bytes
+    return LaunchShape(loaded, launch, max(stack_bytes, _LEAST_STACK_BYTES), granule)
+
+
 def _hidden_arguments(
     loaded: LoadedKernel, grid: gcd.Shape, workgroup: gcd.Shape, shared_bytes: int, sync: int
 ) -> bytes:

@@ -29,14 +29,13 @@ from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.host.ending import end_program
 from rocprof_py.runtime.host.visibility import visible_gcds
 from rocprof_py.runtime.hsa.driver import Driver
-from rocprof_py.runtime.hsa.execution import Executor, LoadedKernel, Ticket
+from rocprof_py.runtime.hsa.execution import Executor, LaunchShape, Ticket
 from rocprof_py.runtime.hsa.handlers import Handler
 from rocprof_py.runtime.hsa.scheduler import Deadlock, Scheduler
 
 QUEUE_PACKETS = 16384
 _SUBMIT_CALLS = ("hsa_signal_create", "hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")
 _KERNARG_CHUNK = 1 << 16
-_DISPATCH_HEADER = packets.IN_ORDER | packets.KERNEL_DISPATCH
 _BARRIER_HEADER = packets.IN_ORDER | packets.BARRIER_AND
 
 Signals = tuple[Signal, ...]
@@ -81,7 +80,7 @@ class Hsa:
         self._queues: list[HostQueue] = []
         self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
-        self._kernargs, self._kernargs_used = (ctypes.c_char * 0)(), 1
+        self._kernargs_used = self._renew_kernargs(0)
         self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
         host.lower_call("hsa", "hsa_init", "", begin)
 
@@ -157,14 +156,12 @@ class Hsa:
         """Submit packets that do nothing but wait for signals. Returns the last one's."""
         awaited, floor_ns = _outstanding(after, queue)
         while True:
-            offset, completion = self._reserve(host, queue)
+            completion, index = self._reserve(host, queue)
             handles = [self._processor.handle(signal) for signal in awaited[: packets.BARRIER_SIGNALS]]
             del awaited[: packets.BARRIER_SIGNALS]
             handles += [0] * (packets.BARRIER_SIGNALS - len(handles))
-            packets.BARRIER.pack_into(
-                queue.ring, offset, _BARRIER_HEADER, *handles, self._processor.handle(completion)
-            )
-            self._ring(host, queue, completion, floor_ns, None)
+            packet = packets.BARRIER.pack(_BARRIER_HEADER, *handles, self._processor.handle(completion))
+            self._ring(host, queue, index, packet, completion, floor_ns, None)
             if not awaited:
                 return completion
 
@@ -172,14 +169,13 @@ class Hsa:
         self,
         host: Host,
         queue: HostQueue,
-        loaded: LoadedKernel,
-        launch: gcd.Launch,
-        stack_bytes: int,
+        shape: LaunchShape,
+        arguments: bytes,
         after: Signals,
         stream: int,
         origin: tuple[str, int] | None,
     ) -> Signal:
-        """Submit a kernel. Each work-item gets `stack_bytes` if the compiler could not tell its need."""
+        """Submit a kernel, with its explicit arguments."""
         floor_ns = 0
         if len(after) > 1 or (after and after[0].queue is not queue):
             awaited, floor_ns = _outstanding(after, queue)
@@ -190,62 +186,65 @@ class Hsa:
             self.scheduler.close(host, drains=True)
             host.process.note(spool.DISPATCH_LIMIT, f"stopped after {self._dispatches} dispatches")
             end_program()
-        offset, completion = self._reserve(host, queue)
-        kernel, (grid, workgroup, kernarg, dynamic_lds_bytes, _) = loaded.kernel, launch
-        descriptor = kernel.info.descriptor
-        packets.DISPATCH.pack_into(
-            *(queue.ring, offset, _DISPATCH_HEADER, 3, *workgroup, *grid),
-            descriptor.scratch_bytes + stack_bytes * descriptor.uses_dynamic_stack,
-            descriptor.lds_bytes + dynamic_lds_bytes,
-            kernel.address,
-            self._place_arguments(kernarg),
-            self._processor.handle(completion),
-        )
-        ticket = Ticket(
-            *(self.executor, self.executor.chip(queue.gcd, session), loaded, launch),
-            *(queue, queue.write_index, self._dispatches, stream),
-            *(host.correlation, host.tid, host.now, host.recorder),
-            *(bool(session and session.serialize), bool(session and session.progress)),
-            *(origin, self._kernargs),
-        )
+        completion, index = self._reserve(host, queue)
+        source = (queue.gcd, queue.number, index, stream)
+        ticket = Ticket(self.executor, host, shape, self._dispatches, source, origin)
         self._dispatches += 1
-        self._ring(host, queue, completion, floor_ns, ticket)
+
+        kernarg = arguments[: shape.explicit_bytes].ljust(shape.explicit_bytes, b"\0") + shape.hidden
+        begin, end = self._kernargs_used, self._kernargs_used + len(kernarg)
+        if end > len(self._kernargs):
+            begin, end = 0, self._renew_kernargs(len(kernarg))
+        self._kernargs[begin:end], self._kernargs_used, ticket.arguments = kernarg, end, self._kernargs
+
+        tail = packets.DISPATCH_TAIL.pack(self._kernargs_address + begin, self._processor.handle(completion))
+        self._ring(host, queue, index, shape.packet_head + tail, completion, floor_ns, ticket)
         return completion
 
-    def _place_arguments(self, kernarg: bytes) -> int:
-        """Their address, in a chunk of memory that goes when its last dispatch has run."""
-        begin = self._kernargs_used
-        if begin + len(kernarg) > len(self._kernargs):
-            self._kernargs, begin = ctypes.create_string_buffer(max(len(kernarg), _KERNARG_CHUNK)), 0
-        self._kernargs_used = end = begin + len(kernarg)
-        self._kernargs[begin:end] = kernarg  # type: ignore[call-overload]
-        return ctypes.addressof(self._kernargs) + begin
+    def _renew_kernargs(self, size: int) -> int:
+        """Arguments lie in chunks of memory, each of which goes when its last dispatch has run."""
+        chunk = ctypes.create_string_buffer(max(size, _KERNARG_CHUNK))
+        self._kernargs, self._kernargs_address = memoryview(chunk).cast("B"), ctypes.addressof(chunk)
+        return size
 
-    def _reserve(self, host: Host, queue: HostQueue) -> tuple[int, Signal]:
-        """The place of the queue's next packet, and a signal for it. A full ring holds the host."""
+    def _reserve(self, host: Host, queue: HostQueue) -> tuple[Signal, int]:
+        """A signal for the queue's next packet, and that packet's index. A full ring holds the host."""
         completions = queue.completions
         while len(completions) == QUEUE_PACKETS:
-            oldest = completions[0]
-            if oldest.settled:
-                host.now = max(host.now, completions.popleft().time_ns)
+            task = completions[0].task
+            if (task and task.timed) or completions[0].settled:
+                completions.popleft()
+                if task and task.end_ns > host.now:
+                    host.now = task.end_ns
             else:
-                self.scheduler.wait(host, oldest)
+                self.scheduler.wait(host, completions[0])
         if host.recorder and host.recorder.traces_lower_layers:
             completion = self._signal(host, queue)
             host.lower_call("hsa", _SUBMIT_CALLS[1], f"{queue.number}, 1")
         else:
             completion = Signal(next(self._handles), queue)
             host.now += self._submit_ns
-        return queue.offset(queue.write_index), completion
+        return completion, queue.write_index
 
     def _ring(
-        self, host: Host, queue: HostQueue, completion: Signal, floor_ns: int, ticket: Ticket | None
+        self,
+        host: Host,
+        queue: HostQueue,
+        index: int,
+        packet: bytes,
+        completion: Signal,
+        floor_ns: int,
+        ticket: Ticket | None,
     ) -> None:
+        """Write a packet, and ring the doorbell."""
+        offset = index % queue.size * packets.PACKET_BYTES
+        queue.ring[offset : offset + packets.PACKET_BYTES] = packet
         if host.recorder and host.recorder.traces_lower_layers:
-            host.lower_call("hsa", _SUBMIT_CALLS[2], f"{{handle={queue.number}}}, {queue.write_index}")
+            host.lower_call("hsa", _SUBMIT_CALLS[2], f"{{handle={queue.number}}}, {index}")
         if ticket:
             ticket.submitted_ns = host.now
-        self._processor.submit(queue, max(host.now + self.model.queue.dispatch_latency_ns, floor_ns), ticket)
+        ready_ns = host.now + self.model.queue.dispatch_latency_ns
+        self._processor.submit(queue, ready_ns if ready_ns > floor_ns else floor_ns, ticket)
         queue.completions.append(completion)
         self.scheduler.submitted(host)
 
@@ -292,7 +291,7 @@ class Hsa:
         ticket = queue.pending[0][2] if queue else None
         if isinstance(error, GpuFault):
             self._process.note(spool.FAULT, error.message)
-        if not queue or not isinstance(ticket, Ticket):
+        if not (isinstance(queue, HostQueue) and isinstance(ticket, Ticket)):
             return error
         run = processor.running[queue].run
         if isinstance(error, KeyboardInterrupt | Deadlock) and not run.is_over:
@@ -303,7 +302,7 @@ class Hsa:
         halt = getattr(error, "halt", None)
         if recorder and halt and recorder.session.saves_halts:
             queues = [(item.number, item.gcd, item.read_index + (item is queue)) for item in self._queues]
-            halts.save(recorder.directory, halt, str(error), queues, ticket.queue.number, ticket.number)
+            halts.save(recorder.directory, halt, str(error), queues, queue.number, ticket.number)
             if recorder.session.stops_at_halt:
                 end_program()
         return error

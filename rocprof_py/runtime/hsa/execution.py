@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 
 from rocprof_py import gcd
-from rocprof_py.gcd.command_processor import PacketQueue, Task
+from rocprof_py.gcd.command_processor import Task, packets
 from rocprof_py.recording import spool
-from rocprof_py.recording.recorder import Recorder
+from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.host.progress import Progress
 from rocprof_py.runtime.host.tuning import simulator_options
 from rocprof_py.runtime.hsa.printf import Printer
@@ -26,6 +26,39 @@ class LoadedKernel:
     name: str
     """Demangled."""
     printer: Printer | None
+
+
+class LaunchShape:
+    """What the launches of a kernel with one grid share."""
+
+    def __init__(
+        self, loaded: LoadedKernel, launch: gcd.Launch, stack_bytes: int, lds_granule_bytes: int
+    ) -> None:
+        """The launch's `kernarg` is only the hidden arguments.
+
+        Each work-item gets `stack_bytes` if the compiler could not tell its need.
+        """
+        kernel, descriptor = loaded.kernel, loaded.kernel.info.descriptor
+        self.loaded, self.hidden = loaded, launch.kernarg
+        self.explicit_bytes = kernel.info.kernarg_bytes - len(self.hidden)
+        lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
+        private_bytes = descriptor.scratch_bytes + stack_bytes * descriptor.uses_dynamic_stack
+        header = packets.IN_ORDER | packets.KERNEL_DISPATCH
+        self.packet_head = packets.DISPATCH_HEAD.pack(
+            header,
+            len(launch.grid),
+            *launch.workgroup,
+            *launch.grid,
+            private_bytes,
+            lds_bytes,
+            kernel.address,
+        )
+        self.recorded = (
+            *(*launch.grid, *launch.workgroup, lds_bytes + -lds_bytes % lds_granule_bytes),
+            *(descriptor.scratch_bytes, descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs),
+            kernel.address,
+        )
+        """The fields of a dispatch record from `grid_x` to `code_address`."""
 
 
 class Executor:
@@ -60,97 +93,91 @@ class Executor:
             print(f"rocprof-py: check: {hazard.message}", file=sys.stderr)
 
 
-@dataclass(slots=True, eq=False)
 class Ticket:
     """What goes along with a dispatch packet. It is the command processor's `Submitter`."""
 
-    executor: Executor
-    chip: gcd.Gcd
-    loaded: LoadedKernel
-    launch: gcd.Launch
-    queue: PacketQueue
-    queue_index: int
-    number: int
-    """Among the process's dispatches."""
-    stream: int
-    correlation: int
-    tid: int
-    submitted_ns: int
-    recorder: Recorder | None
-    alone: bool
-    shows_progress: bool
-    origin: tuple[str, int] | None
-    """The file and line of a Python program's launch."""
-    arguments: object
-    """Keeps the memory alive that the packet points to."""
-    _recorded: tuple[int, int, int, gcd.DispatchResult] | None = None
+    __slots__ = (
+        *("_chip", "_correlation", "_executor", "_progress", "_recorded", "_recorder", "_shape", "_source"),
+        *("_tid", "alone", "arguments", "number", "origin", "submitted_ns"),
+    )
+
+    def __init__(
+        self,
+        executor: Executor,
+        host: Host,
+        shape: LaunchShape,
+        number: int,
+        source: tuple[int, int, int, int],
+        origin: tuple[str, int] | None,
+    ) -> None:
+        """`source` is the GCD, the queue, the packet's index and the stream."""
+        session = host.process.session
+        self._executor, self._shape, self._source = executor, shape, source
+        self._chip = executor.chip(source[0], session)
+        self._correlation, self._tid, self._recorder = host.correlation, host.tid, host.recorder
+        self._progress = executor.progress if session and session.progress else None
+        self._recorded: tuple[int, int, int, gcd.DispatchResult] | None = None
+        self.alone = session is not None and session.serialize
+        self.number = number
+        """Among the process's dispatches."""
+        self.origin = origin
+        """The file and line of a Python program's launch."""
+        self.submitted_ns = 0
+        self.arguments: object = None
+        """Keeps the memory alive that the packet points to."""
 
     @property
     def name(self) -> str:
-        return self.loaded.name
+        return self._shape.loaded.name
 
-    def start(self, kernel: gcd.Kernel, launch: gcd.Launch, private_bytes: int) -> gcd.Run:
-        if self.shows_progress:
-            self.executor.progress.begin(self.number, self.loaded.name)
-        limits = _limits(private_bytes - kernel.info.descriptor.scratch_bytes)
-        clock_ns = self.executor.kernel_ns
-        return self.chip.start(kernel, launch, clock_ns=clock_ns, warm=not self.alone, limits=limits)
+    def start(self, kernel: gcd.Kernel, launch: gcd.Launch, stack_bytes: int) -> gcd.Run:
+        if self._progress:
+            self._progress.begin(self.number, self.name)
+        clock_ns, limits = self._executor.kernel_ns, _limits(stack_bytes)
+        return self._chip.start(kernel, launch, clock_ns=clock_ns, warm=not self.alone, limits=limits)
 
     def paused(self, run: gcd.Run, pause: gcd.Pause) -> None:
-        if pause is gcd.Pause.MESSAGE and self.loaded.printer:
-            self.loaded.printer.on_message()
-        elif self.shows_progress and pause is gcd.Pause.SLICE:
-            self.executor.progress.update(*run.progress)
-        elif self.shows_progress:
-            self.executor.progress.end()
+        if pause is gcd.Pause.MESSAGE and (printer := self._shape.loaded.printer):
+            printer.on_message()
+        elif self._progress and pause in (gcd.Pause.SLICE, gcd.Pause.TURN):
+            self._progress.update(*run.progress)
+        elif self._progress:
+            self._progress.end()
 
     def ended(self, result: gcd.DispatchResult, begin_ns: int, end_ns: int) -> None:
         """It is recorded at once, so that a kill loses no kernel that has run."""
-        self.abandoned()
-        executor, recorder, launch = self.executor, self.recorder, self.launch
+        executor, recorder, loaded = self._executor, self._recorder, self._shape.loaded
+        if self._progress or loaded.printer:
+            self.abandoned()
         executor.kernel_ns += result.duration_ns
         for hazard in result.hazards:
-            executor.report(self.loaded.name, hazard)
+            executor.report(loaded.name, hazard)
         if recorder:
-            times = (begin_ns, end_ns, end_ns + executor.model.queue.completion_latency_ns)
-            row = (
-                *(self.number, self.correlation, self.tid, recorder.name(self.loaded.name)),
-                *(self.queue.gcd, self.queue.number, self.queue_index, self.stream),
-                *launch.grid,
-                *launch.workgroup,
-                *_resources(self.loaded, launch.dynamic_lds_bytes, executor.model.chip.lds_granule_bytes),
-                self.submitted_ns,
-                *times,
-            )
-            self._recorded = recorder.dispatch(row, self.loaded.name, result), begin_ns, end_ns, result
+            call = (self.number, self._correlation, self._tid, recorder.name(loaded.name))
+            times = (self.submitted_ns, begin_ns, end_ns, end_ns + executor.model.queue.completion_latency_ns)
+            row = call + self._source + self._shape.recorded + times
+            self._recorded = recorder.dispatch(row, loaded.name, result), begin_ns, end_ns, result
 
     def timed(self, task: Task) -> None:
-        if not (self.recorder and self._recorded):
+        if not (self._recorder and self._recorded):
             return
-        (row, *times, result), begin, end = self._recorded, task.begin_ns, task.end_ns
-        if times != [begin, end]:
-            self.recorder.retime(row, (begin, end, end + self.executor.model.queue.completion_latency_ns))
+        place, begin_ns, end_ns, result = self._recorded
+        if begin_ns != task.begin_ns or end_ns != task.end_ns:
+            complete_ns = task.end_ns + self._executor.model.queue.completion_latency_ns
+            self._recorder.retime(place, (task.begin_ns, task.end_ns, complete_ns))
         if result.migrated_bytes:
-            name, span = self.recorder.name("PageFaultHostToDevice"), (begin, begin + result.migration_ns)
-            what = (name, self.queue.gcd, self.stream, result.migrated_bytes, False)
-            self.recorder.copy((*span, self.correlation, self.tid, *what))
+            span, (device, _, _, stream) = (task.begin_ns, task.begin_ns + result.migration_ns), self._source
+            what = (
+                self._recorder.name("PageFaultHostToDevice"),
+                device,
+                stream,
+                result.migrated_bytes,
+                False,
+            )
+            self._recorder.copy((*span, self._correlation, self._tid, *what))
 
     def abandoned(self) -> None:
-        if self.shows_progress:
-            self.executor.progress.end()
-        if self.loaded.printer:
-            self.loaded.printer.flush()
-
-
-@functools.lru_cache(maxsize=256)
-def _resources(loaded: LoadedKernel, dynamic_lds_bytes: int, lds_granule_bytes: int) -> tuple[int, ...]:
-    """The fields of a dispatch record from `lds_bytes` to `code_address`."""
-    descriptor = loaded.kernel.info.descriptor
-    lds_bytes = descriptor.lds_bytes + dynamic_lds_bytes
-    registers = (descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.sgprs)
-    return (
-        lds_bytes + -lds_bytes % lds_granule_bytes,
-        descriptor.scratch_bytes,
-        *registers,
-        loaded.kernel.address,
-    )
+        if self._progress:
+            self._progress.end()
+        if printer := self._shape.loaded.printer:
+            printer.flush()

@@ -27,6 +27,7 @@ _CALLBACK_GRACE = 0.1
 """Other work waits this long for a callback, so that a short one does not change the order of execution."""
 _BRIEF_SLICES = 4
 """The simulator's first slices of a dispatch, which are some 40 ms in all."""
+_TIMED_TOGETHER = 32
 _LONGEST_TURN, _NAP, _LONGEST_NAP = 0.005, 0.0002, 0.02
 _DEADLOCK_AFTER, _WARNING_AFTER = 1.0, 10.0
 
@@ -55,7 +56,7 @@ class Scheduler:
         self._waiting_threads: set[int | None] = set()
         self._failure: BaseException | None = None
         self._visits = 0
-        self._spare_slices = _BRIEF_SLICES
+        self._spare_slices, self._most_untimed = _BRIEF_SLICES, _TIMED_TOGETHER
         self._unattended = self._overdue = self._closed = False
 
     def submitted(self, host: Host) -> None:
@@ -70,8 +71,19 @@ class Scheduler:
 
     def run_briefly(self, host: Host) -> None:
         """Run what ends soon. Once something has not, this does nothing until the host next waits or asks."""
-        if self._spare_slices > 0:
-            self._advance(None, host.now, host.now, brief=True)
+        processor = self._processor
+        try:
+            if self._handlers.under_way:
+                self._serve_handlers()
+            while self._spare_slices and processor.busy and processor.step(host.now):
+                self._spare_slices -= processor.current in processor.running
+                if self._handlers.waiting:
+                    self._serve_handlers()
+            if len(processor.timeline.untimed) > self._most_untimed:
+                processor.settle(None, host.now)
+                self._most_untimed = len(processor.timeline.untimed) + _TIMED_TOGETHER
+        except BaseException as error:
+            raise self._stop(error) from None
 
     def add_handler(self, handler: Handler) -> None:
         self._handlers.add(handler)
@@ -127,10 +139,10 @@ class Scheduler:
     def _visit(self) -> None:
         self._visits += 1
         self._unattended = self._overdue = False
-        self._spare_slices = _BRIEF_SLICES
+        self._spare_slices, self._most_untimed = _BRIEF_SLICES, _TIMED_TOGETHER
         self._processor.changes += 1  # The host may have written what a kernel polls.
 
-    def _advance(self, goal: Signal | None, until_ns: float, now_ns: int, brief: bool = False) -> bool:
+    def _advance(self, goal: Signal | None, until_ns: float, now_ns: int) -> bool:
         """Returns whether the goal is settled, or cannot be by `until_ns`. Without one, all runs that can."""
         processor, handlers, contenders = self._processor, self._handlers, self._process.contenders
         if self._failure:
@@ -145,10 +157,6 @@ class Scheduler:
                     return True
                 if not processor.busy or not processor.step(now_ns):
                     return False
-                if brief and processor.current in processor.running:
-                    self._spare_slices -= 1
-                    if not self._spare_slices:
-                        return False
                 if ending.interrupted:
                     raise KeyboardInterrupt
                 if contenders:
@@ -277,5 +285,5 @@ class Scheduler:
             if ending.interrupted is not None:
                 ending.fail(error, aborts=True)
             self._failure = error
-        if self._failure or (processor.timeline.is_idle and not (processor.busy or handlers.under_way)):
+        if self._failure or (not (processor.timeline.untimed or processor.busy or handlers.under_way)):
             self._has_work.clear()

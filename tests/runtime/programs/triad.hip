@@ -14,7 +14,7 @@ __global__ void triad(double* a, const double* b, const double* c) {
 
 int main() {
   using namespace std::chrono;
-  const size_t n = 1 << 21, repeats = 15;
+  const size_t n = 1 << 21, repeats = 45;
   double *a, *b, *c;
   for (double** array : {&a, &b, &c}) OK(hipMalloc(array, n * sizeof(double)));
   triad<<<n / 256, 256>>>(a, b, c);
