@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.gcd import MemoryKind
+from rocprof_py.gcd import Kernel, MemoryKind
 from validation import programs
 from validation.machine import Machine, find_kernel
 from validation.observation import Observation, continued
@@ -47,9 +47,13 @@ def _family(*names: str) -> Callable[[Family], Family]:
     return register
 
 
-def _launcher(machine: Machine, source: str, name: str, *options: str) -> Callable[..., Observation]:
+def _kernel(machine: Machine, source: str, name: str, *options: str) -> Kernel:
     text = source if "\n" in source else (_KERNELS / f"{source}.hip").read_text()
-    kernel = find_kernel(machine.compile(text, *options), name)
+    return find_kernel(machine.compile(text, *options), name)
+
+
+def _launcher(machine: Machine, source: str, name: str, *options: str) -> Callable[..., Observation]:
+    kernel = _kernel(machine, source, name, *options)
 
     def launch(groups: Any, threads: Any, *arguments: Any, lds: int = 0, **useful: float) -> Observation:
         return Observation.of(machine.launch(kernel, groups, threads, *arguments, lds=lds), kernel, **useful)
@@ -103,12 +107,15 @@ def _peak_hbm(machine: Machine) -> Observation:
 
 @_family("small-scale")
 def _small_scale(machine: Machine, count: str, block: str) -> Observation:
+    """Launches follow each other with the arrays swapped, and no counters are collected."""
     (full,), (threads,) = _numbers(count), _numbers(block)
-    launch, most = _launcher(machine, "streaming", "small_scale"), 4 * _MIB
+    kernel, most = _kernel(machine, "streaming", "small_scale"), 4 * _MIB
     a, b = machine.zeros(min(full, most)), machine.zeros(min(full, most))
 
     def run(n: int) -> Observation:
-        return launch(n // threads + 1, threads, a, b, n, bytes=16 * n)
+        for to, source in ((b, a), (a, b)):
+            result = machine.launch(kernel, n // threads + 1, threads, to, source, n, warm=True)
+        return Observation.of(result, kernel, bytes=16 * n)
 
     return run(full) if full <= most else continued(run, most // 2, most, full)
 

@@ -48,14 +48,18 @@ class Machine:
         return self.gcd.load(gcd.CodeObject(code))
 
     def launch(
-        self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any, lds: int = 0
+        self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any, lds: int = 0, warm: bool = False
     ) -> gcd.DispatchResult:
         """Arguments are arrays, passed by address, or numbers, passed in the size that the kernel expects."""
-        return self.gcd.dispatch(kernel, self.describe(kernel, groups, threads, *arguments, lds=lds))
+        return self.gcd.dispatch(
+            kernel, self.describe(kernel, groups, threads, *arguments, lds=lds), warm=warm
+        )
 
-    def start(self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any) -> gcd.Run:
+    def start(
+        self, kernel: gcd.Kernel, groups: Any, threads: Any, *arguments: Any, warm: bool = False
+    ) -> gcd.Run:
         return self.gcd.start(
-            kernel, self.describe(kernel, groups, threads, *arguments), clock_ns=0, warm=False
+            kernel, self.describe(kernel, groups, threads, *arguments), clock_ns=0, warm=warm
         )
 
     def describe(

@@ -16,9 +16,10 @@ from rocprof_py.gcd.interface import DispatchResult, Launch, Limits, Options, Pa
 from rocprof_py.gcd.memory import AddressSpace
 from rocprof_py.gcd.module import Kernel, Module
 from rocprof_py.gcd.options import options_from_environment
-from rocprof_py.gcd.plan import Plan
-from rocprof_py.gcd.reuse import Precedents
+from rocprof_py.gcd.plan import Plan, describe_device
+from rocprof_py.gcd.reuse import Budget, Precedents
 from rocprof_py.gcd.run import Run
+from rocprof_py.gcd.warm_l2 import WarmL2
 from rocprof_py.targets import Device
 
 _MOST_PLANS = 512
@@ -39,8 +40,11 @@ class Gcd:
         self.device, self.memory, self.index = device, memory, index
         self.options = dataclasses.replace(options, threads=threads)
         self._berths = Berths(memory, index)
+        setup = describe_device(device, index)
+        self._l2 = WarmL2(setup.l2_channels, setup.l2_sets_per_channel)
         self._programs: dict[tuple[str, str], Program] = {}
         self._plans: dict[tuple[Any, ...], tuple[Plan, Precedents]] = {}
+        self._budget = Budget()
         self._dispatched_ns = 0
 
     def load(self, code: CodeObject) -> Module:
@@ -51,24 +55,34 @@ class Gcd:
 
         If several `Gcd`s have run its kernels, tell each.
         """
-        self._plans = {key: kept for key, kept in self._plans.items() if kept[0].kernel.module is not module}
+        for key in [key for key, (plan, _) in self._plans.items() if plan.kernel.module is module]:
+            self._plans.pop(key)[1].drop_all()
         wanted = {plan.program for plan, _ in self._plans.values()}
         digest = module.code.digest
         self._programs = {
             key: kept for key, kept in self._programs.items() if key[0] != digest or kept in wanted
         }
+        self.forget(module.base, len(module.code.image))
         module.free()
+
+    def forget(self, address: int, size: int) -> None:
+        """Drop a range from the L2, because it is freed, or written by something other than a kernel."""
+        if 0 <= address - self.memory.base < self.memory.size:
+            self._l2.forget(address - self.memory.base, size)
 
     def start(
         self, kernel: Kernel, launch: Launch, *, clock_ns: int, warm: bool, limits: Limits = _DEFAULT_LIMITS
     ) -> Run:
         """Begin a dispatch whose waves' clocks start at `clock_ns`. Any number may be under way at once.
 
+        If it is `warm` it finds in the L2 what the warm dispatches that have ended by now left there.
+        Otherwise it finds nothing, and leaves nothing.
+
         Raises `GpuFault` for a launch that the device cannot take.
         """
         key = (kernel, launch.grid, launch.workgroup, launch.dynamic_lds_bytes, len(launch.kernarg), limits)
         plan, precedents = self._plans.get(key) or self._plan(key, kernel, launch, limits)
-        return Run(plan, precedents, self._berths, launch, clock_ns)
+        return Run(plan, precedents, self._berths, self._l2, launch, clock_ns, warm)
 
     def dispatch(
         self, kernel: Kernel, launch: Launch, *, warm: bool = False, limits: Limits = _DEFAULT_LIMITS
@@ -109,6 +123,6 @@ class Gcd:
         plan = Plan(self.device, self.index, self.memory, kernel, program, launch, limits, self.options)
         program.prepare(plan.waves)
         if len(self._plans) == _MOST_PLANS:
-            del self._plans[next(iter(self._plans))]
-        self._plans[key] = plan, Precedents(plan)
+            self._plans.pop(next(iter(self._plans)))[1].drop_all()
+        self._plans[key] = plan, Precedents(plan, self._budget)
         return self._plans[key]

@@ -31,12 +31,14 @@ class Execution:
         kernarg: bytes,
         clock: int,
         modelled: bool,
+        inherited: int | None,
     ) -> None:
-        """`clock` is the first value of `s_memtime`."""
+        """`clock` is the first value of `s_memtime`, and `inherited` the table of a warm L2."""
         self.simulator, self.plan, self.dispatch = simulator, plan, simulator.dispatch
         setup = None
         if modelled:
             dispatch, setup = self._with_tallies(dispatch)
+            setup.inherited = inherited
         simulator.native.begin(
             simulator.handle, ctypes.addressof(dispatch), setup and ctypes.addressof(setup), kernarg, clock
         )

@@ -128,7 +128,7 @@ class Hazard:
 
 @dataclass(frozen=True, slots=True)
 class DispatchResult:
-    """The time and the raw counters of one dispatch, modelled alone and from cold caches."""
+    """The time and the raw counters of one dispatch, modelled alone."""
 
     duration_ns: int
     """Includes `migration_ns`."""

@@ -13,12 +13,22 @@ from rocprof_py.targets import Device
 
 
 def result_of(
-    execution: Execution, launch: Launch, executed: Executed, tallies: Tallies | None, *, extrapolated: bool
+    execution: Execution,
+    launch: Launch,
+    executed: Executed,
+    tallies: Tallies | None,
+    *,
+    extrapolated: bool,
+    warm: bool,
 ) -> DispatchResult:
     """Without `tallies` the kernel has only executed."""
     plan, device = execution.plan, execution.plan.device
-    elapsed = elapsed_ns(device, int(tallies.totals["time"][0]) if tallies else 0)
+    elapsed = elapsed_ns(device, int(tallies.totals["time"][0]) if tallies else 0, warm=warm)
     duration = _on_timestamp(device, max(elapsed, device.model["shortest_kernel_ns"]))
+    if (
+        warm and duration < device.model["shortest_kernel_ns"]
+    ):  # Queued launches never follow each other faster.
+        duration += device.queue.timestamp_step_ns
     counters = Counters(device, launch, executed, tallies)
     used = demands(tallies, device, plan.resident_groups, duration) if tallies else {}
     result = DispatchResult(duration, counters, used, plan.resident_share, extrapolated=extrapolated)
@@ -29,9 +39,11 @@ def result_of(
     return result
 
 
-def elapsed_ns(device: Device, ticks: int) -> float:
+def elapsed_ns(device: Device, ticks: int, *, warm: bool) -> float:
     """From a dispatch's first timestamp to a moment in the model."""
-    return device.model["launch_ns"] + nanoseconds(ticks, device)
+    return max(device.model["launch_ns"] - warm * device.model["cold_launch_ns"], 0) + nanoseconds(
+        ticks, device
+    )
 
 
 def with_migration(result: DispatchResult, device: Device, pages: int, size: int) -> DispatchResult:

@@ -14,6 +14,7 @@ from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
 from rocprof_py.gcd.model.tallies import demands
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.reuse import Precedent, Precedents
+from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
 
 # The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
 _FIRST_SLICE_NS = 500_000
@@ -38,28 +39,46 @@ class Run:
     _sampler: Sampler | None = None
     real_s = 0.0
     """What counts towards the timeout. Its owner adds the time for which it lets a stuck run lie."""
+    _modelled = False
 
     def __init__(
-        self, plan: Plan, precedents: Precedents, berths: Berths, launch: Launch, clock_ns: int
+        self,
+        plan: Plan,
+        precedents: Precedents,
+        berths: Berths,
+        l2: WarmL2,
+        launch: Launch,
+        clock_ns: int,
+        warm: bool,
     ) -> None:
         self._plan, self._precedents, self._berths, self._launch = plan, precedents, berths, launch
-        self._slice_ns = _FIRST_SLICE_NS
+        self._l2, self._warm, self._slice_ns = l2, warm, _FIRST_SLICE_NS
         berth = berths.take()
         self._berth: Berth | None = berth
         try:
             self._addresses = addresses = berth.reserve(plan.queue_bytes, plan.scratch_bytes)
             self._first_fingerprint = self._fingerprint = plan.memory.fingerprint
-            self._precedent = precedents.find(launch.kernarg, (self._fingerprint, addresses))
+            self._precedent = precedents.find(
+                launch.kernarg, (self._fingerprint, addresses), l2 if warm else None
+            )
             self._modelled = self._precedent is None and (plan.options.model or plan.ordered)
             clock = clock_ns * plan.device.chip.clock_mhz // 1000
             self._execution = Execution(
-                berth.simulator, plan, plan.placed(addresses), launch.kernarg, clock, self._modelled
+                berth.simulator,
+                plan,
+                plan.placed(addresses),
+                launch.kernarg,
+                clock,
+                self._modelled,
+                l2.address if warm else None,
             )
             self._execution.see_memory()
             if (first := plan.dispatch_id_sgpr) is not None:
                 self._execution.dispatch.user_sgprs[first : first + 2] = divmod(launch.packet_id, 1 << 32)[
                     ::-1
                 ]
+            if self._modelled and warm:
+                l2.attach(berth.simulator)
             if self._modelled and plan.may_sample:
                 self._sampler = Sampler(self._execution)
         except BaseException:
@@ -110,12 +129,14 @@ class Run:
             return self._precedent.result.duration_ns * done // total
         setup = execution.simulator.setup
         ticks = setup.now * max(done, 1) // max(setup.groups_retired, 1) if self._modelled else 0
-        return round(results.elapsed_ns(self._plan.device, ticks))
+        return round(results.elapsed_ns(self._plan.device, ticks, warm=self._warm))
 
     @property
     def busy_ns(self) -> int:
         """After POLLING or STUCK: the `elapsed_ns` at which the waves came to do nothing but poll."""
-        return round(results.elapsed_ns(self._plan.device, self._live().simulator.setup.busy_until))
+        return round(
+            results.elapsed_ns(self._plan.device, self._live().simulator.setup.busy_until, warm=self._warm)
+        )
 
     def used_ns(self) -> dict[str, float]:
         """For a kernel that polls: its `demands` so far, each times the `elapsed_ns`."""
@@ -140,6 +161,8 @@ class Run:
         """Give the run up, if it is not over. What it has written stays."""
         berth, self._berth = self._berth, None
         if berth:
+            if self._modelled:
+                self._l2.detach(berth.simulator)
             self._berths.give_back(berth)
 
     def _live(self) -> Execution:
@@ -163,15 +186,21 @@ class Run:
         return stop
 
     def _result(self, execution: Execution) -> DispatchResult:
-        result = self._repeated(execution, self._precedent) if self._precedent else self._simulated(execution)
-        dispatch = execution.dispatch
+        outcome = (
+            self._repeated(execution, self._precedent) if self._precedent else self._simulated(execution)
+        )
+        if outcome.footprint:
+            self._l2.keep(outcome.footprint)
+        else:
+            self._l2.clear()
+        result, dispatch = outcome.result, execution.dispatch
         if dispatch.migrated_pages:
             return results.with_migration(
                 result, self._plan.device, dispatch.migrated_pages, dispatch.migrated_bytes
             )
         return result
 
-    def _repeated(self, execution: Execution, precedent: Precedent) -> DispatchResult:
+    def _repeated(self, execution: Execution, precedent: Precedent) -> Precedent:
         self._precedents.repeats += 1
         if self._precedents.repeats % _REPEATS_PER_OBSERVATION == 1:
             execution.observe(_REPEATS_PER_OBSERVATION)
@@ -180,16 +209,20 @@ class Run:
                     f"{self._plan.kernel.info.name} did not repeat an earlier launch as it should have",
                     remedy="It may read a register that it never set. Run it with ROCPROF_PY_REUSE=0.",
                 )
-        return precedent.result
+        return precedent
 
-    def _simulated(self, execution: Execution) -> DispatchResult:
+    def _simulated(self, execution: Execution) -> Precedent:
         execution.observe()
         executed, sampler = execution.executed(), self._sampler
         estimate = sampler.estimate() if sampler else None
         tallies = estimate or (execution.tallies() if self._modelled else None)
-        result = results.result_of(execution, self._launch, executed, tallies, extrapolated=bool(estimate))
+        result = results.result_of(
+            execution, self._launch, executed, tallies, extrapolated=bool(estimate), warm=self._warm
+        )
+        self._l2.detach(execution.simulator)
+        footprint = Footprint.logged_in(execution.simulator.setup) if tallies and self._warm else None
+        precedent = Precedent(result, executed.blocks, footprint)
         if tallies and self._precedents.possible and self._first_fingerprint == self._plan.memory.fingerprint:
             addresses = (self._first_fingerprint, self._addresses)
-            precedent = Precedent(result, executed.blocks)
             self._precedents.remember(self._launch.kernarg, addresses, precedent, execution.reads())
-        return result
+        return precedent

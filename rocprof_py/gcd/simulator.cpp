@@ -104,3 +104,14 @@ EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
   bool exists = simulator->model.dispatcher().groups[slot].resident && index < group.waves;
   return exists ? wave_in(simulator->dispatch, group.context, index) : nullptr;
 }
+
+// What a warm L2 holds between dispatches.
+EXPORT bool simulator_l2_answers(void* table, const LoggedLine* questions, u64 count) {
+  return L2Contents(table).gives_the_same_answers(questions, count);
+}
+
+EXPORT void simulator_l2_keep(void* table, const LoggedLine* lines, u64 count) { L2Contents(table).keep(lines, count); }
+
+EXPORT void simulator_l2_forget(void* table, u32 channels, u32 sets_per_channel, u64 first_line, u64 lines) {
+  L2Contents(table).forget({channels, sets_per_channel}, first_line, lines);
+}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctypes import Structure, c_double, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
 TICKS_PER_CYCLE = 64
 L2_WAYS = 16
@@ -63,6 +63,16 @@ class Busy(Structure):
     )
 
 
+class KeptSet(Structure):
+    """A set of the L2 between dispatches. The youngest lines come first, and a tag of zero is no line."""
+
+    _fields_ = (
+        ("tags", c_uint32 * L2_WAYS),
+        ("halves", c_uint8 * L2_WAYS),
+        ("last_ways", c_uint16),  # A bit for the way at which each dispatch's lines end.
+    )
+
+
 class StepProfile(Structure):
     """What is charged to one step when hot spots are wanted."""
 
@@ -103,6 +113,11 @@ class Setup(Structure):
         ("cus", c_void_p),  # CuCounts by compute unit.
         ("channels", c_void_p),
         ("profile", c_void_p),  # StepProfile by step, or null.
+        ("inherited", c_void_p),  # KeptSet by set, or null for a cold L2.
+        ("questions", c_void_p),  # The logs of a warm L2.
+        ("question_count", c_uint64),
+        ("kept", c_void_p),
+        ("kept_count", c_uint64),
         ("groups_retired", c_uint64),
         ("now", c_int64),
         ("busy_until", c_int64),  # Since then the waves have only polled, as of the latest pause for that.

@@ -107,6 +107,8 @@ class Hsa:
 
     def forget(self, agent: int, address: int, size: int) -> None:
         """Drop a range from an agent's caches."""
+        for chip in self.executor.chips(agent):
+            chip.forget(address, size)
 
     def load(self, host: Host, agent: int, code: gcd.CodeObject) -> gcd.Module:
         module = self.executor.chip(agent, host.process.session).load(code)

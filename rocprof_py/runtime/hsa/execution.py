@@ -98,7 +98,7 @@ class Ticket:
 
     __slots__ = (
         *("_chip", "_correlation", "_executor", "_progress", "_recorded", "_recorder", "_shape", "_source"),
-        *("_tid", "alone", "arguments", "number", "origin", "submitted_ns"),
+        *("_tid", "_warm", "alone", "arguments", "number", "origin", "submitted_ns"),
     )
 
     def __init__(
@@ -118,6 +118,7 @@ class Ticket:
         self._progress = executor.progress if session and session.progress else None
         self._recorded: tuple[int, int, int, gcd.DispatchResult] | None = None
         self.alone = session is not None and session.serialize
+        self._warm = session is None or not (self.alone or session.counters)
         self.number = number
         """Among the process's dispatches."""
         self.origin = origin
@@ -134,7 +135,7 @@ class Ticket:
         if self._progress:
             self._progress.begin(self.number, self.name)
         clock_ns, limits = self._executor.kernel_ns, _limits(stack_bytes)
-        return self._chip.start(kernel, launch, clock_ns=clock_ns, warm=not self.alone, limits=limits)
+        return self._chip.start(kernel, launch, clock_ns=clock_ns, warm=self._warm, limits=limits)
 
     def paused(self, run: gcd.Run, pause: gcd.Pause) -> None:
         if pause is gcd.Pause.MESSAGE and (printer := self._shape.loaded.printer):

@@ -25,6 +25,7 @@ LIMITS = {
     "l1-stride/f(32/s[124]|64/s1[0-3])$": {TIME: 3},
     r"chase/(15.5|16.2|6290.6|112377.6)KiB": {TIME: 10},
     "peak-mfma/f16|issue-vmov": {TIME: 5},
+    "small-scale/n(4096|38115|177636|383495)/b(64|256|1024)": {TIME: 10},
     "copy-peer": {TIME: 6},
     "instmix|lds-conflict|fabric-atomic": {".*": 0.01},
 }

@@ -70,9 +70,15 @@ class Fabric {
     return link ? link->latency() : hbm_.latency();
   }
 
-  // When everything has gone out, with so many more requests that are not counted.
-  Time drain(u32 channel, u64 requests, Time time) {
-    return max(hbm_.drain(channel, requests, time), links_.sent_all());
+  Time hbm_work_of(u32 channel) const {
+    const ChannelCounts& counts = chip_.counts_of_channel(channel);
+    return hbm_.burst() *
+           (counts.fabric_reads - counts.fabric_remote_reads + counts.fabric_writes - counts.fabric_remote_writes);
+  }
+
+  // When everything has gone out, with so many more requests that are not counted. They had `idle` time before.
+  Time drain(u32 channel, u64 requests, Time time, Time idle) {
+    return max(hbm_.drain(channel, requests, time, idle), links_.sent_all());
   }
 
  private:

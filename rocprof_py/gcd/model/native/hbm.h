@@ -21,6 +21,7 @@ class Hbm {
     turn_ = ticks(chip_.hbm_turn_cycles);
   }
 
+  Time burst() const { return burst_; }
   Time latency() const { return latency_; }
 
   // When so many bursts of 64 bytes are back.
@@ -38,10 +39,10 @@ class Hbm {
 
   INLINE bool is_backed_up(u32 channel, Time time) const { return channels_[channel].bus.free > time + 8 * burst_; }
 
-  // When the channel is idle, after so many more bursts from `time` on.
-  Time drain(u32 channel, u64 bursts, Time time) {
+  // When the channel is idle, after so many more bursts. What does not fit in earlier `idle` time starts at `time`.
+  Time drain(u32 channel, u64 bursts, Time time, Time idle) {
     chip_.busy.hbm += bursts * burst_;
-    return max(channels_[channel].bus.free, time) + Time(bursts) * burst_;
+    return max(channels_[channel].bus.free, time) + max<Time>(Time(bursts) * burst_ - idle, 0);
   }
 
  private:

@@ -2,10 +2,11 @@
 //
 // A store allocates without fetching. A dirty line is written back, and kept, when it has aged beyond the
 // `l2_clean_ways` youngest; what is still dirty at the end takes time to leave but is not counted.
+// It starts empty. When it is warm, a line that it allocates may turn out to have been there all along.
 #pragma once
 
 #include "fabric.h"
-#include "l2_geometry.h"
+#include "l2_contents.h"
 
 class L2 {
  public:
@@ -20,6 +21,9 @@ class L2 {
       channels_ = storage_.take<Channel>(geometry_.channels);
       fabric_.carve(storage_);
       writers_ = storage_.take<u32>(chip_.profile ? geometry_.sets() * L2_WAYS : 0);
+      used_sets_ = storage_.take<u32>(geometry_.sets());
+      chip_.questions = storage_.take<LoggedLine>(chip_.inherited ? geometry_.sets() * L2_WAYS : 0);
+      chip_.kept = storage_.take<LoggedLine>(chip_.inherited ? geometry_.sets() * L2_WAYS : 0);
     });
     if (!has_memory) return false;
     epoch_ += 1;
@@ -31,7 +35,7 @@ class L2 {
     ack_ = ticks(chip_.store_ack_cycles);
     ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip_.l2_clean_ways, 1), L2_WAYS - 1);
     unmerged_below_ = chip_.unmerged_read_share * 0xFFFFFFFFu;
-    uncached_turn_ = 0;
+    uncached_turn_ = used_set_count_ = 0;
     return true;
   }
 
@@ -85,7 +89,7 @@ class L2 {
       Way way = touch(line.number, channel, flags, time);
       tally(counts, profile, requests - !way.hit, !way.hit);
       way.state().valid |= line.whole;
-      soil(way, channel, line.sectors, step);
+      soil(way, channel, line.sectors, time, step);
       if (flags & IS_SLC) write_back(way, channel, time);
     }
     return max(time, fabric_.stalled_until(channel)) + ack_;
@@ -103,19 +107,43 @@ class L2 {
     u32 absent = line.halves() & ~way.state().valid;
     tally(counts, profile, requests - (absent != 0), absent != 0);
     Time present = fill(way, line.number, channel, absent, flags, time, profile);
-    soil(way, channel, line.sectors, step);
+    soil(way, channel, line.sectors, time, step);
     chip_.busy.l2_atomics += requests * atomic_;
     Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
     return (line.swapped ? take_turn(line, served) : served) + ack_;
   }
 
-  // When the dirty lines have left too, after waves that ended at `time`.
+  // When the dirty lines have left too, after waves that ended at `time`. Counters show that a profiled dispatch's
+  // all leave at its end. Nothing forces a warm L2 clean, so there they use the channel's idle time first.
   Time drain(Time time) {
     Time end = time;
-    for (u32 channel = 0; channel < geometry_.channels; channel++) {
-      end = max(end, fabric_.drain(channel, channels_[channel].dirty_halves, time));
+    for (u32 index = 0; index < geometry_.channels; index++) {
+      const Channel& channel = channels_[index];
+      Time idle = chip_.inherited && channel.first_store
+                      ? max<Time>(time - channel.first_store - (work_of(index) - channel.earlier_work), 0)
+                      : 0;
+      end = max(end, fabric_.drain(index, channel.dirty_halves, time, idle));
     }
     return end;
+  }
+
+  // At the end of a warm dispatch: logs what it leaves for the next.
+  void log_kept_lines() {
+    auto* kept = static_cast<LoggedLine*>(chip_.kept);
+    for (u32 n = 0; n < used_set_count_; n++) {
+      const u32 index = used_sets_[n];
+      const Set& set = sets_[index];
+      // Streaming accesses share one way, whatever their number.
+      if (set.lasting_lines + set.has_streamed > L2_WAYS) {
+        kept[chip_.kept_count++] = {0, index, 0};
+        continue;
+      }
+      for (u32 way = 0; way < L2_WAYS; way++) {
+        State state = set.states[way];
+        if (state.lasting && state.valid && !state.on_host && !holds_arguments(set.tags[way]))
+          kept[chip_.kept_count++] = {set.tags[way], index, state.valid};
+      }
+    }
   }
 
  private:
@@ -125,12 +153,15 @@ class L2 {
     u8 valid : 2;  // Halves.
     u8 dirty : 4;  // Sectors.
     u8 on_host : 1;
+    u8 lasting : 1;  // An access that was not streaming has touched it. This is noted only in a warm L2.
   };
 
   struct alignas(64) Set {
     u32 tags[L2_WAYS];
-    u64 order;  // A nibble per way, the youngest lowest.
-    u32 epoch;  // The set is empty unless this is the present dispatch.
+    u64 order;                    // A nibble per way, the youngest lowest.
+    u32 epoch;                    // The set is empty unless this is the present dispatch.
+    u8 questions, lasting_lines;  // Each counts no further than it matters.
+    bool has_streamed;
     State states[L2_WAYS];
     u16 arrivals[L2_WAYS];  // When a line that is on its way will be there, in units of ARRIVAL_STEP and modulo 2^16.
   };
@@ -148,6 +179,7 @@ class L2 {
     Coverage pending;
     Time latest_arrival = 0;
     u64 dirty_halves = 0;
+    Time first_store = 0, earlier_work = 0;  // The time of its first, and its `work_of` until then.
   };
 
   struct Contest {
@@ -192,7 +224,10 @@ class L2 {
   // Finds or allocates the line, and makes it the youngest. A streaming access leaves it as old as it was.
   INLINE Way touch(u64 line, u32 channel, u8 flags, Time time) {
     Set& set = sets_[geometry_.set_of(line, channel)];
-    if (set.epoch != epoch_) set = {.order = 0xFEDCBA9876543210, .epoch = epoch_};
+    if (set.epoch != epoch_) {
+      set = {.order = 0xFEDCBA9876543210, .epoch = epoch_};
+      used_sets_[used_set_count_++] = &set - sets_;
+    }
     u32 tag = L2Geometry::tag_of(line), matches = L2Geometry::ways_with(set.tags, tag);
     Way way = {&set, matches ? lowest(matches) : u32(set.order >> 60), matches != 0};
     u32 shift = 60;  // Of the way's nibble in the order.
@@ -206,10 +241,37 @@ class L2 {
       way.state() = {.on_host = (flags & IS_ON_HOST) != 0};
       set.arrivals[way.index] = time / ARRIVAL_STEP;
     }
+    if (chip_.inherited && set.lasting_lines <= L2_WAYS) way.hit = note_warm_touch(way, flags);
     if (flags & IS_SLC) return way;
     set.order = (set.order & ~ones(shift + 4)) | (set.order & ones(shift)) << 4 | way.index;
     if (shift >= ageing_shift_) write_back({&set, u32(set.order >> ageing_shift_ & 15), true}, channel, time);
     return way;
+  }
+
+  // The host writes a dispatch's packet and arguments afresh each time.
+  bool holds_arguments(u32 tag) const {
+    u64 first = (chip_.dispatch.queue - chip_.dispatch.arena_base) / LINE_BYTES;
+    return L2Geometry::is_within(tag, first,
+                                 round_up(chip_.dispatch.kernarg.end - chip_.dispatch.queue, LINE_BYTES) / LINE_BYTES);
+  }
+
+  // Returns whether the access is a hit. Once a set has allocated as many lines as it has ways, all that it inherited
+  // is gone.
+  OUTLINE bool note_warm_touch(Way way, u8 flags) {
+    Set& set = *way.set;
+    State& state = way.state();
+    if (flags & IS_SLC) {
+      set.has_streamed = true;
+    } else if (!state.lasting) {
+      state.lasting = true;
+      set.lasting_lines += set.lasting_lines <= L2_WAYS;
+    }
+    if (way.hit || set.questions == L2_WAYS) return way.hit;
+    set.questions += 1;
+    u32 index = &set - sets_, tag = set.tags[way.index];
+    state.valid = L2Contents(chip_.inherited).halves_of(index, tag);
+    static_cast<LoggedLine*>(chip_.questions)[chip_.question_count++] = {tag, index, state.valid};
+    return state.valid;
   }
 
   // When the line's data is there, fetching the absent halves.
@@ -229,9 +291,19 @@ class L2 {
     return present;
   }
 
+  // For how long a channel and the HBM behind it have been at work.
+  Time work_of(u32 channel) const {
+    const ChannelCounts& counts = chip_.counts_of_channel(channel);
+    return (counts.reads + counts.writes + counts.atomics) * request_ + fabric_.hbm_work_of(channel);
+  }
+
   INLINE u32& writer_of(Way way) { return writers_[(way.set - sets_) * L2_WAYS + way.index]; }
 
-  INLINE void soil(Way way, u32 channel, u32 sectors, u32 step) {
+  INLINE void soil(Way way, u32 channel, u32 sectors, Time time, u32 step) {
+    if (!channels_[channel].first_store) {
+      channels_[channel].first_store = time;
+      channels_[channel].earlier_work = work_of(channel);
+    }
     channels_[channel].dirty_halves += halves_in(way.state().dirty | sectors) - halves_in(way.state().dirty);
     way.state().dirty |= sectors;
     if (chip_.profile) writer_of(way) = step;
@@ -266,7 +338,8 @@ class L2 {
   Set* sets_ = nullptr;
   Channel* channels_ = nullptr;
   u32* writers_ = nullptr;  // For hot spots: the step that last wrote each line.
-  u32 epoch_ = 0, ageing_shift_ = 0, unmerged_below_ = 0, uncached_turn_ = 0;
+  u32* used_sets_ = nullptr;
+  u32 used_set_count_ = 0, epoch_ = 0, ageing_shift_ = 0, unmerged_below_ = 0, uncached_turn_ = 0;
   Time latency_ = 0, request_ = 0, atomic_ = 0, ack_ = 0;
   Fabric fabric_;
   Storage storage_;

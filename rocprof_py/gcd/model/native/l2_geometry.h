@@ -23,10 +23,14 @@ struct L2Geometry {
   // Never zero, which marks an empty way.
   static INLINE u32 tag_of(u64 line) { return u32(line) | 1u << 31; }
 
+  static INLINE bool is_within(u32 tag, u64 first_line, u64 lines) {
+    return ((tag - u32(first_line)) & ones(31)) < lines;
+  }
+
   // A bit for each way that holds a tag.
   static INLINE u32 ways_with(const u32 (&tags)[L2_WAYS], u32 tag) {
-    using Tags = u32 __attribute__((ext_vector_type(L2_WAYS), aligned(4), may_alias));
+    using Tags = u32 __attribute__((ext_vector_type(L2_WAYS)));
     using Matches = bool __attribute__((ext_vector_type(L2_WAYS)));
-    return __builtin_bit_cast(u16, __builtin_convertvector(*reinterpret_cast<const Tags*>(tags) == tag, Matches));
+    return __builtin_bit_cast(u16, __builtin_convertvector(read<Tags>(tags) == tag, Matches));
   }
 };

@@ -47,8 +47,10 @@ class Model {
       effort += run_events();
       if (!dispatch.polls.is_watching()) last_unwatched_ = events_.now();
     }
-    if (chip_.groups_retired == dispatch.modelled_groups) chip_.totals.time = l2_.drain(chip_.totals.time);
     chip_.now = events_.now();
+    if (chip_.groups_retired < dispatch.modelled_groups) return;
+    chip_.totals.time = l2_.drain(chip_.totals.time);
+    if (chip_.inherited) l2_.log_kept_lines();
   }
 
   bool has_reached_mark() const { return chip_.pause_after_groups && chip_.groups_retired >= chip_.pause_after_groups; }

@@ -1,0 +1,88 @@
+"""What a GCD's L2 keeps from one dispatch to the next.
+
+The modelled L2 always starts empty, beside a table of inherited lines. The first lines that it allocates in
+each set are looked up there, and it logs these questions with their answers. Nothing else of the table has a
+say, so a launch repeats an earlier one exactly whenever the same questions get the same answers. At its end,
+a launch's lines become the youngest of their sets. A set that it overflowed keeps nothing, which is what the
+next sweep in the same order would find under LRU. So the table depends on which lines launches touch and not
+on their timing, and is the same after each round of a loop.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+
+from rocprof_py.gcd.bindings import Simulator, native
+from rocprof_py.gcd.model import layout
+
+_ENTRY_BYTES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """A modelled launch's dealings with the table, as arrays of the native `LoggedLine`."""
+
+    questions: bytes
+    kept: bytes
+
+    @classmethod
+    def logged_in(cls, setup: layout.Setup) -> Footprint:
+        questions = ctypes.string_at(setup.questions, _ENTRY_BYTES * setup.question_count)
+        return cls(questions, ctypes.string_at(setup.kept, _ENTRY_BYTES * setup.kept_count))
+
+
+class WarmL2:
+    def __init__(self, channels: int, sets_per_channel: int) -> None:
+        self._geometry = channels, sets_per_channel
+        self._table = (layout.KeptSet * (channels * sets_per_channel))()
+        self.address = ctypes.addressof(self._table)
+        self._readers: dict[Simulator, ctypes.Array[layout.KeptSet] | None] = {}
+        """Each with its own copy, once the table has changed."""
+        self._is_empty = True
+        self._latest: Footprint | None = None
+        """What the table has just taken in. Taking it in again would change nothing."""
+        self._latest_fits = False
+
+    def attach(self, simulator: Simulator) -> None:
+        """A simulator that has begun with `address` sees the table as it is now, until `detach`."""
+        self._readers[simulator] = None
+
+    def detach(self, simulator: Simulator) -> None:
+        self._readers.pop(simulator, None)
+
+    def fits(self, footprint: Footprint) -> bool:
+        """Whether its questions get the same answers now."""
+        if footprint is self._latest and self._latest_fits:
+            return True
+        questions = footprint.questions
+        fits: bool = native().l2_answers(self.address, questions, len(questions) // _ENTRY_BYTES)
+        if footprint is self._latest:
+            self._latest_fits = fits
+        return fits
+
+    def keep(self, footprint: Footprint) -> None:
+        if footprint is not self._latest:
+            self._before_change()
+            native().l2_keep(self.address, footprint.kept, len(footprint.kept) // _ENTRY_BYTES)
+            self._is_empty, self._latest = False, footprint
+
+    def forget(self, offset: int, size: int) -> None:
+        """The lines of a range of the arena."""
+        if size > 0 and not self._is_empty:
+            self._before_change()
+            first, last = offset // layout.L2_LINE_BYTES, (offset + size - 1) // layout.L2_LINE_BYTES
+            native().l2_forget(self.address, *self._geometry, first, last - first + 1)
+
+    def clear(self) -> None:
+        if not self._is_empty:
+            self._before_change()
+            ctypes.memset(self._table, 0, ctypes.sizeof(self._table))
+            self._is_empty = True
+
+    def _before_change(self) -> None:
+        self._latest, self._latest_fits = None, False
+        for simulator, copy in self._readers.items():
+            if copy is None:
+                self._readers[simulator] = copy = type(self._table).from_buffer_copy(self._table)
+                simulator.setup.inherited = ctypes.addressof(copy)
