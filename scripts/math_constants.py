@@ -1,6 +1,6 @@
 """Writes the constants and polynomials of the device math library, from their definitions.
 
-python scripts/math_constants.py > rocprof_py/compiler/devicelib/constants.h
+python scripts/math_constants.py > rocprof_py/sdk/devicelib/constants.h
 """
 
 import textwrap

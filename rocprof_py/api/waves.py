@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler import halts
 from rocprof_py.profiler.options import Options
-from rocprof_py.targets import DEFAULT_DEVICE, SIMDS_PER_CU, TARGET
+from rocprof_py.targets import DEFAULT_DEVICE
 
 _WAVE_COLUMNS = (
     "shader_engine",
@@ -39,19 +39,19 @@ class Halt:
     """
 
     def __init__(self, saved: halts.SavedHalt) -> None:
-        facts, chip = saved.facts, saved.chip
+        facts, chip, architecture = saved.facts, saved.device.chip, saved.device.architecture
         self._registers = saved.registers
         self._lds_rows = [wave["lds"] for wave in facts["waves"]]
         self.reason: str = facts["reason"]
         """`breakpoint`, `timeout`, or the kind of fault: `memory`, `scratch`, `trap`, `refused` or `jump`."""
         self.message: str = facts["message"]
-        cores = chip.compute_units * SIMDS_PER_CU
+        cores = chip.compute_units * architecture.simds_per_cu
         self.agents = _numbered(
             "agent",
             {
                 index + 1: {
                     "name": chip.name,
-                    "architecture": TARGET,
+                    "architecture": architecture.name,
                     "simds": cores,
                     "wave_slots": cores * chip.waves_per_simd,
                 }

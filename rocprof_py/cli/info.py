@@ -9,7 +9,7 @@ import typer
 
 from rocprof_py.profiler.backends.simulator import rocminfo
 from rocprof_py.runtime.host.visibility import GCDS_VARIABLE, visible_gcds
-from rocprof_py.targets import DEFAULT_DEVICE, TARGET, load_device
+from rocprof_py.targets import DEFAULT_DEVICE, load_device
 
 JSON_VERSION = 1
 
@@ -30,9 +30,9 @@ def command(
         from rocprof_py.runtime.abi import root
 
         return print(root.rocm_path())
-    chip = load_device(device).chip
+    model = load_device(device)
     count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}))[0])
     if as_json:
-        node = {"version": JSON_VERSION, "simulated": True, "target": TARGET, "gcds": count}
-        return print(json.dumps(node | {"chip": dataclasses.asdict(chip)}, indent=2))
-    print(rocminfo.describe(chip, count))
+        node = {"version": JSON_VERSION, "simulated": True, "target": model.architecture.name, "gcds": count}
+        return print(json.dumps(node | {"chip": dataclasses.asdict(model.chip)}, indent=2))
+    print(rocminfo.describe(model, count))

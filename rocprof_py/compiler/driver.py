@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py.compiler import host, kernels, libraries, rocm, toolchain
+from rocprof_py.compiler import host, kernels, toolchain
 from rocprof_py.compiler.command import Command, Source, parse
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import bundles, cache, zig
+from rocprof_py.sdk import installation, libraries
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
 """Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
@@ -205,8 +206,10 @@ def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
         return 0
     if "--version" in argv or list(argv) in (["-v"], ["-v", "-print-targets"]):
         clang = zig.run(["clang", "--version"]).splitlines()[0]
-        print(f"HIP version: {rocm.VERSION_TEXT}\n{clang} (rocprof-py)")
-        print(f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {rocm.VERSION_TEXT}")
+        print(f"HIP version: {installation.VERSION_TEXT}\n{clang} (rocprof-py)")
+        print(
+            f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {installation.VERSION_TEXT}"
+        )
         return 0
     if list(argv) in (["-dumpversion"], ["-dumpmachine"]):
         print(zig.run(["clang", "-target", zig.host_triple(), *argv]), end="")

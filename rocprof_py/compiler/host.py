@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rocprof_py import sdk
 from rocprof_py.compiler import toolchain
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import cache, zig
@@ -65,7 +66,7 @@ def openmp_runtime() -> Path:
 
     def build() -> bytes:
         with toolchain.scratch_directory() as scratch:
-            source, output = toolchain.INCLUDE.parent / "openmp.c", scratch / "openmp.o"
+            source, output = sdk.OPENMP_RUNTIME, scratch / "openmp.o"
             flags = [
                 "-target",
                 zig.host_triple(),
@@ -74,7 +75,7 @@ def openmp_runtime() -> Path:
                 "-fPIC",
                 "-c",
             ]
-            zig.run(["clang", *flags, f"-I{toolchain.INCLUDE}", source, "-o", output])
+            zig.run(["clang", *flags, f"-I{sdk.INCLUDE}", source, "-o", output])
             return output.read_bytes()
 
     return cache.fetch_file("host", ["openmp", *toolchain.fingerprint()], ".o", build)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from rocprof_py.compiler import libraries, toolchain
+from rocprof_py import sdk
+from rocprof_py.compiler import toolchain
 from rocprof_py.native import cache, zig
+from rocprof_py.sdk import libraries
 
 
 class Product(msgspec.Struct, frozen=True):
@@ -44,7 +46,7 @@ def build_hip(
         *toolchain.HIP,
         *(toolchain.DEVICE_BITCODE if bitcode else toolchain.DEVICE_OBJECT),
         toolchain.LINE_TABLES,
-        *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{toolchain.INCLUDE}", "-includerocprof/rtc.h"),
+        *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{sdk.INCLUDE}", "-includerocprof/rtc.h"),
         *toolchain.bundled_standard_library(),
         # Sources for hiprtc often define these themselves, and as long long.
         *["-D__ROCPROF_OWN_INT64"]

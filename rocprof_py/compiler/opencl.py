@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from rocprof_py import sdk
 from rocprof_py.compiler import kernels, toolchain
 from rocprof_py.compiler.rtc import NamedKernel, require_kernel
 from rocprof_py.gcd import CodeObject
@@ -41,7 +42,7 @@ def compile_opencl(
             "-O3",
         ),
         *(toolchain.LINE_TABLES, "-cl-uniform-work-group-size", "-Wno-linker-warnings", "-Wno-psabi"),
-        *(f"-isystem{toolchain.INCLUDE}", "-includerocprof/opencl.h", *toolchain.clang_flags(options)),
+        *(f"-isystem{sdk.INCLUDE}", "-includerocprof/opencl.h", *toolchain.clang_flags(options)),
         *_conversions(" ".join([source, *options])),
     ]
     return kernels.build(source, flags, name, {}, link=True).content

@@ -10,11 +10,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rocprof_py import sdk
 from rocprof_py.errors import CompileError
 from rocprof_py.native import cache, zig
-
-INCLUDE = Path(__file__).parent / "include"
-DEVICE_LIBRARY = Path(__file__).parent / "devicelib"
 
 HIP = (
     *("-x", "hip", "-target", zig.host_triple(), "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib"),
@@ -87,13 +85,13 @@ def deferring_macros(flags: Sequence[str]) -> list[str]:
 
 @functools.cache
 def _header_words() -> frozenset[str]:
-    text = " ".join(path.read_text() for path in (INCLUDE / "rocprof").rglob("*.h"))
+    text = " ".join(path.read_text() for path in (sdk.INCLUDE / "rocprof").rglob("*.h"))
     return frozenset(re.findall(r"\w+", text)) - {"NDEBUG"}
 
 
 def fingerprint() -> tuple[str, ...]:
     """The part of a cache key that changes with the compiler, the headers and the device library."""
-    return zig.version(), cache.tree_digest(INCLUDE.parent, "*.h", "*.hip", "*.c", "complex", "toolchain.py")
+    return zig.version(), sdk.digest(), cache.tree_digest(Path(__file__).parent, "toolchain.py")
 
 
 @functools.cache
@@ -127,8 +125,10 @@ def _build_device_library() -> bytes:
     flags = ("-std=c++20", "-O3", "-Xclang", "-disable-llvm-passes", "-ffp-contract=off", "-nostdinc")
     with scratch_directory() as scratch:
         output = scratch / "library.bc"
-        source = DEVICE_LIBRARY / "library.hip"
-        zig.run(["clang", *HIP, *DEVICE_BITCODE, *flags, "-fgpu-rdc", f"-I{INCLUDE}", source, "-o", output])
+        source = sdk.DEVICE_LIBRARY / "library.hip"
+        zig.run(
+            ["clang", *HIP, *DEVICE_BITCODE, *flags, "-fgpu-rdc", f"-I{sdk.INCLUDE}", source, "-o", output]
+        )
         return output.read_bytes()
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.expression import Expression, Name, Operation, Reduction, parse
-from rocprof_py.targets import DEFAULT_ARCHITECTURE
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
 
 CONSTANTS = ("MAX_WAVE_SIZE", "CU_NUM", "SIMD_NUM", "SE_NUM", "XCC_NUM")
 ACCUMULATORS = {"SQ_ACCUM_PREV_HIRES": 1, "SQ_ACCUM_PREV": 4}
@@ -133,6 +133,7 @@ class Definitions:
 
     counters: dict[str, Counter] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
+    architecture: Architecture = DEFAULT_ARCHITECTURE
 
     def request(self, text: str, *, sum_instances: bool = False) -> Request:
         """Resolve `NAME`, `NAME[instance]` or `BLOCK[instance]:event`, in any letter case.
@@ -209,7 +210,8 @@ class Definitions:
         remedy = "It may belong to another GPU. --list-basic and --list-derived print the names."
         if nearest:
             remedy = f"Did you mean {' or '.join(nearest)}? {remedy}"
-        return RocprofError(f"input metric '{name}' is not supported on this hardware: gfx90a", remedy=remedy)
+        problem = f"input metric '{name}' is not supported on this hardware: {self.architecture.name}"
+        return RocprofError(problem, remedy=remedy)
 
 
 def _instance(counter: Counter, instance: int | None) -> Reading:
@@ -222,7 +224,7 @@ def _instance(counter: Counter, instance: int | None) -> Reading:
         raise RocprofError(f"{counter.name} has {count} instances", remedy=remedy)
     instance = instance or 0
     if not 0 <= instance < count:
-        raise RocprofError(f"{counter.name} has no instance {instance} on gfx90a, only 0 to {count - 1}")
+        raise RocprofError(f"{counter.name} has no instance {instance}, only 0 to {count - 1}")
     return Reading(counter, range(instance, instance + 1))
 
 
@@ -250,7 +252,7 @@ def built_in() -> Definitions:
         definitions.counters[name] = Counter(
             name, blocks()[row["block"]], int(row["event"]), row["description"], level
         )
-    traffic = {path: formulas[0] for path, formulas in DEFAULT_ARCHITECTURE.traffic.items()}
+    traffic = {path: formulas[0] for path, formulas in definitions.architecture.traffic.items()}
     for row in _rows("derived.csv"):
         row["expression"] = row["expression"].format_map(traffic)
         description = row["description"]
@@ -264,6 +266,7 @@ def built_in() -> Definitions:
 def counter_for_event(block: str, event: int) -> Counter:
     """The built-in counter for an event number, or else one that is not modelled."""
     if block not in blocks():
-        raise RocprofError(f"gfx90a has no counter block {block!r}", remedy=f"It has {', '.join(blocks())}.")
+        problem = f"{built_in().architecture.name} has no counter block {block!r}"
+        raise RocprofError(problem, remedy=f"It has {', '.join(blocks())}.")
     known = (item for item in built_in().counters.values() if (item.block.name, item.event) == (block, event))
     return next(known, Counter(f"{block}:{event}", blocks()[block], event))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rocprof_py.pmc import ABSENT
 from rocprof_py.pmc.definitions import ACCUMULATORS, Combination, Counter, Formula, Reading, Request
-from rocprof_py.targets import SIMDS_PER_CU, WAVE_SIZE, Chip
+from rocprof_py.targets import Hardware
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -47,16 +47,19 @@ def raw_counters(requests: Sequence[Request]) -> dict[str, int]:
     }
 
 
-def evaluate(requests: Sequence[Request], raw: Mapping[str, NDArray[Any]], chip: Chip) -> dict[str, Column]:
+def evaluate(
+    requests: Sequence[Request], raw: Mapping[str, NDArray[Any]], device: Hardware
+) -> dict[str, Column]:
     """`raw` holds each of `raw_counters` with a row per dispatch and a column per instance."""
     import numpy as np
 
+    architecture, chip = device.architecture, device.chip
     constants = {
-        "MAX_WAVE_SIZE": WAVE_SIZE,
+        "MAX_WAVE_SIZE": architecture.wave_size,
         "CU_NUM": chip.compute_units,
-        "SIMD_NUM": chip.compute_units * SIMDS_PER_CU,
+        "SIMD_NUM": chip.compute_units * architecture.simds_per_cu,
         "SE_NUM": chip.shader_engines,
-        "XCC_NUM": 1,
+        "XCC_NUM": chip.dies,
     }
     reductions: dict[str, Any] = {"sum": np.sum, "avr": np.mean, "min": np.min, "max": np.max}
     operators = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}

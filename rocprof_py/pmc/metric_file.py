@@ -8,20 +8,20 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import expression
 from rocprof_py.pmc.definitions import Definitions, Metric, built_in, counter_for_event
 from rocprof_py.pmc.markup import Element, read_elements
-from rocprof_py.targets import TARGET
 
 _BASIC_FILE, _DERIVED_FILE = "gfx_metrics.xml", "metrics.xml"
 
 
 def read_metric_file(path: Path) -> Definitions:
-    """The sections `gfx90a` and `global`. Including one of rocprof's own files brings in ours."""
+    """Our architecture's section, and `global`. Including one of rocprof's own files brings in ours."""
     sections = read_elements(path, built_in=(_BASIC_FILE, _DERIVED_FILE))
     included = {section.attributes["file"] for section in sections if section.tag == "#include"}
     definitions = Definitions(
         dict(built_in().counters) if included else {},
         dict(built_in().metrics) if _DERIVED_FILE in included else {},
     )
-    own = _section(sections, TARGET, ())
+    target = definitions.architecture.name
+    own = _section(sections, target, ())
     for name, element in _section(sections, "global", ()).items():
         if own.setdefault(name, element) is not element:
             raise element.error(f"{name} is defined twice", f"It is also on line {own[name].line}.")
@@ -31,13 +31,13 @@ def read_metric_file(path: Path) -> Definitions:
         except RocprofError as error:
             raise element.error(error.message, error.remedy) from error
     if not definitions.counters:
-        others = sorted({section.tag for section in sections} - {TARGET, "global"})
+        others = sorted({section.tag for section in sections} - {target, "global"})
         raise RocprofError(
-            f"no basic counter is defined for {TARGET}"
+            f"no basic counter is defined for {target}"
             + (f", only for {', '.join(others)}" if others else ""),
             path=path,
             line=next((section.line for section in sections if section.path == path), 1),
-            remedy=f'Add a <{TARGET}> section, or begin the file with #include "{_BASIC_FILE}".',
+            remedy=f'Add a <{target}> section, or begin the file with #include "{_BASIC_FILE}".',
         )
     return definitions
 

@@ -21,6 +21,7 @@ class Plan:
     filters: dict[str, str]
     """By keyword, as a text file has them."""
     warnings: list[str]
+    architecture: str
 
     def as_text(self) -> str:
         count = len(self.passes)
@@ -30,7 +31,7 @@ class Plan:
             else f"the slots allow no fewer than {self.least_passes}"
         )
         filters = "".join(f"{keyword}: {text}\n" for keyword, text in self.filters.items())
-        heading = f"# {count} {'pass' if count == 1 else 'passes'} on gfx90a; {bound}\n"
+        heading = f"# {count} {'pass' if count == 1 else 'passes'} on {self.architecture}; {bound}\n"
         return heading + format_passes(self.passes) + filters
 
     def as_json(self) -> dict[str, object]:
@@ -53,7 +54,13 @@ def make_plan(words: Sequence[str], definitions: Definitions) -> Plan:
     kept = next(iter(filters)) if len(filters) == 1 else Filters()
     if len(filters) > 1 or kept.include or kept.exclude or kept.iterations:
         warnings.append("filters that differ between passes, or that only rocprofv3 has, are left out")
-    return Plan(schedule.plan(requests), schedule.least_passes(requests), _filter_lines(kept), warnings)
+    return Plan(
+        schedule.plan(requests),
+        schedule.least_passes(requests),
+        _filter_lines(kept),
+        warnings,
+        definitions.architecture.name,
+    )
 
 
 def _for_rocprof(request: Request, definitions: Definitions) -> Request:

@@ -14,7 +14,7 @@ from rocprof_py.profiler.in_process import Recording
 from rocprof_py.profiler.options import Options
 from rocprof_py.profiler.run import collecting
 from rocprof_py.recording import spool
-from rocprof_py.targets import Chip
+from rocprof_py.targets import Hardware
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class SavedHalt:
     """As `runtime.halts.save` lists them."""
     registers: dict[str, Any]
     """`sgprs` and `vgprs` by wave, and `lds` by workgroup."""
-    chip: Chip
+    device: Hardware
     gcds: int
 
 
 def halt_program(words: Sequence[str], options: Options) -> SavedHalt:
     options = dataclasses.replace(options, saves_halts=True, stops_at_halt=True)
     with collecting(words, options) as run:
-        return _read(run.spool(0), options, run.device.chip, run.gcds)
+        return _read(run.spool(0), options, run.device, run.gcds)
 
 
 def halt_function(function: Callable[[], object], options: Options) -> SavedHalt:
@@ -45,7 +45,7 @@ def halt_function(function: Callable[[], object], options: Options) -> SavedHalt
         recording.discard()
 
 
-def _read(directory: Path, options: Options, chip: Chip, gcds: int) -> SavedHalt:
+def _read(directory: Path, options: Options, device: Hardware, gcds: int) -> SavedHalt:
     import numpy as np
 
     writers = spool.processes(directory)
@@ -53,7 +53,7 @@ def _read(directory: Path, options: Options, chip: Chip, gcds: int) -> SavedHalt
         if (writer.directory / spool.HALT).exists():
             with np.load(writer.directory / spool.HALT_REGISTERS) as registers:
                 return SavedHalt(
-                    spool.read_header(writer.directory / spool.HALT), dict(registers), chip, gcds
+                    spool.read_header(writer.directory / spool.HALT), dict(registers), device, gcds
                 )
     if options.breakpoint is None:
         raise RocprofError(

@@ -14,7 +14,7 @@ from rocprof_py.pmc.definitions import built_in
 from rocprof_py.pmc.passes import Pass
 from rocprof_py.profiler.collection import Collection
 from rocprof_py.profiler.options import Options
-from rocprof_py.targets import Chip
+from rocprof_py.targets import Hardware
 
 if TYPE_CHECKING:
     from rocprof_py.trace.model import TraceData
@@ -41,13 +41,13 @@ class Recording:
             self._session.save(self.directory)
             caller.process.recorder = Recorder(self.directory, caller.now)
 
-    def node(self) -> tuple[Chip, int]:
-        """The simulated chip, and how many of them there are."""
+    def node(self) -> tuple[Hardware, int]:
+        """The simulated device, and how many of them there are."""
         from rocprof_py.runtime.hip import devices
         from rocprof_py.runtime.host import calls
 
         with calls.call() as caller:
-            return caller.process.model.chip, devices.platform(caller).hsa.agent_count
+            return caller.process.model, devices.platform(caller).hsa.agent_count
 
     def drain(self) -> None:
         """Run and record the work that is still queued."""
@@ -66,12 +66,12 @@ class Recording:
 
             try:
                 self.drain()
-                chip, gcds = self.node()
-                assembler = Assembler([(self.directory, self._passes)], chip, blank_undefined=True)
+                device, gcds = self.node()
+                assembler = Assembler([(self.directory, self._passes)], device, blank_undefined=True)
                 trace = reading.with_findings(assembler.trace(with_copies=True), assembler.processes[0])
             finally:
                 self.discard()
-        return reading.describe_run(trace, chip, gcds).with_info(partial=partial or trace.info.partial)
+        return reading.describe_run(trace, device, gcds).with_info(partial=partial or trace.info.partial)
 
     def discard(self) -> None:
         from rocprof_py.runtime.host import calls

@@ -66,7 +66,7 @@ def linkage(path: str) -> Linkage:
 
 def missing_library(path: str) -> str | None:
     """The ROCm library that an executable is linked with and that we lack, if there is one."""
-    from rocprof_py.compiler.libraries import LIBRARIES
+    from rocprof_py.sdk.libraries import LIBRARIES
 
     needed = {name.partition(".")[0].lower() for name in linkage(path).needed}
     return next((name for name in LIBRARIES if f"lib{name.lower()}" in needed), None)

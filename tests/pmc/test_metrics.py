@@ -19,7 +19,7 @@ from tests.fuzzing import examples
 def columns(names, raw, definitions=None, device="mi250x"):
     requests = [(definitions or built_in()).request(name) for name in names]
     arrays = {name: np.array([values], np.uint64) for name, values in raw.items()}
-    return evaluate(requests, arrays, load_device(device).chip)
+    return evaluate(requests, arrays, load_device(device))
 
 
 def with_metric(text):

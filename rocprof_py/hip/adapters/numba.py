@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 
 from rocprof_py import hip, roctx
-from rocprof_py.compiler import rocm
 from rocprof_py.compiler.python import intrinsics, types
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.hip import launch
@@ -26,6 +25,7 @@ from rocprof_py.hip.adapters import imports, numba_cpu
 from rocprof_py.hip.arrays import array_type
 from rocprof_py.hip.streams import Event, Stream
 from rocprof_py.runtime.api import HipError
+from rocprof_py.sdk import installation
 
 _GPU_TARGETS = ("cuda", "hip", "roc")
 _VERSION = "0.61.0"
@@ -199,7 +199,7 @@ def _gpu_modules() -> dict[str, dict[str, Any]]:
         **errors,
         "cudadrv": SimpleNamespace(**inner["cudadrv"]),
         "devicearray": inner["cudadrv"]["devicearray"],
-        "runtime": SimpleNamespace(get_version=lambda: rocm.VERSION[:2]),
+        "runtime": SimpleNamespace(get_version=lambda: installation.VERSION[:2]),
         **{wrapper.__name__: wrapper for wrapper in (launch.In, launch.Out, launch.InOut)},
         "cuda_error": lambda: None,
         "Reduce": hip.reduce,

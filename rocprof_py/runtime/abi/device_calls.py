@@ -68,7 +68,7 @@ def properties(ordinal: int) -> dict[str, Any]:
     shared = ("sharedMemPerBlock", "sharedMemPerBlockOptin", "sharedMemPerMultiprocessor")
     return {
         "name": chip.name.encode()[:255],
-        "gcnArchName": target_id().encode(),
+        "gcnArchName": target_id(gpu.hsa.model.architecture).encode(),
         "gcnArch": 910,
         "major": 9,
         "minor": 0,

@@ -13,11 +13,12 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rocprof_py.compiler import rocm
 from rocprof_py.errors import RocprofError
 from rocprof_py.native import cache
 from rocprof_py.recording import clock, native
 from rocprof_py.runtime import status
+from rocprof_py.sdk import installation
+from rocprof_py.targets import DEFAULT_ARCHITECTURE
 
 _PACKAGE = Path(__file__).parents[2]
 _BRIDGE = "librocprof_py_bridge.so"
@@ -56,7 +57,7 @@ def rocm_path() -> Path:
         native.digest(),
         sys.executable,
         str(_PACKAGE),
-        *rocm.fingerprint(),
+        *installation.fingerprint(DEFAULT_ARCHITECTURE.name),
     ]
     root = cache.entry("rocm", key, ".d")
     for _ in range(2):
@@ -80,7 +81,7 @@ def _build(root: Path) -> bytes:
             script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m rocprof_py {words} "$@"\n'
             _write(root / "bin" / name, os.fsencode(script))
         _build_libraries(root / "lib")
-        rocm.populate(root)
+        installation.populate(root, DEFAULT_ARCHITECTURE.name)
         files = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
         return json.dumps(
             {str(path.relative_to(root)): cache.digest([path.read_bytes()]) for path in files}

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import TARGET
+from rocprof_py.targets import Architecture
 
 GCDS_VARIABLE = "ROCPROF_PY_GCDS"
 MAX_GCDS = 64
@@ -36,9 +36,9 @@ def has_xnack() -> bool:
     return os.environ.get("HSA_XNACK") == "1"
 
 
-def target_id() -> str:
-    """The GPUs' architecture with its features."""
-    return f"{TARGET}:sramecc+:xnack{'+' if has_xnack() else '-'}"
+def target_id(architecture: Architecture) -> str:
+    """An architecture's name with its features."""
+    return f"{architecture.name}:sramecc+:xnack{'+' if has_xnack() else '-'}"
 
 
 def _ordinals(text: str | None) -> list[int] | None:

@@ -1,4 +1,4 @@
-"""The memory behind a device's `malloc`, as `compiler/devicelib/heap.h` lays it out."""
+"""The memory behind a device's `malloc`, as `sdk/devicelib/heap.h` lays it out."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import AddressSpace, Allocation, CodeObject, KernelInfo, MemoryKind
 
 BUFFER_BYTES = 64 << 20
-_STDERR_MARK = b"\x02"  # as in compiler/include/rocprof/libc.h
+_STDERR_MARK = b"\x02"  # as in sdk/include/rocprof/libc.h
 
 Words = npt.NDArray[np.uint64]
 

@@ -15,7 +15,7 @@ from rocprof_py.pmc.evaluate import evaluate
 from rocprof_py.pmc.passes import Filters, Pass
 from rocprof_py.profiler.backends.simulator.tables import ProcessSpool
 from rocprof_py.recording import spool
-from rocprof_py.targets import Chip
+from rocprof_py.targets import Hardware
 from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, concat
@@ -30,13 +30,14 @@ class Assembler:
     """`runs` holds each run's spool and passes. With `blank_undefined`, x/0 is null, not rocprof's 0."""
 
     def __init__(
-        self, runs: Sequence[tuple[Path, Sequence[Pass]]], chip: Chip, blank_undefined: bool = False
+        self, runs: Sequence[tuple[Path, Sequence[Pass]]], device: Hardware, blank_undefined: bool = False
     ) -> None:
-        self._chip, self._blank_undefined = chip, blank_undefined
+        self._device, self._blank_undefined = device, blank_undefined
         self._passes = [passes for _, passes in runs]
         self._sessions = [spool.Session.load(directory) for directory, _ in runs]
         self.processes = [
-            [ProcessSpool(writer) for writer in spool.processes(directory)] for directory, _ in runs
+            [ProcessSpool(writer, device.architecture.wave_size) for writer in spool.processes(directory)]
+            for directory, _ in runs
         ]
         self._not_modelled: dict[str, None] = {}
         self._unmatched: dict[int, collections.Counter[str]] = collections.defaultdict(collections.Counter)
@@ -74,7 +75,7 @@ class Assembler:
             for item in passes:
                 admitted = _admitted(first, item.filters)
                 collected |= admitted
-                values = evaluate(item.requests, raw, self._chip) if twin else {}
+                values = evaluate(item.requests, raw, self._device) if twin else {}
                 for request in item.requests:
                     cells = pa.nulls(count, pa.float64() if request.derived else pa.int64())
                     if column := values.get(request.name):

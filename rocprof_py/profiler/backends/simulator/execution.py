@@ -22,7 +22,7 @@ from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import find_job
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.host.visibility import visible_gcds
-from rocprof_py.targets import TARGET, load_device
+from rocprof_py.targets import load_device
 
 _LOADER_FAILED = 127
 
@@ -55,7 +55,7 @@ class Execution:
         run = self.run
         if run.leads:
             count = "one GCD" if run.gcds == 1 else f"{run.gcds} GCDs"
-            chip = f"{run.device.chip.name} ({TARGET})"
+            chip = f"{run.device.chip.name} ({run.device.architecture.name})"
             say(f"version {__version__}, simulating {count} of an {chip}; no GPU is used")
             for notice in run.collection.notices:
                 say(notice)

@@ -13,7 +13,7 @@ from rocprof_py.profiler.backends.simulator.raw import RawRun
 from rocprof_py.profiler.backends.simulator.tables import ProcessSpool
 from rocprof_py.profiler.program import Ending
 from rocprof_py.recording import spool
-from rocprof_py.targets import TARGET, Chip
+from rocprof_py.targets import Hardware
 from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import Gpu, Rank, TraceData
@@ -30,16 +30,16 @@ _NO_KERNELS = (
 )
 
 
-def describe_run(trace: TraceData, chip: Chip, gcds: int) -> TraceData:
+def describe_run(trace: TraceData, device: Hardware, gcds: int) -> TraceData:
     """The trace with the description of the simulated node."""
-    gpus = tuple(Gpu.of(TARGET, chip, index) for index in range(gcds))
-    return trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(chip, gcds))
+    gpus = tuple(Gpu.of(device.architecture.name, device.chip, index) for index in range(gcds))
+    return trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(device, gcds))
 
 
 def read_trace(run: RawRun) -> TraceData:
     options, endings = run.options, run.endings
     spools = [(run.spool(number), run.collection.runs[number]) for number in range(len(endings))]
-    assembler = Assembler(spools, run.device.chip)
+    assembler = Assembler(spools, run.device)
     traces_device = bool({"hip", "hsa"} & set(options.domains))
     trace = assembler.trace(with_copies=traces_device or options.pftrace)
     for number, (ending, processes) in enumerate(zip(endings, assembler.processes, strict=True), 1):
@@ -53,7 +53,7 @@ def read_trace(run: RawRun) -> TraceData:
             kernels=columns.select(trace.kernels, ~columns.flags(trace.kernels["filtered"]))
         )
     trace = trace.with_info(ranks=_ranks(assembler.processes[0], run))
-    return describe_run(trace, run.device.chip, run.gcds)
+    return describe_run(trace, run.device, run.gcds)
 
 
 def with_findings(trace: TraceData, processes: list[ProcessSpool]) -> TraceData:

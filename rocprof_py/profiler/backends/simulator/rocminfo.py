@@ -7,13 +7,13 @@ import platform
 from collections.abc import Iterator, Mapping
 
 from rocprof_py.runtime.host.visibility import target_id
-from rocprof_py.targets import MAX_WORKGROUP_SIZE, SIMDS_PER_CU, TARGET, WAVE_SIZE, Chip
+from rocprof_py.targets import Hardware
 
 _VALUE_COLUMN = 25
 _GRID_LIMIT = (1 << 32) - 1
 
 
-def describe(chip: Chip, gcds: int) -> str:
+def describe(device: Hardware, gcds: int) -> str:
     system = {
         "Runtime Version": "1.1",
         "System Timestamp Freq.": "1000.000000MHz",
@@ -26,7 +26,7 @@ def describe(chip: Chip, gcds: int) -> str:
         *_fields(system, 0),
     ]
     lines += ["", *_heading("HSA Agents", "=")]
-    for number, agent in enumerate([_cpu(), *(_gpu(chip, index) for index in range(gcds))], 1):
+    for number, agent in enumerate([_cpu(), *(_gpu(device, index) for index in range(gcds))], 1):
         lines += [*_heading(f"Agent {number}", "*"), *_fields(agent, 1)]
     return "\n".join([*lines, "*** Done ***"])
 
@@ -45,11 +45,11 @@ def _cpu() -> dict[str, object]:
     }
 
 
-def _gpu(chip: Chip, index: int) -> dict[str, object]:
-    waves = chip.waves_per_simd * SIMDS_PER_CU
+def _gpu(device: Hardware, index: int) -> dict[str, object]:
+    architecture, chip, waves = device.architecture, device.chip, device.wave_slots_per_cu
     limits = {
-        "Workgroup Max Size": MAX_WORKGROUP_SIZE,
-        "Workgroup Max Size per Dimension": dict.fromkeys("xyz", MAX_WORKGROUP_SIZE),
+        "Workgroup Max Size": architecture.max_workgroup_size,
+        "Workgroup Max Size per Dimension": dict.fromkeys("xyz", architecture.max_workgroup_size),
         "Grid Max Size": _GRID_LIMIT,
         "Grid Max Size per Dimension": dict.fromkeys("xyz", _GRID_LIMIT),
     }
@@ -59,7 +59,7 @@ def _gpu(chip: Chip, index: int) -> dict[str, object]:
         ("GROUP", chip.lds_bytes, "FALSE"),
     ]
     return {
-        "Name": TARGET,
+        "Name": architecture.name,
         "Uuid": f"GPU-{index + 1:016x}",
         "Marketing Name": chip.name,
         "Vendor Name": "AMD",
@@ -74,19 +74,21 @@ def _gpu(chip: Chip, index: int) -> dict[str, object]:
         "Max Clock Freq. (MHz)": str(chip.clock_mhz),
         "Internal Node ID": str(index + 1),
         "Compute Unit": str(chip.compute_units),
-        "SIMDs per CU": str(SIMDS_PER_CU),
+        "SIMDs per CU": str(architecture.simds_per_cu),
         "Shader Engines": str(chip.shader_engines),
         "Shader Arrs. per Eng.": "1",
         "Fast F16 Operation": "TRUE",
-        "Wavefront Size": WAVE_SIZE,
+        "Wavefront Size": architecture.wave_size,
         "Max Waves Per CU": waves,
-        "Max Work-item Per CU": waves * WAVE_SIZE,
+        "Max Work-item Per CU": waves * architecture.wave_size,
         **limits,
         "Pool Info": {
             f"Pool {number}": {"Segment": segment, "Size": _kilobytes(size), "Allocatable": allocatable}
             for number, (segment, size, allocatable) in enumerate(pools, 1)
         },
-        "ISA Info": {"ISA 1": {"Name": f"amdgcn-amd-amdhsa--{target_id()}", "Fast f16": "TRUE", **limits}},
+        "ISA Info": {
+            "ISA 1": {"Name": f"amdgcn-amd-amdhsa--{target_id(architecture)}", "Fast f16": "TRUE", **limits}
+        },
     }
 
 

@@ -82,7 +82,7 @@ def _unavailable(error: BaseException) -> str | None:
     """The name of what the program needed from a real GPU, if that is what ended it."""
     import traceback
 
-    from rocprof_py.compiler.libraries import LIBRARIES
+    from rocprof_py.sdk.libraries import LIBRARIES
 
     text = str(error).lower()
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.backends.simulator.costs import sum_costs
 from rocprof_py.recording import spool
-from rocprof_py.targets import WAVE_SIZE
 from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, make_table
@@ -34,8 +33,8 @@ _DIRECTIONS = {"HostToDevice": "HtoD", "DeviceToHost": "DtoH", "DeviceToDevice":
 class ProcessSpool:
     """What one process recorded."""
 
-    def __init__(self, writer: spool.Writer) -> None:
-        self.writer = writer
+    def __init__(self, writer: spool.Writer, wave_size: int) -> None:
+        self.writer, self._wave_size = writer, wave_size
         self.damage: list[Loss] = []
         """A loss for each table that lacks rows."""
         launched = self._read("dispatches").rows
@@ -133,7 +132,13 @@ class ProcessSpool:
         }
         extrapolated = rows["extrapolated"] != 0
         return self._table(
-            "kernels", rows, **sizes, wave_size=WAVE_SIZE, signal=0, extrapolated=extrapolated, **counters
+            "kernels",
+            rows,
+            **sizes,
+            wave_size=self._wave_size,
+            signal=0,
+            extrapolated=extrapolated,
+            **counters,
         )
 
     def _instructions(self, filtered: NDArray[np.bool_] | None) -> pa.Table:

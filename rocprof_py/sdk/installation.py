@@ -1,4 +1,4 @@
-"""The compiler's part of a directory that is shaped like a ROCm installation."""
+"""The headers and tools of a directory that is shaped like a ROCm installation."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import shutil
 import sys
 from pathlib import Path
 
-from rocprof_py.compiler import toolchain
+from rocprof_py import sdk
 from rocprof_py.native import cache
 
 VERSION = (6, 4, 0)
 """The HIP release whose interface the headers follow; include/hip/hip_version.h says the same."""
 VERSION_TEXT = ".".join(map(str, VERSION))
 
-_TEMPLATE = Path(__file__).parent / "rocm_root"
+_TEMPLATE = Path(__file__).parent / "tools"
 _COMPILERS = {
     "bin/hipcc": "hipcc",
     "bin/CC": "CC",
@@ -24,19 +24,21 @@ _COMPILERS = {
 }
 
 
-def fingerprint() -> tuple[str, ...]:
+def fingerprint(architecture: str) -> tuple[str, ...]:
     """Changes whenever `populate` would write something else."""
-    return *toolchain.fingerprint(), cache.tree_digest(_TEMPLATE, "*"), sys.executable, __file__
+    return sdk.digest(), cache.tree_digest(_TEMPLATE, "*"), architecture, sys.executable, __file__
 
 
-def populate(root: Path) -> None:
+def populate(root: Path, architecture: str) -> None:
     """Add the device headers, the compilers, `hipconfig` and CMake's files."""
-    shutil.copytree(toolchain.INCLUDE, root / "include", dirs_exist_ok=True)
+    shutil.copytree(sdk.INCLUDE, root / "include", dirs_exist_ok=True)
     for template in _TEMPLATE.rglob("*"):
         if template.is_file():
             _write(
                 root / template.relative_to(_TEMPLATE),
-                template.read_text().replace("@VERSION@", VERSION_TEXT),
+                template.read_text()
+                .replace("@VERSION@", VERSION_TEXT)
+                .replace("@ARCHITECTURE@", architecture),
             )
     for name, mode in _COMPILERS.items():
         up = "/.." * name.count("/")

@@ -1,4 +1,4 @@
-// bfloat16: the upper half of a float. gfx90a computes with it in single precision.
+// bfloat16: the upper half of a float. Kernels compute with it in single precision.
 #pragma once
 
 #include <rocprof/narrow_floats.h>

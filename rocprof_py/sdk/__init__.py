@@ -1,0 +1,14 @@
+"""What stands in for an installed ROCm: its headers, its device library and its tools."""
+
+from pathlib import Path
+
+from rocprof_py.native import cache
+
+INCLUDE = Path(__file__).with_name("include")
+DEVICE_LIBRARY = Path(__file__).with_name("devicelib")
+OPENMP_RUNTIME = Path(__file__).with_name("openmp.c")
+
+
+def digest() -> str:
+    """Identifies the sources that are compiled into programs and kernels."""
+    return cache.tree_digest(Path(__file__).parent, "*.h", "*.hip", "*.c", "complex")
