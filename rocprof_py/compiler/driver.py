@@ -207,9 +207,8 @@ def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
     if "--version" in argv or list(argv) in (["-v"], ["-v", "-print-targets"]):
         clang = zig.run(["clang", "--version"]).splitlines()[0]
         print(f"HIP version: {installation.VERSION_TEXT}\n{clang} (rocprof-py)")
-        print(
-            f"Target: {zig.host_triple()}\nFound HIP installation: {root}, version {installation.VERSION_TEXT}"
-        )
+        print(f"Target: {zig.host_triple()}")
+        print(f"Found HIP installation: {root}, version {installation.VERSION_TEXT}")
         return 0
     if list(argv) in (["-dumpversion"], ["-dumpmachine"]):
         print(zig.run(["clang", "-target", zig.host_triple(), *argv]), end="")

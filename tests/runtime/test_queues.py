@@ -224,6 +224,14 @@ def test_a_python_callback_runs_on_another_thread_after_the_streams_work(runtime
     assert seen[1] is not threading.current_thread()
 
 
+def test_launches_can_be_made_to_block(runtime, monkeypatch):
+    monkeypatch.setenv("HIP_LAUNCH_BLOCKING", "1")
+    fmas = rt.module_load(compile_hip(SOURCE)).functions["fmas"]
+    with rt.paused():
+        rt.launch(fmas, (1, 1, 1), (64, 1, 1), struct.pack("Qi", 0, 10_000))
+        assert rt.stream_query()
+
+
 def test_a_full_ring_holds_the_host(runtime, monkeypatch):
     monkeypatch.setattr("rocprof_py.runtime.hsa.agents.QUEUE_PACKETS", 4)
     pinned, address, events = rt.host_malloc(MIB), rt.malloc(MIB), [rt.event_create() for _ in range(5)]

@@ -71,7 +71,7 @@ static void start(void) {
     rocprof_py_simulating(1);
   }
   char code[160];
-  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu)",
+  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu, 2)",
            (u64)&entry, embedded ? (u64)&interrupted : 0);
   run(code);
   struct sigaction current;

@@ -182,9 +182,10 @@ def _warn_once(message: str) -> None:
 _callback = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(_dispatch)
 
 
-def connect(slot_address: int, interrupt_address: int) -> None:
+def connect(slot_address: int, interrupt_address: int, version: int = 1) -> None:
     """Called by bridge.c, to be given our entry point. Inside a C program it has a flag for Ctrl-C."""
     table.exports()
+    ending.has_first_libraries = version == 1
     if interrupt_address:
         ending.interrupted = ctypes.c_int.from_address(interrupt_address)
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -13,6 +13,8 @@ from rocprof_py.errors import GpuFault, RocprofError
 
 interrupted: ctypes.c_int | None = None
 """In a C program, the flag that its handler of Ctrl-C sets while a call is running. None in a Python one."""
+has_first_libraries = False
+"""Whether the program brought the first release's libraries along, with which nothing can run at exit."""
 
 
 def end_program(status: int = 0) -> NoReturn:

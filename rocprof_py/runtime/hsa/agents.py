@@ -80,6 +80,7 @@ class Hsa:
         self._queues: list[HostQueue] = []
         self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
+        self._launches_block = os.environ.get("HIP_LAUNCH_BLOCKING", "0") not in ("", "0")
         self._kernargs_used = self._renew_kernargs(0)
         self._submit_ns = sum(model.hsa_ns.get(name, model.hsa_ns["default"]) for name in _SUBMIT_CALLS)
         host.lower_call("hsa", "hsa_init", "", begin)
@@ -201,6 +202,8 @@ class Hsa:
 
         tail = packets.DISPATCH_TAIL.pack(self._kernargs_address + begin, self._processor.handle(completion))
         self._ring(host, queue, index, shape.packet_head + tail, completion, floor_ns, ticket)
+        if self._launches_block:
+            self.wait(host, completion)
         return completion
 
     def _renew_kernargs(self, size: int) -> int:

@@ -61,7 +61,7 @@ class Scheduler:
 
     def submitted(self, host: Host) -> None:
         """There is new work."""
-        if self._closed or not (self._thread or self._start()):
+        if self._closed or ending.has_first_libraries or not (self._thread or self._start()):
             self.drain(host)
         elif self._overdue:  # The program submits without a break, and never waits.
             self._overdue, self._spare_slices = False, _BRIEF_SLICES
