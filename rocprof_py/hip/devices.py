@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip.memory import free_released
 from rocprof_py.runtime import api as runtime
-from rocprof_py.targets import TARGET
 
 
 class MemoryInfo(NamedTuple):
@@ -32,6 +31,13 @@ _PROPERTY_OF = {
 _ALWAYS_ZERO = ("PCI_DEVICE_ID", "PCI_DOMAIN_ID", "INTEGRATED", "COMPUTE_MODE", "KERNEL_EXEC_TIMEOUT")
 
 
+class _ArchitectureName:
+    """An attribute of the class too, since a process's devices are all alike."""
+
+    def __get__(self, device: object, owner: type) -> str:
+        return runtime.device_model().architecture.name
+
+
 @dataclass
 class Device:
     """A simulated GCD. In a `with` block it is the current device.
@@ -41,7 +47,7 @@ class Device:
 
     id: int
     _outer: list[int] = field(default_factory=list, repr=False, compare=False)
-    arch = TARGET
+    arch = _ArchitectureName()
     supports_float16 = True
 
     def _properties(self) -> dict[str, Any]:
@@ -172,5 +178,5 @@ def detect() -> bool:
     """Print the visible devices, and say whether there are any."""
     print(f"Found {len(gpus)} HIP devices")
     for device in gpus:
-        print(f"id {device.id}    {device.name.decode()} ({TARGET}, simulated)    [SUPPORTED]")
+        print(f"id {device.id}    {device.name.decode()} ({device.arch}, simulated)    [SUPPORTED]")
     return len(gpus) > 0

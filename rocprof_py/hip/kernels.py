@@ -25,6 +25,7 @@ from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.gcd import Shape
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble
+from rocprof_py.hip import modules
 from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
 from rocprof_py.hip.launch import InOut, Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
@@ -213,7 +214,7 @@ class Kernel:
         for notice in translation.warnings:
             warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
         options = (*program.COMPILER_OPTIONS, *self._options)
-        module = runtime.module_load(compile_hip(translation.source, options, f"{translation.name}.hip"))
+        module = modules.load(compile_hip(translation.source, options, f"{translation.name}.hip"), self)
         function = runtime.module_get_function(module, translation.name)
         slots = [slot for slot in function.kernel.arguments if not slot.hidden]
         starts = [slot.offset for slot in slots] + [slot.offset + slot.size for slot in slots[-1:]]
@@ -252,7 +253,7 @@ class Kernel:
         print(*self.inspect_hip().values(), sep="\n", file=file)
 
     def inspect_asm(self, signature: Any = None) -> Any:
-        """Its gfx90a instructions."""
+        """Its machine instructions."""
         return self._describe(signature, _Compiled.disassembly)
 
     def get_regs_per_thread(self, signature: Any = None) -> Any:

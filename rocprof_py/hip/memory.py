@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.hip import modules
 from rocprof_py.runtime import api as runtime
 from rocprof_py.runtime.host import calls
 
@@ -50,9 +51,10 @@ class Block:
 
 
 def free_released() -> None:
-    """Free the allocations that no array uses any more."""
+    """Free the allocations that no array uses any more, and the modules of the kernels that are gone."""
     global _released_bytes
     _released_bytes = 0
+    modules.unload_released()
     while _released:
         free, address, process = _released.pop(0)
         if process is calls.current().process:

@@ -14,6 +14,7 @@ import numpy as np
 from rocprof_py.compiler import opencl, rtc
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd import Argument
+from rocprof_py.hip import modules
 from rocprof_py.hip.arrays import DeviceArray, is_cuda_array
 from rocprof_py.hip.launch import Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
@@ -64,7 +65,7 @@ class RawKernel:
                 built = rtc.build_named_kernel(source, self.name, self.options, self._path)
             else:
                 built = opencl.build_named_kernel(source, self.name, self.options, self._path, self.language)
-            function = runtime.module_get_function(runtime.module_load(built.image), built.symbol)
+            function = runtime.module_get_function(modules.load(built.image, self), built.symbol)
         slots = [slot for slot in function.kernel.arguments if not slot.hidden]
         kinds = built.parameter_kinds
         return function, list(

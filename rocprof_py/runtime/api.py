@@ -18,9 +18,9 @@ from rocprof_py.runtime.hip.kernels import (
     module_get_function,
     module_get_global,
     module_load,
+    module_unload,
 )
 from rocprof_py.runtime.hip.memory import (
-    device_reset,
     find_allocation,
     free,
     host_free,
@@ -32,6 +32,7 @@ from rocprof_py.runtime.hip.memory import (
     mem_get_info,
 )
 from rocprof_py.runtime.hip.objects import Event, Stream
+from rocprof_py.runtime.hip.settings import device_reset
 from rocprof_py.runtime.hip.streams import (
     device_synchronize,
     event_create,
@@ -95,6 +96,7 @@ __all__ = [
     "module_get_function",
     "module_get_global",
     "module_load",
+    "module_unload",
     "paused",
     "set_device",
     "stream_create",

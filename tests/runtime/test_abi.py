@@ -131,7 +131,10 @@ def test_layouts_and_values_agree_with_rocms_own_header(tmp_path):
     header = Path("/usr/include/hip/hip_runtime_api.h")
     if "hipDeviceProp_tR0600" in header.read_text():
         missing("the installed HIP is not of ROCm 5")
-    for name in ("hipDeviceAttribute_t", "hipMemoryAdvise"):
+    enums = (
+        "DeviceAttribute_t MemoryAdvise MemRangeAttribute MemPoolAttr MemAccessFlags GraphExecUpdateResult"
+    )
+    for name in (f"hip{name}" for name in enums.split()):
         known = set(re.findall(r"\w+", header.read_text()))
         checks += [f"{item} == {value}" for value, item in layouts.enumerators(name).items() if item in known]
     source = "#include <hip/hip_runtime_api.h>\n#include <cstddef>\n" + "".join(
@@ -189,13 +192,14 @@ BUNDLE = bundle(
 def test_bundles(form):
     read = images.from_bytes((compressed(BUNDLE, *form) if form else BUNDLE) + b"whatever follows in memory")
 
-    assert (images.code_object(read), images.code_object(read, xnack=True)) == (b"without", b"with")
+    assert [images.code_object(read, "gfx90a", xnack) for xnack in (False, True)] == [b"without", b"with"]
+    assert images.code_object(read, "gfx908") == b"other"
 
 
 def test_a_bare_code_object_is_measured():
     code = compile_hip("__global__ void k() {}")
 
-    assert images.code_object(images.from_bytes(code + bytes(100))) == code
+    assert images.code_object(images.from_bytes(code + bytes(100)), "gfx90a") == code
 
 
 @examples(200)
@@ -206,7 +210,7 @@ def test_a_bare_code_object_is_measured():
 )
 def test_a_damaged_image_is_read_or_refused(image, place, damage):
     try:
-        found = images.code_object(images.from_bytes(image[:place] + damage + image[place + 4 :]))
+        found = images.code_object(images.from_bytes(image[:place] + damage + image[place + 4 :]), "gfx90a")
     except HipError as error:
         assert error.status in ("hipErrorInvalidImage", "hipErrorNoBinaryForGpu")
     else:

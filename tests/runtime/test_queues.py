@@ -247,7 +247,7 @@ def test_a_full_ring_holds_the_host(runtime, monkeypatch):
 def test_a_wide_graph_takes_four_queues(runtime):
     graph, queues = Graph(), set()
     for _ in range(1000):
-        graph.add(lambda host, stream, after: queues.add(stream.hardware_queue(host)) or after, [])
+        graph.add(lambda host, stream, after: queues.add(stream.hardware_queue(host)) or after, [], "Kernel")
 
     graphs.graph_launch(graphs.ExecutableGraph(graph))
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.hip import modules
 from rocprof_py.hip.adapters import imports
 from rocprof_py.hip.devices import Device
 from rocprof_py.runtime import api as runtime
 from rocprof_py.runtime.host import calls
-from rocprof_py.targets import TARGET, WAVE_SIZE
 
 
 def install() -> None:
@@ -103,7 +103,7 @@ class Launcher:
         if on_enter:
             on_enter(launch_metadata)
         if x * y * z:
-            threads = (self._metadata.num_warps * WAVE_SIZE, 1, 1)
+            threads = (self._metadata.num_warps * runtime.device_model().architecture.wave_size, 1, 1)
             cooperative = getattr(self._metadata, "launch_cooperative_grid", False)
             runtime.launch(function, (x, y, z), threads, packed, self._metadata.shared, None, cooperative)
         if on_exit:
@@ -133,7 +133,7 @@ def _encode(kind: str, value: Any, size: int) -> bytes:
 class Utilities:
     def load_binary(self, name: str, image: bytes, shared_bytes: int, device: int) -> tuple[Any, ...]:
         """The module, the function, its registers, its spilled registers and its most threads."""
-        module = runtime.module_load(image)
+        module = modules.load(image)
         function = runtime.module_get_function(module, name)
         kernel = function.kernel
         return (
@@ -145,13 +145,13 @@ class Utilities:
         )
 
     def unload_module(self, module: runtime.Module) -> None:
-        """A module goes with its last reference."""
+        modules.release(module)
 
     def get_device_properties(self, device: int) -> dict[str, Any]:
         gpu = Device(device)
         return {
-            "arch": TARGET,
-            "warpSize": WAVE_SIZE,
+            "arch": gpu.arch,
+            "warpSize": gpu.WARP_SIZE,
             "cooperativeLaunch": True,
             "max_shared_mem": gpu.MAX_SHARED_MEMORY_PER_BLOCK,
             "max_num_regs": gpu.MAX_REGISTERS_PER_BLOCK,
@@ -170,7 +170,9 @@ class Driver:
     launcher_cls = Launcher
 
     def get_current_target(self) -> Any:
-        return importlib.import_module("triton.backends.compiler").GPUTarget("hip", TARGET, WAVE_SIZE)
+        architecture = runtime.device_model().architecture
+        target = importlib.import_module("triton.backends.compiler").GPUTarget
+        return target("hip", architecture.name, architecture.wave_size)
 
     def get_current_device(self) -> int:
         # Triton asks at every launch, and PyTorch would answer with no call into HIP.

@@ -23,11 +23,13 @@ _RTC_INTERNAL_ERROR = 11
 _WORD = (1 << 64) - 1
 
 
-def _decoder(type_name: str) -> Callable[[int], Any]:
+def _decoder(call: str, type_name: str, per_thread: bool) -> Callable[[int], Any]:
     """From the word that the stand-in passes to the value that a handler takes."""
     pointee = type_name.removeprefix("const ").removesuffix("*")
+    if type_name == "hipStream_t" and per_thread:
+        return lambda word: state.lookup(call, type_name, max(word, state.PER_THREAD_STREAM))
     if type_name in state.HANDLE_TYPES:
-        return functools.partial(state.lookup, type_name)
+        return functools.partial(state.lookup, call, type_name)
     if type_name == "const char*":
         return layouts.string
     if type_name == "dim3":
@@ -83,11 +85,16 @@ def _not_null(address: int) -> int:
 class _Binding:
     """One exported function, ready to be called."""
 
-    def __init__(self, export: table.Export) -> None:
+    def __init__(self, export: table.Export, per_thread: bool) -> None:
+        """`per_thread` makes the null stream the thread's own."""
         self.export = export
         parameters = list(enumerate(export.parameters))
         self._words = ctypes.c_uint64 * len(parameters)
-        self._inputs = [(index, _decoder(item.type)) for index, item in parameters if not item.output]
+        self._inputs = [
+            (index, _decoder(export.name, item.type, per_thread))
+            for index, item in parameters
+            if not item.output
+        ]
         self._outputs = [
             (index, _encoder(item.type[:-1]), item.optional) for index, item in parameters if item.output
         ]
@@ -132,7 +139,7 @@ def _bind(label_address: int) -> tuple[int, str, _Binding | None]:
     """A stand-in names the call as `<ROCm's major version>:<symbol>`."""
     release, _, name = layouts.string(label_address).partition(":")
     export = table.find(name)
-    return int(release), name, _Binding(export) if export else None
+    return int(release), name, _Binding(export, name.endswith("_spt")) if export else None
 
 
 def _dispatch(label_address: int, arguments_address: int) -> int:

@@ -170,6 +170,7 @@ def manual_page() -> str:
         "The calls of the stand-in libraries, which serve programs built for ROCm 5, 6 and 7. "
         "A refused call returns "
         "`hipErrorNotSupported` and is named once on standard error. "
+        "One with no effect checks its arguments, and ROCm's changes nothing that the model has either. "
         "`python -m rocprof_py.runtime.abi.generate` prints this page."
     )
     parts = ["# The C API", textwrap.fill(introduction, 116), "| Kind | Calls |\n|---|---|"]

@@ -5,20 +5,26 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rocprof_py.gcd import Shape
 from rocprof_py.runtime.abi import layouts, state
+from rocprof_py.runtime.abi.checks import require, require_flags
 from rocprof_py.runtime.abi.launch_calls import find_function, pack_arguments
-from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d
+from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d, require_direction
 from rocprof_py.runtime.abi.stream_calls import host_function
-from rocprof_py.runtime.abi.table import accept, export
+from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import captures, graphs, kernels, streams, transfers
+from rocprof_py.runtime.hip.devices import find_stream
 from rocprof_py.runtime.hip.graphs import ExecutableGraph
 from rocprof_py.runtime.hip.objects import Graph, Node, Operation, Stream
 from rocprof_py.runtime.hip.transfers import Region
-from rocprof_py.runtime.host.calls import current
+from rocprof_py.runtime.host.calls import Host, current
+from rocprof_py.runtime.hsa.agents import Signals
 from rocprof_py.runtime.status import HipError
+
+_INSTANTIATION_FLAGS = (0, 1, 2, 4, 8, 9)
+_UPDATE_RESULTS = "hipGraphExecUpdateResult"
 
 
 def _shape(dimensions: Any) -> Shape:
@@ -26,6 +32,7 @@ def _shape(dimensions: Any) -> Shape:
 
 
 def _kernel(parameters: Any) -> Operation:
+    require(parameters.func, "the kernel is null")
     function, threads = find_function(parameters.func), _shape(parameters.blockDim)
     arguments = pack_arguments(function, parameters.kernelParams, parameters.extra)
     grid = kernels.grid_of(_shape(parameters.gridDim), threads)
@@ -33,76 +40,110 @@ def _kernel(parameters: Any) -> Operation:
 
 
 def _memset(parameters: Any) -> Operation:
-    if parameters.elementSize not in (1, 2, 4):
-        raise HipError("hipErrorInvalidValue", "a memset's elements have 1, 2 or 4 bytes")
+    require(parameters.elementSize in (1, 2, 4), "a memset's elements have 1, 2 or 4 bytes")
+    require(parameters.width and parameters.height, "the memset is empty")
     extent = (parameters.width * parameters.elementSize, parameters.height, 1)
     region = Region(parameters.dst, parameters.pitch)
     return transfers.filling(current(), region, pattern(parameters.value, parameters.elementSize), extent)
 
 
 def _memcpy_1d(destination: int, source: int, size: int, kind: int) -> Operation:
+    require(size, "the copy is empty")
+    require_direction(kind)
     return transfers.copying(current(), Region(destination), Region(source), (size, 1, 1))
 
 
-def _nodes(address: int, count: int) -> list[Node]:
-    return [state.lookup("hipGraphNode_t", handle) for handle in layouts.words(address, count)]
+def _memcpy(parameters: Any) -> Operation:
+    destination, source, extent = regions_3d(parameters)
+    return _nothing if 0 in extent else transfers.copying(current(), destination, source, extent)
 
 
-def _add(
-    make: Callable[..., Operation], graph: Graph, dependencies: int, count: int, *parameters: Any
-) -> Node:
-    return graph.add(make(*parameters), _nodes(dependencies, count))
+def _nothing(host: Host, stream: Stream, after: Signals) -> Signals:
+    return after
 
 
-def _set(make: Callable[..., Operation], node: Node, *parameters: Any) -> None:
-    node.operation = make(*parameters)
+class _NodeKind(NamedTuple):
+    name: str
+    setter: str | None
+    """The end of the names of the calls that change one."""
+    parameters: str
+    make: Callable[..., Operation]
+    direction: Callable[..., int | None] = lambda *parameters: None
+    suffix: str = ""
 
 
-def _set_in(
-    make: Callable[..., Operation], executable: ExecutableGraph, node: Node, *parameters: Any
-) -> None:
-    if node not in executable.operations:
-        raise HipError("hipErrorInvalidValue", "the node is not in this graph")
-    executable.operations[node] = make(*parameters)
+def _nodes(graph: Graph, address: int, count: int) -> list[Node]:
+    require(address or not count, "the nodes are null")
+    # One at a time, so that a count that is too large is refused before it leads out of the array.
+    words = (layouts.word(address + 8 * index) for index in range(count))
+    nodes = [state.lookup("hipGraphAddDependencies", "hipGraphNode_t", handle) for handle in words]
+    require(all(node.graph == graph.handle for node in nodes), "a node belongs to another graph")
+    return nodes
 
 
-# A kind of node, the call that changes one, its parameters, and what makes its operation from them.
-_NODE_KINDS: list[tuple[str, str | None, str, Callable[..., Operation]]] = [
-    ("KernelNode", "KernelNodeSetParams", ", const hipKernelNodeParams* pNodeParams", _kernel),
-    ("MemsetNode", "MemsetNodeSetParams", ", const hipMemsetParams* pNodeParams", _memset),
-    (
-        "MemcpyNode",
-        "MemcpyNodeSetParams",
-        ", const hipMemcpy3DParms* pCopyParams",
-        lambda parameters: transfers.copying(current(), *regions_3d(parameters)),
+def _add(kind: _NodeKind, graph: Graph, address: int, count: int, *parameters: Any) -> Node:
+    dependencies = _nodes(graph, address, count)
+    require(len(set(dependencies)) == count, "a dependency is given twice")
+    node = graph.add(kind.make(*parameters), dependencies, kind.name)
+    node.direction = kind.direction(*parameters)
+    return node
+
+
+def _replacement(kind: _NodeKind, node: Node, parameters: tuple[Any, ...]) -> Operation:
+    require(node.kind == kind.name, f"this is a {node.kind} node, not a {kind.name} node")
+    require(kind.suffix != "1D" or parameters[0] != parameters[1], "the source is the destination")
+    return kind.make(*parameters)
+
+
+def _set(kind: _NodeKind, node: Node, *parameters: Any) -> None:
+    node.operation, node.direction = _replacement(kind, node, parameters), kind.direction(*parameters)
+
+
+def _set_in(kind: _NodeKind, executable: ExecutableGraph, node: Node, *parameters: Any) -> None:
+    require(node in executable.operations, "the node is not in this graph")
+    direction = executable.directions[node]
+    require(direction in (None, kind.direction(*parameters)), "a copy cannot change its hipMemcpyKind")
+    executable.operations[node] = _replacement(kind, node, parameters)
+
+
+_NODE_KINDS = (
+    _NodeKind("Kernel", "SetParams", ", const hipKernelNodeParams* pNodeParams", _kernel),
+    _NodeKind("Memset", "SetParams", ", const hipMemsetParams* pNodeParams", _memset),
+    _NodeKind(
+        "Memcpy", "SetParams", ", const hipMemcpy3DParms* pCopyParams", _memcpy, lambda copy: copy.kind
     ),
-    (
-        "MemcpyNode1D",
-        "MemcpyNodeSetParams1D",
+    _NodeKind(
+        "Memcpy",
+        "SetParams",
         ", void* dst, const void* src, size_t count, hipMemcpyKind kind",
         _memcpy_1d,
+        lambda *parameters: parameters[-1],
+        "1D",
     ),
-    (
-        "HostNode",
-        "HostNodeSetParams",
+    _NodeKind(
+        "Host",
+        "SetParams",
         ", const hipHostNodeParams* pNodeParams",
         lambda parameters: streams.calling(host_function(parameters.fn, parameters.userData)),
     ),
-    ("EventRecordNode", "EventRecordNodeSetEvent", ", hipEvent_t event", streams.recording),
-    ("EventWaitNode", "EventWaitNodeSetEvent", ", hipEvent_t event", streams.waiting_for),
-    ("ChildGraphNode", None, ", hipGraph_t childGraph", lambda graph: ExecutableGraph(graph).run),
-    ("EmptyNode", None, "", lambda: lambda host, stream, after: after),
-]
-for _kind, _setter, _parameters, _make in _NODE_KINDS:
+    _NodeKind("EventRecord", "SetEvent", ", hipEvent_t event", streams.recording),
+    _NodeKind("EventWait", "SetEvent", ", hipEvent_t event", streams.waiting_for),
+    _NodeKind("ChildGraph", None, ", hipGraph_t childGraph", lambda graph: ExecutableGraph(graph).run),
+    _NodeKind("Empty", None, "", lambda: _nothing),
+)
+for _kind in _NODE_KINDS:
     export(
-        f"hipGraphAdd{_kind}(out hipGraphNode_t* pGraphNode, hipGraph_t graph, "
-        "const hipGraphNode_t* pDependencies, "
-        f"size_t numDependencies{_parameters})"
-    )(functools.partial(_add, _make))
-    if _setter:
-        export(f"hipGraph{_setter}(hipGraphNode_t node{_parameters})")(functools.partial(_set, _make))
-        export(f"hipGraphExec{_setter}(hipGraphExec_t hGraphExec, hipGraphNode_t node{_parameters})")(
-            functools.partial(_set_in, _make)
+        f"hipGraphAdd{_kind.name}Node{_kind.suffix}(out hipGraphNode_t* pGraphNode, hipGraph_t graph, "
+        f"const hipGraphNode_t* pDependencies, size_t numDependencies{_kind.parameters})"
+    )(functools.partial(_add, _kind))
+    if _kind.setter:
+        _setter, _rest = (
+            f"{_kind.name}Node{_kind.setter}{_kind.suffix}",
+            f"hipGraphNode_t node{_kind.parameters}",
+        )
+        export(f"hipGraph{_setter}({_rest})")(functools.partial(_set, _kind))
+        export(f"hipGraphExec{_setter}(hipGraphExec_t hGraphExec, {_rest})")(
+            functools.partial(_set_in, _kind)
         )
 
 
@@ -111,26 +152,31 @@ for _kind, _setter, _parameters, _make in _NODE_KINDS:
     "size_t count)"
 )
 def _add_dependencies(graph: Graph, sources: int, targets: int, count: int) -> None:
-    for source, target in zip(_nodes(sources, count), _nodes(targets, count), strict=False):
+    for source, target in zip(_nodes(graph, sources, count), _nodes(graph, targets, count), strict=True):
+        require(source is not target, "a node cannot depend on itself")
+        require(source not in target.dependencies, "the dependency exists already")
         target.dependencies.append(source)
 
 
 def _list_nodes(roots_only: bool, graph: Graph, address: int, count_address: int) -> None:
-    if not count_address:
-        raise HipError("hipErrorInvalidValue", "the count is null")
+    require(count_address, "the count is null")
     nodes = [node for node in graph.nodes if not (roots_only and node.dependencies)]
     if address:
-        nodes = nodes[: layouts.word(count_address)]
-        (ctypes.c_uint64 * len(nodes)).from_address(address)[:] = [state.publish(node) for node in nodes]
+        room = layouts.word(count_address)
+        nodes = nodes[:room]
+        (ctypes.c_uint64 * room).from_address(address)[:] = [
+            *map(state.publish, nodes),
+            *[0] * (room - len(nodes)),
+        ]
     ctypes.c_size_t.from_address(count_address).value = len(nodes)
 
 
 @export("hipGraphClone(out hipGraph_t* pGraphClone, hipGraph_t originalGraph)")
 def _clone(graph: Graph) -> Graph:
     clone = Graph()
-    twins = {node: clone.add(node.operation, []) for node in graph.nodes}
+    twins = {node: clone.add(node.operation, [], node.kind) for node in graph.nodes}
     for node, twin in twins.items():
-        twin.dependencies = [twins[other] for other in node.dependencies]
+        twin.dependencies, twin.direction = [twins[other] for other in node.dependencies], node.direction
     return clone
 
 
@@ -141,21 +187,40 @@ def _destroy(graph: Graph) -> None:
 
 @export(
     "hipGraphExecUpdate(hipGraphExec_t hGraphExec, hipGraph_t hGraph, "
-    "optional hipGraphNode_t* hErrorNode_out, "
-    "optional hipGraphExecUpdateResult* updateResult_out)"
+    "hipGraphNode_t* hErrorNode_out, hipGraphExecUpdateResult* updateResult_out)"
 )
-def _update(executable: ExecutableGraph, graph: Graph) -> tuple[None, int]:
-    executable.update(graph)
-    return None, 0
+def _update(executable: ExecutableGraph, graph: Graph, node_address: int, result_address: int) -> None:
+    """Its results matter most when it fails."""
+    require(node_address and result_address, "a result is null")
+    fault, node = executable.update(graph) or ("", None)
+    results = {name: value for value, name in layouts.enumerators(_UPDATE_RESULTS).items()}
+    ctypes.c_uint64.from_address(node_address).value = state.publish(node)
+    ctypes.c_int.from_address(result_address).value = (
+        results[f"hipGraphExecUpdateError{fault}"] if fault else 0
+    )
+    require(not fault, f"the graphs differ: {fault}", "hipErrorGraphExecUpdateFailure")
+
+
+@export("hipGraphCreate(out hipGraph_t* pGraph, unsigned flags)")
+def _create(flags: int) -> Graph:
+    require_flags(flags, 0)
+    return Graph()
+
+
+@export("hipGraphInstantiateWithFlags(out hipGraphExec_t* pGraphExec, hipGraph_t graph, uint64_t flags)")
+def _instantiate(graph: Graph, flags: int) -> ExecutableGraph:
+    require(flags in _INSTANTIATION_FLAGS, f"{flags:#x} is not a way to instantiate a graph")
+    return ExecutableGraph(graph)
 
 
 def _capture_info(stream: Stream | None) -> tuple[int, int]:
     """The `hipStreamCaptureStatus`, and an id of the capture."""
+    if stream is None and captures.blocking_captures(current(), find_stream(current(), None)):
+        raise HipError("hipErrorStreamCaptureImplicit", "the null stream follows a stream that is captured")
     capture = stream and stream.capture
     return (1 + capture.invalidated, capture.graph.handle) if capture else (0, 0)
 
 
-export("hipGraphCreate(out hipGraph_t* pGraph, unsigned flags)")(lambda flags: Graph())
 export("hipGraphGetNodes(hipGraph_t graph, hipGraphNode_t* nodes, size_t* numNodes)")(
     functools.partial(_list_nodes, False)
 )
@@ -164,8 +229,7 @@ export("hipGraphGetRootNodes(hipGraph_t graph, hipGraphNode_t* nodes, size_t* nu
 )
 export(
     "hipGraphInstantiate(out hipGraphExec_t* pGraphExec, hipGraph_t graph, hipGraphNode_t* pErrorNode = 0, "
-    "char* pLogBuffer = 0, size_t bufferSize = 0)",
-    "hipGraphInstantiateWithFlags(out hipGraphExec_t* pGraphExec, hipGraph_t graph, uint64_t flags)",
+    "char* pLogBuffer = 0, size_t bufferSize = 0)"
 )(lambda graph, *others: ExecutableGraph(graph))
 export("hipGraphLaunch(hipGraphExec_t graphExec, hipStream_t stream)")(graphs.graph_launch)
 export("hipGraphExecDestroy(hipGraphExec_t graphExec)")(state.destroy)
@@ -178,12 +242,11 @@ export(
     "hipStreamGetCaptureInfo(hipStream_t stream, out hipStreamCaptureStatus* pCaptureStatus, "
     "optional unsigned long long* pId)"
 )(_capture_info)
-accept("hipGraphUpload(hipGraphExec_t graphExec, hipStream_t stream)")
+export("hipGraphUpload(hipGraphExec_t graphExec, hipStream_t stream)", no_effect=True)(lambda *handles: None)
 
 
 @export("hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode)")
 def _exchange_mode(address: int) -> None:
-    if not address:
-        raise HipError("hipErrorInvalidValue", "the mode is null")
+    require(address, "the mode is null")
     mode = ctypes.c_int.from_address(address)
     mode.value = captures.exchange_mode(mode.value)

@@ -1,4 +1,4 @@
-"""Finding the gfx90a code object in what a program hands to HIP: an ELF file or an offload bundle."""
+"""Finding a device's code object in what a program hands to HIP: an ELF file or an offload bundle."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from rocprof_py.native import bundles
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import TARGET
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""
@@ -23,14 +22,14 @@ def from_bytes(data: bytes) -> Read:
     return lambda offset, size: data[offset : offset + size]
 
 
-def code_object(read: Read, xnack: bool = False) -> bytes:
+def code_object(read: Read, architecture: str, xnack: bool = False) -> bytes:
     try:
         if read(0, 4) == b"CCOB":
             read = from_bytes(_decompress(read))
         if read(0, 4) == b"\x7fELF":
             return read(0, _elf_size(read))
         if read(0, 4) == bundles.MAGIC[:4] and read(0, len(bundles.MAGIC)) == bundles.MAGIC:
-            return _unbundle(read, xnack)
+            return _unbundle(read, architecture, xnack)
     except (struct.error, ValueError) as error:
         raise HipError("hipErrorInvalidImage", f"the GPU code is damaged: {error}") from error
     raise HipError("hipErrorInvalidImage", "this is neither a code object nor an offload bundle")
@@ -53,17 +52,17 @@ def _elf_size(read: Read) -> int:
     return _bounded(max([table + count * entry_size, *ends]))
 
 
-def _unbundle(read: Read, xnack: bool) -> bytes:
+def _unbundle(read: Read, architecture: str, xnack: bool) -> bytes:
     targets: dict[str, tuple[int, int]] = {}
     for name, offset, size in bundles.entries(lambda at, count: read(_bounded(at), count)):
         if not name.startswith("host"):
             targets[name.partition("amdhsa")[2].lstrip("-") or name] = (_bounded(offset), _bounded(size))
-    ours = [target for target in targets if target.partition(":")[0] == TARGET]
+    ours = [target for target in targets if target.partition(":")[0] == architecture]
     if not ours:
         raise HipError(
             "hipErrorNoBinaryForGpu",
-            f"the program has GPU code for {', '.join(targets) or 'no device'}, and none for {TARGET}",
-            remedy=f"Rebuild it with --offload-arch={TARGET}.",
+            f"the program has GPU code for {', '.join(targets) or 'no device'}, and none for {architecture}",
+            remedy=f"Rebuild it with --offload-arch={architecture}.",
         )
     return read(*targets[min(ours, key=lambda target: ("xnack-" if xnack else "xnack+") in target)])
 

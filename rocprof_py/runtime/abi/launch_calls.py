@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rocprof_py.gcd import Shape
 from rocprof_py.runtime.abi import images, layouts, state
-from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function
-from rocprof_py.runtime.abi.table import accept, export
+from rocprof_py.runtime.abi.checks import enumerator, require, require_flags
+from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function, unload
+from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import kernels, streams
 from rocprof_py.runtime.hip.captures import enqueue
 from rocprof_py.runtime.hip.devices import device_model, find_stream
 from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
-from rocprof_py.runtime.hip.objects import Stream
+from rocprof_py.runtime.hip.objects import Event, Stream
 from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import WAVE_SIZE
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
 _COOPERATIVE_ATTRIBUTE = 2
+_DISABLE_CACHING_OVERRIDE = 1
 _FUNCTION_ATTRIBUTES = (
     *("maxThreadsPerBlock", "sharedSizeBytes", "constSizeBytes", "localSizeBytes", "numRegs", "ptxVersion"),
     *("binaryVersion", "cacheModeCA", "maxDynamicSharedSizeBytes", "preferredShmemCarveout"),
@@ -35,19 +37,14 @@ def find_function(address: int) -> Function:
     return item if isinstance(item, Function) else registered_function(address)
 
 
-@functools.cache
-def _slots(function: Function) -> tuple[list[tuple[int, int]], int]:
-    """The offset and size of each explicit argument, and where the last one ends."""
-    slots = [(item.offset, item.size) for item in function.kernel.arguments if not item.hidden]
-    return slots, max((offset + size for offset, size in slots), default=0)
-
-
 def pack_arguments(function: Function, pointers: int, extra: int = 0) -> bytes:
     """A launch's arguments, from an array of pointers to them or from the buffer that `extra` describes."""
-    slots, end = _slots(function)
+    require(not (pointers and extra), f"{function.name} was given its arguments in both ways")
+    slots = function.slots
     if not slots:
         return b""
-    if extra and not pointers:
+    end = sum(slots[-1])
+    if extra:
         options = {}
         while (key := layouts.word(extra)) in (_BUFFER_POINTER, _BUFFER_SIZE):
             options[key], extra = layouts.word(extra + 8), extra + 16
@@ -74,7 +71,7 @@ def _launch(
 ) -> None:
     with call("hipLaunchKernel") as host:
         operation = kernels.launching(function, grid, threads, arguments, shared, together)
-        enqueue(host, find_stream(host, stream), operation)
+        enqueue(host, find_stream(host, stream), operation, "Kernel")
     if (
         state.thread.release < 7
     ):  # until then, hipGetLastError told of the last call rather than the last failure
@@ -112,9 +109,15 @@ export(
 )(functools.partial(_launch_kernel, together=True))
 
 
-def _record(event_handle: int, stream: Stream | None) -> None:
-    if event_handle:
-        streams.event_record(state.lookup("hipEvent_t", event_handle), stream)
+def _events(*handles: int) -> list[Event | None]:
+    return [
+        state.lookup("hipExtLaunchKernel", "hipEvent_t", handle) if handle else None for handle in handles
+    ]
+
+
+def _record(event: Event | None, stream: Stream | None) -> None:
+    if event:
+        streams.event_record(event, stream)
 
 
 @export(
@@ -124,6 +127,7 @@ def _record(event_handle: int, stream: Stream | None) -> None:
 def _launch_between_events(*arguments: Any) -> None:
     *launch, start, stop, _ = arguments
     stream = launch[-1]
+    start, stop = _events(start, stop)
     _record(start, stream)
     _launch_kernel(*launch)
     _record(stop, stream)
@@ -162,6 +166,7 @@ export(f"hipModuleLaunchCooperativeKernel({_MODULE_LAUNCH})")(
 def _module_launch_items(function: Function, *arguments: Any) -> None:
     """Here the grid is in work-items."""
     shared, stream, pointers, extra, start, stop, _ = arguments[6:]
+    start, stop = _events(start, stop)
     _record(start, stream)
     _launch(
         function, arguments[:3], arguments[3:6], pack_arguments(function, pointers, extra), shared, stream
@@ -171,10 +176,11 @@ def _module_launch_items(function: Function, *arguments: Any) -> None:
 
 @export("hipDrvLaunchKernelEx(const HIP_LAUNCH_CONFIG* config, hipFunction_t f, void** params, void** extra)")
 def _launch_configured(config: Any, function: Function, pointers: int, extra: int) -> None:
+    require(config.attrs or not config.numAttrs, "the attributes are null")
     attributes = (layouts.ctype("hipLaunchAttribute") * config.numAttrs).from_address(config.attrs)
     together = any(item.id == _COOPERATIVE_ATTRIBUTE and item.value[0] for item in attributes)
     shape = [getattr(config, f"{kind}Dim{axis}") for kind in ("grid", "block") for axis in "XYZ"]
-    stream = state.lookup("hipStream_t", config.hStream)
+    stream = state.lookup("hipDrvLaunchKernelEx", "hipStream_t", config.hStream)
     _module_launch(function, *shape, config.sharedMemBytes, stream, pointers, extra, together=together)
 
 
@@ -203,49 +209,66 @@ def _pop_configuration() -> tuple[Any, ...]:
     "void** optionValues)",
 )
 def _load_data(address: int, *options: int) -> Module:
-    if not address:
-        raise HipError("hipErrorInvalidValue", "the image is null")
+    require(address, "the image is null")
     return load_image(from_memory(address))
 
 
 @export("hipModuleLoad(out hipModule_t* module, const char* fname)")
 def _load_file(name: str) -> Module:
+    require(name, "the file's name is null or empty")
     try:
         return load_image(images.from_bytes(Path(name).read_bytes()))
     except OSError as error:
         raise HipError("hipErrorFileNotFound", f"{name}: {error.strerror}") from error
 
 
-@export("hipModuleUnload(hipModule_t module)")
-def _unload(module: Module) -> None:
-    state.destroy(module, *module.functions.values())
+@export("hipModuleGetFunction(out hipFunction_t* function, hipModule_t module, const char* kname)")
+def _get_function(module: Module, name: str) -> Function:
+    require(name, "the kernel's name is null or empty")
+    return kernels.module_get_function(module, name)
 
 
-export("hipModuleGetFunction(out hipFunction_t* function, hipModule_t module, const char* kname)")(
-    kernels.module_get_function
-)
-export(
+@export(
     "hipModuleGetGlobal(optional void** dptr, optional size_t* bytes, hipModule_t hmod, const char* name)"
-)(kernels.module_get_global)
-export("hipGetFuncBySymbol(out hipFunction_t* functionPtr, const void* symbolPtr)")(registered_function)
-export("const char* hipKernelNameRef(hipFunction_t f)")(lambda function: function.kernel.name)
-export("const char* hipKernelNameRefByPtr(const void* hostFunction, hipStream_t stream)")(
-    lambda address, stream: find_function(address).kernel.name
 )
+def _get_global(module: Module, name: str) -> tuple[int, int]:
+    require(name, "the variable's name is null or empty")
+    return kernels.module_get_global(module, name)
+
+
+@export(
+    "const char* hipKernelNameRef(const void* f)",
+    "const char* hipKernelNameRefByPtr(const void* hostFunction, void* stream)",
+)
+def _name(address: int, stream: int = 0) -> str | None:
+    try:
+        return find_function(address).kernel.name
+    except HipError:
+        return None
+
+
+export("hipModuleUnload(hipModule_t module)")(unload)
+export("hipGetFuncBySymbol(out hipFunction_t* functionPtr, const void* symbolPtr)")(registered_function)
 
 # Resources and occupancy
 
 
+def _dynamic_lds_room(function: Function) -> int:
+    return device_model().chip.lds_bytes - function.kernel.descriptor.lds_bytes
+
+
 @export("hipFuncGetAttributes(out hipFuncAttributes* attr, const void* func)")
 def _attributes(address: int) -> dict[str, int]:
-    kernel = find_function(address).kernel
+    function, model = find_function(address), device_model()
+    kernel, (major, minor) = function.kernel, model.architecture.hip_version
     return {
         "maxThreadsPerBlock": kernel.max_workgroup_size,
         "sharedSizeBytes": kernel.descriptor.lds_bytes,
         "localSizeBytes": kernel.descriptor.scratch_bytes,
         "numRegs": kernel.descriptor.vgprs,
-        "binaryVersion": 90,
-        "maxDynamicSharedSizeBytes": device_model().chip.lds_bytes - kernel.descriptor.lds_bytes,
+        "binaryVersion": 10 * major + minor,
+        "maxDynamicSharedSizeBytes": _dynamic_lds_room(function),
+        **function.hints,
     }
 
 
@@ -256,32 +279,64 @@ def _attribute(attribute: int, function: Function) -> int:
     return _attributes(function.handle).get(_FUNCTION_ATTRIBUTES[attribute], 0)
 
 
+@export("hipFuncSetAttribute(const void* func, hipFuncAttribute attr, int value)")
+def _set_attribute(address: int, attribute: int, value: int) -> None:
+    function = find_function(address)
+    require(0 <= attribute <= len(_FUNCTION_ATTRIBUTES), f"there is no function attribute {attribute}")
+    settable = {
+        "maxDynamicSharedSizeBytes": range(_dynamic_lds_room(function) + 1),
+        "preferredShmemCarveout": range(-1, 101),
+    }
+    for name in settable.keys() & _FUNCTION_ATTRIBUTES[attribute : attribute + 1]:
+        require(value in settable[name], f"{name} is from {settable[name][0]} to {settable[name][-1]}")
+        function.hints[name] = value
+
+
+def _check_preference(type_name: str, address: int, value: int) -> None:
+    require(address, "the kernel is null", "hipErrorInvalidDeviceFunction")
+    enumerator(type_name, value)
+
+
 def _active_blocks(address: int, threads: int, shared: int, flags: int = 0) -> int:
-    return kernels.max_active_blocks(find_function(address), threads, shared)
+    require_flags(flags, _DISABLE_CACHING_OVERRIDE)
+    function = find_function(address)
+    too_many = threads > device_model().architecture.max_workgroup_size
+    return 0 if too_many else kernels.max_active_blocks(function, threads, shared)
 
 
 def _best_block_size(address: int, shared: int, limit: int, flags: int = 0) -> tuple[int, int]:
     """The largest block that reaches the highest occupancy, and the grid that fills the device with it."""
+    require_flags(flags, _DISABLE_CACHING_OVERRIDE)
     most = find_function(address).kernel.max_workgroup_size
-    sizes = range(min(limit, most) if limit > 0 else most, 0, -WAVE_SIZE)
+    sizes = range(min(limit, most) if limit > 0 else most, 0, -device_model().architecture.wave_size)
     threads = max(sizes, key=lambda size: size * _active_blocks(address, size, shared))
     return _active_blocks(address, threads, shared) * device_model().chip.compute_units, threads
 
 
-for _prefix in ("hipOccupancy", "hipModuleOccupancy"):
+def _of_module(handler: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(address: int, *arguments: int) -> Any:
+        require(address, "the kernel is null")
+        return handler(address, *arguments)
+
+    return checked
+
+
+for _prefix, _blocks, _size in (
+    ("hipOccupancy", _active_blocks, _best_block_size),
+    ("hipModuleOccupancy", _of_module(_active_blocks), _of_module(_best_block_size)),
+):
     for _suffix, _flags in (("", ""), ("WithFlags", ", unsigned flags = 0")):
         export(
             f"{_prefix}MaxActiveBlocksPerMultiprocessor{_suffix}(out int* numBlocks, const void* f, "
             "int blockSize, "
             f"size_t dynSharedMemPerBlk{_flags})"
-        )(_active_blocks)
+        )(_blocks)
         export(
             f"{_prefix}MaxPotentialBlockSize{_suffix}(out int* gridSize, out int* blockSize, const void* f, "
             f"size_t dynSharedMemPerBlk, int blockSizeLimit{_flags})"
-        )(_best_block_size)
+        )(_size)
 
-accept(
-    "hipFuncSetAttribute(const void* func, hipFuncAttribute attr, int value)",
-    "hipFuncSetCacheConfig(const void* func, hipFuncCache_t config)",
-    "hipFuncSetSharedMemConfig(const void* func, hipSharedMemConfig config)",
-)
+for _setting, _type in (("CacheConfig", "hipFuncCache_t"), ("SharedMemConfig", "hipSharedMemConfig")):
+    export(f"hipFuncSet{_setting}(const void* func, {_type} config)", no_effect=True)(
+        functools.partial(_check_preference, _type)
+    )

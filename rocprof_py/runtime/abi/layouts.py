@@ -20,6 +20,7 @@ _SCALARS: dict[str, Any] = {
     "hiprtcResult": ctypes.c_int,
     "hiprtcJITInputType": ctypes.c_int,
     "unsigned": ctypes.c_uint,
+    "bool": ctypes.c_bool,
     "float": ctypes.c_float,
 }
 _DEFINITION = re.compile(r"typedef (enum|struct) (\w+) \{([^}]*)\}")
@@ -78,6 +79,11 @@ def word(address: int) -> int:
 
 def words(address: int, count: int) -> list[int]:
     return list((ctypes.c_uint64 * count).from_address(address)) if address and count > 0 else []
+
+
+def array(first: Any, count: int) -> Any:
+    """The structs from one on."""
+    return (type(first) * count).from_address(ctypes.addressof(first))
 
 
 def string(address: int) -> str:

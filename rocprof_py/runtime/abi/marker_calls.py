@@ -1,5 +1,8 @@
 """The C API of roctx and roctracer."""
 
+import ctypes
+import threading
+
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.host import markers
 
@@ -14,7 +17,13 @@ export("void roctracer_start()", "int roctxProfilerResume(uint64_t thread)")(
 export("void roctracer_stop()", "int roctxProfilerPause(uint64_t thread)")(
     lambda *thread: markers.set_tracing(False)
 )
-export("int roctxGetThreadId(out uint64_t* thread)", no_effect=True)(lambda: 0)
 export("int roctxNameOsThread(const char* name)", no_effect=True)(lambda name: 0)
 export("unsigned roctx_version_major()", "unsigned roctracer_version_major()")(lambda: 4)
 export("unsigned roctx_version_minor()", "unsigned roctracer_version_minor()")(lambda: 1)
+
+
+@export("int roctxGetThreadId(uint64_t* thread)")
+def _thread_id(address: int) -> int:
+    if address:
+        ctypes.c_uint64.from_address(address).value = threading.get_native_id()
+    return 0 if address else -1

@@ -7,74 +7,83 @@ from typing import Any
 
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.runtime.abi import layouts, state
+from rocprof_py.runtime.abi.checks import enumerator, require, require_flags
 from rocprof_py.runtime.abi.registration import symbol_address
-from rocprof_py.runtime.abi.table import accept, export
-from rocprof_py.runtime.hip import memory, transfers
+from rocprof_py.runtime.abi.table import export
+from rocprof_py.runtime.hip import memory
+from rocprof_py.runtime.hip.devices import find_gpu
 from rocprof_py.runtime.hip.objects import Stream
 from rocprof_py.runtime.hip.transfers import Region, copy_region, fill_region
+from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
 
 _PITCH_ALIGNMENT = 256
-_DEFAULT_POOL = 0x2000
+_LARGEST_SIZE = (1 << 64) - 1
+_LARGEST_PITCH = (1 << 31) - 2
+_COHERENCE_FLAGS = 0xC0000000
+_HOST_ALLOC_FLAGS = 0xF0000007
+_REGISTER_FLAGS = 0x8000000F
+_SIGNAL_MEMORY, _SIGNAL_BYTES = 2, 8
+_DEVICE_KINDS = {
+    **dict.fromkeys((0, 4), MemoryKind.DEVICE),
+    **dict.fromkeys((1, 3), MemoryKind.DEVICE_FINE_GRAINED),
+    _SIGNAL_MEMORY: MemoryKind.PINNED,
+}
+"""By the flags of `hipExtMallocWithFlags`."""
 _MEMORY_TYPES = {"host": (0, 1), "device": (1, 2), "managed": (4, 3)}
 """The values of `hipMemoryType` in ROCm 5, and from ROCm 6."""
 
 export("hipMalloc(out void** ptr, size_t size)")(memory.malloc)
-export(
-    "hipHostMalloc(out void** ptr, size_t size, unsigned flags = 0)",
-    "hipHostAlloc(out void** ptr, size_t size, unsigned flags = 0)",
-    "hipMallocHost(out void** ptr, size_t size)",
-    "hipMemAllocHost(out void** ptr, size_t size)",
-)(memory.host_malloc)
-export("hipMallocManaged(out void** dev_ptr, size_t size, unsigned flags = hipMemAttachGlobal)")(
-    lambda size, flags: memory.malloc_managed(size)
-)
-export("hipExtMallocWithFlags(out void** ptr, size_t sizeBytes, unsigned flags)")(
-    lambda size, flags: memory.allocate(
-        "hipMalloc", size, MemoryKind.DEVICE_FINE_GRAINED if flags & 1 else MemoryKind.DEVICE
-    )
-)
-export(
-    "hipMallocAsync(out void** dev_ptr, size_t size, hipStream_t stream)",
-    "hipMallocFromPoolAsync(out void** dev_ptr, size_t size, hipMemPool_t mem_pool, hipStream_t stream)",
-)(lambda size, *others: memory.allocate("hipMallocAsync", size, MemoryKind.DEVICE))
-export(
-    "hipDeviceGetDefaultMemPool(out hipMemPool_t* mem_pool, int device)",
-    "hipDeviceGetMemPool(out hipMemPool_t* mem_pool, int device)",
-)(lambda device: _DEFAULT_POOL + device)
-export("hipMemPoolCreate(out hipMemPool_t* mem_pool, const hipMemPoolProps* pool_props)")(
-    lambda properties: _DEFAULT_POOL + properties.location.id
-)
 export("hipFree(void* ptr)")(memory.free)
 export("hipHostFree(void* ptr)", "hipFreeHost(void* ptr)")(memory.host_free)
-export("hipFreeAsync(void* dev_ptr, hipStream_t stream)")(memory.free_async)
-export("hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags)")(
-    lambda address, size, flags: memory.host_register(address, size)
-)
 export("hipHostUnregister(void* hostPtr)")(memory.host_unregister)
 export("hipMemGetInfo(optional size_t* free, optional size_t* total)")(memory.mem_get_info)
-export("hipMemPrefetchAsync(const void* dev_ptr, size_t count, int device, hipStream_t stream = 0)")(
-    transfers.mem_prefetch_async
-)
-accept(
-    "hipMemAdvise(const void* dev_ptr, size_t count, hipMemoryAdvise advice, int device)",
-    "hipStreamAttachMemAsync(hipStream_t stream, void* dev_ptr, size_t length = 0, unsigned flags = 4)",
-    "hipMemPoolSetAttribute(hipMemPool_t mem_pool, hipMemPoolAttr attr, void* value)",
-    "hipMemPoolDestroy(hipMemPool_t mem_pool)",
-    "hipDeviceSetMemPool(int device, hipMemPool_t mem_pool)",
-    "hipMemPoolTrimTo(hipMemPool_t mem_pool, size_t min_bytes_to_hold)",
-)
 
 
 @export(
-    "hipMallocPitch(out void** ptr, out size_t* pitch, size_t width, size_t height)",
-    "hipMemAllocPitch(out void** dptr, out size_t* pitch, size_t widthInBytes, size_t height, "
-    "unsigned elementSizeBytes)",
+    "hipHostMalloc(out void** ptr, size_t size, unsigned flags = 0)",
+    "hipMallocHost(out void** ptr, size_t size)",
+    "hipMemAllocHost(out void** ptr, size_t size)",
 )
-def _malloc_pitch(width: int, height: int, element_size: int = 0) -> tuple[int, int]:
+def _host_malloc(size: int, flags: int = 0, known_flags: int = ~0) -> int:
+    require_flags(flags, known_flags, _COHERENCE_FLAGS)
+    return memory.host_malloc(size, flags)
+
+
+export("hipHostAlloc(out void** ptr, size_t size, unsigned flags = 0)")(
+    functools.partial(_host_malloc, known_flags=_HOST_ALLOC_FLAGS)
+)
+
+
+@export("hipExtMallocWithFlags(out void** ptr, size_t sizeBytes, unsigned flags)")
+def _malloc_with_flags(size: int, flags: int) -> int:
+    require(flags in _DEVICE_KINDS, f"{flags:#x} is not a kind of device memory")
+    require(flags != _SIGNAL_MEMORY or size == _SIGNAL_BYTES, f"a signal has {_SIGNAL_BYTES} bytes")
+    return memory.allocate("hipMalloc", size, _DEVICE_KINDS[flags], flags)
+
+
+@export("hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags)")
+def _register(address: int, size: int, flags: int) -> None:
+    require_flags(flags, _REGISTER_FLAGS)
+    memory.host_register(address, size, flags)
+
+
+@export("hipMallocPitch(out void** ptr, out size_t* pitch, size_t width, size_t height)")
+def _malloc_pitch(width: int, height: int) -> tuple[int, int]:
     pitch = width + -width % _PITCH_ALIGNMENT
+    require(pitch <= _LARGEST_SIZE or not height, f"rows of {width} bytes cannot be aligned")
     return memory.malloc(pitch * height), pitch
+
+
+@export(
+    "hipMemAllocPitch(out void** dptr, out size_t* pitch, size_t widthInBytes, size_t height, "
+    "unsigned elementSizeBytes)"
+)
+def _malloc_elements(width: int, height: int, element_bytes: int) -> tuple[int, int]:
+    require(width and height, "the width or the height is 0")
+    require(element_bytes in (4, 8, 16), "an element has 4, 8 or 16 bytes")
+    return _malloc_pitch(width, height)
 
 
 @export("hipMalloc3D(out hipPitchedPtr* pitchedDevPtr, hipExtent extent)")
@@ -86,15 +95,16 @@ def _malloc_3d(extent: Any) -> dict[str, int]:
 # Questions about pointers
 
 
-def _allocation(address: int) -> Allocation:
+def _allocation(address: int, status: str = "hipErrorInvalidValue") -> Allocation:
     allocation = memory.find_allocation(address)
     if allocation is None:
-        raise HipError("hipErrorInvalidValue", f"{address:#x} is not memory that HIP knows")
+        raise HipError(status, f"{address:#x} is not memory that HIP knows")
     return allocation
 
 
 @export("hipPointerGetAttributes(out hipPointerAttribute_t* attributes, const void* ptr)")
 def _attributes(address: int) -> dict[str, int]:
+    require(address or state.thread.release >= 7, "the pointer is null")
     if state.thread.release >= 6 and memory.find_allocation(address) is None:
         return {"device": -2, "hostPointer": address}
     allocation = _allocation(address)
@@ -111,6 +121,7 @@ def _attributes(address: int) -> dict[str, int]:
         "devicePointer": address,
         "hostPointer": 0 if kind == "device" else address,
         "isManaged": kind == "managed",
+        "allocationFlags": memory.flags_of(allocation),
     }
 
 
@@ -125,23 +136,38 @@ def _attribute(result: int, attribute: int, address: int) -> None:
         "DEVICE_ORDINAL": ("int", values["device"]),
         "RANGE_START_ADDR": ("void*", allocation.address),
         "RANGE_SIZE": ("size_t", allocation.size),
+        "MAPPED": ("bool", True),
+        "ACCESS_FLAGS": ("unsigned", values["allocationFlags"]),
     }
-    name = (
-        layouts.enumerators("hipPointer_attribute").get(attribute, "").removeprefix("HIP_POINTER_ATTRIBUTE_")
-    )
-    if name not in answers or not result:
-        raise HipError(
-            "hipErrorNotSupported" if name and result else "hipErrorInvalidValue", f"attribute {attribute}"
-        )
+    name = enumerator("hipPointer_attribute", attribute).removeprefix("HIP_POINTER_ATTRIBUTE_")
+    require(result, "the result is null")
+    require(name in answers, f"a pointer's {name} is not known", "hipErrorNotSupported")
+    require(name != "HOST_POINTER" or values["hostPointer"], "device memory has no host pointer")
     layouts.ctype(answers[name][0]).from_address(result).value = answers[name][1]
 
 
-export("hipHostGetDevicePointer(out void** devPtr, void* hstPtr, unsigned flags)")(
-    lambda address, flags: _allocation(address) and address
-)
-export("hipMemGetAddressRange(optional void** pbase, optional size_t* psize, hipDeviceptr_t dptr)")(
-    lambda address: (_allocation(address).address, _allocation(address).size)
-)
+@export("hipHostGetDevicePointer(out void** devPtr, void* hstPtr, unsigned flags)")
+def _device_pointer(address: int, flags: int) -> int:
+    require_flags(flags, 0)
+    _allocation(address)
+    return address
+
+
+@export("hipHostGetFlags(out unsigned* flagsPtr, void* hostPtr)")
+def _host_flags(address: int) -> int:
+    allocation = _allocation(address)
+    require(
+        allocation.kind not in (*IN_HBM, MemoryKind.REGISTERED), f"{address:#x} is not from hipHostMalloc"
+    )
+    return memory.flags_of(allocation)
+
+
+@export("hipMemGetAddressRange(optional void** pbase, optional size_t* psize, hipDeviceptr_t dptr)")
+def _address_range(address: int) -> tuple[int, int]:
+    allocation = _allocation(address, "hipErrorNotFound")
+    return allocation.address, allocation.size
+
+
 export("hipMemPtrGetInfo(void* ptr, out size_t* size)")(lambda address: _allocation(address).size)
 export("hipGetSymbolAddress(out void** devPtr, const void* symbol)")(lambda symbol: symbol_address(symbol)[0])
 export("hipGetSymbolSize(out size_t* size, const void* symbol)")(lambda symbol: symbol_address(symbol)[1])
@@ -149,11 +175,18 @@ export("hipGetSymbolSize(out size_t* size, const void* symbol)")(lambda symbol: 
 # Copies. As in HIP, the direction comes from the pointers, whatever kind the program states.
 
 
+def require_direction(kind: int, *impossible: str) -> None:
+    name = enumerator("hipMemcpyKind", kind, "hipErrorInvalidMemcpyDirection")
+    require(
+        name not in impossible, f"a variable cannot be copied by {name}", "hipErrorInvalidMemcpyDirection"
+    )
+
+
 def _copy(
     wait: bool, destination: int, source: int, size: int, kind: int = 4, stream: Stream | None = None
 ) -> None:
-    if kind not in layouts.enumerators("hipMemcpyKind"):
-        raise HipError("hipErrorInvalidMemcpyDirection", f"{kind} is not a hipMemcpyKind")
+    if size:
+        require_direction(kind)
     copy_region(Region(destination), Region(source), (size, 1, 1), stream, wait)
 
 
@@ -168,6 +201,9 @@ def _copy_2d(
     kind: int,
     stream: Stream | None = None,
 ) -> None:
+    require_direction(kind)
+    fits = not height or width <= min(to_pitch, pitch)
+    require(fits, f"rows of {width} bytes are wider than their pitch", "hipErrorInvalidPitchValue")
     copy_region(Region(to, to_pitch), Region(source, pitch), (width, height, 1), stream, wait)
 
 
@@ -176,7 +212,14 @@ def regions_3d(parameters: Any) -> tuple[Region, Region, Shape]:
     if parameters.srcArray or parameters.dstArray:
         raise HipError("hipErrorNotSupported", "arrays and textures are not simulated")
 
+    require_direction(parameters.kind)
+
     def region(pointer: Any, at: Any) -> Region:
+        require(pointer.ptr, "a pointer is null")
+        require(
+            pointer.xsize <= pointer.pitch, "rows are wider than their pitch", "hipErrorInvalidPitchValue"
+        )
+        require(at.x + extent.width <= pointer.pitch <= _LARGEST_PITCH, "the box does not fit in its rows")
         slice_pitch = pointer.pitch * pointer.ysize
         return Region(
             pointer.ptr + at.x + at.y * pointer.pitch + at.z * slice_pitch, pointer.pitch, slice_pitch
@@ -194,6 +237,8 @@ def _copy_3d(wait: bool, parameters: Any, stream: Stream | None = None) -> None:
 def _copy_peer(
     wait: bool, to: int, to_device: int, source: int, device: int, size: int, stream: Stream | None = None
 ) -> None:
+    for ordinal in (to_device, device):
+        find_gpu(current(), ordinal)
     _copy(wait, to, source, size, stream=stream)
 
 
@@ -209,10 +254,12 @@ def _within_symbol(symbol: int, offset: int, size: int) -> int:
 
 
 def _copy_to_symbol(wait: bool, symbol: int, source: int, size: int, offset: int, *others: Any) -> None:
+    require_direction(others[0], "hipMemcpyHostToHost", "hipMemcpyDeviceToHost")
     _copy(wait, _within_symbol(symbol, offset, size), source, size, *others)
 
 
 def _copy_from_symbol(wait: bool, to: int, symbol: int, size: int, offset: int, *others: Any) -> None:
+    require_direction(others[0], "hipMemcpyHostToHost", "hipMemcpyHostToDevice")
     _copy(wait, to, _within_symbol(symbol, offset, size), size, *others)
 
 

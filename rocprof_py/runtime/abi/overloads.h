@@ -23,6 +23,9 @@ template <class T> inline hipError_t hipMallocAsync(T** p, size_t n, hipStream_t
 template <class T> inline hipError_t hipMallocFromPoolAsync(T** p, size_t n, hipMemPool_t pool, hipStream_t stream) {
   return hipMallocFromPoolAsync((void**)p, n, pool, stream);
 }
+template <class T> inline hipError_t hipMallocAsync(T** p, size_t n, hipMemPool_t pool, hipStream_t stream) {
+  return hipMallocFromPoolAsync((void**)p, n, pool, stream);
+}
 template <class T> inline hipError_t hipMallocPitch(T** p, size_t* pitch, size_t width, size_t height) {
   return hipMallocPitch((void**)p, pitch, width, height);
 }

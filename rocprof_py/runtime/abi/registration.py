@@ -6,12 +6,12 @@ import ctypes
 import functools
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.runtime.abi import images, layouts
+from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import kernels, memory
-from rocprof_py.runtime.hip.devices import platform
+from rocprof_py.runtime.hip.devices import Origin, device_model, platform
 from rocprof_py.runtime.hip.objects import handles
-from rocprof_py.runtime.host.calls import current
+from rocprof_py.runtime.host.calls import call, current
 from rocprof_py.runtime.host.visibility import has_xnack
 from rocprof_py.runtime.status import HipError
 
@@ -21,7 +21,13 @@ def from_memory(address: int) -> images.Read:
 
 
 def load_image(read: images.Read, pointers: dict[str, int] | None = None) -> kernels.Module:
-    return kernels.module_load(images.code_object(read, has_xnack()), pointers)
+    image = images.code_object(read, device_model().architecture.name, has_xnack())
+    return kernels.module_load(image, pointers)
+
+
+def unload(module: kernels.Module) -> None:
+    state.destroy(module, *module.functions.values())
+    kernels.module_unload(module)
 
 
 class _FatBinary:
@@ -40,6 +46,7 @@ class _FatBinary:
 
 
 _binaries: dict[int, _FatBinary] = {}
+_unregistered: list[_FatBinary] = []
 _kernels: dict[int, tuple[_FatBinary, str]] = {}
 _variables: dict[int, tuple[_FatBinary, str]] = {}
 _managed_sizes: dict[int, int] = {}
@@ -47,6 +54,8 @@ _managed_sizes: dict[int, int] = {}
 
 @export("void** __hipRegisterFatBinary(const void* data)")
 def _register_binary(wrapper: int) -> int:
+    while _unregistered:
+        _discard(_unregistered.pop())
     handle = next(handles)
     _binaries[handle] = _FatBinary(layouts.word(wrapper + 8))
     return handle
@@ -54,7 +63,22 @@ def _register_binary(wrapper: int) -> int:
 
 @export("void __hipUnregisterFatBinary(void** modules)")
 def _unregister_binary(handle: int) -> None:
-    _binaries.pop(handle, None)
+    """It goes when the next one comes, because at exit a program's destructors may still use it."""
+    if binary := _binaries.pop(handle, None):
+        _unregistered.append(binary)
+
+
+def _discard(binary: _FatBinary) -> None:
+    for names in (_kernels, _variables):
+        for address in [address for address, (owner, _) in names.items() if owner is binary]:
+            del names[address]
+    with call() as host:
+        if "module" in vars(binary):
+            unload(binary.module)
+        for address in binary.managed.values():
+            del _managed_sizes[address]
+            platform(host).allocations[address] = Origin()
+            memory.free(address)
 
 
 @export(
@@ -76,7 +100,7 @@ def _register_variable(handle: int, address: int, host_name: int, name: str) -> 
 def _register_managed(handle: int, pointer: int, initial: int, name: str, size: int) -> None:
     # Both sides reach a managed variable through a pointer, which is ours to fill in.
     address = _binaries[handle].managed[name] = memory.malloc_managed(size)
-    platform(current()).allocations.remove(address)  # it is not the program's to free, even by a reset
+    del platform(current()).allocations[address]  # it is not the program's to free, even by a reset
     _managed_sizes[address] = size
     ctypes.memmove(address, initial, size)
     ctypes.c_uint64.from_address(pointer).value = address

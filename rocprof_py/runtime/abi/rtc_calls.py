@@ -9,9 +9,14 @@ from pathlib import Path
 
 from rocprof_py.errors import CompileError
 from rocprof_py.runtime.abi import layouts, state
+from rocprof_py.runtime.abi.checks import require
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip.objects import handles
-from rocprof_py.runtime.status import RTC_RESULTS, HipError, RtcError
+from rocprof_py.runtime.status import RTC_RESULTS, RtcError
+
+_MAJOR_VERSION = 9
+_MINOR_VERSION = 0
+"""Of hiprtc itself, on every device."""
 
 
 @dataclass
@@ -42,8 +47,7 @@ def _strings(address: int, count: int) -> list[str]:
 
 
 def _copy_out(address: int, data: bytes) -> None:
-    if data and not address:
-        raise HipError("hipErrorInvalidValue", "the buffer is null")
+    require(address or not data, "the buffer is null")
     ctypes.memmove(address, data, len(data))
 
 
@@ -52,6 +56,7 @@ def _copy_out(address: int, data: bytes) -> None:
     "const char* const* headers, const char* const* includeNames)"
 )
 def _create(source: str, name: str, count: int, texts: int, names: int) -> _Program:
+    require(count >= 0 and (not count or (texts and names)), "the headers are null")
     headers = dict(zip(_strings(names, count), _strings(texts, count), strict=False))
     return _Program(source, name or "kernel.hip", headers)
 
@@ -78,6 +83,7 @@ def _compile(program: _Program, count: int, address: int) -> None:
 def _add_expression(program: _Program, expression: str) -> None:
     if program.lowered is not None:
         raise RtcError("HIPRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION")
+    require(expression, "the expression is null or empty")
     program.expressions.append(expression)
 
 
@@ -97,12 +103,14 @@ def _log(program: _Program) -> bytes:
     return program.log.encode() + b"\0" if program.log else b""
 
 
-export("hiprtcVersion(out int* major, out int* minor)")(lambda: (9, 0))
+export("hiprtcVersion(out int* major, out int* minor)")(lambda: (_MAJOR_VERSION, _MINOR_VERSION))
 export("const char* hiprtcGetErrorString(hiprtcResult result)")(
     lambda code: RTC_RESULTS.get(code, "Invalid HIPRTC error code")
 )
 export("hiprtcDestroyProgram(hiprtcProgram* prog)")(
-    lambda address: state.destroy(state.lookup("hiprtcProgram", address and layouts.word(address)))
+    lambda address: state.destroy(
+        state.lookup("hiprtcDestroyProgram", "hiprtcProgram", address and layouts.word(address))
+    )
 )
 export("hiprtcGetProgramLogSize(hiprtcProgram prog, out size_t* logSizeRet)")(
     lambda program: len(_log(program))
@@ -129,8 +137,7 @@ export("hiprtcLinkDestroy(hiprtcLinkState state)")(state.destroy)
     "const char* name, unsigned num_options, hiprtcJIT_option* options, void** values)"
 )
 def _add_data(link: _Link, kind: int, address: int, size: int, *others: object) -> None:
-    if not address or not size:
-        raise HipError("hipErrorInvalidValue", "the image is empty")
+    require(address and size, "the image is empty")
     link.inputs.append(ctypes.string_at(address, size))
 
 

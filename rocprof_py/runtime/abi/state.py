@@ -7,11 +7,12 @@ import functools
 import threading
 from typing import Any, Protocol
 
+from rocprof_py.runtime.abi.checks import bad_handle, require
 from rocprof_py.runtime.hip import devices, graphs, kernels, streams
 from rocprof_py.runtime.hip.objects import Event, Graph, Node, Stream
-from rocprof_py.runtime.status import HipError
+from rocprof_py.runtime.hip.pools import Pool
 
-_PER_THREAD_STREAM = 2
+PER_THREAD_STREAM = 2
 
 
 class Handled(Protocol):
@@ -26,6 +27,7 @@ class _Thread(threading.local):
         """The major version of ROCm whose library the current call came through."""
         self.configurations: list[tuple[Any, ...]] = []
         self.streams: dict[int, Stream] = {}
+        self.contexts: list[int] = []
 
 
 thread = _Thread()
@@ -35,6 +37,7 @@ HANDLE_TYPES: dict[str, type] = {
     "hipEvent_t": Event,
     "hipModule_t": kernels.Module,
     "hipFunction_t": kernels.Function,
+    "hipMemPool_t": Pool,
     "hipGraph_t": Graph,
     "hipGraphNode_t": Node,
     "hipGraphExec_t": graphs.ExecutableGraph,
@@ -54,18 +57,19 @@ def destroy(*items: Handled) -> None:
         objects.pop(item.handle, None)
 
 
-def lookup(type_name: str, handle: int) -> Any:
-    if type_name == "hipStream_t" and handle <= _PER_THREAD_STREAM:
-        return _thread_stream() if handle == _PER_THREAD_STREAM else None
+def lookup(call: str, type_name: str, handle: int) -> Any:
+    """The object behind a handle that a call was given."""
+    if type_name == "hipStream_t" and handle <= PER_THREAD_STREAM:
+        return _thread_stream() if handle == PER_THREAD_STREAM else None
     item = objects.get(handle) or devices.streams_by_handle.get(handle)
-    if not isinstance(item, HANDLE_TYPES[type_name]):
-        raise HipError("hipErrorInvalidHandle", f"{handle:#x} is not a live {type_name}")
+    if not isinstance(item, HANDLE_TYPES[type_name]) or (isinstance(item, Stream) and not item.queue):
+        raise bad_handle(call, type_name, handle)
     return item
 
 
 def _thread_stream() -> Stream:
     device = devices.get_device()
-    if device not in thread.streams:
+    if device not in thread.streams or not thread.streams[device].queue:  # as after a reset
         thread.streams[device] = streams.stream_create()
     return thread.streams[device]
 
@@ -82,7 +86,6 @@ def constant(text: str) -> int:
 
 def write_string(address: int, room: int, text: str) -> None:
     """Copy as much of a text as fits, with its terminator."""
-    if not address or room < 1:
-        raise HipError("hipErrorInvalidValue", "there is no room for the text")
+    require(address and room > 0, "there is no room for the text")
     data = text.encode()[: room - 1] + b"\0"
     ctypes.memmove(address, data, len(data))

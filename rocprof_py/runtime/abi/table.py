@@ -15,6 +15,8 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 _MODULES = (
     "device_calls",
     "memory_calls",
+    "pool_calls",
+    "managed_calls",
     "stream_calls",
     "launch_calls",
     "graph_calls",
@@ -87,7 +89,8 @@ def export(*prototypes: str, no_effect: bool = False) -> Callable[[Handler], Han
     """Put a handler in the table, under one C prototype or several.
 
     A prototype without a result type returns a status. `out` marks a pointer through which a value is
-    returned, and `optional` one that may also be null. `= value` is a default in C++.
+    returned, and `optional` one that may also be null. `= value` is a default in C++. A call has
+    `no_effect` if it only checks its arguments, as the real one does.
     """
 
     def add(handler: Handler) -> Handler:
@@ -97,11 +100,6 @@ def export(*prototypes: str, no_effect: bool = False) -> Callable[[Handler], Han
         return handler
 
     return add
-
-
-def accept(*prototypes: str) -> None:
-    """Put calls in the table that succeed and change nothing, such as hints that an MI250X ignores too."""
-    export(*prototypes, no_effect=True)(lambda *arguments: None)
 
 
 @functools.cache

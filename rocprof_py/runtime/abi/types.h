@@ -30,6 +30,10 @@ typedef __attribute__((unavailable("rocprof-py does not simulate surfaces"))) vo
 #define hipEventBlockingSync 1
 #define hipEventDisableTiming 2
 #define hipEventInterprocess 4
+#define hipEventWaitDefault 0
+#define hipEventWaitExternal 1
+#define hipEventRecordDefault 0
+#define hipEventRecordExternal 1
 #define hipEventDisableSystemFence 0x20000000
 #define hipEventReleaseToDevice 0x40000000
 #define hipEventReleaseToSystem 0x80000000
@@ -54,13 +58,18 @@ typedef __attribute__((unavailable("rocprof-py does not simulate surfaces"))) vo
 #define hipMemAttachSingle 4
 #define hipDeviceMallocDefault 0
 #define hipDeviceMallocFinegrained 1
+#define hipMallocSignalMemory 2
 #define hipDeviceMallocUncached 3
+#define hipDeviceMallocContiguous 4
 #define hipDeviceScheduleAuto 0
 #define hipDeviceScheduleSpin 1
 #define hipDeviceScheduleYield 2
 #define hipDeviceScheduleBlockingSync 4
+#define hipDeviceScheduleMask 7
 #define hipDeviceMapHost 8
+#define hipDeviceLmemResizeToMax 16
 #define hipOccupancyDefault 0
+#define hipOccupancyDisableCachingOverride 1
 #define hipExtAnyOrderLaunch 1
 #define hipCpuDeviceId (-1)
 #define hipInvalidDeviceId (-2)
@@ -83,8 +92,19 @@ typedef enum hipMemoryAdvise {
 } hipMemoryAdvise;
 typedef enum hipMemPoolAttr {
   hipMemPoolReuseFollowEventDependencies = 1, hipMemPoolReuseAllowOpportunistic,
-  hipMemPoolReuseAllowInternalDependencies, hipMemPoolAttrReleaseThreshold
+  hipMemPoolReuseAllowInternalDependencies, hipMemPoolAttrReleaseThreshold, hipMemPoolAttrReservedMemCurrent,
+  hipMemPoolAttrReservedMemHigh, hipMemPoolAttrUsedMemCurrent, hipMemPoolAttrUsedMemHigh
 } hipMemPoolAttr;
+typedef enum hipMemRangeAttribute {
+  hipMemRangeAttributeReadMostly = 1, hipMemRangeAttributePreferredLocation, hipMemRangeAttributeAccessedBy,
+  hipMemRangeAttributeLastPrefetchLocation, hipMemRangeAttributeCoherencyMode = 100
+} hipMemRangeAttribute;
+typedef enum hipMemRangeCoherencyMode {
+  hipMemRangeCoherencyModeFineGrain, hipMemRangeCoherencyModeCoarseGrain, hipMemRangeCoherencyModeIndeterminate
+} hipMemRangeCoherencyMode;
+typedef enum hipMemAccessFlags {
+  hipMemAccessFlagsProtNone, hipMemAccessFlagsProtRead, hipMemAccessFlagsProtReadWrite = 3
+} hipMemAccessFlags;
 typedef enum hipMemAllocationType { hipMemAllocationTypeInvalid, hipMemAllocationTypePinned } hipMemAllocationType;
 typedef enum hipMemAllocationHandleType { hipMemHandleTypeNone } hipMemAllocationHandleType;
 typedef enum hipMemLocationType { hipMemLocationTypeInvalid, hipMemLocationTypeDevice } hipMemLocationType;
@@ -98,9 +118,12 @@ typedef enum hipSharedMemConfig {
   hipSharedMemBankSizeDefault, hipSharedMemBankSizeFourByte, hipSharedMemBankSizeEightByte
 } hipSharedMemConfig;
 typedef enum hipFuncAttribute {
-  hipFuncAttributeMaxDynamicSharedMemorySize = 8, hipFuncAttributePreferredSharedMemoryCarveout
+  hipFuncAttributeMaxDynamicSharedMemorySize = 8, hipFuncAttributePreferredSharedMemoryCarveout, hipFuncAttributeMax
 } hipFuncAttribute;
-typedef enum hipLimit_t { hipLimitStackSize, hipLimitPrintfFifoSize, hipLimitMallocHeapSize } hipLimit_t;
+typedef enum hipLimit_t {
+  hipLimitStackSize, hipLimitPrintfFifoSize, hipLimitMallocHeapSize, hipExtLimitScratchMin = 4096,
+  hipExtLimitScratchMax, hipExtLimitScratchCurrent
+} hipLimit_t;
 typedef enum hipJitOption { hipJitOptionMaxRegisters } hipJitOption;
 typedef enum hipStreamCaptureMode {
   hipStreamCaptureModeGlobal, hipStreamCaptureModeThreadLocal, hipStreamCaptureModeRelaxed
@@ -108,7 +131,16 @@ typedef enum hipStreamCaptureMode {
 typedef enum hipStreamCaptureStatus {
   hipStreamCaptureStatusNone, hipStreamCaptureStatusActive, hipStreamCaptureStatusInvalidated
 } hipStreamCaptureStatus;
-typedef enum hipGraphExecUpdateResult { hipGraphExecUpdateSuccess, hipGraphExecUpdateError } hipGraphExecUpdateResult;
+typedef enum hipGraphExecUpdateResult {
+  hipGraphExecUpdateSuccess, hipGraphExecUpdateError, hipGraphExecUpdateErrorTopologyChanged,
+  hipGraphExecUpdateErrorNodeTypeChanged, hipGraphExecUpdateErrorFunctionChanged,
+  hipGraphExecUpdateErrorParametersChanged, hipGraphExecUpdateErrorNotSupported,
+  hipGraphExecUpdateErrorUnsupportedFunctionChange
+} hipGraphExecUpdateResult;
+typedef enum hipGraphInstantiateFlags {
+  hipGraphInstantiateFlagAutoFreeOnLaunch = 1, hipGraphInstantiateFlagUpload, hipGraphInstantiateFlagDeviceLaunch = 4,
+  hipGraphInstantiateFlagUseNodePriority = 8
+} hipGraphInstantiateFlags;
 typedef enum hipFunction_attribute {
   HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
   HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, HIP_FUNC_ATTRIBUTE_NUM_REGS,
@@ -269,6 +301,7 @@ typedef struct hipFuncAttributes {
   size_t sharedSizeBytes;
 } hipFuncAttributes;
 typedef struct hipMemLocation { hipMemLocationType type; int id; } hipMemLocation;
+typedef struct hipMemAccessDesc { hipMemLocation location; hipMemAccessFlags flags; } hipMemAccessDesc;
 typedef struct hipMemPoolProps {
   hipMemAllocationType allocType;
   hipMemAllocationHandleType handleTypes;

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from rocprof_py.runtime.hip.devices import find_stream, platform
-from rocprof_py.runtime.hip.objects import NON_BLOCKING, Capture, Event, Graph, Operation, Stream
+from rocprof_py.runtime.hip.objects import NON_BLOCKING, Capture, Event, Graph, Node, Operation, Stream
 from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
 
@@ -17,14 +17,12 @@ GLOBAL, THREAD_LOCAL, RELAXED = MODES = range(3)
 _thread = threading.local()
 
 
-def enqueue(host: Host, stream: Stream, operation: Operation) -> None:
-    """Submit an operation in a stream's order, or add it to the graph that the stream is capturing."""
+def enqueue(host: Host, stream: Stream, operation: Operation, kind: str) -> None:
+    """Submit an operation in a stream's order, or add it as a kind of node to the graph being captured."""
     if capture := stream.capture:
         require_valid(capture)
-        capture.tails[stream] = [capture.graph.add(operation, capture.tails[stream])]
+        capture.tails[stream] = [capture.graph.add(operation, capture.tails[stream], kind)]
     else:
-        if not stream.number and platform(host).captures:
-            require_outside(host, stream)
         stream.submit(host, operation)
 
 
@@ -73,13 +71,8 @@ def exchange_mode(mode: int) -> int:
     return before
 
 
-def follow(stream: Stream, event: Event) -> None:
-    """Make a stream wait for an event, where either is being captured."""
-    if not (event.captured and event.captured[0].active):
-        if event.signal and stream.capture:
-            spoil([stream.capture], "Isolation", "a captured stream cannot wait for work outside its capture")
-        return
-    capture, nodes = event.captured
+def follow(stream: Stream, capture: Capture, nodes: list[Node]) -> None:
+    """Make a stream wait for the nodes behind a captured event, and so join their capture."""
     if not stream.number:
         spoil([capture], "Implicit", "the null stream cannot wait for a captured event")
     if stream.capture not in (None, capture):
@@ -110,12 +103,22 @@ def require_safe(host: Host) -> None:
             spoil(heeded, "Unsupported", "this call is not allowed during a capture that is not relaxed")
 
 
-def require_outside(host: Host, stream: Stream) -> None:
-    """For running or awaiting a stream's work. The null stream would take its blocking streams along."""
+def require_awaitable(host: Host, stream: Stream) -> None:
+    """For awaiting or querying a stream. Unlike CUDA, HIP always allows it of the null stream."""
     if stream.capture:
         spoil([stream.capture], "Unsupported", "a stream cannot be waited for during its capture")
-    if not stream.number and (blocking := _captures_on(host, stream, NON_BLOCKING)):
-        spoil(blocking, "Implicit", "the null stream cannot be used while a blocking stream is captured")
+    if stream.number:
+        require_safe(host)
+
+
+def require_no_implicit_wait(host: Host, stream: Stream) -> None:
+    """For a synchronous copy or memset, which on the null stream would wait for the blocking streams."""
+    if not stream.number and (blocking := blocking_captures(host, stream)):
+        spoil(blocking, "Implicit", "a synchronous call cannot be made while a blocking stream is captured")
+
+
+def blocking_captures(host: Host, null_stream: Stream) -> list[Capture]:
+    return _captures_on(host, null_stream, NON_BLOCKING)
 
 
 def require_none_on(host: Host, null_stream: Stream) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from typing import cast
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
-from rocprof_py.gcd import Allocation
+from rocprof_py.runtime.hip.advice import Advice
 from rocprof_py.runtime.hip.objects import Capture, Gpu, Stream
+from rocprof_py.runtime.hip.pools import Pool
 from rocprof_py.runtime.host.calls import Host, call, current
 from rocprof_py.runtime.hsa.agents import Hsa, Signals
 from rocprof_py.runtime.status import HipError
@@ -15,6 +17,13 @@ from rocprof_py.targets import Device
 
 streams_by_handle: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
 """So that a stream made through one API can be used through another."""
+
+
+class Origin(NamedTuple):
+    """How the program asked for an allocation."""
+
+    flags: int = 0
+    pool: Pool | None = None
 
 
 class Platform:
@@ -25,10 +34,22 @@ class Platform:
         self.gpus = [Gpu(self.hsa, agent, ordinal) for ordinal, agent in enumerate(self.hsa.hip_agents)]
         self.stream_numbers = itertools.count(1)
         self.captures: list[Capture] = []
-        self.allocations: set[int] = set()
-        """The addresses that the program has allocated or registered."""
-        self.leaving: list[tuple[Allocation, Signals]] = []
-        """What it has freed in a stream's order, each with the work that may still use it."""
+        self.allocations: dict[int, Origin] = {}
+        """What the program has allocated or registered, by address."""
+        self.leaving: list[tuple[Callable[[Host], None], Signals]] = []
+        """What frees the memory and modules that it has given up, each with the work that may use them."""
+        self.advice = Advice()
+
+    def reclaim(self, host: Host) -> None:
+        """Free what the devices are done with. Running their work first makes later addresses repeatable."""
+        if self.leaving:
+            self.hsa.scheduler.execute(host, host.now)
+            leaving, self.leaving = self.leaving, []
+            for free, users in leaving:
+                if any(signal.value for signal in users):
+                    self.leaving.append((free, users))
+                else:
+                    free(host)
 
     @property
     def used(self) -> bool:

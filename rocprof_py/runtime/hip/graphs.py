@@ -20,17 +20,34 @@ class ExecutableGraph:
 
     def __init__(self, graph: Graph) -> None:
         self.handle = next(handles)
-        self.update(graph)
+        self._adopt({node: node for node in graph.nodes})
 
-    def update(self, graph: Graph) -> None:
-        dependencies = {node: list(node.dependencies) for node in graph.nodes}
-        if any(other not in dependencies for node in graph.nodes for other in node.dependencies):
-            raise HipError("hipErrorInvalidValue", "a node depends on one in another graph")
-        try:
-            order = list(graphlib.TopologicalSorter(dependencies).static_order())
-        except graphlib.CycleError as error:
-            raise HipError("hipErrorInvalidValue", "the graph has a cycle") from error
-        self.dependencies, self.operations = dependencies, {node: node.operation for node in graph.nodes}
+    def update(self, graph: Graph) -> tuple[str, Node | None] | None:
+        """Take over the work of a graph of the same shape. Its own nodes still name that work.
+
+        If it cannot, returns the end of a `hipGraphExecUpdateResult`'s name, and the node at fault.
+        """
+        if len(graph.nodes) != len(self.operations):
+            return "TopologyChanged", None
+        theirs = _canonical({node: node.dependencies for node in graph.nodes})
+        ours = dict(zip(theirs, _canonical(self.dependencies), strict=True))
+        for new, old in ours.items():
+            if new.kind != old.kind:
+                return "NodeTypeChanged", new
+            if len({new.direction, self.directions[old]} - {None}) > 1:
+                return "ParametersChanged", new
+            if len(new.dependencies) != len(self.dependencies[old]):
+                return "TopologyChanged", new
+        self._adopt({node: ours[node] for node in graph.nodes})
+        return None
+
+    def _adopt(self, names: dict[Node, Node]) -> None:
+        """Copy some nodes, each under the name of one."""
+        dependencies = {name: [names[other] for other in node.dependencies] for node, name in names.items()}
+        order = _in_order(dependencies)
+        self.dependencies = dependencies
+        self.operations = {name: node.operation for node, name in names.items()}
+        self.directions = {name: node.direction for node, name in names.items()}
         self._lanes: dict[Node, int] = {}
         tails: dict[Node, int] = {}
         for node in order:
@@ -47,6 +64,21 @@ class ExecutableGraph:
         return joined(after, *ends.values())
 
 
+def _in_order(dependencies: dict[Node, list[Node]]) -> list[Node]:
+    try:
+        return list(graphlib.TopologicalSorter(dependencies).static_order())
+    except graphlib.CycleError as error:
+        raise HipError("hipErrorInvalidValue", "the graph has a cycle") from error
+
+
+def _canonical(dependencies: dict[Node, list[Node]]) -> list[Node]:
+    """An order in which graphs of one shape agree, however they were built. Like nodes stay as they came."""
+    depths: dict[Node, int] = {}
+    for node in _in_order(dependencies):
+        depths[node] = max((depths[other] + 1 for other in dependencies[node]), default=0)
+    return sorted(dependencies, key=lambda node: (depths[node], node.kind, len(dependencies[node])))
+
+
 def _lane(stream: Stream, lane: int) -> Stream:
     if lane and lane not in stream.branches:
         stream.branches[lane] = Stream(stream.gpu, stream.number, flags=NON_BLOCKING)
@@ -55,4 +87,4 @@ def _lane(stream: Stream, lane: int) -> Stream:
 
 def graph_launch(executable: ExecutableGraph, stream: Stream | None = None) -> None:
     with call("hipGraphLaunch") as host:
-        enqueue(host, find_stream(host, stream), executable.run)
+        enqueue(host, find_stream(host, stream), executable.run, "ChildGraph")

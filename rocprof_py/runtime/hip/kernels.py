@@ -14,7 +14,7 @@ import pycxxfilt
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.hip.captures import enqueue
-from rocprof_py.runtime.hip.devices import device_model, find_gpu, find_stream
+from rocprof_py.runtime.hip.devices import device_model, find_gpu, find_stream, platform
 from rocprof_py.runtime.hip.objects import Gpu, Operation, Stream, handles
 from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, Process, call, current
@@ -22,7 +22,7 @@ from rocprof_py.runtime.hsa import heap, printf
 from rocprof_py.runtime.hsa.agents import HostQueue, Signals
 from rocprof_py.runtime.hsa.execution import LaunchShape, LoadedKernel
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import MAX_WORKGROUP_SIZE, occupancy
+from rocprof_py.targets import occupancy
 
 MAX_GRID_SIZE = (1 << 32) - 1
 """Work-items in each dimension."""
@@ -55,6 +55,13 @@ class Function:
     module: Module
     kernel: gcd.KernelInfo
     handle: int = field(default_factory=handles.__next__)
+    hints: dict[str, int] = field(default_factory=dict)
+    """What the program has set, by the fields of `hipFuncAttributes`. As in HIP, launches ignore them."""
+
+    @functools.cached_property
+    def slots(self) -> list[tuple[int, int]]:
+        """The offset and size of each explicit argument."""
+        return [(item.offset, item.size) for item in self.kernel.arguments if not item.hidden]
 
     @functools.cached_property
     def name(self) -> str:
@@ -77,15 +84,34 @@ class Function:
 
 
 def module_load(image: bytes, pointers: Mapping[str, int] | None = None) -> Module:
-    """A module from a gfx90a code object, with values for those of its variables that are `pointers`."""
+    """A module from a code object, with values for those of its variables that are `pointers`."""
     with call("hipModuleLoadData") as host:
         try:
             module = Module(gcd.CodeObject(image), pointers or {})
         except RocprofError as error:
             raise HipError("hipErrorInvalidImage", error.message, remedy=error.remedy) from error
+        platform(host).reclaim(host)
         module.on(host, find_gpu(host))
         host.describe(f"module={module.handle:#x}")
         return module
+
+
+def module_unload(module: Module) -> None:
+    """Give back all that a module holds, once its queued kernels have run. The host does not wait."""
+    with call("hipModuleUnload", f"module={module.handle:#x}") as host:
+        for gpu in platform(host).gpus:
+            unload_from(host, gpu, module)
+        platform(host).reclaim(host)
+
+
+def unload_from(host: Host, gpu: Gpu, module: Module) -> None:
+    if loaded := gpu.modules.pop(module, None):
+        for function in module.functions.values():
+            gpu.kernels.pop(function, None)
+        unload = functools.partial(gpu.hsa.unload, module=loaded)
+        platform(host).leaving.append((unload, tuple(gpu.latest.values())))
+    for cached in (_launch_text, _check, _shape):
+        cached.cache_clear()
 
 
 def module_get_function(module: Module, name: str) -> Function:
@@ -108,10 +134,9 @@ def module_get_global(module: Module, name: str) -> tuple[int, int]:
 
 def max_active_blocks(function: Function, threads: int, shared_bytes: int = 0) -> int:
     """How many workgroups of `threads` fit on a compute unit."""
-    if not 0 < threads <= MAX_WORKGROUP_SIZE:
-        raise HipError(
-            "hipErrorInvalidValue", f"a block has 1 to {MAX_WORKGROUP_SIZE} threads, not {threads}"
-        )
+    most = device_model().architecture.max_workgroup_size
+    if not 0 < threads <= most:
+        raise HipError("hipErrorInvalidValue", f"a block has 1 to {most} threads, not {threads}")
     needs = function.kernel.descriptor
     return occupancy(
         device_model(), threads, needs.vgprs, needs.sgprs, needs.lds_bytes + shared_bytes
@@ -138,7 +163,7 @@ def launch(
             function, grid_of(blocks, threads), threads, arguments, shared_bytes, cooperative, _caller()
         )
         stream = find_stream(host, stream)
-        enqueue(host, stream, operation)
+        enqueue(host, stream, operation, "Kernel")
         stream.gpu.hsa.scheduler.run_briefly(host)
 
 
@@ -181,7 +206,7 @@ def launching(
         gpu, queue = stream.gpu, stream.hardware_queue(host)
         loaded = function.on(host, gpu)
         sync = _grid_sync_record(gpu, queue, grid, workgroup) if cooperative else 0
-        stack_bytes = gpu.stack_bytes
+        stack_bytes = gpu.settings.stack_bytes
         shape = _shape(loaded, grid, workgroup, shared_bytes, sync, stack_bytes)
         return (gpu.hsa.dispatch(host, queue, shape, arguments, after, stream.number, origin),)
 
@@ -199,9 +224,10 @@ def _check(
 ) -> None:
     chip, kernel, threads = process.model.chip, function.kernel, math.prod(workgroup)
     subject = f"{function.name} cannot be launched"
-    if min(workgroup) < 1 or threads > MAX_WORKGROUP_SIZE:
+    most = process.model.architecture.max_workgroup_size
+    if min(workgroup) < 1 or threads > most:
         detail = f"{subject} with blocks of {workgroup} threads"
-        raise HipError("hipErrorInvalidConfiguration", detail, remedy="A block has 1 to 1024 threads.")
+        raise HipError("hipErrorInvalidConfiguration", detail, remedy=f"A block has 1 to {most} threads.")
     if min(grid) < 1 or max(grid) > MAX_GRID_SIZE:
         remedy = f"A grid has 1 to {MAX_GRID_SIZE:,} threads in each dimension."
         raise HipError(
@@ -210,7 +236,8 @@ def _check(
     lds_bytes = kernel.descriptor.lds_bytes + shared_bytes
     if shared_bytes < 0 or lds_bytes > chip.lds_bytes:
         remedy = f"A block has {chip.lds_bytes:,} bytes at most, static and dynamic together."
-        raise HipError("hipErrorInvalidValue", f"{subject} with {lds_bytes:,} bytes of LDS", remedy=remedy)
+        status = "hipErrorCooperativeLaunchTooLarge" if together else "hipErrorInvalidValue"
+        raise HipError(status, f"{subject} with {lds_bytes:,} bytes of LDS", remedy=remedy)
     if threads > kernel.max_workgroup_size:
         detail = f"{subject} with {threads} threads a block: its launch bound is {kernel.max_workgroup_size}"
         raise HipError("hipErrorLaunchFailure", detail)

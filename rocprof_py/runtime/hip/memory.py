@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+
 from rocprof_py.gcd import Allocation, MemoryKind
 from rocprof_py.runtime.hip import captures
-from rocprof_py.runtime.hip.devices import find_gpu, find_stream, platform
+from rocprof_py.runtime.hip.devices import Origin, find_gpu, find_stream, platform
 from rocprof_py.runtime.hip.objects import Gpu, Stream
+from rocprof_py.runtime.hip.pools import Pool
 from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
 
@@ -13,21 +16,38 @@ HOST_NON_COHERENT = 0x80000000
 """The flag of pinned memory that the GPU may cache."""
 
 
-def allocate(name: str, size: int, kind: MemoryKind) -> int:
+def allocate(name: str, size: int, kind: MemoryKind, flags: int = 0) -> int:
     """The work of the allocating call `name`. As in HIP, no bytes give a null pointer."""
     with call(name, f"ptr=0, size={size}") as host:
         gpu = find_gpu(host)
-        if name != "hipMallocAsync":
-            captures.require_safe(host)
-        if size < 0:
-            raise HipError("hipErrorInvalidValue", f"cannot allocate {size} bytes")
-        if not size:
-            return 0
-        _reclaim(host)
-        address = gpu.hsa.allocate(host, gpu.agent, size, kind)
-        platform(host).allocations.add(address)
-        host.describe(f"ptr={address:#x}, size={size}")
+        captures.require_safe(host)
+        return _allocate(host, gpu, size, kind, Origin(flags))
+
+
+def malloc_async(size: int, stream: Stream | None = None, pool: Pool | None = None) -> int:
+    """From a pool, which is the current one of the stream's device unless it is given."""
+    with call("hipMallocAsync", f"ptr=0, size={size}") as host:
+        stream = find_stream(host, stream)
+        pool = pool or stream.gpu.pool
+        gpu = find_gpu(host, pool.ordinal)
+        if stream.capture:  # A graph's memory is not the pool's.
+            return _allocate(host, gpu, size, MemoryKind.DEVICE, Origin())
+        pool.require_room(size)
+        address = _allocate(host, gpu, size, MemoryKind.DEVICE, Origin(pool=pool))
+        pool.take(size)
         return address
+
+
+def _allocate(host: Host, gpu: Gpu, size: int, kind: MemoryKind, origin: Origin) -> int:
+    if size < 0:
+        raise HipError("hipErrorInvalidValue", f"cannot allocate {size} bytes")
+    if not size:
+        return 0
+    platform(host).reclaim(host)
+    address = gpu.hsa.allocate(host, gpu.agent, size, kind)
+    platform(host).allocations[address] = origin
+    host.describe(f"ptr={address:#x}, size={size}")
+    return address
 
 
 def malloc(size: int) -> int:
@@ -36,7 +56,7 @@ def malloc(size: int) -> int:
 
 def host_malloc(size: int, flags: int = 0) -> int:
     kind = MemoryKind.PINNED_NONCOHERENT if flags & HOST_NON_COHERENT else MemoryKind.PINNED
-    return allocate("hipHostMalloc", size, kind)
+    return allocate("hipHostMalloc", size, kind, flags)
 
 
 def malloc_managed(size: int) -> int:
@@ -59,8 +79,18 @@ def free_async(address: int, stream: Stream | None = None) -> None:
         stream = find_stream(host, stream)
         # Memory that a captured graph allocates and frees has to outlive every launch of the graph.
         if address and not stream.capture:
-            platform(host).leaving.append((_owned(host, address), stream.pending()))
-            platform(host).allocations.remove(address)
+            allocation = _disown(host, _owned(host, address))
+            free = functools.partial(stream.gpu.hsa.free, allocation=allocation)
+            platform(host).leaving.append((free, stream.pending()))
+
+
+def _disown(host: Host, allocation: Allocation) -> Allocation:
+    """The program no longer has it."""
+    state = platform(host)
+    if pool := state.allocations.pop(allocation.address).pool:
+        pool.used_bytes -= allocation.size
+    state.advice.forget(allocation.address, allocation.size)
+    return allocation
 
 
 def _owned(host: Host, address: int) -> Allocation:
@@ -77,34 +107,21 @@ def _release(host: Host, address: int) -> None:
         captures.require_safe(host)
         _owned(host, address)
         _quieten(host, gpu)
-        gpu.hsa.free(host, _owned(host, address))
-        platform(host).allocations.remove(address)
+        gpu.hsa.free(host, _disown(host, _owned(host, address)))
 
 
 def _quieten(host: Host, gpu: Gpu) -> None:
     """Before memory goes: wait for the device, and run what the others have queued, which may use it too."""
     gpu.wait(host)
     gpu.hsa.scheduler.execute(host, host.now)
-    _reclaim(host)
+    platform(host).reclaim(host)
 
 
-def _reclaim(host: Host) -> None:
-    """Free what streams are done with. Running their work first makes the addresses to come repeatable."""
-    state = platform(host)
-    if state.leaving:
-        state.hsa.scheduler.execute(host, host.now)
-        leaving, state.leaving = state.leaving, []
-        for allocation, users in leaving:
-            if any(signal.value for signal in users):
-                state.leaving.append((allocation, users))
-            else:
-                state.hsa.free(host, allocation)
-
-
-def host_register(address: int, size: int) -> None:
+def host_register(address: int, size: int, flags: int = 0) -> None:
     """Pin the program's own memory, so that kernels reach it and copies run at the pinned rate."""
     with call("hipHostRegister", f"hostPtr={address:#x}, sizeBytes={size}") as host:
         hsa = find_gpu(host).hsa
+        captures.require_safe(host)
         if not address or size <= 0:
             raise HipError("hipErrorInvalidValue", "a null pointer or an empty range")
         inside = any(address <= other.address < address + size for other in hsa.memory.registered)
@@ -113,18 +130,20 @@ def host_register(address: int, size: int) -> None:
                 "hipErrorHostMemoryAlreadyRegistered", f"the memory at {address:#x} is pinned already"
             )
         hsa.lock(host, address, size)
-        platform(host).allocations.add(address)
+        platform(host).allocations[address] = Origin(flags)
 
 
 def host_unregister(address: int) -> None:
     with call("hipHostUnregister", f"hostPtr={address:#x}") as host:
         gpu = find_gpu(host)
+        captures.require_safe(host)
+        if not address:
+            raise HipError("hipErrorInvalidValue", "the pointer is null")
         allocation = gpu.hsa.memory.find(address)
         if not allocation or allocation.kind is not MemoryKind.REGISTERED or allocation.address != address:
             raise HipError("hipErrorHostMemoryNotRegistered", f"{address:#x} was not registered")
         _quieten(host, gpu)
-        platform(host).allocations.remove(address)
-        gpu.hsa.free(host, allocation)
+        gpu.hsa.free(host, _disown(host, allocation))
 
 
 def mem_get_info() -> tuple[int, int]:
@@ -132,8 +151,9 @@ def mem_get_info() -> tuple[int, int]:
     with call("hipMemGetInfo") as host:
         gpu = find_gpu(host)
         driver = gpu.hsa.driver
-        _reclaim(host)
-        free_bytes = driver.capacity - driver.used[gpu.agent]
+        platform(host).reclaim(host)
+        idle_bytes = sum(pool.reserved_bytes - pool.used_bytes for pool in gpu.pools)
+        free_bytes = max(driver.capacity - driver.used[gpu.agent] - idle_bytes, 0)
         host.describe(f"free={free_bytes}, total={driver.capacity}")
         return free_bytes, driver.capacity
 
@@ -150,12 +170,15 @@ def ordinal_of(allocation: Allocation) -> int:
         return next((gpu.ordinal for gpu in platform(host).gpus if gpu.agent == allocation.device), 0)
 
 
-def device_reset() -> None:
-    """Wait for the current device, and free what the program allocated on it."""
-    with call("hipDeviceReset") as host:
-        gpu, state = find_gpu(host), platform(host)
-        _quieten(host, gpu)
-        for allocation in gpu.hsa.memory.allocations():
-            if allocation.address in state.allocations and allocation.device == gpu.agent:
-                state.allocations.remove(allocation.address)
-                gpu.hsa.free(host, allocation)
+def flags_of(allocation: Allocation) -> int:
+    """Those that the program allocated or registered it with."""
+    with call() as host:
+        return platform(host).allocations.get(allocation.address, Origin()).flags
+
+
+def free_all(host: Host, gpu: Gpu) -> None:
+    """Wait for a device, and free what the program allocated on it."""
+    _quieten(host, gpu)
+    for allocation in gpu.hsa.memory.allocations():
+        if allocation.address in platform(host).allocations and allocation.device == gpu.agent:
+            gpu.hsa.free(host, _disown(host, allocation))

@@ -6,16 +6,21 @@ import itertools
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from rocprof_py import gcd
 from rocprof_py.gcd.command_processor import Queue, Signal
+from rocprof_py.runtime.hip.pools import Pool
 from rocprof_py.runtime.host.calls import Host
+from rocprof_py.runtime.hsa import heap
 from rocprof_py.runtime.hsa.agents import HostQueue, Hsa, Signals
 from rocprof_py.runtime.hsa.execution import LoadedKernel
 
 NON_BLOCKING = 1
 """The flag of a stream that is not ordered with the null stream."""
 _DEFAULT_HARDWARE_QUEUES = 4
+_DEFAULT_POOLS = 0x2000
+"""The handle of the first device's."""
 
 handles = itertools.count(0x10000, 0x10)
 """Stand for objects in traces and in C. They are not addresses, so that traces repeat."""
@@ -93,6 +98,17 @@ class Stream:
         self.queue = None
 
 
+@dataclass
+class Settings:
+    """What a program can set on a device."""
+
+    flags: int = 0
+    cache_preference: int = 0
+    """A `hipFuncCache_t`. It is only read back, since the LDS and the L1 are separate memories."""
+    stack_bytes: int = 1 << 10
+    heap_bytes: int = heap.DEFAULT_BYTES
+
+
 @dataclass(eq=False)
 class Gpu:
     """A HIP device."""
@@ -105,16 +121,27 @@ class Gpu:
     blocking: dict[Queue | None, Signal] = field(default_factory=dict)
     """The same for the blocking streams, since the null stream last followed them."""
     queue_users: dict[HostQueue, int] = field(default_factory=dict)
-    modules: dict[object, gcd.Module] = field(default_factory=dict)
+    modules: dict[Any, gcd.Module] = field(default_factory=dict)
     kernels: dict[object, LoadedKernel] = field(default_factory=dict)
     """What has been loaded here, by the `Module` and the `Function`."""
     grid_records: dict[tuple[HostQueue, int, int], int] = field(default_factory=dict)
     peers: set[int] = field(default_factory=set)
-    stack_bytes: int = 1024
-    """`hipLimitStackSize`."""
+    settings: Settings = field(default_factory=Settings)
 
     def __post_init__(self) -> None:
         self.null_stream = Stream(self, 0)
+        self.renew_pools()
+
+    def renew_pools(self) -> None:
+        self.pool = Pool(_DEFAULT_POOLS + self.ordinal, self.ordinal)
+        """The current one."""
+        self.pools = [self.pool]
+        """The default one comes first."""
+
+    def trim_pools(self) -> None:
+        """HIP does this whenever the host has waited for a device."""
+        for pool in self.pools:
+            pool.trim(pool.release_threshold_bytes)
 
     def acquire_queue(self, host: Host) -> HostQueue:
         """Streams share a few hardware queues, as many as `GPU_MAX_HW_QUEUES` allows."""
@@ -134,6 +161,7 @@ class Gpu:
 
 @dataclass(eq=False)
 class Event:
+    gpu: Gpu
     flags: int = 0
     handle: int = field(default_factory=handles.__next__)
     signal: Signal | None = None
@@ -146,6 +174,12 @@ class Event:
 class Node:
     operation: Operation
     dependencies: list[Node]
+    graph: int
+    """The handle of its own."""
+    kind: str
+    """As in the name of the call that adds one, such as `Kernel`."""
+    direction: int | None = None
+    """The `hipMemcpyKind` that a copy was added with."""
     handle: int = field(default_factory=handles.__next__)
 
 
@@ -154,8 +188,8 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)
     handle: int = field(default_factory=handles.__next__)
 
-    def add(self, operation: Operation, dependencies: Iterable[Node]) -> Node:
-        self.nodes.append(Node(operation, list(dependencies)))
+    def add(self, operation: Operation, dependencies: Iterable[Node], kind: str) -> Node:
+        self.nodes.append(Node(operation, list(dependencies), self.handle, kind))
         return self.nodes[-1]
 
 

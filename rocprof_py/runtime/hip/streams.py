@@ -14,6 +14,7 @@ from rocprof_py.runtime.status import HipError
 
 DISABLE_TIMING = 2
 """The flag of an event that only orders work."""
+LEAST_PRIORITY, GREATEST_PRIORITY = 1, -1
 
 
 def handle_of(stream: Stream | None) -> str:
@@ -24,6 +25,7 @@ def handle_of(stream: Stream | None) -> str:
 def stream_create(flags: int = 0, priority: int = 0) -> Stream:
     with call("hipStreamCreate") as host:
         number = next(platform(host).stream_numbers)
+        priority = max(GREATEST_PRIORITY, min(priority, LEAST_PRIORITY))
         stream = Stream(find_gpu(host), number, next(handles), flags, priority)
         stream.hardware_queue(host)
         streams_by_handle[stream.handle] = stream
@@ -36,9 +38,13 @@ def stream_destroy(stream: Stream) -> None:
     with call("hipStreamDestroy", f"stream={handle_of(stream)}") as host:
         if find_stream(host, stream).number == 0:
             raise HipError("hipErrorInvalidHandle", "the null stream cannot be destroyed")
-        if stream.capture and stream.capture.origin is stream:
-            captures.give_up(host, stream.capture)
-        stream.release_queues()
+        close(host, stream)
+
+
+def close(host: Host, stream: Stream) -> None:
+    if stream.capture and stream.capture.origin is stream:
+        captures.give_up(host, stream.capture)
+    stream.release_queues()
 
 
 def device_synchronize() -> None:
@@ -46,31 +52,36 @@ def device_synchronize() -> None:
         gpu = find_gpu(host)
         captures.require_none_on(host, gpu.null_stream)
         gpu.wait(host)
+        gpu.trim_pools()
 
 
 def stream_synchronize(stream: Stream | None = None) -> None:
     with call("hipStreamSynchronize", f"stream={handle_of(stream)}") as host:
         stream = find_stream(host, stream)
-        captures.require_outside(host, stream)
+        captures.require_awaitable(host, stream)
         stream.gpu.wait(host, stream.pending())
+        stream.gpu.trim_pools()
 
 
 def stream_query(stream: Stream | None = None) -> bool:
     """Whether the stream's work has ended on the simulated clock."""
     with call("hipStreamQuery", f"stream={handle_of(stream)}") as host:
         stream = find_stream(host, stream)
-        captures.require_outside(host, stream)
+        captures.require_awaitable(host, stream)
         return all(stream.gpu.hsa.is_done(host, signal) for signal in stream.pending())
 
 
-def stream_wait_event(stream: Stream | None, event: Event) -> None:
+def stream_wait_event(stream: Stream | None, event: Event, external: bool = False) -> None:
+    """In a capture, an `external` wait becomes a node."""
     with call("hipStreamWaitEvent", f"stream={handle_of(stream)}, event={event.handle:#x}") as host:
         host.event = event.handle
         stream = find_stream(host, stream)
-        if stream.capture or (event.captured and event.captured[0].active):
-            captures.follow(stream, event)
-        else:
-            enqueue(host, stream, waiting_for(event))
+        if external:
+            enqueue(host, stream, waiting_for(event), "EventWait")
+        elif event.captured and event.captured[0].active:
+            captures.follow(stream, *event.captured)
+        else:  # Unlike CUDA, HIP lets a captured stream wait for work outside, and does not record that.
+            stream.submit(host, waiting_for(event))
 
 
 def waiting_for(event: Event) -> Operation:
@@ -80,7 +91,7 @@ def waiting_for(event: Event) -> Operation:
 def launch_host_func(stream: Stream | None, function: Callable[[], object]) -> None:
     """Call a function in a stream's order, on a thread of the runtime's. It holds the stream meanwhile."""
     with call("hipLaunchHostFunc", f"stream={handle_of(stream)}") as host:
-        enqueue(host, find_stream(host, stream), calling(function))
+        enqueue(host, find_stream(host, stream), calling(function), "Host")
 
 
 def calling(function: Callable[[], object]) -> Operation:
@@ -94,21 +105,21 @@ def calling(function: Callable[[], object]) -> Operation:
 
 def event_create(flags: int = 0) -> Event:
     with call("hipEventCreate") as host:
-        find_gpu(host)
-        event = Event(flags)
+        event = Event(find_gpu(host), flags)
         host.describe(f"event={event.handle:#x}")
         return event
 
 
-def event_record(event: Event, stream: Stream | None = None) -> None:
+def event_record(event: Event, stream: Stream | None = None, external: bool = False) -> None:
+    """In a capture, an `external` record becomes a node."""
     with call("hipEventRecord", f"event={event.handle:#x}, stream={handle_of(stream)}") as host:
         host.event = event.handle
         stream = find_stream(host, stream)
-        if stream.capture:
+        if stream.capture and not external:
             captures.require_valid(stream.capture)
             event.signal, event.captured = None, (stream.capture, stream.capture.tails[stream])
         else:
-            enqueue(host, stream, recording(event))
+            enqueue(host, stream, recording(event), "EventRecord")
 
 
 def recording(event: Event) -> Operation:
@@ -125,6 +136,7 @@ def event_synchronize(event: Event) -> None:
         captures.require_recorded_outside(event)
         if event.signal:
             platform(host).hsa.wait(host, event.signal)
+        event.gpu.trim_pools()
 
 
 def event_query(event: Event) -> bool:

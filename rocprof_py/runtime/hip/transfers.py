@@ -13,7 +13,8 @@ from typing import NamedTuple
 from rocprof_py import gcd
 from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
-from rocprof_py.runtime.hip.captures import enqueue, require_outside
+from rocprof_py.runtime.hip.advice import LAST_PREFETCH
+from rocprof_py.runtime.hip.captures import enqueue, require_no_implicit_wait
 from rocprof_py.runtime.hip.devices import find_gpu, find_stream, platform
 from rocprof_py.runtime.hip.kernels import Module, launching
 from rocprof_py.runtime.hip.objects import Operation, Stream
@@ -84,8 +85,8 @@ def copy_region(
         if 0 in extent:
             return
         if wait:
-            require_outside(host, stream)
-        enqueue(host, stream, copying(host, destination, source, extent))
+            require_no_implicit_wait(host, stream)
+        enqueue(host, stream, copying(host, destination, source, extent), "Memcpy")
         ends = [_allocation(host, region, extent) for region in (destination, source)]
         if not stream.capture and (None in ends or (wait and not all(map(_is_in_hbm, ends)))):
             stream.gpu.wait(host, stream.end)
@@ -93,6 +94,8 @@ def copy_region(
 
 def copying(host: Host, destination: Region, source: Region, extent: Shape) -> Operation:
     """A copy: by a kernel within a device, by a copy engine to or from one, and otherwise by the host."""
+    for region in (destination, source):
+        _require_pitch(region, extent, "hipErrorInvalidPitchValue")
     target, origin = _allocation(host, destination, extent), _allocation(host, source, extent)
     gpu_ends = [end for end in (origin, target) if end and _is_on_device(end)]
     owners = {end.device for end in gpu_ends if end.kind in IN_HBM}
@@ -149,12 +152,15 @@ def fill_region(region: Region, pattern: bytes, extent: Shape, stream: Stream | 
     with call("hipLaunchKernel") as host:
         stream = find_stream(host, stream)
         if 0 not in extent:
-            enqueue(host, stream, filling(host, region, pattern, extent))
+            if wait:
+                require_no_implicit_wait(host, stream)
+            enqueue(host, stream, filling(host, region, pattern, extent), "Memset")
             if wait and not _is_in_hbm(_allocation(host, region, extent)):
                 stream.gpu.wait(host, stream.end)
 
 
 def filling(host: Host, region: Region, pattern: bytes, extent: Shape) -> Operation:
+    _require_pitch(region, extent, "hipErrorInvalidValue")
     if _allocation(host, region, extent) is None and not platform(host).hsa.memory.xnack:
         raise HipError("hipErrorInvalidValue", f"{region.address:#x} is not memory that the GPU can reach")
     word = int.from_bytes(pattern * (8 // len(pattern)), "little")
@@ -178,7 +184,8 @@ def mem_prefetch_async(address: int, size: int, device: int, stream: Stream | No
             transfer = Transfer(name, gpu.agent, *ends, gpu.hsa.model.copy.migration_gb_per_s, False, move)
             return (gpu.hsa.copy(host, stream.hardware_queue(host), transfer, size, after, stream.number),)
 
-        enqueue(host, stream, operation)
+        enqueue(host, stream, operation, "Memcpy")
+        platform(host).advice.set(LAST_PREFETCH, address, size, device)
 
 
 def _is_in_hbm(allocation: Allocation | None) -> bool:
@@ -199,15 +206,16 @@ def _span(region: Region, extent: Shape) -> int:
     return extent[0] + (extent[1] - 1) * region.pitch + (extent[2] - 1) * region.slice_pitch
 
 
+def _require_pitch(region: Region, extent: Shape, status: str) -> None:
+    if extent[1] > 1 and region.pitch < extent[0]:
+        raise HipError(status, f"rows of {extent[0]} bytes have a pitch of {region.pitch}")
+
+
 def _allocation(host: Host, region: Region, extent: Shape) -> Allocation | None:
     """The allocation that holds a region, or None for plain host memory. It must not run over the end."""
     memory, address, span = platform(host).hsa.memory, region.address, _span(region, extent)
     if min(extent) < 0 or not address:
         raise HipError("hipErrorInvalidValue", "a null pointer or a negative size")
-    if extent[1] > 1 and region.pitch < extent[0]:
-        raise HipError(
-            "hipErrorInvalidPitchValue", f"rows of {extent[0]} bytes have a pitch of {region.pitch}"
-        )
     allocation = memory.find(address)
     if allocation is None and memory.base <= address < memory.base + memory.size:
         raise HipError(

@@ -118,6 +118,14 @@ class Hsa:
         host.lower_call("hsa", "hsa_executable_freeze", f"{{handle={module.base}}}")
         return module
 
+    def unload(self, host: Host, module: gcd.Module) -> None:
+        """None of its kernels may be queued or running."""
+        for kernel in module.kernels.values():
+            del self._processor.kernels[kernel.address]
+        self.executor.unload(module)
+        self.forget(module.device, module.base, len(module.code.image))
+        host.lower_call("hsa", "hsa_executable_destroy", f"{{handle={module.base}}}")
+
     # Signals
 
     def wait(self, host: Host, signal: Signal) -> None:

@@ -87,6 +87,10 @@ class Executor:
         """All that stand for one GCD."""
         return [chips[index] for chips in self._chips.values() if index in chips]
 
+    def unload(self, module: gcd.Module) -> None:
+        for chip in self.chips(module.device):
+            chip.unload(module)
+
     def report(self, kernel: str, hazard: gcd.Hazard) -> None:
         if (key := (kernel, hazard.kind, hazard.sources)) not in self._reported:
             self._reported.add(key)

@@ -23,7 +23,7 @@ _heaps: weakref.WeakKeyDictionary[AddressSpace, dict[int, int]] = weakref.WeakKe
 
 
 def address(memory: AddressSpace, device: int) -> int:
-    """The value of `hidden_heap_v1` for a device's kernels. It never changes."""
+    """The value of `hidden_heap_v1` for a device's kernels. It holds until `release`."""
     heaps = _heaps.setdefault(memory, {})
     if device not in heaps:
         heaps[device] = memory.allocate(ctypes.sizeof(_Heap), device=device).address
@@ -40,3 +40,10 @@ def resize(memory: AddressSpace, device: int, size: int) -> bool:
     if replaced:
         memory.free(replaced)
     return True
+
+
+def release(memory: AddressSpace, device: int) -> None:
+    """Free a device's heap, if it has one. Kernels that were given its address may not run again."""
+    if record := _heaps.get(memory, {}).pop(device, 0):
+        memory.free(_Heap.from_address(record).memory)
+        memory.free(record)
