@@ -56,7 +56,7 @@ class _Event(msgspec.Struct, gc=False):
 
 
 class _Device(msgspec.Struct, rename="camel"):
-    name: str = ""
+    name: str | None = None
     compute_major: int = 0
     compute_minor: int = 0
     num_sms: int | None = None
@@ -99,9 +99,9 @@ def read(source: Source) -> TraceData:
 
 def _as_gpu(device: _Device) -> Gpu:
     """Other makers' GPUs have the same version numbers, and always a name. AMD's may have none."""
-    gpu = Gpu(product=device.name, compute_units=device.num_sms)
+    gpu = Gpu(product=device.name or "", compute_units=device.num_sms)
     architecture = next((product.architecture for product in gpu.candidates()), None)
-    if architecture is None and re.search(r"(?i)^$|AMD|Radeon|Instinct", device.name):
+    if architecture is None and re.search(r"(?i)^$|AMD|Radeon|Instinct", gpu.product):
         architecture = targets.architecture_of((device.compute_major, device.compute_minor), device.num_sms)
     return msgspec.structs.replace(
         gpu, arch=device.gcn_arch_name or (architecture.name if architecture else "")

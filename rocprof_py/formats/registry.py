@@ -114,6 +114,12 @@ def _reader(source: Source) -> Reader:
     for start, message in _OTHER_FORMATS.items():
         if re.match(start, source.head):
             raise UnknownFormat(message, path=source.path)
+    if column := csv_reader.missing_column(source):
+        raise UnknownFormat(
+            f"this is not a profile: its header is like a profiler's, but lacks a column such as {column!r}",
+            path=source.path,
+            remedy="Use the file that the profiler wrote.",
+        )
     raise UnknownFormat(
         "this is not a profile in any format that rocprof-py reads",
         path=source.path,

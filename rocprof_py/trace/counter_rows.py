@@ -169,7 +169,7 @@ def _without_replays(table: pa.Table, *, pid_is_proof: bool) -> tuple[pa.Table, 
     number = ints(columns.first_of(table["dispatch_id"], table["correlation_id"]))
     if (number < 0).any() or len(np.unique(number)) == table.num_rows:
         return table, 0
-    keys = [ints(table[key]) for key in ("rank", "device", "grid_size")]
+    keys = [ints(table[key]) for key in ("rank", "device", "grid_size") if not table[key].null_count]
     launch = columns.group_ids([number, columns.codes(table["name"])[0], *keys])
     collected = [columns.present(column) for column in table.columns[len(_FIXED) :]]
     nth = columns.occurrence(columns.group_ids([launch, *collected]))

@@ -147,7 +147,7 @@ def test_a_file_saved_again_reads_the_same(load, change):
 
 
 def test_a_number_that_could_be_read_two_ways_is_refused(load):
-    with pytest.raises(rp.RocprofError, match="1,234 may have a decimal comma or a thousands separator"):
+    with pytest.raises(rp.RocprofError, match="1,234 may have a decimal mark or a thousands separator"):
         load("Index;KernelName;FetchSize\n0;k;1,234\n")
 
 
@@ -340,3 +340,28 @@ def test_fractions_of_a_nanosecond_are_kept_in_sums(load):
 
     assert from_csv["total_ns"].tolist() == [5015, 4975]  # 50 of 100.3 ns, and 50 of 99.5
     assert from_json["total_ns"].tolist() == [10_040]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Index,BeginNs,EndNs\n0,1,2\n", "lacks a column such as 'kernelname'"),
+        ("Dispatch_Id,Kernel_Name,Counter_Value\n1,k,5\n1,k,6\n", "lacks a column such as 'countername'"),
+        ("Index;KernelName;BeginNs;EndNs\n0;k;1.000;1.100\n", "1.000 may have a decimal mark or a thousands"),
+    ],
+)
+def test_a_table_that_cannot_be_understood_is_refused_with_the_cause(load, text, words):
+    with pytest.raises(rp.RocprofError, match=words):
+        load(text.encode())
+
+
+def test_a_row_of_sums_below_activity_is_no_kernel(load):
+    text = "Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp\nHIP_OPS_DOMAIN,,k,1,3\nTotal,,,1,3\n"
+
+    assert load(text.encode()).stats()["name"].tolist() == ["k"]
+
+
+def test_a_description_of_the_gpu_survives_a_spreadsheet(load):
+    text = "gpu_arch;cu_per_gpu;max_sclk\n;CUs;MHz\ngfx90a;1,10E+02;1.500\n"
+
+    assert load(text.encode()).roofs().set_index("roof")["rate"]["VALU FP32"] == 128 * 110 * 1.5

@@ -65,6 +65,7 @@ _NOT_COUNTERS = {
     ),
     *("graphexecid", "graphnodeid"),
 }
+_DOMAIN = re.compile("(?i)hip|hsa")
 _SPREADSHEET_DIGITS = 15
 
 
@@ -95,12 +96,14 @@ def _named_rows(sheet: Sheet) -> Iterator[Batch]:
         kept = columns.present(known["name"])
         if not kept.all() and "number" in known:
             kept |= columns.matches(known["number"], str.isdecimal)
-        if not kept.all():
-            sheet.source.skipped(int((~kept).sum()), int(batch.lines[~kept][0]))
-            batch = Batch(
-                {name: cells.filter(kept) for name, cells in batch.cells.items()}, batch.lines[kept]
-            )
-        yield batch
+        yield _kept(sheet, batch, kept)
+
+
+def _kept(sheet: Sheet, batch: Batch, kept: columns.Mask) -> Batch:
+    if kept.all():
+        return batch
+    sheet.source.skipped(int((~kept).sum()), int(batch.lines[~kept][0]))
+    return Batch({name: cells.filter(kept) for name, cells in batch.cells.items()}, batch.lines[kept])
 
 
 def _is_prose(cells: Array) -> bool:
@@ -180,6 +183,9 @@ def copy_device(names: Array, source: Array, target: Array) -> Array:
 def read_operations(sheet: Sheet, collector: Collector) -> None:
     """rocprofv2's device activity: kernels, copies and barriers in one file."""
     for batch in sheet.batches():
+        batch = _kept(
+            sheet, batch, columns.matches(batch.pick({"domain": "domain"})["domain"], _DOMAIN.search)
+        )
         raw = _columns(batch, "kernels", "operation")
         if kernel := batch.pick({"kernelname": "name"}):
             raw["name"] = columns.first_of(kernel["name"].dictionary_encode(), raw["name"])

@@ -48,7 +48,22 @@ _LAYOUTS = (
 )
 
 
+def missing_column(source: Source) -> str | None:
+    """For a file that no layout fits, the one column that its header lacks for the nearest."""
+
+    def lacking(keys: set[str]) -> str | None:
+        for required in (layout.required.split() for layout in _LAYOUTS if layout.description):
+            if len(missing := set(required) - keys) == 1 and len(keys & {*required, *events.ALIASES}) > 1:
+                return missing.pop()
+        return None
+
+    found = sheet.find(source, lacking)
+    return lacking(found.keys) if found else None
+
+
 def _layout(keys: set[str]) -> Layout | None:
+    if ("countername" in keys) != ("countervalue" in keys):
+        return None  # Each of its rows would pass for a dispatch.
     return next((layout for layout in _LAYOUTS if keys.issuperset(layout.required.split())), None)
 
 

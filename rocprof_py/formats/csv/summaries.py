@@ -97,19 +97,20 @@ def _kinds(file_name: str, names: columns.Array) -> columns.Array:
     return columns.map_text(names, lambda name: _TABLE_KINDS[operation_table(name)])
 
 
-def _whole_number(record: dict[str, str], *keys: str) -> int | None:
-    cells = (re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", record.get(heading, "")) for heading in keys)
-    return next((int(found[1]) for found in cells if found), None)
+def _whole_number(collector: Collector, record: dict[str, str], *keys: str) -> int | None:
+    cells = pa.array([record.get(heading) for heading in keys], pa.string())
+    numbers = collector.converter.integers(cells, pa.int32())[0].drop_null().to_pylist()
+    return next((number for number in numbers if number >= 0), None)
 
 
 def read_agents(sheet: Sheet, collector: Collector) -> None:
     gpus = tuple(
         Gpu(
-            device=_whole_number(record, "logicalnodeid", "nodeid"),
+            device=_whole_number(collector, record, "logicalnodeid", "nodeid"),
             arch=record.get("name", ""),
             product=record.get("productname", ""),
-            compute_units=_whole_number(record, "cucount"),
-            clock_mhz=_whole_number(record, "maxengineclkfcompute"),
+            compute_units=_whole_number(collector, record, "cucount"),
+            clock_mhz=_whole_number(collector, record, "maxengineclkfcompute"),
         )
         for record in sheet.records()
         if record.get("agenttype") == "GPU"
@@ -119,12 +120,12 @@ def read_agents(sheet: Sheet, collector: Collector) -> None:
 
 def read_system(sheet: Sheet, collector: Collector) -> None:
     """The `sysinfo.csv` of Omniperf and rocprofiler-compute."""
-    for record in sheet.records()[:1]:
+    for record in [record for record in sheet.records() if record.get("gpuarch") or record.get("gpusoc")][:1]:
         gpu = Gpu(
             arch=record.get("gpuarch") or record.get("gpusoc", ""),
             product=(record.get("gpumodel") or record.get("name", "")).upper(),
-            compute_units=_whole_number(record, "cupergpu", "numcu"),
-            clock_mhz=_whole_number(record, "maxsclk", "sclk"),
+            compute_units=_whole_number(collector, record, "cupergpu", "numcu"),
+            clock_mhz=_whole_number(collector, record, "maxsclk", "sclk"),
         )
         simulated = "simulated" in record.get("vbios", "")
         collector.info = msgspec.structs.replace(collector.info, gpus=(gpu,), simulated=simulated)

@@ -200,9 +200,9 @@ class Converter:
             return mark != self.decimal_mark
         if whole and not cell.endswith("000"):
             return True
-        if mark == ".":
+        if mark == "." and not whole:
             return False
         raise self.source.error(
-            f"the value {cell} may have a decimal comma or a thousands separator, and no other tells which",
+            f"the value {cell} may have a decimal mark or a thousands separator, and no other tells which",
             remedy="Use the file that the profiler wrote, or save it with decimal points and no separators.",
         )
