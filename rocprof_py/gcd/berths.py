@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import threading
-
 from rocprof_py.gcd import packet
 from rocprof_py.gcd.bindings import Simulator
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
@@ -46,7 +44,6 @@ class Berths:
         self._memory, self._device = memory, device
         self._free: list[Berth] = []
         self._made = 0
-        self._lock = threading.Lock()
 
     def open(self) -> None:
         """Make the first."""
@@ -54,16 +51,14 @@ class Berths:
             self.give_back(self.take())
 
     def take(self) -> Berth:
-        with self._lock:
-            if self._free:
-                return self._free.pop()
-            self._made += 1
-            return Berth(self._memory, self._device, self._made)
+        if self._free:
+            return self._free.pop()
+        self._made += 1
+        return Berth(self._memory, self._device, self._made)
 
     def give_back(self, berth: Berth) -> None:
-        with self._lock:
-            self._free.append(berth)
-            if len(self._free) > 1:
-                self._free.sort(key=lambda free: -free.number)
-                if len(self._free) > _KEPT:
-                    self._free.pop(0).free()
+        self._free.append(berth)
+        if len(self._free) > 1:
+            self._free.sort(key=lambda free: -free.number)
+            if len(self._free) > _KEPT:
+                self._free.pop(0).free()

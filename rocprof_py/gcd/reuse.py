@@ -69,7 +69,7 @@ class Precedents:
     def __init__(self, plan: Plan, budget: Budget) -> None:
         self._plan, self._budget = plan, budget
         self.possible = plan.options.reuse and not plan.ordered
-        self.repeats = 0
+        self.repeats, self.next_observation = 0, 1
         self._variants: dict[tuple[int, int, Hashable, bool], list[Precedent]] = {}
         self._masks: set[int] = set()
         self._analyses: dict[bytes, int | None] = {}

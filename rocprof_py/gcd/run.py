@@ -19,7 +19,7 @@ from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
 # The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
 _FIRST_SLICE_NS = 500_000
 _LONGEST_SLICE_NS = 100_000_000
-_REPEATS_PER_OBSERVATION = 16
+_REPEATS_PER_OBSERVATION, _MOST_UNOBSERVED = 16, 256
 _PAUSES = {
     Stop.TIME: Pause.SLICE,
     Stop.MESSAGE: Pause.MESSAGE,
@@ -201,9 +201,13 @@ class Run:
         return result
 
     def _repeated(self, execution: Execution, precedent: Precedent) -> Precedent:
-        self._precedents.repeats += 1
-        if self._precedents.repeats % _REPEATS_PER_OBSERVATION == 1:
-            execution.observe(_REPEATS_PER_OBSERVATION)
+        precedents = self._precedents
+        precedents.repeats += 1
+        if precedents.repeats >= precedents.next_observation:
+            # Looking costs as much as a small launch, so it gets rarer as the launches go on.
+            interval = min(max(precedents.repeats // 4, _REPEATS_PER_OBSERVATION), _MOST_UNOBSERVED)
+            precedents.next_observation += interval
+            execution.observe(interval)
             if execution.block_counts().tobytes() != precedent.block_counts.tobytes():
                 raise GpuFault(
                     f"{self._plan.kernel.info.name} did not repeat an earlier launch as it should have",

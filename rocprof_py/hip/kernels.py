@@ -143,7 +143,8 @@ class Kernel:
         self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int, *arguments: Any
     ) -> None:
         # Nearly every launch passes only device arrays and numbers, whose classes say it all.
-        key = tuple([item._type if type(item) is DeviceArray else type(item) for item in arguments])
+        # An array's type is made once and kept, so its id stands for it, and is quicker to hash.
+        key = tuple([id(item._type) if type(item) is DeviceArray else type(item) for item in arguments])
         compiled, staging = self._by_key.get(key), None
         if compiled is None:
             staging = Staging(stream)

@@ -56,6 +56,8 @@ CDLL({str(clock)!r}, RTLD_GLOBAL)
 entry, count, label = c_void_p(), c_int(), c_char_p(b"6:hipGetDeviceCount")
 __import__("rocprof_py.runtime.abi.entry", fromlist=["_"]).connect(addressof(entry), 0)
 call = CFUNCTYPE(c_uint64, c_char_p, c_void_p)(entry.value)
-print(call(label, (c_uint64 * 2)(addressof(count))), count.value)"""
+print(call(label, (c_uint64 * 2)(addressof(count))), count.value)
+refused_then = c_char_p(b"6:hipMemPoolGetAttribute")  # whose stand-in passes no arguments
+print(call(refused_then, (c_uint64 * 1)()))"""
 
-    assert subprocess.check_output([sys.executable, "-c", bridge], text=True) == "0 1\n"
+    assert subprocess.check_output([sys.executable, "-c", bridge], text=True) == "0 1\n801\n"

@@ -208,7 +208,7 @@ class CommandProcessor:
     ) -> None:
         """Act on how a dispatch's slice has ended."""
         submitter = running.submitter
-        if isinstance(outcome, Pause):
+        if not isinstance(outcome, DispatchResult):
             submitter.paused(running.run, outcome)
             if outcome not in (Pause.SLICE, Pause.MESSAGE):
                 self._set_aside(queue, running, outcome, now_ns)

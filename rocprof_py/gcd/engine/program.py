@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 from collections.abc import Mapping
 
 import msgspec
@@ -63,6 +64,7 @@ class Program:
         """Of tier 1. Another thread's run may still be in an earlier one."""
         self._prepared = False
         self._waves = 0
+        self._tier2_waves = {Tier.TWO: 0, Tier.AUTOMATIC: _TIER2_WAVES}.get(tier, math.inf)
         self._entries: dict[int, jit.Library | None] = {}
         self.has_cold_blocks = tier is Tier.AUTOMATIC
         """Whether `observe` can still change anything."""
@@ -107,8 +109,7 @@ class Program:
     def affine_entry(self, waves: int, width: int) -> int | None:
         """The tier 2 code for waves in rows of a width, once it pays, before a launch of so many more."""
         self._waves += waves
-        wanted = self._tier is Tier.TWO or (self._tier is Tier.AUTOMATIC and self._waves >= _TIER2_WAVES)
-        if wanted and width and width not in self._entries:
+        if self._waves >= self._tier2_waves and width and width not in self._entries:
             object_code = cache.fetch("tier2", [*self._key, str(width)], lambda: self._compile_entry(width))
             self._entries[width] = jit.Library(object_code, self._native, ["entry"]) if object_code else None
             self._link_steps()

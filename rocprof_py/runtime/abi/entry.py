@@ -139,6 +139,8 @@ def _bind(label_address: int) -> tuple[int, str, _Binding | None]:
     """A stand-in names the call as `<ROCm's major version>:<symbol>`."""
     release, _, name = layouts.string(label_address).partition(":")
     export = table.find(name)
+    if export and ending.has_first_libraries and export.name not in table.first_release():
+        export = None
     return int(release), name, _Binding(export, name.endswith("_spt")) if export else None
 
 

@@ -123,6 +123,11 @@ def symbol_versions() -> dict[str, str | None]:
     return versions
 
 
+@functools.cache
+def first_release() -> set[str]:
+    return set(re.sub(r"#.*", "", Path(__file__).with_name("first_release.txt").read_text()).split())
+
+
 def find(name: str) -> Export | None:
     """The call behind a symbol. Those for a per-thread default stream share the ordinary ones."""
     return exports().get(name.removesuffix("_spt"))

@@ -110,7 +110,7 @@ def unload_from(host: Host, gpu: Gpu, module: Module) -> None:
             gpu.kernels.pop(function, None)
         unload = functools.partial(gpu.hsa.unload, module=loaded)
         platform(host).leaving.append((unload, tuple(gpu.latest.values())))
-    for cached in (_launch_text, _check, _shape):
+    for cached in (_described, _launcher):
         cached.cache_clear()
 
 
@@ -157,18 +157,18 @@ def launch(
     A short kernel runs before this returns, which the timeline does not show. So Python raises its fault at
     the line that launched it, and a notebook's cell shows what it printed.
     """
-    text = _launch_text(function, blocks, threads, shared_bytes, stream)
-    with call("hipLaunchCooperativeKernel" if cooperative else "hipLaunchKernel", text) as host:
-        operation = launching(
-            function, grid_of(blocks, threads), threads, arguments, shared_bytes, cooperative, _caller()
-        )
+    host = current()
+    name, text, grid = _described(function, blocks, threads, shared_bytes, stream, cooperative)
+    with host.begin(name, text):
+        launcher = _launcher(host.process, function, grid, threads, shared_bytes, cooperative)
         stream = find_stream(host, stream)
-        enqueue(host, stream, operation, "Kernel")
-        stream.gpu.hsa.scheduler.run_briefly(host)
+        enqueue(host, stream, functools.partial(launcher.submit, arguments), "Kernel")
+        if not (stream.capture or stream.gpu.hsa.scheduler.run_briefly(host)):
+            stream.gpu.hsa.note_origin(stream.hardware_queue(host), *_caller())
 
 
 def _caller() -> tuple[str, int]:
-    """The program's own line, since a fault comes to light only at a later call."""
+    """The program's own line."""
     frame = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("rocprof_py.", "triton.")):
         frame = frame.f_back
@@ -176,14 +176,21 @@ def _caller() -> tuple[str, int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _launch_text(
-    function: Function, blocks: gcd.Shape, threads: gcd.Shape, shared: int, stream: Stream | None
-) -> str:
-    return (
+def _described(
+    function: Function,
+    blocks: gcd.Shape,
+    threads: gcd.Shape,
+    shared: int,
+    stream: Stream | None,
+    together: bool,
+) -> tuple[str, str, gcd.Shape]:
+    """A launch's call and arguments as a trace shows them, and its grid."""
+    text = (
         f"function_address={function.handle:#x}, numBlocks={{z={blocks[2]}, y={blocks[1]}, x={blocks[0]}}}, "
         f"dimBlocks={{z={threads[2]}, y={threads[1]}, x={threads[0]}}}, "
         f"sharedMemBytes={shared}, stream={handle_of(stream)}"
     )
+    return "hipLaunchCooperativeKernel" if together else "hipLaunchKernel", text, grid_of(blocks, threads)
 
 
 def grid_of(blocks: gcd.Shape, threads: gcd.Shape) -> gcd.Shape:
@@ -197,23 +204,47 @@ def launching(
     arguments: bytes,
     shared_bytes: int = 0,
     cooperative: bool = False,
-    origin: tuple[str, int] | None = None,
 ) -> Operation:
     """The dispatch of a `grid` of work-items. Raises HIP's error for a launch that the device cannot take."""
-    _check(current().process, function, grid, workgroup, shared_bytes, cooperative)
-
-    def operation(host: Host, stream: Stream, after: Signals) -> Signals:
-        gpu, queue = stream.gpu, stream.hardware_queue(host)
-        loaded = function.on(host, gpu)
-        sync = _grid_sync_record(gpu, queue, grid, workgroup) if cooperative else 0
-        stack_bytes = gpu.settings.stack_bytes
-        shape = _shape(loaded, grid, workgroup, shared_bytes, sync, stack_bytes)
-        return (gpu.hsa.dispatch(host, queue, shape, arguments, after, stream.number, origin),)
-
-    return operation
+    launcher = _launcher(current().process, function, grid, workgroup, shared_bytes, cooperative)
+    return functools.partial(launcher.submit, arguments)
 
 
-@functools.lru_cache(maxsize=1024)
+class _Launcher:
+    """A kernel in a configuration that the device can take."""
+
+    def __init__(
+        self,
+        process: Process,
+        function: Function,
+        grid: gcd.Shape,
+        workgroup: gcd.Shape,
+        shared_bytes: int,
+        cooperative: bool,
+    ) -> None:
+        _check(process, function, grid, workgroup, shared_bytes, cooperative)
+        self._function, self._cooperative = function, cooperative
+        self._launch = gcd.Launch(grid, workgroup, b"", shared_bytes)
+        self._shapes: dict[tuple[LoadedKernel, HostQueue, int], LaunchShape] = {}
+
+    def submit(self, arguments: bytes, host: Host, stream: Stream, after: Signals) -> Signals:
+        gpu, queue = stream.gpu, stream.queue or stream.hardware_queue(host)
+        loaded = gpu.kernels.get(self._function) or self._function.on(host, gpu)
+        key = (loaded, queue, gpu.settings.stack_bytes)
+        shape = self._shapes.get(key) or self._shapes.setdefault(key, self._shape(gpu, *key))
+        return (gpu.hsa.dispatch(host, queue, shape, arguments, after, stream.number),)
+
+    def _shape(self, gpu: Gpu, loaded: LoadedKernel, queue: HostQueue, stack_bytes: int) -> LaunchShape:
+        grid, workgroup, _, shared_bytes, _ = self._launch
+        sync = _grid_sync_record(gpu, queue, grid, workgroup) if self._cooperative else 0
+        launch = self._launch._replace(kernarg=_hidden_arguments(loaded, grid, workgroup, shared_bytes, sync))
+        granule = gpu.hsa.model.chip.lds_granule_bytes
+        return LaunchShape(loaded, launch, max(stack_bytes, _LEAST_STACK_BYTES), granule)
+
+
+_launcher = functools.lru_cache(maxsize=1024)(_Launcher)
+
+
 def _check(
     process: Process,
     function: Function,
@@ -267,22 +298,6 @@ def _grid_sync_record(gpu: Gpu, queue: HostQueue, grid: gcd.Shape, workgroup: gc
         ctypes.c_uint32.from_address(address + 40).value = blocks
         gpu.grid_records[queue, items, blocks] = address
     return gpu.grid_records[queue, items, blocks]
-
-
-@functools.lru_cache(maxsize=1024)
-def _shape(
-    loaded: LoadedKernel,
-    grid: gcd.Shape,
-    workgroup: gcd.Shape,
-    shared_bytes: int,
-    sync: int,
-    stack_bytes: int,
-) -> LaunchShape:
-    launch = gcd.Launch(
-        grid, workgroup, _hidden_arguments(loaded, grid, workgroup, shared_bytes, sync), shared_bytes
-    )
-    granule = device_model().chip.lds_granule_bytes
-    return LaunchShape(loaded, launch, max(stack_bytes, _LEAST_STACK_BYTES), granule)
 
 
 def _hidden_arguments(

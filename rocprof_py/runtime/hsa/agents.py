@@ -184,7 +184,6 @@ class Hsa:
         arguments: bytes,
         after: Signals,
         stream: int,
-        origin: tuple[str, int] | None,
     ) -> Signal:
         """Submit a kernel, with its explicit arguments."""
         floor_ns = 0
@@ -199,7 +198,7 @@ class Hsa:
             end_program()
         completion, index = self._reserve(host, queue)
         source = (queue.gcd, queue.number, index, stream)
-        ticket = Ticket(self.executor, host, shape, self._dispatches, source, origin)
+        ticket = Ticket(self.executor, host, shape, self._dispatches, source)
         self._dispatches += 1
 
         kernarg = arguments[: shape.explicit_bytes].ljust(shape.explicit_bytes, b"\0") + shape.hidden
@@ -213,6 +212,11 @@ class Hsa:
         if self._launches_block:
             self.wait(host, completion)
         return completion
+
+    def note_origin(self, queue: HostQueue, path: str, line: int) -> None:
+        """Where the program launched the queue's latest kernel, whose fault would come to light elsewhere."""
+        if queue.pending and isinstance(ticket := queue.pending[-1][2], Ticket):
+            ticket.origin = path, line
 
     def _renew_kernargs(self, size: int) -> int:
         """Arguments lie in chunks of memory, each of which goes when its last dispatch has run."""

@@ -112,7 +112,6 @@ class Ticket:
         shape: LaunchShape,
         number: int,
         source: tuple[int, int, int, int],
-        origin: tuple[str, int] | None,
     ) -> None:
         """`source` is the GCD, the queue, the packet's index and the stream."""
         session = host.process.session
@@ -125,7 +124,7 @@ class Ticket:
         self._warm = session is None or not (self.alone or session.counters)
         self.number = number
         """Among the process's dispatches."""
-        self.origin = origin
+        self.origin: tuple[str, int] | None = None
         """The file and line of a Python program's launch."""
         self.submitted_ns = 0
         self.arguments: object = None

@@ -69,8 +69,11 @@ class Scheduler:
         elif not self._has_work.is_set():
             self._has_work.set()
 
-    def run_briefly(self, host: Host) -> None:
-        """Run what ends soon. Once something has not, this does nothing until the host next waits or asks."""
+    def run_briefly(self, host: Host) -> bool:
+        """Run what ends soon, and return whether that was all.
+
+        Once something has not ended soon, this does nothing until the host next waits or asks.
+        """
         processor = self._processor
         try:
             if self._handlers.under_way:
@@ -84,6 +87,7 @@ class Scheduler:
                 self._most_untimed = len(processor.timeline.untimed) + _TIMED_TOGETHER
         except BaseException as error:
             raise self._stop(error) from None
+        return not processor.busy
 
     def add_handler(self, handler: Handler) -> None:
         self._handlers.add(handler)
