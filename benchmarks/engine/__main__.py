@@ -1,6 +1,7 @@
 """Prints the simulator's figures for docs/performance.md. Arguments name the parts to run."""
 
 import dataclasses
+import functools
 import os
 import statistics
 import subprocess
@@ -9,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.engine import contenders
+from benchmarks.engine import contenders, uneven
 from benchmarks.engine.workloads import WORKLOADS
 from rocprof_py.compiler import compile_hip
 from validation.machine import Machine
@@ -90,20 +91,26 @@ def translation():
 
 
 def extrapolation():
-    for name, size in (("matmul", 2048), ("division", 1 << 28)):
-        workload, outcomes = dataclasses.replace(WORKLOADS[name], size=size), []
+    def regular(name, size, **options):
+        return contenders.launcher(dataclasses.replace(WORKLOADS[name], size=size), **options)[0]
+
+    launchers = {
+        "matmul, 2048²": functools.partial(regular, "matmul", 2048),
+        "division, 2²⁸ elements": functools.partial(regular, "division", 1 << 28),
+        **{title: functools.partial(uneven.launcher, *case) for title, case in uneven.CASES.items()},
+    }
+    print("| Kernel | Speed | Duration | Reads from memory | L2 hits |\n|---|--:|--:|--:|--:|")
+    for title, launcher in launchers.items():
+        outcomes = []
         for extrapolate in (False, True):
-            launch, _ = contenders.launcher(workload, extrapolate=extrapolate)
-            started = time.perf_counter()
-            outcomes.append((launch(), time.perf_counter() - started))
+            launch, started = launcher(extrapolate=extrapolate, threads=1), time.process_time()
+            outcomes.append((launch(), time.process_time() - started))
         (whole, slow), (short, fast) = outcomes
         assert short.extrapolated
-        errors = {
-            key: sum(short.counters[key]) / sum(whole.counters[key]) for key in ("TCC_EA_RDREQ", "TCC_HIT")
-        }
-        errors["duration"] = short.duration_ns / whole.duration_ns
-        listed = ", ".join(f"{key} {ratio - 1:+.1%}" for key, ratio in errors.items())
-        print(f"Extrapolating `{name}` of size {size}: {slow / fast:.1f}× as fast; {listed}")
+        ratios = [short.duration_ns / whole.duration_ns]
+        ratios += [sum(short.counters[key]) / sum(whole.counters[key]) for key in ("TCC_EA_RDREQ", "TCC_HIT")]
+        errors = " | ".join(f"{ratio - 1:+.1%}".replace("-", "−") for ratio in ratios)
+        print(f"| {title} | {slow / fast:.1f}× | {errors} |", flush=True)
 
 
 def jacobi():

@@ -3,7 +3,8 @@
 Once the device is full and its caches are warm, like workgroups add the same to each count. So the model
 measures that rate in windows all through the grid, from its start to its end, and the gaps between them only
 execute. The engine still counts what the workgroups of a gap do. When that drifts from what the last window
-saw, the next window begins at once. Each gap is then charged at the rates of the windows on either side.
+saw, the next window begins at once. Each gap is charged at the rates of the windows on either side, and the
+windows' weights are then adjusted until they account for just the work that the engine counted.
 """
 
 from __future__ import annotations
@@ -25,9 +26,9 @@ LEAST_INSTRUCTIONS = 1 << 28
 
 _WARM_UPS_IN_LEAST = 128
 """The model warms up for this part of those, in whole fills of the device, and measures twice as long."""
-_WARM_UPS_IN_GRID = 32
+_FIRST_WARM_UPS_IN_GRID = 32
 _MOST_WINDOWS = 24
-_LEAST_GAP_WARM_UPS = 15
+_LEAST_GAP_WARM_UPS = 9
 _CHECKS = 1024
 """How often in the whole grid a gap is compared with its window."""
 _LEAST_CHECKED_GROUPS = 64
@@ -35,6 +36,8 @@ _DRIFT = 0.005
 """A gap ends when it differs from its window by this part of the whole grid's work of any kind."""
 _ALIKE = 0.05
 """Windows whose work differs by less say little about where in the gap between them the change came."""
+_CALIBRATION = 2000
+"""How much more it matters to account for the counted work than to keep the windows' weights."""
 
 _ACCESSES = {
     f"{path}_{access.name.lower()}s": (routines, access)
@@ -48,31 +51,14 @@ _ACCESSES = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Moment:
-    tallies: Any
-    retired: int
-    work: Any
-    started: int
-
-
-@dataclass(frozen=True, slots=True)
 class _Window:
-    begin: _Moment
-    end: _Moment
-
-    @property
-    def groups(self) -> int:
-        return self.end.retired - self.begin.retired
-
-    @property
-    def rate(self) -> Any:
-        """The model's counts for each workgroup."""
-        return (self.end.tallies - self.begin.tallies) / self.groups
-
-    @property
-    def work(self) -> Any:
-        """The engine's."""
-        return (self.end.work - self.begin.work) / max(self.end.started - self.begin.started, 1)
+    counts: Any
+    """The model's, flattened, for each workgroup."""
+    work: Any
+    """The same in the terms of `Sampler._work`."""
+    warm_up_groups: int
+    warm_up_counts: Any
+    """In all, since the window before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +74,7 @@ class Sampler:
     def __init__(self, execution: Execution) -> None:
         self._execution, self._total = execution, execution.dispatch.group_count
         self._work_by_block = _work_by_block(execution.plan.program)
+        self._owners = np.array(execution.plan.program.tables.owners)
         self._windows: list[_Window] = []
         self._gaps: list[_Gap] = []
         self._legs = self._route()
@@ -103,23 +90,25 @@ class Sampler:
             return None
         self._legs.close()
         modelled = self._execution.tallies()
-        counts = modelled.flattened().astype(np.float64)
-        for gap, before, after in zip(self._gaps, self._windows, self._windows[1:], strict=False):
-            # After a gap the caches hold the wrong lines, so the warm-up is charged at its window's rate too.
-            counts += after.rate * (after.begin.retired - before.end.retired) - (
-                after.begin.tallies - before.end.tallies
-            )
+        counts, groups = modelled.flattened(), np.zeros(len(self._windows))
+        for index, gap in enumerate(self._gaps):
+            before, after = self._windows[index : index + 2]
             later = _likeness(gap.work, before.work, after.work)
-            counts += gap.groups * ((1 - later) * before.rate + later * after.rate)
-        return self._with_exact_counts(modelled.like(counts))
+            # After a gap the caches hold the wrong lines, so the warm-up is estimated too.
+            counts -= after.warm_up_counts
+            groups[index : index + 2] += gap.groups * (1 - later), gap.groups * later + after.warm_up_groups
+        unseen = self._work() - _work_in(modelled.like(counts))
+        groups = _calibrated(groups, np.array([window.work for window in self._windows]), unseen)
+        estimated = sum(n * window.counts for n, window in zip(groups, self._windows, strict=True))
+        return self._with_exact_counts(modelled.like(counts + estimated))
 
     def _route(self) -> Generator[None, None, None]:
         fill = self._execution.plan.resident_groups
         setup, dispatch = self._execution.simulator.setup, self._execution.dispatch
         yield from self._model(fill)
         while True:
-            per_group = self._work()[0] / dispatch.groups_started
-            warm_up = fill * max(round(self._groups_to_warm_up() / fill), 1)
+            per_group = self._instructions() / dispatch.groups_started
+            warm_up = fill * max(round(LEAST_INSTRUCTIONS / _WARM_UPS_IN_LEAST / per_group / fill), 1)
             # The last window is followed by a full device running empty.
             tail = 3 * warm_up + fill + 2 * dispatch.batch_groups
             if self._total - dispatch.groups_started <= tail + 4 * warm_up:
@@ -130,21 +119,24 @@ class Sampler:
             yield from self._model(warm_up)
         setup.pause_after_groups = 0
 
-    def _groups_to_warm_up(self) -> float:
-        """Enough instructions to even out, and lines to fill the L2 twice unless that takes too long."""
-        instructions, *_, lines = self._work() / self._execution.dispatch.groups_started
-        capacity = self._execution.plan.device.chip.l2_bytes / L2_LINE_BYTES
-        by_lines = min(2 * capacity / max(lines, 1), self._total / _WARM_UPS_IN_GRID)
-        return float(max(LEAST_INSTRUCTIONS / _WARM_UPS_IN_LEAST / instructions, by_lines))
-
     def _sample(self, warm_up: int, tail: int) -> Iterator[None]:
         dispatch = self._execution.dispatch
         longest = max(_LEAST_GAP_WARM_UPS * warm_up, self._total // _MOST_WINDOWS)
-        yield from self._model(max(warm_up - self._execution.simulator.setup.groups_retired, 1))
+        # Write-backs reach their pace only once the L2 has been filled, and then some.
+        lines = 2 * self._execution.plan.device.chip.l2_bytes // L2_LINE_BYTES
+        first = min(
+            lines * dispatch.groups_started // max(dispatch.spread, 1), self._total // _FIRST_WARM_UPS_IN_GRID
+        )
+        yield from self._model(max(max(first, warm_up) - self._execution.simulator.setup.groups_retired, 1))
+        retired_before, before = self._now()
         while True:
-            begin = self._now()
+            retired, begin = self._now()
             yield from self._model(2 * warm_up)
-            self._windows.append(_Window(begin, self._now()))
+            warming = retired - retired_before, begin - before
+            retired_before, before = self._now()
+            groups, counts = retired_before - retired, before - begin
+            work = _work_in(self._execution.tallies().like(counts))
+            self._windows.append(_Window(counts / groups, work / groups, *warming))
             room = self._total - dispatch.groups_started - tail
             if room < warm_up:
                 return
@@ -171,27 +163,47 @@ class Sampler:
             if groups == most or np.any(np.abs(work - first - groups * expected) > allowed):
                 return _Gap(groups, (work - first) / groups)
 
-    def _work(self) -> Any:
-        """What the engine has done so far, by kind. Instructions come first."""
-        entries = self._execution.block_counts()["entries"].astype(np.int64)
-        return np.append(entries @ self._work_by_block, self._execution.dispatch.spread)
+    def _instructions(self) -> int:
+        return int(self._execution.block_counts()["entries"][self._owners].sum())
 
-    def _now(self) -> _Moment:
-        execution = self._execution
-        retired, started = execution.simulator.setup.groups_retired, execution.dispatch.groups_started
-        return _Moment(execution.tallies().flattened(), retired, self._work(), started)
+    def _work(self) -> Any:
+        """What the engine has done so far, by kind. The model counts the same kinds: see `_work_in`."""
+        entries, dispatch = (
+            self._execution.block_counts()["entries"].astype(np.int64),
+            self._execution.dispatch,
+        )
+        *accesses, lds, valu, matrix = entries @ self._work_by_block
+        return np.array([*accesses, lds + dispatch.flat_lds_accesses, valu, matrix, dispatch.spread])
+
+    def _now(self) -> tuple[int, Any]:
+        return self._execution.simulator.setup.groups_retired, self._execution.tallies().flattened()
 
     def _with_exact_counts(self, tallies: Tallies) -> Tallies:
         """Memory instructions were all counted. Only their division among compute units is an estimate."""
         cus = tallies.cus
         before = {kind: cus[f"flat_{kind}"] + cus[f"buffer_{kind}"] for kind in ("loads", "stores")}
-        for name, total in zip(_ACCESSES, self._work()[1:].tolist(), strict=False):
+        for name, total in zip(_ACCESSES, self._work().tolist(), strict=False):
             weights = np.cumsum(cus[name] if cus[name].any() else np.ones(len(cus))).astype(np.float64)
             cus[name] = np.diff(np.rint(weights / weights[-1] * total), prepend=0)
         for kind, estimated in before.items():
             share = np.minimum(cus[f"coalesced_{kind}"] / np.maximum(estimated, 1), 1)
             cus[f"coalesced_{kind}"] = np.rint(share * (cus[f"flat_{kind}"] + cus[f"buffer_{kind}"]))
         return tallies
+
+
+def _work_in(tallies: Tallies) -> Any:
+    totals = (tallies.totals[name][0] for name in ("lds_accesses", "valu_quads", "matrix_quads", "spread"))
+    return np.array([*(tallies.cus[name].sum() for name in _ACCESSES), *totals])
+
+
+def _calibrated(groups: Any, work: Any, wanted: Any) -> Any:
+    """Weights near `groups` with which the windows' `work` adds up to `wanted`, by ridge regression."""
+    total, kinds = groups.sum(), wanted > 0
+    shares, relative = groups / total, work[:, kinds] * total / wanted[kinds]
+    for _ in range(3):  # A weight that would fall below zero leaves more to the others.
+        moments = (relative.T * shares) @ relative + np.eye(relative.shape[1]) / _CALIBRATION
+        shares = shares * np.maximum(1 + relative @ np.linalg.solve(moments, 1 - shares @ relative), 0)
+    return np.round(shares * total, 2)  # Hosts differ in the last bits.
 
 
 def _likeness(work: Any, first: Any, second: Any) -> float:
@@ -202,7 +214,7 @@ def _likeness(work: Any, first: Any, second: Any) -> float:
 
 
 def _work_by_block(program: Program) -> Any:
-    """Of one entry of each block: instructions, each of `_ACCESSES`, LDS accesses, vector and matrix work."""
+    """Of one entry of each block: each of `_ACCESSES`, LDS accesses, vector and matrix work."""
     steps, blocks, routines = program.steps, program.blocks, np.array(program.tables.routines)
     owners = np.repeat(np.arange(len(blocks)), blocks["step_count"])
 
@@ -213,7 +225,6 @@ def _work_by_block(program: Program) -> Any:
         return (work // np.uint64(kind) % np.uint64(1 << layout.WORK_BITS)).astype(np.int64)
 
     columns = [
-        np.bincount(program.tables.owners, minlength=len(blocks)),
         *(
             per_block(np.isin(routines, names) & (steps["access"] == access))
             for names, access in _ACCESSES.values()

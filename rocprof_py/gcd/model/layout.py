@@ -46,6 +46,7 @@ class Totals(Structure):
         simd_busy_time engine_busy_time launch_stall_time
         scalar_hits scalar_misses scalar_duplicates scalar_caches_used
         lds_cycles lds_bank_conflicts lds_address_conflicts
+        lds_accesses valu_quads matrix_quads spread
     """)
 
 

@@ -28,6 +28,11 @@ struct Line {
 };
 constexpr u32 LINE_BITS = 7, LINE_BYTES = 1 << LINE_BITS;
 
+// A rough count of the lines that an access touches, from the first and the last. It needs no coalescing.
+INLINE u64 spread_of(u64 first_line, u64 last_line) {
+  return first_line <= last_line ? min(last_line - first_line + 1, 64ul) : 0;
+}
+
 struct MemoryRequest {
   u8 flags;
   u8 lines;    // So many `Line`s follow the record.

@@ -23,6 +23,10 @@ static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
 
 INLINE bool compares_and_swaps(const Step* step) { return Atomic(step->atomic) == Atomic::CMPSWAP; }
 
+INLINE void add_spread(Wave* wave, u64 begin, u64 end) {
+  wave->worker->spread += spread_of(begin >> LINE_BITS, (end - 1) >> LINE_BITS);
+}
+
 // Whether a store or an atomic has to tell if it changes memory.
 INLINE bool is_watched(const Wave* wave, const Step* step) {
   return Access(step->access) != Access::LOAD && wave->dispatch->polls.is_watching();
@@ -60,7 +64,7 @@ struct Scatter {
 
 OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
   const DispatchState& dispatch = *wave->dispatch;
-  u64 exec = wave->exec(), in_memory = 0, entry = 0, simulated[LANES];
+  u64 exec = wave->exec(), in_memory = 0, entry = 0, least = ~0ul, most = 0, simulated[LANES];
   bool writes = Access(step->access) != Access::LOAD;
   auto stride = [&](u32 lane) { return scatter.swizzled >> lane & 1 ? scatter.stride : 4; };
   for (u32 lane : Bits{exec & ~scatter.in_lds}) {
@@ -72,8 +76,10 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     if (!(entry = locate(wave, begin, end, writes))) fault(wave, step, FaultKind::MEMORY, lane, begin);
     simulated[lane] = begin - dispatch.arena_base;
     in_memory |= 1ul << lane;
+    least = min(least, begin);
+    most = max(most, end);
   }
-  wave->worker->spread += population(in_memory);
+  if (in_memory) add_spread(wave, least, most);
   Record* next = record_memory(wave, step);
   if (next) {
     log_read(wave, step, 0, 0);
@@ -167,18 +173,13 @@ INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& 
   Transfer(wave, step).move(memory, at, exec);
 }
 
-// A rough count of the lines that an access touches, which costs far less than coalescing it.
-INLINE void add_spread(Wave* wave, u32 least, u32 most) {
-  wave->worker->spread += min((most - least) / LINE_BYTES + 1, LANES);
-}
-
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
   u64 exec = wave->exec();
   if (!exec || compares_and_swaps(step)) return access_offsets_by_lane(wave, step, base, offsets);
   Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
-  add_spread(wave, at.least, at.most);
+  add_spread(wave, base + at.least, base + at.most + step->bytes);
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
   move_and_prefetch(wave, step, base, at, exec);
 }
@@ -209,7 +210,7 @@ EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32
   bool wraps = (least | most) >> 32, writes = Access(step->access) != Access::LOAD;
   u64 entry = wraps || compares_and_swaps(step) ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
   if (!entry) return spread_and_access(wave, step, base, at);
-  add_spread(wave, least, most);
+  add_spread(wave, base + least, base + most + step->bytes);
   if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
   move_and_prefetch(wave, step, base, at, ALL_LANES);
 }

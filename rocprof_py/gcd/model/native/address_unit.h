@@ -28,13 +28,17 @@ class AddressUnit {
     return idle() || (queued_ < chip.timings.queued_lines && queue_.room() && lines_.room() >= MOST_LINES);
   }
 
-  INLINE void accept(Record* record, u32 wave, Time time) {
+  INLINE void accept(Chip& chip, Record* record, u32 wave, Time time) {
     u32 weight = 0;
+    u64 first = ~0ul, last = 0;
     for (u32 n = 0; n < record->memory.lines; n++) {
       Line line = record->lines()[n];
       lines_.push(line);
       weight += population(line.halves());
+      first = min<u64>(first, line.number);
+      last = max<u64>(last, line.number);
     }
+    chip.totals.spread += spread_of(first, last);
     weight = max(weight, LEAST_WEIGHT);
     queue_.push({time, wave, record->step, record->kind, record->memory, weight});
     queued_ += weight;
@@ -54,6 +58,7 @@ class AddressUnit {
     free_ = start + duration;
     VectorL1::Outcome outcome = l1.access(chip, l2, sent, lines_, free_, duration);
 
+    chip.totals.vector_level_time += outcome.done - sent.time;
     chip.busy.address += duration;
     counts_->busy_time += busy_.add(start - stall, free_ + chip.timings.address_unit_depth);
     counts_->work_time += duration;

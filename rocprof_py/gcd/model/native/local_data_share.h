@@ -16,6 +16,7 @@ class LocalDataShare {
 
     chip.busy.lds += duration;
     Totals& totals = chip.totals;
+    totals.lds_accesses += 1;
     totals.lds_cycles += cycles;
     totals.lds_bank_conflicts += request.bank_conflicts;
     totals.lds_address_conflicts += request.address_conflicts;

@@ -137,10 +137,9 @@ class Sequencer {
 
   INLINE void enqueue(u32 id, TimedWave& wave, ComputeUnit& unit, Time time) {
     Record* record = reinterpret_cast<Record*>(streams_[id].read);
-    unit.address_unit.accept(record, id, time);
+    unit.address_unit.accept(chip_, record, id, time);
     streams_[id].read += sizeof(Record) + record->memory.lines * sizeof(Line);
     wave.vm.issued += 1;
-    chip_.totals.vector_level_time -= time;
     wave.finish_issue(chip_, time + QUAD, record->step);
     if (!unit.scheduled) send_instructions(wave.cu);
   }
@@ -157,7 +156,6 @@ class Sequencer {
       waves_[unit.address_unit.next_wave()].prefetch();
       MemoryInstruction sent = unit.address_unit.send(chip_, unit.l1, l2_, start);
       TimedWave& wave = waves_[sent.wave];
-      chip_.totals.vector_level_time += sent.time;
       wave.vm.complete(sent.time, sent.step);
       if (wave.awaited == wave.vm.known) {
         wave.awaited = 0;

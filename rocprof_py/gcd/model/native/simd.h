@@ -35,6 +35,7 @@ struct Simd {
     if (valu_time) {
       done = max(done, valu.serve(start, valu_time));
       chip.busy.valu += valu_time;
+      chip.totals.valu_quads += work.of(VALU_WORK);
     }
     if (scalars) {
       done = max(done, scalar_alu.serve(start, scalars * CYCLE));
@@ -44,6 +45,7 @@ struct Simd {
     if (matrix_time) {
       done = max(done, matrix.serve(start, matrix_time) - min(matrix_time, 8 * QUAD));
       chip.busy.matrix += matrix_time;
+      chip.totals.matrix_quads += work.of(MATRIX_WORK);
     }
     chip.totals.wait_time += idle;
     chip.profile_of(record->step).alu_time += done - wave.time;
