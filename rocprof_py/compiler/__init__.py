@@ -1,4 +1,4 @@
-"""Turns HIP C++, OpenCL and Python kernels into gfx90a code objects."""
+"""Turns HIP C++, OpenCL and Python kernels into code objects."""
 
 from rocprof_py.compiler.kernels import compile_hip
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rocprof_py.compiler import toolchain
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets import TARGET
 
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
 HIP_SUFFIXES = (".hip", ".cu")
@@ -152,8 +153,8 @@ def _route(command: Command, flag: str, value: list[str]) -> None:
 
 def _check_targets(targets: list[str]) -> None:
     named = [target for target in targets if target not in ("", "native")]
-    if named and not any(target.startswith("gfx90a") for target in named):
+    if named and not any(target.startswith(TARGET) for target in named):
         raise RocprofError(
-            f"the simulated GPU is a gfx90a, and cannot run code for {', '.join(named)}",
-            remedy="Build with --offload-arch=gfx90a.",
+            f"the simulated GPU is a {TARGET}, and cannot run code for {', '.join(named)}",
+            remedy=f"Build with --offload-arch={TARGET}.",
         )

@@ -1,4 +1,4 @@
-"""The stand-in for hipcc: whole HIP programs, compiled for the host and for gfx90a and linked."""
+"""The stand-in for hipcc: whole HIP programs, compiled for the host and for the GPU and linked."""
 
 from __future__ import annotations
 
@@ -16,13 +16,14 @@ from rocprof_py.compiler.command import Command, Source, parse
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import bundles, cache, zig
 from rocprof_py.sdk import installation, libraries
+from rocprof_py.targets import TARGET
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
 """Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
-_USAGE = """\
+_USAGE = f"""\
 Usage: rocprof-py cc [OPTIONS] FILES
 
-Compile and link HIP programs for the simulated gfx90a. It takes hipcc's options, which are mostly clang's.
+Compile and link HIP programs for the simulated {TARGET}. It takes hipcc's options, which are mostly clang's.
 Sources ending in .hip, .cu or .cpp are HIP, and the default is -O3."""
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 _ACTIONS = {"assembly": "-S", "preprocessed": "-E", "checked": "-fsyntax-only"}
@@ -55,7 +56,7 @@ class Build:
     def _default_output(self, source: Source) -> str:
         if self.command.stage in ("preprocessed", "checked"):
             return "-"
-        middle = "-hip-amdgcn-amd-amdhsa-gfx90a" * self.command.device_only
+        middle = f"-hip-amdgcn-amd-amdhsa-{TARGET}" * self.command.device_only
         return Path(source.path).stem + middle + _SUFFIXES.get(self.command.stage, ".hsaco")
 
     def _temporary(self, suffix: str) -> Path:
@@ -100,7 +101,7 @@ class Build:
         unlinked = self._temporary(".o")
         self._device_pass(source, toolchain.DEVICE_OBJECT, unlinked)
         if self.command.keeps_temporaries:
-            name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-gfx90a.s"
+            name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-{TARGET}.s"
             self._device_pass(source, toolchain.DEVICE_ASSEMBLY, name)
             self.log.pop()  # It has all been said once.
         return toolchain.link_code_object([unlinked])

@@ -25,7 +25,7 @@ class Product(msgspec.Struct, frozen=True):
 
 
 def compile_hip(source: str, options: Sequence[str] = (), name: str = "kernel.hip") -> bytes:
-    """Compile HIP device code to a linked gfx90a code object, or fetch it from the cache.
+    """Compile HIP device code to a linked code object, or fetch it from the cache.
 
     `options` are clang's, and `name` is the file that errors and line tables cite. The built-ins need no
     `#include`. A mistake in the source raises `CompileError` with the compiler's diagnostics.

@@ -29,7 +29,7 @@ _KINDS = {"i": re.compile(r"u?(char|short|int|long)"), "f": re.compile("half|flo
 def compile_opencl(
     source: str, options: Sequence[str] = (), name: str = "kernel.cl", language: str = "opencl"
 ) -> bytes:
-    """Compile OpenCL to a linked gfx90a code object, or fetch it from the cache."""
+    """Compile OpenCL to a linked code object, or fetch it from the cache."""
     flags = [
         *(
             "-x",

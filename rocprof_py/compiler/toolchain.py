@@ -13,10 +13,11 @@ from pathlib import Path
 from rocprof_py import sdk
 from rocprof_py.errors import CompileError
 from rocprof_py.native import cache, zig
+from rocprof_py.targets import TARGET, WAVE_SIZE
 
 HIP = (
-    *("-x", "hip", "-target", zig.host_triple(), "--offload-arch=gfx90a", "-nogpuinc", "-nogpulib"),
-    *("-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__", "-D__AMDGCN_WAVEFRONT_SIZE=64"),
+    *("-x", "hip", "-target", zig.host_triple(), f"--offload-arch={TARGET}", "-nogpuinc", "-nogpulib"),
+    *("-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__", f"-D__AMDGCN_WAVEFRONT_SIZE={WAVE_SIZE}"),
 )
 DEVICE_ONLY = ("--cuda-device-only", "-mprintf-kind=buffered")
 DEVICE_ASSEMBLY = (*DEVICE_ONLY, "-S")
@@ -133,7 +134,7 @@ def _build_device_library() -> bytes:
 
 
 def link_code_object(objects: Sequence[Path]) -> bytes:
-    """Link gfx90a objects into a code object."""
+    """Link GPU objects into a code object."""
     with scratch_directory() as scratch:
         try:
             zig.run(["ld.lld", "-shared", "--no-undefined", *objects, "-o", scratch / "kernel.co"])

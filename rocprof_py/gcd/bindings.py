@@ -38,8 +38,9 @@ _C_TYPES: dict[Any, str] = {
     ctypes.c_void_p: "void*",
 }
 _MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
+_ARCHITECTURE_CONSTANTS = ("wave_size", "simds_per_cu", "max_workgroup_size", "lds_banks")
+"""What shapes the native code's arrays. All other sizes are values that each dispatch is given."""
 _CONSTANTS = {
-    targets: "SIMDS_PER_CU MAX_WORKGROUP_SIZE",
     memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT ON_HOST UNCACHED UNMIGRATED",
     instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
 }
@@ -69,6 +70,8 @@ def _member(name: str, type_: Any) -> str:
 
 def _header() -> str:
     lines = ["#pragma once", '#include "base.h"']
+    for name in _ARCHITECTURE_CONSTANTS:
+        lines.append(f"constexpr u32 {name.upper()} = {getattr(targets.DEFAULT_ARCHITECTURE, name)};")
     for module, names in _CONSTANTS.items():
         lines += [f"constexpr u64 {name} = {getattr(module, name)}ul;" for name in names.split()]
     return "\n".join([*lines, *_declarations(engine_layout), *_declarations(model_layout)])

@@ -1,4 +1,4 @@
-"""gfx90a code objects, versions 3 to 6: the ELF file, its metadata note and its kernel descriptors."""
+"""Code objects, versions 3 to 6: the ELF file, its metadata note and its kernel descriptors."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, TARGET
 
 _EM_AMDGPU = "EM_AMDGPU"
-_MACH_GFX90A = 0x3F
 _NT_AMDGPU_METADATA = 32
 _LARGEST_IMAGE = 1 << 30
 
@@ -67,7 +67,7 @@ class Descriptor:
     @property
     def vgprs(self) -> int:
         """The vector registers that a wave is given, accumulation registers included."""
-        return ((self.rsrc1 & 0x3F) + 1) * 8
+        return ((self.rsrc1 & 0x3F) + 1) * DEFAULT_ARCHITECTURE.vgpr_granule
 
     @property
     def arch_vgprs(self) -> int:
@@ -80,7 +80,7 @@ class Descriptor:
     @property
     def sgprs(self) -> int:
         """The scalar registers that a wave is given."""
-        return ((self.rsrc1 >> 6 & 0xF) // 2 + 1) * 16
+        return ((self.rsrc1 >> 6 & 0xF) // 2 + 1) * DEFAULT_ARCHITECTURE.sgpr_granule
 
     @property
     def float_mode(self) -> int:
@@ -173,11 +173,11 @@ class CodeObject:
         return image
 
     def _error(self, message: str) -> RocprofError:
-        return RocprofError(message, path=self.source, remedy="Build it again with --offload-arch=gfx90a.")
+        return RocprofError(message, path=self.source, remedy=f"Build it again with --offload-arch={TARGET}.")
 
     def _parse(self, elf: Any) -> None:
-        if elf["e_machine"] != _EM_AMDGPU or elf["e_flags"] & 0xFF != _MACH_GFX90A:
-            raise self._error("the code object is not for gfx90a")
+        if elf["e_machine"] != _EM_AMDGPU or elf["e_flags"] & 0xFF != DEFAULT_ARCHITECTURE.elf_machine:
+            raise self._error(f"the code object is not for {TARGET}")
         if elf["e_type"] != "ET_DYN":
             raise self._error("the code object has not been linked")
         for segment in elf.iter_segments("PT_LOAD"):

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable, Iterator
 
 from rocprof_py.errors import CompileError
+from rocprof_py.targets import TARGET
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _ALIGNMENT = 4096
@@ -15,8 +16,8 @@ _MAX_NAME_BYTES = 256
 
 
 def wrap(code_object: bytes) -> bytes:
-    """A bundle of one gfx90a code object."""
-    target = b"hipv4-amdgcn-amd-amdhsa--gfx90a"
+    """A bundle of one code object."""
+    target = f"hipv4-amdgcn-amd-amdhsa--{TARGET}".encode()
     header = MAGIC + struct.pack("<4Q", 1, _ALIGNMENT, len(code_object), len(target)) + target
     return header.ljust(_ALIGNMENT, b"\0") + code_object
 
@@ -31,11 +32,11 @@ def entries(read: Callable[[int, int], bytes]) -> Iterator[tuple[str, int, int]]
 
 
 def unwrap(data: bytes) -> bytes:
-    """The gfx90a entry of a plain bundle. Anything else is returned as it is."""
+    """A plain bundle's entry for the simulated GPU. Anything else is returned as it is."""
     if not data.startswith(MAGIC):
         return data
     with contextlib.suppress(struct.error):
         for name, offset, size in entries(lambda at, count: data[at : at + count]):
-            if "gfx90a" in name:
+            if TARGET in name:
                 return data[offset : offset + size]
-    raise CompileError("the bundle holds no gfx90a code", remedy="Build it with --offload-arch=gfx90a.")
+    raise CompileError(f"the bundle holds no {TARGET} code", remedy=f"Build it with --offload-arch={TARGET}.")

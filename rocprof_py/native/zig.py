@@ -15,12 +15,13 @@ from pathlib import Path
 
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import cache
+from rocprof_py.targets import TARGET
 
 Arguments = Sequence[str | os.PathLike[str]]
 
 GLIBC_MINOR = 28
 """What we build for the host needs no later glibc than 2.28."""
-GPU_TARGET = ("-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a")
+GPU_TARGET = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={TARGET}")
 _KEEP_NO_CACHE = ("clang", "ld.lld", "ar")
 
 
@@ -90,7 +91,7 @@ def run(arguments: Arguments, *, cwd: Path | None = None) -> str:
 
 
 def assemble(assembly: str) -> bytes:
-    """Assemble and link gfx90a assembly into a code object."""
+    """Assemble and link GPU assembly into a code object."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "kernel.s").write_text(assembly)

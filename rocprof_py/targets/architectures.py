@@ -20,6 +20,7 @@ class Architecture:
     series: str
     aliases: Sequence[str]
     hip_version: Sequence[int]
+    elf_machine: int
     wave_size: int
     simds_per_cu: int
     max_workgroup_size: int

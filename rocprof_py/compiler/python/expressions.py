@@ -20,6 +20,7 @@ from rocprof_py.compiler.python.types import Static, Tuple, Unsupported
 from rocprof_py.compiler.python.values import NONE, Value, cast, number, pack, static, truth
 from rocprof_py.compiler.python.writer import Lines, Unit, Writer
 from rocprof_py.errors import CompileError
+from rocprof_py.targets import WAVE_SIZE
 
 SYMBOLS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
@@ -202,7 +203,7 @@ class ExpressionTranslator(Writer, abc.ABC):
             return pack(self.unpack(left) + self.unpack(right))
         if (symbol, right.constant) in _WARP_ARITHMETIC and left.constant is None:
             self.assumes_32_lanes(
-                f"'{symbol} {right.constant}' suggests warps of 32, but a wave has 64 lanes"
+                f"'{symbol} {right.constant}' suggests warps of 32, but a wave has {WAVE_SIZE} lanes"
             )
         return operators.binary(symbol, left, right)
 

@@ -15,8 +15,7 @@ from rocprof_py.compiler.python.types import Array, Unsupported
 from rocprof_py.compiler.python.values import Value, call, cast, common, effect, number, pack, static, truth
 from rocprof_py.compiler.python.writer import Register, Writer
 from rocprof_py.errors import RocprofError
-
-WAVE_SIZE = 64
+from rocprof_py.targets import WAVE_SIZE
 
 
 class Intrinsic:
@@ -186,7 +185,7 @@ def _lane_mask(writer: Writer, mask: Value) -> Value:
     writer.unit.uses_lanes = True
     narrow = mask.integer("a lane mask").scalar.bitwidth < WAVE_SIZE
     if mask.constant == 0xFFFFFFFF or (narrow and mask.constant is None):
-        writer.assumes_32_lanes("this mask has 32 bits, but a wave has 64 lanes; -1 names them all")
+        writer.assumes_32_lanes(f"this mask has 32 bits, but a wave has {WAVE_SIZE} lanes; -1 names them all")
     return cast(mask, types.uint64)
 
 

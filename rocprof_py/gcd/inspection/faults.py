@@ -172,7 +172,8 @@ def _describe(
                 instruction = decode(plan.kernel.module.code.image, int(step["pc"]))
                 problem = f"{instruction.name} cannot run: {refusal(instruction)}"
             except UndecodableError as error:
-                problem = f"a wave reached something that is no gfx90a instruction: {error}"
+                target = plan.device.architecture.name
+                problem = f"a wave reached something that is no {target} instruction: {error}"
             return (
                 f"Illegal instruction on {node}: {problem}.",
                 [],

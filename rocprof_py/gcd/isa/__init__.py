@@ -1,1 +1,1 @@
-"""The gfx90a instruction set as data: opcodes, encodings, a decoder and a disassembler."""
+"""The instruction set as data: opcodes, encodings, a decoder and a disassembler."""

@@ -44,7 +44,7 @@ _FLOAT_FORMATS = {"f16": "<e", "2f16": "<e", "2f32": "<f", "2b32": "<f"}
 
 
 class UndecodableError(ValueError):
-    """Bytes that are no gfx90a instruction."""
+    """Bytes that are no instruction."""
 
 
 def register(file: File, number: int, type_: str) -> Operand:

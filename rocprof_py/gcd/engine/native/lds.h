@@ -7,15 +7,14 @@
 // The 32 banks serve 128 bytes a cycle: 32 lanes of a word, 16 of two or 8 of four. Lanes that want different
 // words of one bank take turns. One word serves any number of readers, but atomics on it take turns too.
 OUTLINE static LdsRequest bank_cycles(const Row addresses, u32 offset, u64 exec, u32 bytes, bool atomic) {
-  constexpr u32 BANKS = 32;
-  u32 words = (bytes + 3) / 4, together = words == 3 ? BANKS / 4 : BANKS / words;
+  u32 words = (bytes + 3) / 4, together = words == 3 ? LDS_BANKS / 4 : LDS_BANKS / words;
   LdsRequest request = {};
   for (u32 first = 0; first < LANES; first += together) {
-    u32 seen[BANKS][BANKS];
-    u8 distinct[BANKS] = {}, wanted[BANKS] = {}, most_distinct = 1, most_wanted = 1;
+    u32 seen[LDS_BANKS][LDS_BANKS];
+    u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
     for (u32 lane : Bits{exec & ones(together) << first}) {
       for (u32 word = (addresses[lane] + offset) / 4, end = word + words; word < end; word++) {
-        u32 bank = word % BANKS, n = 0;
+        u32 bank = word % LDS_BANKS, n = 0;
         while (n < distinct[bank] && seen[bank][n] != word) n++;
         if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;
         most_distinct = max(most_distinct, distinct[bank]);

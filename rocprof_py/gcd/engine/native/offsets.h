@@ -1,9 +1,10 @@
 // The lanes of a wave, and the addresses in them.
 #pragma once
 
-#include "base.h"
+#include "layout.h"
 
-constexpr u32 LANES = 64;
+constexpr u32 LANES = WAVE_SIZE;
+static_assert(LANES == 64, "a mask of lanes is one u64");
 constexpr u64 ALL_LANES = ~0ul;
 using Row = u32[LANES];
 
