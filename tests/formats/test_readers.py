@@ -320,7 +320,7 @@ def test_a_file_with_too_many_damaged_records_is_refused(load, monkeypatch):
 
 
 def test_a_record_of_too_many_parts_is_refused(load):
-    with pytest.raises(rp.RocprofError, match="limit of 500,000 arrays and objects"):
+    with pytest.raises(rp.RocprofError, match="limit of 500,000 values"):
         load(b'{"traceEvents":[{"ph":"X","args":[' + b"[]," * 3_000_000 + b"[]]}]}")
 
 

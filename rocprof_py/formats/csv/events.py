@@ -108,7 +108,7 @@ def _kept(sheet: Sheet, batch: Batch, kept: columns.Mask) -> Batch:
 
 def _is_prose(cells: Array) -> bool:
     """Whether a column is someone's remarks, and not a counter."""
-    sample = [cell for cell in cells[:20].to_pylist() if cell and not is_blank(cell)]
+    sample = [cell[:100] for cell in cells[:20].to_pylist() if cell and not is_blank(cell)]
     return bool(sample) and not any(re.fullmatch(r"[\W\deE]*\d[\W\deE]*", cell) for cell in sample)
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rocprof_py.formats.io import formulas, numbers
-from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
+from rocprof_py.formats.io.input_file import HEAD_BYTES, MAX_DAMAGED_RECORDS, Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array, Ints
 from rocprof_py.trace.losses import Lost
@@ -113,17 +113,15 @@ class Sheet:
     def _parse(self, text: bytes, first_line: int) -> Batch:
         delimiter = self.delimiter.encode()
         if self.padded:
-            text = re.sub(rb'("[^"]*")| *(%b) *' % re.escape(delimiter), rb"\1\2", text)
-        table, wrong = self._read(text)
+            text = re.sub(rb'("[^"]*")|(?:(?<! ) ++)?(%b) *' % re.escape(delimiter), rb"\1\2", text)
+        table, wrong = self._read(text, first_line)
         if any(row.text.rstrip().endswith(self.delimiter) for row in wrong):
             # Editors add and drop empty cells at the ends of rows. Only the added ones can be told from
             # damage.
             text = b"\n".join(self._trimmed(line) for line in text.split(b"\n"))
-            table, wrong = self._read(text)
+            table, wrong = self._read(text, first_line)
         offsets = np.delete(np.arange(table.num_rows + len(wrong)), [row.number - 1 for row in wrong])
-        if damaged := [row.number for row in wrong if row.text.strip(f"{self.delimiter} \t")]:
-            problem = f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns"
-            self.source.note(Lost.DAMAGED_RECORDS, problem, len(damaged), first_line + damaged[0] - 1)
+        self._count(wrong, first_line)
         filled = np.zeros(table.num_rows, np.int64)
         for column in table.columns:
             filled += columns.present(column)
@@ -138,6 +136,11 @@ class Sheet:
                 cells.setdefault(heading, columns.whole(column))
         return Batch(cells, first_line + offsets[filled > 1])
 
+    def _count(self, wrong: list[pyarrow.csv.InvalidRow], first_line: int) -> None:
+        if damaged := [row.number for row in wrong if row.text.strip(f"{self.delimiter} \t")]:
+            problem = f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns"
+            self.source.note(Lost.DAMAGED_RECORDS, problem, len(damaged), first_line + damaged[0] - 1)
+
     def _trimmed(self, line: bytes) -> bytes:
         delimiter = self.delimiter.encode()
         if not line.rstrip().endswith(delimiter):
@@ -145,22 +148,32 @@ class Sheet:
         extra = len(split(line.decode(), self.delimiter)) - len(self.header)
         return line.rstrip().removesuffix(delimiter * extra) if extra > 0 else line
 
-    def _read(self, text: bytes) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    def _read(self, text: bytes, first_line: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
         wrong: list[pyarrow.csv.InvalidRow] = []
+        hopeless = 0
 
         def skip(row: pyarrow.csv.InvalidRow) -> str:
+            nonlocal hopeless
             wrong.append(row)
-            return "skip"
+            hopeless += row.text.rstrip()[-1:] not in ("", self.delimiter)
+            return "skip" if hopeless <= MAX_DAMAGED_RECORDS else "error"
 
+        try:
+            return self._table(text, skip), wrong
+        except pa.ArrowInvalid:
+            self._count(wrong, first_line)
+            raise
+
+    def _table(self, text: bytes, on_wrong_length: Callable[[pyarrow.csv.InvalidRow], str]) -> pa.Table:
         names = [str(position) for position in range(len(self.header))]
-        table = pyarrow.csv.read_csv(
+        return pyarrow.csv.read_csv(
             pa.BufferReader(text if text.endswith(b"\n") else text + b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 2),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=skip,
+                invalid_row_handler=on_wrong_length,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -169,7 +182,6 @@ class Sheet:
                 strings_can_be_null=True,
             ),
         )
-        return table, wrong
 
 
 def find(source: Source, recognises: Callable[[set[str]], object]) -> Sheet | None:

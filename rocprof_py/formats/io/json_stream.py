@@ -14,7 +14,7 @@ from rocprof_py.formats.io.input_file import BLOCK_BYTES, MAX_RECORD_BYTES, Sour
 
 START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
 MAX_PARTS = 500_000
-"""Arrays and objects within one record or value. Real ones have a few thousand at most."""
+"""Values within one record, where real ones have a few thousand. Elsewhere only arrays and objects count."""
 
 _SPACE = re.compile(rb"[\s,]*")
 _BETWEEN = re.compile(rb"\}\s*,\s*(?=\{)")
@@ -141,7 +141,8 @@ class JsonStream:
                     if self._is_unfinished(error)
                     else _NEXT_RECORD.search(text, max(start, error.pos - 1))
                 )
-                if following is None and (start or self._fill_more()):
+                # An error takes the longer to make, the further into the text it is.
+                if start > _SEARCHED_BYTES // 4 or (following is None and (start or self._fill_more(b"[{,"))):
                     break
                 self.source.skipped(line=self._line(start))
                 start = following.end() if following else len(text)
@@ -182,15 +183,15 @@ class JsonStream:
     def _is_unfinished(error: json.JSONDecodeError) -> bool:
         return error.msg.startswith("Unterminated") or error.pos > len(error.doc) - 12
 
-    def _fill_more(self) -> bool:
-        """Double what is buffered, for a record that does not end within it."""
+    def _fill_more(self, parts: bytes = b"[{") -> bool:
+        """Double what is buffered, for a record that does not end within it. `parts` start its values."""
         held = len(self._buffer) - self._position
         if held > MAX_RECORD_BYTES:
             raise self.source.too_long(self._line())
         while len(self._buffer) - self._position < 2 * held and self._fill():
             pass
-        if sum(self._buffer.count(bracket, self._position) for bracket in b"[{") > MAX_PARTS:
-            message = f"a record has more than the limit of {MAX_PARTS:,} arrays and objects"
+        if sum(self._buffer.count(mark, self._position) for mark in parts) > MAX_PARTS:
+            message = f"a record has more than the limit of {MAX_PARTS:,} values"
             raise self.source.error(message, line=self._line())
         return len(self._buffer) - self._position > held
 

@@ -22,8 +22,10 @@ _SPAN = re.compile(rf"{_N}:{_N} (?:async-copy:?(\d{{1,19}})?(?::{_N})?|{_N}:{_N}
 _CALL = re.compile(r"(\w+)(\(.*?)(?: kernel=(.*?))?(?: :(\d{1,19}))?")
 _OPERATION = re.compile(rf"(.+?):{_N}(?::{_N})?")
 _MARKER = re.compile(rf'{_N} {_N}:{_N} ([0-4]):(?:{_N}:)?"(.*)"')
-_DISPATCH = re.compile(rf'dispatch\[{_N}\],(.*?)kernel[-_]name\("?(.*?)"?\)((?:, \w+\([\d,]*\))*),?\s*')
-_PROPERTY = re.compile(r"([\w-]+)\(([^()]*)\)")
+_DISPATCH = re.compile(
+    rf'dispatch\[{_N}\],(?>(.*?)kernel[-_]name\("?)(.*?)"?\)((?:, \w+\([\d,]*\)){{0,16}}),?\s*'
+)
+_PROPERTY = re.compile(r"(?<![\w-])([\w-]+)\(([^()]*)\)")
 _COUNTER = re.compile(r"[\s,]++([\w:\[\]]+) \(([^()]+)\)\s*")
 _STARTS_A_RECORD = re.compile(r"\d+:\d+|\d+ \d+:|dispatch\[")
 _ANY_RECORD = re.compile(rb"(?m)^(?:\d+:\d+ (?:\d+:\d+ |async-copy)|\d+ \d+:\d+ \d:|dispatch\[\d)")
