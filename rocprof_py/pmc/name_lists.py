@@ -24,7 +24,7 @@ def at(path: Path, line: int | None) -> Iterator[None]:
 
 def split_names(text: str) -> list[str]:
     """The words of a list, which commas, semicolons or white space separate."""
-    text = re.sub(r"\s*([:\[])\s*", r"\1", re.sub(r"\s+\]", "]", text))
+    text = re.sub(r" ?([:\[]) ?", r"\1", " ".join(text.split()).replace(" ]", "]"))
     return re.findall(r"[^\s,;\"']+", text)
 
 
