@@ -12,6 +12,7 @@ import pytest
 
 from rocprof_py import hip
 from rocprof_py.compiler import compile_hip
+from rocprof_py.hip.adapters.triton import Utilities
 from rocprof_py.runtime import api
 from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.hip.devices import platform
@@ -84,6 +85,23 @@ def test_the_module_of_a_dropped_kernel_goes_when_the_next_is_loaded(make):
         counts.append(live_allocations())
 
     assert (values.copy_to_host()[0], counts) == (6, [counts[0]] * 3)
+
+
+def test_triton_gives_a_module_back():
+    utilities, image = Utilities(), compile_hip(WAITER)
+    counts = []
+
+    for _ in range(3):
+        utilities.unload_module(utilities.load_binary("wait_and_add", image, 0, 0)[0])
+        counts.append(live_allocations())
+
+    assert counts == [counts[0]] * 3
+
+
+def test_the_architecture_is_the_devices():
+    device = hip.get_current_device()
+
+    assert (type(device).arch, device.arch, device.WARP_SIZE) == ("gfx90a", "gfx90a", 64)
 
 
 def test_a_library_that_was_closed_leaves_its_place_to_the_next(rocprof):

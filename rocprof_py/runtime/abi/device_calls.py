@@ -183,7 +183,7 @@ export("hipProfilerStop()")(lambda: markers.set_tracing(False))
 
 
 def _limit(limit: int) -> tuple[str, Callable[[int], None]]:
-    name = enumerator("hipLimit_t", limit)
+    name = enumerator("hipLimit_t", limit) if limit >= 0 else f"limit {limit}"
     require(name in _LIMITS, f"HIP has no {name}", "hipErrorUnsupportedLimit")
     return _LIMITS[name]
 

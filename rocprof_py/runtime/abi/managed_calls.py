@@ -16,6 +16,7 @@ from rocprof_py.runtime.hip.objects import Stream
 from rocprof_py.runtime.hip.transfers import CPU_DEVICE
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.host.visibility import has_xnack
+from rocprof_py.runtime.hsa.driver import IN_HBM
 
 _NO_DEVICE = -2
 _ATTACH_GLOBAL, _ATTACH_HOST, _ATTACH_SINGLE = _ATTACHMENTS = (1, 2, 4)
@@ -26,6 +27,11 @@ def _require_range(address: int, size: int) -> None:
     allocation = memory.find_allocation(address)
     require(address and size, "a null pointer or an empty range")
     require(not allocation or address + size <= allocation.end, "the range runs past its allocation")
+
+
+def _require_movable(address: int) -> None:
+    allocation = memory.find_allocation(address)
+    require(not allocation or allocation.kind not in IN_HBM, f"{address:#x} is a device's own memory")
 
 
 @export("hipMallocManaged(out void** dev_ptr, size_t size, unsigned flags = hipMemAttachGlobal)")
@@ -61,6 +67,7 @@ def _advise(address: int, size: int, advice: int, device: int) -> None:
     if subject != "ReadMostly" and device != CPU_DEVICE:
         find_gpu(host, device)
     _require_range(address, size)
+    _require_movable(address)
     value = None if verb == "Unset" else device if subject == "PreferredLocation" else 1
     key = (subject, device) if subject == "AccessedBy" else subject
     platform(host).advice.set(key, address, size, value)
@@ -79,6 +86,8 @@ def _range_attribute(result: int, room: int, attribute: int, address: int, size:
     require(result and count and not rest, "the result has to have room for whole integers")
     require(count == 1 or subject == "AccessedBy", "this attribute is one integer")
     _require_range(address, size)
+    if subject != "CoherencyMode":
+        _require_movable(address)
     gpus, advice = platform(current()).gpus, platform(current()).advice
     if subject == "AccessedBy":
         devices = (*range(len(gpus)), CPU_DEVICE)
@@ -98,8 +107,7 @@ def _range_attribute(result: int, room: int, attribute: int, address: int, size:
 )
 def _range_attributes(results: int, rooms: int, attributes: int, count: int, address: int, size: int) -> None:
     require(results and rooms and attributes and count, "a null pointer or an empty list")
-    allocation = memory.find_allocation(address)
-    require(allocation and allocation.kind is not MemoryKind.DEVICE, f"{address:#x} is not managed memory")
+    require(memory.find_allocation(address), f"{address:#x} is not managed memory")
     asked = (ctypes.c_int * count).from_address(attributes)[:]
     for question in zip(layouts.words(results, count), layouts.words(rooms, count), asked, strict=True):
         _range_attribute(question[0], question[1], question[2], address, size)

@@ -101,6 +101,7 @@ def module_unload(module: Module) -> None:
     with call("hipModuleUnload", f"module={module.handle:#x}") as host:
         for gpu in platform(host).gpus:
             unload_from(host, gpu, module)
+        module.functions.clear()  # They refer back to it, which would keep its code until a full collection.
         platform(host).reclaim(host)
 
 

@@ -120,8 +120,8 @@ class Hsa:
 
     def unload(self, host: Host, module: gcd.Module) -> None:
         """None of its kernels may be queued or running."""
-        for kernel in module.kernels.values():
-            del self._processor.kernels[kernel.address]
+        while module.kernels:
+            del self._processor.kernels[module.kernels.popitem()[1].address]
         self.executor.unload(module)
         self.forget(module.device, module.base, len(module.code.image))
         host.lower_call("hsa", "hsa_executable_destroy", f"{{handle={module.base}}}")

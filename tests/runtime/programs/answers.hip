@@ -50,6 +50,7 @@ void devices() {
   READS(banks, hipSharedMemBankSizeFourByte, hipDeviceGetSharedMemConfig(&banks));
   BAD(hipDeviceGetLimit(&size, (hipLimit_t)255));
   FAILS(UnsupportedLimit, hipDeviceSetLimit(hipLimitPrintfFifoSize, MIB));
+  FAILS(UnsupportedLimit, hipDeviceGetLimit(&size, (hipLimit_t)-1));
   BAD(hipDeviceSetLimit(hipLimitStackSize, 128 << 10));
   BAD(hipDeviceSetLimit(hipLimitMallocHeapSize, 1ull << 40));
   OK(hipDeviceSetLimit(hipLimitStackSize, 2001));
@@ -158,6 +159,8 @@ void advice() {
   int users[3];
   OK(hipMallocManaged(&managed, 4 * PAGE));
   BAD(hipMemAdvise(nullptr, 4, hipMemAdviseSetReadMostly, 9));
+  BAD(hipMemAdvise(device, PAGE, hipMemAdviseSetReadMostly, 0));
+  BAD(hipMemRangeGetAttribute(users, 4, hipMemRangeAttributeReadMostly, device, PAGE));
   BAD(hipMemAdvise(managed, 5 * PAGE, hipMemAdviseSetReadMostly, 0));
   BAD(hipMemAdvise(managed, PAGE, (hipMemoryAdvise)7, 0));
   FAILS(InvalidDevice, hipMemAdvise(managed, PAGE, hipMemAdviseSetAccessedBy, 9));
