@@ -73,11 +73,12 @@ class Execution:
             self._regions = (layout.Region * len(regions))(*regions)
             dispatch.registered, dispatch.registered_count = ctypes.addressof(self._regions), len(regions)
 
-    def tallies(self) -> Tallies:
+    def tallies(self, *, final: bool = False) -> Tallies:
         """What the model has counted so far."""
         setup = self.simulator.setup
         totals, busy = np.frombuffer(bytes(setup.totals), TOTALS), np.frombuffer(bytes(setup.busy), BUSY)
-        return Tallies(self._cus.copy(), self._channels.copy(), totals, busy)
+        cus, channels = (self._cus, self._channels) if final else (self._cus.copy(), self._channels.copy())
+        return Tallies(cus, channels, totals, busy)
 
     def block_counts(self) -> Any:
         """What all threads have counted so far: `BlockCounts` by block."""
@@ -101,10 +102,10 @@ class Execution:
             threads, words
         )
 
-    def observe(self, weight: int = 1) -> None:
-        """Let the program see how hot its blocks are."""
+    def observe(self, weight: int = 1, counts: Any = None) -> None:
+        """Let the program see how hot its blocks are. `counts` saves asking for `block_counts` again."""
         if self.plan.program.has_cold_blocks:
-            entries = self.block_counts()["entries"].astype(np.int64)
+            entries = (self.block_counts() if counts is None else counts)["entries"].astype(np.int64)
             self.plan.program.observe((entries - self._observed) * weight)
             self._observed = entries
 

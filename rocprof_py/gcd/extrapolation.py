@@ -77,6 +77,7 @@ class Sampler:
         self._owners = np.array(execution.plan.program.tables.owners)
         self._windows: list[_Window] = []
         self._gaps: list[_Gap] = []
+        execution.dispatch.sampled = True
         self._legs = self._route()
         self.go_on()
 

@@ -216,10 +216,10 @@ class Run:
         return precedent
 
     def _simulated(self, execution: Execution) -> Precedent:
-        execution.observe()
         executed, sampler = execution.executed(), self._sampler
+        execution.observe(counts=executed.blocks)
         estimate = sampler.estimate() if sampler else None
-        tallies = estimate or (execution.tallies() if self._modelled else None)
+        tallies = estimate or (execution.tallies(final=True) if self._modelled else None)
         result = results.result_of(
             execution, self._launch, executed, tallies, extrapolated=bool(estimate), warm=self._warm
         )

@@ -305,6 +305,7 @@ class Dispatch(Structure):
         ("slots", c_uint32),  # Workgroups that can be under way at once.
         ("batch_groups", c_uint32),  # How many are started together, ahead of the model.
         ("modelled_groups", c_uint64),  # So many workgroups feed the model.
+        ("sampled", c_uint32),  # Whether that may become fewer than all.
         ("taken_work", c_uint64),
         ("clock", c_int64),  # Cycles before this dispatch, for `s_memtime`.
         ("clock_mhz", c_uint32),
@@ -319,7 +320,7 @@ class Dispatch(Structure):
         ("gap", c_uint8 * 64),  # What follows changes while other threads read what precedes.
         ("groups_done", c_uint64),
         ("groups_started", c_uint64),
-        ("spread", c_uint64),  # Roughly the cache lines that all accesses touched.
+        ("spread", c_uint64),  # Roughly the cache lines that all accesses touched, if it is sampled.
         ("flat_lds_accesses", c_uint64),  # Through generic pointers.
         ("migrated_pages", c_uint64),
         ("migrated_bytes", c_uint64),

@@ -65,7 +65,7 @@ def resident_waves(execution: Execution) -> list[WaveSnapshot]:
             continue
         place = layout.WavePlace.from_address(state.place)
         poll = None
-        if state.polled_address:
+        if plan.ordered and state.polled_address:
             polled_at = int(plan.program.steps["pc"][state.polled_step])
             poll = state.polled_address, lines.line(polled_at) or f"{polled_at:#x}"
         pc = _pc(execution, state)

@@ -57,7 +57,7 @@ INLINE void note_change(Wave* wave, u64 address) {
 // Waves that spin on LDS or loop through barriers make no polls, so they are looked at where they stop.
 INLINE void note_stop(Wave* wave) {
   bool has_moved = wave->status != Status::SLICED && wave->status != Status::DONE;
-  if (wave->dispatch->polls.is_watching() && has_moved) follow_orbit(wave, 2 * wave->block + 1);
+  if (has_moved && wave->dispatch->polls.is_watching()) follow_orbit(wave, 2 * wave->block + 1);
 }
 
 INLINE bool waits_for_ever(const Wave* wave) {

@@ -24,7 +24,7 @@ static_assert(u32(Flag::GLC) == IS_GLC && u32(Flag::SLC) == IS_SLC);
 INLINE bool compares_and_swaps(const Step* step) { return Atomic(step->atomic) == Atomic::CMPSWAP; }
 
 INLINE void add_spread(Wave* wave, u64 begin, u64 end) {
-  wave->worker->spread += spread_of(begin >> LINE_BITS, (end - 1) >> LINE_BITS);
+  if (wave->dispatch->sampled) wave->worker->spread += spread_of(begin >> LINE_BITS, (end - 1) >> LINE_BITS);
 }
 
 // Whether a store or an atomic has to tell if it changes memory.
@@ -156,16 +156,18 @@ OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 bas
   access_scattered(wave, step, scatter);
 }
 
+template <class At>
+COLD static void move_watched(Wave* wave, const Step* step, u8* memory, const At& at, u64 exec) {
+  for (u32 lane : Bits{exec})
+    move_watched_lane(wave, Transfer(wave, step), lane, memory + at.eight(lane & ~7)[lane % 8]);
+}
+
 // A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
 template <class At>
 INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
   constexpr u32 AHEAD = 512;
   u8* memory = reinterpret_cast<u8*>(base);
-  if (__builtin_expect(is_watched(wave, step), 0)) {
-    for (u32 lane : Bits{exec})
-      move_watched_lane(wave, Transfer(wave, step), lane, memory + at.eight(lane & ~7)[lane % 8]);
-    return;
-  }
+  if (__builtin_expect(is_watched(wave, step), 0)) return move_watched(wave, step, memory, at, exec);
   for (u32 lane = 0; lane < LANES; lane += 16) {
     __builtin_prefetch(memory + at.eight(lane)[0] + AHEAD, 0, 2);
     if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + AHEAD, 0, 2);

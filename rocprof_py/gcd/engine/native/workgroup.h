@@ -85,9 +85,11 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
     wave->lds = lds;
     wave->group = group.id;
     wave->index = index;
-    wave->gws_generation = 0;
-    wave->polled_address = 0;
-    wave->orbit.window = 0;
+    if (dispatch.ordered) {
+      wave->gws_generation = 0;
+      wave->polled_address = 0;
+      wave->orbit.window = 0;
+    }
     wave->scratch = group.scratch + index * dispatch.scratch_bytes;
     wave->status = index < group.waves ? Status::READY : Status::DONE;
     if (u8* buffer = records + index * BUFFER_BYTES; wave->stream) *wave->stream = {buffer, buffer, buffer, 0, true};

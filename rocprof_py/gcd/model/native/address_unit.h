@@ -30,15 +30,12 @@ class AddressUnit {
 
   INLINE void accept(Chip& chip, Record* record, u32 wave, Time time) {
     u32 weight = 0;
-    u64 first = ~0ul, last = 0;
     for (u32 n = 0; n < record->memory.lines; n++) {
       Line line = record->lines()[n];
       lines_.push(line);
       weight += population(line.halves());
-      first = min<u64>(first, line.number);
-      last = max<u64>(last, line.number);
     }
-    chip.totals.spread += spread_of(first, last);
+    if (chip.dispatch.sampled) chip.totals.spread += spread(record);
     weight = max(weight, LEAST_WEIGHT);
     queue_.push({time, wave, record->step, record->kind, record->memory, weight});
     queued_ += weight;
@@ -76,6 +73,15 @@ class AddressUnit {
 
  private:
   static constexpr u32 LEAST_WEIGHT = 4;
+
+  static u64 spread(Record* record) {
+    u64 first = ~0ul, last = 0;
+    for (u32 n = 0; n < record->memory.lines; n++) {
+      first = min<u64>(first, record->lines()[n].number);
+      last = max<u64>(last, record->lines()[n].number);
+    }
+    return spread_of(first, last);
+  }
 
   INLINE void count(const MemoryInstruction& sent, const VectorL1::Outcome& outcome, Time stall, Time conflicts) {
     CuCounts& counts = *counts_;
