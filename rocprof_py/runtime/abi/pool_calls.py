@@ -120,4 +120,4 @@ export("hipMallocFromPoolAsync(out void** dev_ptr, size_t size, hipMemPool_t mem
 export("hipDeviceGetDefaultMemPool(out hipMemPool_t* mem_pool, int device)")(
     lambda ordinal: find_gpu(current(), ordinal).pools[0]
 )
-export("hipMemPoolTrimTo(hipMemPool_t mem_pool, size_t min_bytes_to_hold)")(Pool.trim)
+export("hipMemPoolTrimTo(hipMemPool_t mem_pool, size_t min_bytes_to_hold)")(memory.trim_pool)

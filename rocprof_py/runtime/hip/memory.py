@@ -7,7 +7,7 @@ import functools
 from rocprof_py.gcd import Allocation, MemoryKind
 from rocprof_py.runtime.hip import captures
 from rocprof_py.runtime.hip.devices import Origin, find_gpu, find_stream, platform
-from rocprof_py.runtime.hip.objects import Gpu, Stream
+from rocprof_py.runtime.hip.objects import Gpu, Stream, joined
 from rocprof_py.runtime.hip.pools import Pool
 from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.status import HipError
@@ -79,9 +79,21 @@ def free_async(address: int, stream: Stream | None = None) -> None:
         stream = find_stream(host, stream)
         # Memory that a captured graph allocates and frees has to outlive every launch of the graph.
         if address and not stream.capture:
-            allocation = _disown(host, _owned(host, address))
+            allocation = _owned(host, address)
+            if pool := platform(host).allocations[address].pool:
+                pool.leaving_bytes += allocation.size
+                pool.last_users = joined(pool.last_users, stream.pending())
+            _disown(host, allocation)
             free = functools.partial(stream.gpu.hsa.free, allocation=allocation)
             platform(host).leaving.append((free, stream.pending()))
+
+
+def trim_pool(pool: Pool, kept_bytes: int) -> None:
+    """Release a pool's idle memory down to a size, but for what unfinished work may still use."""
+    with call("hipMemPoolTrimTo") as host:
+        if all(platform(host).hsa.is_done(host, signal) for signal in pool.last_users):
+            pool.leaving_bytes = 0
+        pool.trim(max(kept_bytes, pool.used_bytes + pool.leaving_bytes))
 
 
 def _disown(host: Host, allocation: Allocation) -> Allocation:

@@ -142,6 +142,7 @@ class Gpu:
         """HIP does this whenever the host has waited for a device."""
         for pool in self.pools:
             pool.trim(pool.release_threshold_bytes)
+            pool.leaving_bytes, pool.last_users = 0, ()
 
     def acquire_queue(self, host: Host) -> HostQueue:
         """Streams share a few hardware queues, as many as `GPU_MAX_HW_QUEUES` allows."""

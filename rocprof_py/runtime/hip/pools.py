@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from rocprof_py.runtime.hsa.agents import Signals
 from rocprof_py.runtime.status import HipError
 
 
@@ -29,6 +30,9 @@ class Pool:
     """The three ways in which HIP may reuse a block that another stream has freed."""
     peers: dict[int, int] = field(default_factory=dict)
     """The `hipMemAccessFlags` of other devices."""
+    leaving_bytes: int = 0
+    last_users: Signals = ()
+    """What streams have freed since the host last waited, and the work that came before."""
 
     def require_room(self, size: int) -> None:
         if self.most_bytes and self.used_bytes + size > self.most_bytes:

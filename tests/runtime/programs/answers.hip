@@ -17,6 +17,9 @@ static void check(int line, const char* text, long long got, long long expected)
 
 __device__ int counter = 3;
 __global__ void add(int* sum, int step) { *sum += step; }
+__global__ void hold(volatile int* released) {
+  while (!*released) {}
+}
 
 const size_t PAGE = 4096, MIB = 1 << 20;
 int number, *device, *pinned;
@@ -215,7 +218,8 @@ void pools() {
   OK(hipMemGetInfo(&free_before, nullptr));
   OK(hipMallocAsync(&pointer, MIB, stream)), OK(hipMallocFromPoolAsync(&other, 2 * MIB, pool, stream));
   FAILS(OutOfMemory, hipMallocAsync(&refused, 2 * MIB, stream));
-  OK(hipFreeAsync(other, stream));
+  pinned[0] = 0, hold<<<1, 1, 0, stream>>>(pinned);
+  OK(hipFreeAsync(other, stream)), OK(hipMemPoolTrimTo(pool, 0)), pinned[0] = 1;
   IS(figure(pool, hipMemPoolAttrUsedMemCurrent), MIB), IS(figure(pool, hipMemPoolAttrReservedMemCurrent), 3 * MIB);
   OK(hipFreeAsync(pointer, stream)), OK(hipStreamSynchronize(stream));
   IS(figure(pool, hipMemPoolAttrReservedMemCurrent), 2 * MIB), IS(figure(pool, hipMemPoolAttrUsedMemHigh), 3 * MIB);
