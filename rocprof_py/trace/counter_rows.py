@@ -39,7 +39,7 @@ class CounterRows:
         """`records` numbers the executions of this batch, for formats that keep each in a record."""
         if not rows.num_rows:
             return
-        rows = rows.select(_FIXED).append_column("counter", counters.cast(pa.string()))
+        rows = rows.select(_FIXED).append_column("counter", counters)
         rows = rows.append_column("value", pa.array(columns.floats(values)))
         if records is not None:
             return self._widen(rows, records + self._records + 1)
