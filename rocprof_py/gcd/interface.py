@@ -150,6 +150,8 @@ class DispatchResult:
     migration_ns: int = 0
     extrapolated: bool = False
     """Whether the model saw only a part of the grid. The kernel itself always runs in full."""
+    awaited_address: int = 0
+    """What it last polled in a loop that only waits, if it has one."""
     costs: tuple[InstructionCost, ...] = ()
     """With `Options.hotspots`: every instruction that ran."""
     hazards: tuple[Hazard, ...] = ()

@@ -31,7 +31,14 @@ def result_of(
         duration += device.queue.timestamp_step_ns
     counters = Counters(device, launch, executed, tallies)
     used = demands(tallies, device, plan.resident_groups, duration) if tallies else {}
-    result = DispatchResult(duration, counters, used, plan.resident_share, extrapolated=extrapolated)
+    result = DispatchResult(
+        duration,
+        counters,
+        used,
+        plan.resident_share,
+        extrapolated=extrapolated,
+        awaited_address=execution.dispatch.awaited_address,
+    )
     if tallies and (plan.options.hotspots or plan.options.check):
         from rocprof_py.gcd.inspection.findings import with_details
 

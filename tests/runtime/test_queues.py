@@ -55,6 +55,10 @@ def test_work_that_waits(rocprof):
         "host-rallies": [10],
         "callback-holds-its-stream-only": [1, 11],
         "callback-has-its-own-thread": [1],
+        "host-watches-after-a-burst": [4],
+        "blocking-memset-is-done": [1],
+        "producer-comes-first": [about(3_400_000 / CLOCK_KHZ)],
+        "flag-across-the-link": [pytest.approx(8_500_000 / CLOCK_KHZ, abs=0.2)],
         "timeout-expires": [about(8_500_000 / CLOCK_KHZ)],
         "kernel-waits-for-stream": [about(3_400_000 / CLOCK_KHZ), 5],
     }
@@ -216,11 +220,13 @@ def test_a_python_callback_runs_on_another_thread_after_the_streams_work(runtime
     hip.to_device(np.ones(4, np.float32)).copy_to_host(values, stream)
     stream.add_callback(lambda *_: seen.extend([values.sum(), threading.current_thread()]))
     stream.add_callback(lambda *_: 1 / 0)
+    stream.add_callback(lambda *_: seen.append("later"))
 
     with pytest.raises(ZeroDivisionError):
         stream.synchronize()
+    stream.synchronize()
 
-    assert seen[0] == 4
+    assert (seen[0], seen[2]) == (4, "later")
     assert seen[1] is not threading.current_thread()
 
 
@@ -245,11 +251,11 @@ def test_a_full_ring_holds_the_host(runtime, monkeypatch):
 
 
 def test_a_wide_graph_takes_four_queues(runtime):
-    graph, queues = Graph(), set()
+    graph, queues, others = Graph(), set(), [rt.stream_create() for _ in range(4)]
     for _ in range(1000):
         graph.add(lambda host, stream, after: queues.add(stream.hardware_queue(host)) or after, [], "Kernel")
 
-    graphs.graph_launch(graphs.ExecutableGraph(graph))
+    graphs.graph_launch(graphs.ExecutableGraph(graph), others[0])
 
     assert len(queues) == 4
 

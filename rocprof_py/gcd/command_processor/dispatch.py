@@ -68,6 +68,12 @@ class Polling:
         self._paused_ns, self._used_until_paused = run.elapsed_ns, used
         return task
 
+    def follow(self, writer: Task) -> None:
+        """What it polled was there at once, but only because the writer was executed ahead of its time."""
+        if not self._first:
+            self._enter(Task(self._work_until(0, {}), self._ready_ns))
+        self._after.append(writer)
+
     def finish(self, result: DispatchResult, submitter: Submitter, latest: Task | None, now_ns: int) -> Task:
         self._resume(latest, now_ns)
 

@@ -16,3 +16,8 @@ DISPATCH = struct.Struct(DISPATCH_HEAD.format + DISPATCH_TAIL.format[1:])
 BARRIER = struct.Struct("<H6x5Q8xQ")
 """Header, the signals to wait for and the completion signal."""
 BARRIER_SIGNALS = 5
+
+
+def pointers_in(kernarg: bytes) -> memoryview:
+    """The words of a kernel's arguments, of which any may be an address."""
+    return memoryview(kernarg)[: len(kernarg) // 8 * 8].cast("Q")

@@ -25,6 +25,8 @@ from rocprof_py.targets import Device
 
 _REMEMBERED_RESULTS = 64
 _NO_WORK = Work()
+_FLAG_BYTES = 256
+"""How far beyond a pointer that a kernel is given it is taken to set flags."""
 
 
 @dataclass(slots=True)
@@ -34,6 +36,7 @@ class Running:
     run: Run
     submitter: Submitter
     completion: int
+    kernarg: bytes
     polling: Polling | None = None
 
 
@@ -43,6 +46,7 @@ class CommandProcessor:
         self.timeline = Timeline()
         self.kernels: dict[int, Kernel] = {}
         """The loaded kernels, by the address that packets give."""
+        self.queues: list[PacketQueue] = []
         self.busy: dict[Queue, None] = {}
         """The queues with entries that have not run."""
         self.running: dict[Queue, Running] = {}
@@ -66,8 +70,8 @@ class CommandProcessor:
     def submit(self, queue: Queue, ready_ns: int, detail: Submitter | Copy | None) -> None:
         """The doorbell: the queue has one more entry, which cannot begin before `ready_ns`."""
         self.submissions += 1
-        queue.pending.append((self.submissions, ready_ns, detail))
         self.busy[queue] = None
+        queue.pending.append((self.submissions, ready_ns, detail))
 
     def complete(self, signal: Signal, work: Work, after: Task | None) -> None:
         """The host takes a signal to 0, after some work of its own."""
@@ -183,10 +187,9 @@ class CommandProcessor:
             return
         task = Task(_NO_WORK, queue.pending[0][1])
         self.timeline.add(task, (queue.last, *(signal.task for signal in awaited)))
-        queue.read_index += 1
-        self._retire(queue, task, self._let_go(packets.BARRIER.unpack_from(queue.ring, offset)[-1]))
+        self._retire_packet(queue, task, packets.BARRIER.unpack_from(queue.ring, offset)[-1])
         for signal in awaited:
-            self._let_go(signal.handle)
+            self._let_go(signal)
 
     def _dispatch(self, queue: PacketQueue, offset: int, now_ns: int) -> None:
         submitter: Submitter = queue.pending[0][2]
@@ -200,7 +203,7 @@ class CommandProcessor:
         lds_bytes = fields[9] - info.descriptor.lds_bytes
         launch = Launch(fields[5:8], fields[2:5], kernarg, lds_bytes, queue.read_index)
         run = submitter.start(kernel, launch, private_bytes - info.descriptor.scratch_bytes)
-        running = self.running[queue] = Running(run, submitter, fields[12])
+        running = self.running[queue] = Running(run, submitter, fields[12], kernarg)
         self._take(queue, running, run.advance(), now_ns)
 
     def _take(
@@ -214,6 +217,8 @@ class CommandProcessor:
                 self._set_aside(queue, running, outcome, now_ns)
             return
         del self.running[queue]
+        if outcome.awaited_address and (writer := self._writer(queue, outcome.awaited_address)):
+            self._polling(queue, running).follow(writer)
         if running.polling:
             task = running.polling.finish(outcome, submitter, self.latest, now_ns)
         else:
@@ -222,15 +227,31 @@ class CommandProcessor:
             task = Task(work, queue.pending[0][1], submitter.timed)
             self.timeline.add(task, self._predecessors(queue) if submitter.alone else (queue.last,))
         self._latest_dispatch[queue.gcd] = task
-        queue.read_index += 1
-        self._retire(queue, task, self._let_go(running.completion))
+        queue.recent.append((task, running.kernarg, outcome.awaited_address))
+        self._retire_packet(queue, task, running.completion)
         submitter.ended(outcome, task.end_ns - task.work.duration_ns, task.end_ns)
 
-    def _set_aside(self, queue: PacketQueue, running: Running, pause: Pause, now_ns: int) -> None:
+    def _writer(self, queue: PacketQueue, address: int) -> Task | None:
+        """The latest dispatch of another queue that was given a pointer to a flag, and did not await it."""
+        writers = (
+            task
+            for other in self.queues
+            if other is not queue
+            for task, kernarg, awaited in other.recent
+            if task.end_ns > queue.pending[0][1]
+            and awaited != address
+            and any(0 <= address - word < _FLAG_BYTES for word in packets.pointers_in(kernarg))
+        )
+        return max(writers, key=lambda task: task.order, default=None)
+
+    def _polling(self, queue: PacketQueue, running: Running) -> Polling:
         if running.polling is None:
             after = self._predecessors(queue) if running.submitter.alone else [queue.last]
             running.polling = Polling(self.timeline, self.device, queue.gcd, queue.pending[0][1], after)
-        task = running.polling.pause(running.run, pause, self.latest, now_ns)
+        return running.polling
+
+    def _set_aside(self, queue: PacketQueue, running: Running, pause: Pause, now_ns: int) -> None:
+        task = self._polling(queue, running).pause(running.run, pause, self.latest, now_ns)
         if task or pause is Pause.TURN:
             self.latest = task or self.latest
             self.changes += 1
@@ -256,12 +277,14 @@ class CommandProcessor:
             del self.busy[queue]
         self.changes += 1
 
-    def _let_go(self, handle: int) -> Signal | None:
-        """The signal that a packet named, now that the packet is done with it."""
-        if not handle:
-            return None
-        signal = self._signals[handle]
+    def _retire_packet(self, queue: PacketQueue, task: Task, completion: int) -> None:
+        signal = self._signals.get(completion)
+        queue.read_index += 1
+        self._retire(queue, task, signal)
+        if signal:  # Only now, so that `cancel` finds it wherever Ctrl-C comes.
+            self._let_go(signal)
+
+    def _let_go(self, signal: Signal) -> None:
         signal.uses -= 1
         if not signal.uses:
-            del self._signals[handle]
-        return signal
+            del self._signals[signal.handle]

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from rocprof_py.gcd.command_processor.packets import PACKET_BYTES
 from rocprof_py.gcd.command_processor.timeline import Task, Work
 
+_RECENT = 64
+
 
 class Queue:
     """Work that runs in order. A copy engine's entries are each a `Copy`."""
@@ -32,6 +34,8 @@ class PacketQueue(Queue):
         self.number, self.size = number, size
         self.ring = mmap.mmap(-1, size * PACKET_BYTES, mmap.MAP_PRIVATE)
         self.read_index = 0
+        self.recent: collections.deque[tuple[Task, bytes, int]] = collections.deque(maxlen=_RECENT)
+        """The latest dispatches that have run, each with its arguments and the address that it awaited."""
 
     @property
     def write_index(self) -> int:

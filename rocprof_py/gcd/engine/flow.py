@@ -222,6 +222,15 @@ def _mark_polls(blocks: list[Block]) -> None:
                 or step.routine == "gws_arrive"
             ):
                 step.flags |= Flag.POLLS
+            if step.routine in _MEMORY_ROUTINES and bypasses and _only_reads(blocks, loops, block.index):
+                step.flags |= Flag.AWAITS
+
+
+def _only_reads(blocks: list[Block], loops: list[range], index: int) -> bool:
+    """Whether a block lies in a loop, and the innermost changes no memory."""
+    loop = min((loop for loop in loops if index in loop), key=len, default=range(0))
+    steps = [step for at in loop for step in blocks[at].steps if step.routine in _MEMORY_ROUTINES]
+    return bool(loop) and all(step.access is Access.LOAD for step in steps)
 
 
 def _mark_same_addresses(block: Block) -> None:

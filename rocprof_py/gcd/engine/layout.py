@@ -88,6 +88,8 @@ class Flag(enum.IntFlag):
     """An LDS access like the block's previous one, but for its offset."""
     POLLS = 2048
     """A wave may be using it to wait for another."""
+    AWAITS = 4096
+    """A load that polls, in a loop that stores nothing."""
 
 
 class Slot(enum.IntEnum):
@@ -319,6 +321,7 @@ class Dispatch(Structure):
         ("fault", Fault),
         ("gap", c_uint8 * 64),  # What follows changes while other threads read what precedes.
         ("groups_done", c_uint64),
+        ("awaited_address", c_uint64),  # What a step that awaits has read last, or zero.
         ("groups_started", c_uint64),
         ("spread", c_uint64),  # Roughly the cache lines that all accesses touched, if it is sampled.
         ("flat_lds_accesses", c_uint64),  # Through generic pointers.

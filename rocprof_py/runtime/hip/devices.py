@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import weakref
 from collections.abc import Callable
@@ -36,20 +37,24 @@ class Platform:
         self.captures: list[Capture] = []
         self.allocations: dict[int, Origin] = {}
         """What the program has allocated or registered, by address."""
-        self.leaving: list[tuple[Callable[[Host], None], Signals]] = []
-        """What frees the memory and modules that it has given up, each with the work that may use them."""
+        self._leaving: dict[frozenset[object], collections.deque[tuple[Callable[[Host], None], Signals]]] = {}
+        """By the queues that are awaited, each of which runs in order."""
         self.advice = Advice()
+
+    def free_after(self, users: Signals, free: Callable[[Host], None]) -> None:
+        """For memory or a module that the program has given up, and that some work may still use."""
+        queues = frozenset(signal.queue for signal in users)
+        self._leaving.setdefault(queues, collections.deque()).append((free, users))
 
     def reclaim(self, host: Host) -> None:
         """Free what the devices are done with. Running their work first makes later addresses repeatable."""
-        if self.leaving:
+        if self._leaving:
             self.hsa.scheduler.execute(host, host.now)
-            leaving, self.leaving = self.leaving, []
-            for free, users in leaving:
-                if any(signal.value for signal in users):
-                    self.leaving.append((free, users))
-                else:
-                    free(host)
+            for queues, waiting in list(self._leaving.items()):
+                while waiting and not any(signal.value for signal in waiting[0][1]):
+                    waiting.popleft()[0](host)
+                if not waiting:
+                    del self._leaving[queues]
 
     @property
     def used(self) -> bool:

@@ -60,7 +60,7 @@ class ExecutableGraph:
         for node, lane in self._lanes.items():
             before = self.dependencies[node]
             ready = joined(*(ends[other] for other in before)) if before else after
-            ends[node] = self.operations[node](host, _lane(stream, lane), ready)
+            ends[node] = self.operations[node](host, _lane(host, stream, lane), ready)
         return joined(after, *ends.values())
 
 
@@ -79,9 +79,10 @@ def _canonical(dependencies: dict[Node, list[Node]]) -> list[Node]:
     return sorted(dependencies, key=lambda node: (depths[node], node.kind, len(dependencies[node])))
 
 
-def _lane(stream: Stream, lane: int) -> Stream:
+def _lane(host: Host, stream: Stream, lane: int) -> Stream:
     if lane and lane not in stream.branches:
-        stream.branches[lane] = Stream(stream.gpu, stream.number, flags=NON_BLOCKING)
+        queue = stream.gpu.acquire_queue(host, [other.queue for other in (stream, *stream.branches.values())])
+        stream.branches[lane] = Stream(stream.gpu, stream.number, flags=NON_BLOCKING, queue=queue)
     return stream.branches[lane] if lane else stream
 
 

@@ -110,7 +110,7 @@ def unload_from(host: Host, gpu: Gpu, module: Module) -> None:
         for function in module.functions.values():
             gpu.kernels.pop(function, None)
         unload = functools.partial(gpu.hsa.unload, module=loaded)
-        platform(host).leaving.append((unload, tuple(gpu.latest.values())))
+        platform(host).free_after(tuple(gpu.latest.values()), unload)
     for cached in (_described, _launcher):
         cached.cache_clear()
 

@@ -85,7 +85,7 @@ def free_async(address: int, stream: Stream | None = None) -> None:
                 pool.last_users = joined(pool.last_users, stream.pending())
             _disown(host, allocation)
             free = functools.partial(stream.gpu.hsa.free, allocation=allocation)
-            platform(host).leaving.append((free, stream.pending()))
+            platform(host).free_after(stream.pending(), free)
 
 
 def trim_pool(pool: Pool, kept_bytes: int) -> None:

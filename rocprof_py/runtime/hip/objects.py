@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -144,13 +144,13 @@ class Gpu:
             pool.trim(pool.release_threshold_bytes)
             pool.leaving_bytes, pool.last_users = 0, ()
 
-    def acquire_queue(self, host: Host) -> HostQueue:
+    def acquire_queue(self, host: Host, avoided: Container[HostQueue | None] = ()) -> HostQueue:
         """Streams share a few hardware queues, as many as `GPU_MAX_HW_QUEUES` allows."""
         given = os.environ.get("GPU_MAX_HW_QUEUES", "")
         limit = max(int(given), 1) if given.isdecimal() else _DEFAULT_HARDWARE_QUEUES
         if len(self.queue_users) < limit and all(self.queue_users.values()):
             self.queue_users[self.hsa.create_queue(host, self.agent)] = 0
-        queue = min(self.queue_users, key=self.queue_users.__getitem__)
+        queue = min(self.queue_users, key=lambda queue: (queue in avoided, self.queue_users[queue]))
         self.queue_users[queue] += 1
         return queue
 

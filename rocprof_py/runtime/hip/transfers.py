@@ -90,6 +90,14 @@ def copy_region(
         ends = [_allocation(host, region, extent) for region in (destination, source)]
         if not stream.capture and (None in ends or (wait and not all(map(_is_in_hbm, ends)))):
             stream.gpu.wait(host, stream.end)
+        elif wait:
+            _take_effect(host, stream)
+
+
+def _take_effect(host: Host, stream: Stream) -> None:
+    """A blocking call on device memory returns early in HIP, but programs count on its being done within
+    microseconds, as when they hand the buffer to MPI."""
+    stream.gpu.hsa.scheduler.execute(host, host.now)
 
 
 def copying(host: Host, destination: Region, source: Region, extent: Shape) -> Operation:
@@ -157,6 +165,8 @@ def fill_region(region: Region, pattern: bytes, extent: Shape, stream: Stream | 
             enqueue(host, stream, filling(host, region, pattern, extent), "Memset")
             if wait and not _is_in_hbm(_allocation(host, region, extent)):
                 stream.gpu.wait(host, stream.end)
+            elif wait:
+                _take_effect(host, stream)
 
 
 def filling(host: Host, region: Region, pattern: bytes, extent: Shape) -> Operation:

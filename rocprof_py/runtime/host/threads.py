@@ -42,6 +42,18 @@ def all_asleep(but: Collection[int | None]) -> bool:
     with contextlib.suppress(OSError):
         others = (tid for tid in os.listdir("/proc/self/task") if int(tid) not in but)
         calls = (Path("/proc/self/task", tid, "syscall").read_text().split() for tid in others)
-        untimed = all(words[0] == _FUTEX and words[4] == "0x0" for words in calls)
+        untimed = all(
+            words[0] == _FUTEX and words[4] == "0x0" and _is_private(int(words[1], 16)) for words in calls
+        )
         return untimed and not signal.getitimer(signal.ITIMER_REAL)[0]
+    return False
+
+
+def _is_private(address: int) -> bool:
+    """Whether no other process shares this memory."""
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        span, permissions = line.split()[:2]
+        begin, end = (int(bound, 16) for bound in span.split(b"-"))
+        if begin <= address < end:
+            return permissions.endswith(b"p")
     return False

@@ -77,7 +77,6 @@ class Hsa:
         self.executor = Executor(model, self.memory)
         self._processor = CommandProcessor(model)
         self.scheduler = Scheduler(host.process, self._processor, self.driver, self._explain)
-        self._queues: list[HostQueue] = []
         self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
         self._launches_block = os.environ.get("HIP_LAUNCH_BLOCKING", "0") not in ("", "0")
@@ -159,9 +158,10 @@ class Hsa:
     # Queues
 
     def create_queue(self, host: Host, agent: int) -> HostQueue:
-        self._queues.append(HostQueue(len(self._queues), agent))
+        queue = HostQueue(len(self._processor.queues), agent)
+        self._processor.queues.append(queue)
         host.lower_call("hsa", "hsa_queue_create", f"{{handle={agent}}}, {QUEUE_PACKETS}")
-        return self._queues[-1]
+        return queue
 
     def barrier(self, host: Host, queue: HostQueue, after: Signals) -> Signal:
         """Submit packets that do nothing but wait for signals. Returns the last one's."""
@@ -198,14 +198,14 @@ class Hsa:
             end_program()
         completion, index = self._reserve(host, queue)
         source = (queue.gcd, queue.number, index, stream)
-        ticket = Ticket(self.executor, host, shape, self._dispatches, source)
+        ticket = Ticket(self.executor, host, shape, arguments, self._dispatches, source)
         self._dispatches += 1
 
         kernarg = arguments[: shape.explicit_bytes].ljust(shape.explicit_bytes, b"\0") + shape.hidden
         begin, end = self._kernargs_used, self._kernargs_used + len(kernarg)
         if end > len(self._kernargs):
             begin, end = 0, self._renew_kernargs(len(kernarg))
-        self._kernargs[begin:end], self._kernargs_used, ticket.arguments = kernarg, end, self._kernargs
+        self._kernargs[begin:end], self._kernargs_used, ticket.chunk = kernarg, end, self._kernargs
 
         tail = packets.DISPATCH_TAIL.pack(self._kernargs_address + begin, self._processor.handle(completion))
         self._ring(host, queue, index, shape.packet_head + tail, completion, floor_ns, ticket)
@@ -306,7 +306,9 @@ class Hsa:
             else next(iter(processor.running), None)
         )
         ticket = queue.pending[0][2] if queue else None
-        if isinstance(error, GpuFault):
+        if isinstance(error, Deadlock):
+            self._process.note(spool.WARNING, "the program deadlocked, and the work that waited is missing")
+        elif isinstance(error, GpuFault):
             self._process.note(spool.FAULT, error.message)
         if not (isinstance(queue, HostQueue) and isinstance(ticket, Ticket)):
             return error
@@ -318,7 +320,7 @@ class Hsa:
             error.add_note(f"It was launched at {path}:{line}: {linecache.getline(path, line).strip()}")
         halt = getattr(error, "halt", None)
         if recorder and halt and recorder.session.saves_halts:
-            queues = [(item.number, item.gcd, item.read_index + (item is queue)) for item in self._queues]
+            queues = [(item.number, item.gcd, item.read_index + (item is queue)) for item in processor.queues]
             halts.save(recorder.directory, halt, str(error), queues, queue.number, ticket.number)
             if recorder.session.stops_at_halt:
                 end_program()

@@ -102,7 +102,7 @@ class Ticket:
 
     __slots__ = (
         *("_chip", "_correlation", "_executor", "_progress", "_recorded", "_recorder", "_shape", "_source"),
-        *("_tid", "_warm", "alone", "arguments", "number", "origin", "submitted_ns"),
+        *("_tid", "_warm", "alone", "arguments", "chunk", "number", "origin", "submitted_ns"),
     )
 
     def __init__(
@@ -110,6 +110,7 @@ class Ticket:
         executor: Executor,
         host: Host,
         shape: LaunchShape,
+        arguments: bytes,
         number: int,
         source: tuple[int, int, int, int],
     ) -> None:
@@ -127,7 +128,8 @@ class Ticket:
         self.origin: tuple[str, int] | None = None
         """The file and line of a Python program's launch."""
         self.submitted_ns = 0
-        self.arguments: object = None
+        self.arguments = arguments
+        self.chunk: object = None
         """Keeps the memory alive that the packet points to."""
 
     @property

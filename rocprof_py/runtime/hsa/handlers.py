@@ -50,15 +50,13 @@ class Handlers:
                 del self.waiting[key]
         return self.under_way > before
 
-    def collect(self, complete: Callable[[Handler, Work], None]) -> None:
-        """Take those that have returned, each with its time. What one of them raised is raised here."""
+    def collect(self, complete: Callable[[Handler, Work, BaseException | None], None]) -> None:
+        """Take those that have returned, each with its time and what it raised."""
         self.returned.clear()
         while self._results:
             handler, duration_ns, error = self._results.popleft()
             self.under_way -= 1
-            complete(handler, Work(duration_ns * self._takes_time, (-1,), held=_THREAD))
-            if error:
-                raise error
+            complete(handler, Work(duration_ns * self._takes_time, (-1,), held=_THREAD), error)
 
     def close(self) -> None:
         if self.thread:

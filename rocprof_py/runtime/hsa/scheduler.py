@@ -6,6 +6,7 @@ If nobody does for a while, a thread of our own runs it, since the host may be w
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 import threading
@@ -13,21 +14,24 @@ import time
 from collections.abc import Callable
 
 from rocprof_py.errors import GpuFault
-from rocprof_py.gcd.command_processor import CommandProcessor, Signal, Work
+from rocprof_py.gcd import MemoryKind
+from rocprof_py.gcd.command_processor import CommandProcessor, Signal, Work, packets
 from rocprof_py.recording import clock
 from rocprof_py.runtime.host import ending, threads
 from rocprof_py.runtime.host.calls import Host, Process
 from rocprof_py.runtime.hsa.driver import Driver
+from rocprof_py.runtime.hsa.execution import Ticket
 from rocprof_py.runtime.hsa.handlers import Handler, Handlers
 
 # All in real seconds.
-_PAUSE_UNSEEN, _PAUSE_VISIBLE, _PAUSE_WATCHED = 0.25, 0.02, 0.0005
-"""How long work lies untouched, where the host cannot notice, where it could, and where it seems to."""
+_PAUSE_WATCHED, _PAUSE_VISIBLE, _PAUSE_ASLEEP, _PAUSE_BUSY = 0.0005, 0.02, 0.2, 1.0
+"""How long work lies untouched: where the host seems to watch it, could see it, sleeps, or computes. Running
+it beside a host that computes slows that down, which counts as the program's own time."""
 _CALLBACK_GRACE = 0.1
 """Other work waits this long for a callback, so that a short one does not change the order of execution."""
 _BRIEF_SLICES = 4
 """The simulator's first slices of a dispatch, which are some 40 ms in all."""
-_TIMED_TOGETHER = 32
+_TIMED_TOGETHER, _ENTRIES_LOOKED_AT = 32, 16
 _LONGEST_TURN, _NAP, _LONGEST_NAP = 0.005, 0.0002, 0.02
 _DEADLOCK_AFTER, _WARNING_AFTER = 1.0, 10.0
 
@@ -63,11 +67,12 @@ class Scheduler:
         """There is new work."""
         if self._closed or ending.has_first_libraries or not (self._thread or self._start()):
             self.drain(host)
-        elif self._overdue:  # The program submits without a break, and never waits.
+            return
+        if not self._has_work.is_set():
+            self._has_work.set()
+        if self._overdue:  # The program submits without a break, and never waits.
             self._overdue, self._spare_slices = False, _BRIEF_SLICES
             self.run_briefly(host)
-        elif not self._has_work.is_set():
-            self._has_work.set()
 
     def run_briefly(self, host: Host) -> bool:
         """Run what ends soon, and return whether that was all.
@@ -95,17 +100,20 @@ class Scheduler:
 
     def wait(self, host: Host, signal: Signal | None) -> None:
         """Until the signal is settled, or else all work. Host time runs only while that needs the host."""
-        if not self._reach(signal, host.now):
+        if not ((signal and signal.settled) or self._reach(signal, host.now)):
             self._waiting_threads.add(host.tid)
             try:
                 self._wait_for_host(host, signal)
             finally:
                 self._waiting_threads.discard(host.tid)
+        if self._failure:
+            self._raise_failure()
 
     def poll(self, host: Host, signal: Signal) -> bool:
         """Whether the signal has become 0 by the host's time."""
-        self._visit()
-        self._advance(signal, host.now, host.now)
+        if self._failure or not signal.settled:
+            self._visit()
+            self._advance(signal, host.now, host.now)
         return signal.settled and signal.time_ns <= host.now
 
     def execute(self, host: Host, until_ns: float) -> None:
@@ -150,8 +158,7 @@ class Scheduler:
         """Returns whether the goal is settled, or cannot be by `until_ns`. Without one, all runs that can."""
         processor, handlers, contenders = self._processor, self._handlers, self._process.contenders
         if self._failure:
-            failure, self._failure = self._failure, None
-            raise failure
+            self._raise_failure()
         turn_ends = 0.0
         try:
             while True:
@@ -173,6 +180,12 @@ class Scheduler:
         except BaseException as error:
             raise self._stop(error) from None
 
+    def _raise_failure(self) -> None:
+        """What a callback raised, or what stopped the device while nobody was waiting."""
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
     def _serve_handlers(self) -> None:
         handlers = self._handlers
         handlers.collect(self._complete)
@@ -185,14 +198,20 @@ class Scheduler:
                     handlers.returned.wait(_NAP)
                 handlers.collect(self._complete)
 
-    def _complete(self, handler: Handler, work: Work) -> None:
+    def _complete(self, handler: Handler, work: Work, error: BaseException | None) -> None:
+        self._failure = self._failure or error
         self._processor.complete(handler.completion, work, handler.trigger.task)
 
     def _stop(self, error: BaseException) -> BaseException:
+        entries = (entry[2] for queue in self._processor.busy for entry in queue.pending)
+        dropped = sum(entry is not None for entry in entries) - bool(self._processor.running)
         try:
-            return self._explain(error)
+            error = self._explain(error)
         finally:
             self._cancel()
+        if dropped > 0:
+            error.add_note(f"The kernels and copies that were still queued are dropped: {dropped}.")
+        return error
 
     def _cancel(self) -> None:
         self._handlers.waiting.clear()
@@ -257,24 +276,45 @@ class Scheduler:
         """The thread of our own."""
         self._clock.simulating(1)
         processor, lock = self._processor, self._process.lock
+        waited = 0.0
         while self._has_work.wait() and not self._closed:
-            submissions, visits = processor.submissions, self._visits
-            if self._hurry.wait(self._pause()):
+            submissions, visits, cpu_seconds = processor.submissions, self._visits, time.process_time()
+            is_watched = (
+                self._handlers.waiting or self._handlers.under_way or (self._unattended and processor.busy)
+            )
+            pause = (
+                _PAUSE_WATCHED
+                if is_watched
+                else _PAUSE_VISIBLE
+                if self._driver.shares_memory
+                else _PAUSE_ASLEEP
+            )
+            if self._hurry.wait(pause):
                 self._hurry.clear()
-            elif visits != self._visits:
                 continue
-            elif submissions != processor.submissions:
+            waited = 0.0 if visits != self._visits else waited + pause
+            is_asleep = time.process_time() - cpu_seconds < pause / 4
+            is_due = waited >= (_PAUSE_ASLEEP if is_asleep else _PAUSE_BUSY)
+            if not waited or not (is_due or is_watched or self._is_visible()):
+                continue
+            if submissions != processor.submissions:
                 self._overdue, self._unattended = True, False
             elif lock.acquire(False):
                 try:
                     self._run_unattended()
                 finally:
                     lock.release()
+            waited = waited if self._has_work.is_set() else 0.0
 
-    def _pause(self) -> float:
-        if self._handlers.waiting or self._handlers.under_way or (self._unattended and self._processor.busy):
-            return _PAUSE_WATCHED
-        return _PAUSE_VISIBLE if self._driver.shares_memory else _PAUSE_UNSEEN
+    def _is_visible(self) -> bool:
+        """Whether one of the next kernels is given memory that the host could be watching."""
+        memory = self._driver.memory
+        entries = [
+            list(itertools.islice(queue.pending, _ENTRIES_LOOKED_AT)) for queue in list(self._processor.busy)
+        ]
+        tickets = (entry[2] for entry in itertools.chain(*entries) if isinstance(entry[2], Ticket))
+        given = (memory.find(word) for ticket in tickets for word in packets.pointers_in(ticket.arguments))
+        return memory.xnack or any(found and found.kind is not MemoryKind.DEVICE for found in given)
 
     def _run_unattended(self) -> None:
         processor, handlers = self._processor, self._handlers

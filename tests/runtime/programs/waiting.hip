@@ -87,6 +87,40 @@ const std::map<std::string, std::function<void()>> cases = {
        print(elapsed_ms(one));
        print(result());
      }},
+    {"producer-comes-first",
+     [] {
+       hipEventRecord(begin, one);
+       delay<<<1, 1, 0, two>>>(3'400'000);
+       store<<<1, 1, 0, two>>>(device + 1, 5);
+       await_value<<<2, 64, 0, one>>>(device + 1, 5, device);
+       print(elapsed_ms(one));
+     }},
+    {"flag-across-the-link",
+     [] {
+       hipEventRecord(begin, one);
+       await_value<<<1, 1, 0, one>>>(pinned, 5, device);
+       delay<<<1, 1, 0, two>>>(8'500'000);
+       store<<<1, 1, 0, two>>>(pinned, 5);
+       print(elapsed_ms(one));
+     }},
+    {"host-watches-after-a-burst",
+     [] {
+       hipEventRecord(end, two);
+       hipEventSynchronize(end);
+       for (int burst = 0; burst < 40; burst++) add<<<1, 1, 0, one>>>(pinned + 1, 1), usleep(2'000);
+       usleep(100'000);
+       rally<<<1, 1, 0, one>>>(pinned, 0, 4);
+       for (int value = 1; value < 4; value += 2) {
+         while (*(volatile int*)pinned != value) hipEventQuery(end);
+         *(volatile int*)pinned = value + 1;
+       }
+       print(*pinned);
+     }},
+    {"blocking-memset-is-done",
+     [] {
+       hipMemset(device, 1, 1);
+       print(*(volatile int*)device);
+     }},
     {"kernel-waits-for-copy",
      [] {
        await_value<<<1, 1, 0, one>>>(device + 1, 6, device);

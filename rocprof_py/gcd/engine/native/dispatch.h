@@ -8,10 +8,7 @@
 // Counts the polls of memory since a wave last ended or changed memory. Only a kernel that runs on one thread polls.
 class PollCount {
  public:
-  void note_poll() {
-    polls_ += 1;
-    has_polled = true;
-  }
+  void note_poll() { polls_ += 1; }
 
   // Stores are compared with what they replace only once the polls look like a wait, since that is slow.
   bool is_watching() const { return polls_ >= UNWATCHED; }
@@ -21,6 +18,7 @@ class PollCount {
 
   void note_progress() {
     window_ += is_watching();
+    progressions += polls_ != 0;
     polls_ = 0;
   }
 
@@ -37,7 +35,7 @@ class PollCount {
   i64 unwatched_time(i64 watched_time) const { return watched_time * i64(UNWATCHED) / i64(polls_ - UNWATCHED); }
 
   u64 live_waves = 0;
-  bool has_polled = false;
+  u64 progressions = 0;  // How often polls were followed by progress.
 
  private:
   static constexpr u64 UNWATCHED = 256, LEAST = 2048, PER_WAVE = 256;

@@ -43,6 +43,7 @@ INLINE void note_poll(Wave* wave, const Step* step, u64 address) {
   if (!has(step, Flag::POLLS)) return;
   wave->polled_address = address;
   wave->polled_step = step->index;
+  if (has(step, Flag::AWAITS)) wave->dispatch->awaited_address = address;
   wave->dispatch->polls.note_poll();
   if (wave->dispatch->polls.is_watching()) follow_orbit(wave, 2 * step->index);
 }

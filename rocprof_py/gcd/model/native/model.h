@@ -30,6 +30,7 @@ class Model {
     sequencer_.begin(first_unit_event_);
     last_unwatched_ = 0;
     turn_ends_ = TURN;
+    turn_is_over_ = false;
     return true;
   }
 
@@ -39,12 +40,14 @@ class Model {
     u64 effort = 0;
     while (chip_.groups_retired < dispatch.modelled_groups) {
       if (dispatch.faulted() || dispatch.message_sent || dispatch.polls.is_due() || has_reached_mark()) break;
-      if (dispatch.polls.has_polled && events_.now() >= turn_ends_) break;
+      if (turn_is_over_) break;
       if (effort > EFFORT_BETWEEN_CLOCKS) {
         if (real_nanoseconds() > deadline) break;
         effort = 0;
       }
+      const u64 progressions = dispatch.polls.progressions;
       effort += run_events();
+      turn_is_over_ = dispatch.polls.progressions != progressions && events_.now() >= turn_ends_;
       if (!dispatch.polls.is_watching()) last_unwatched_ = events_.now();
     }
     chip_.now = events_.now();
@@ -65,7 +68,8 @@ class Model {
 
   // A kernel that works on until it is told to stop never looks idle, so one that polls at all has turns.
   bool ends_turn() {
-    if (!chip_.dispatch.polls.has_polled || chip_.now < turn_ends_) return false;
+    if (!turn_is_over_) return false;
+    turn_is_over_ = false;
     turn_ends_ = chip_.now + TURN;
     return true;
   }
@@ -107,4 +111,5 @@ class Model {
   Sequencer sequencer_;
   L2 l2_;
   Time last_unwatched_ = 0, turn_ends_ = 0;
+  bool turn_is_over_ = false;
 };
