@@ -10,6 +10,7 @@ from rocprof_py.runtime.hip.devices import Origin, find_gpu, find_stream, platfo
 from rocprof_py.runtime.hip.objects import Gpu, Stream, joined
 from rocprof_py.runtime.hip.pools import Pool
 from rocprof_py.runtime.host.calls import Host, call
+from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
 
 HOST_NON_COHERENT = 0x80000000
@@ -71,6 +72,8 @@ def free(address: int) -> None:
 
 def host_free(address: int) -> None:
     with call("hipHostFree", f"ptr={address:#x}") as host:
+        if address and _owned(host, address).kind in IN_HBM:
+            raise HipError("hipErrorInvalidValue", f"{address:#x} is device memory, which hipFree frees")
         _release(host, address)
 
 

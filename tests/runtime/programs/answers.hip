@@ -358,6 +358,7 @@ void reset() {
 
 int main() {
   OK(hipMalloc(&device, PAGE)), OK(hipHostMalloc(&pinned, PAGE, hipHostMallocMapped));
+  BAD(hipHostFree(device));
   OK(hipStreamCreate(&stream)), OK(hipStreamCreate(&dead_stream)), OK(hipStreamDestroy(dead_stream));
   OK(hipEventCreate(&event)), OK(hipEventCreate(&dead_event)), OK(hipEventDestroy(dead_event));
   devices(), contexts(), streams_and_events(), memory(), advice(), pools(), kernels(), graphs(), captures(), reset();
