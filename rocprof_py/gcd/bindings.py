@@ -23,7 +23,7 @@ from rocprof_py.native import cache, zig
 
 _HERE = Path(__file__).parent
 _FLAGS = (
-    *("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-gline-tables-only"),
+    *("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off"),
     *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-stack-protector"),
     *("-Wall", "-Wno-psabi", "-Wno-invalid-offsetof", "-Werror"),
     "-march=native" if platform.machine() == "x86_64" else "-mcpu=native",
