@@ -121,6 +121,8 @@ class Kernel:
     def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
         if self._device or not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             self()
+        if len(configuration) == 2 and type(configuration[0]) is type(configuration[1]) is int:
+            return functools.partial(self._launch, (configuration[0], 1, 1), (configuration[1], 1, 1), 0, 0)
         return self.configure(*configuration)
 
     def configure(

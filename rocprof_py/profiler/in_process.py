@@ -39,7 +39,7 @@ class Recording:
                 raise RocprofError("this process is being profiled already", remedy=remedy)
             self.directory = Path(tempfile.mkdtemp(prefix="rocprof-py-"))
             self._session.save(self.directory)
-            caller.process.recorder = Recorder(self.directory, caller.now)
+            caller.process.record_with(Recorder(self.directory, caller.now))
 
     def node(self) -> tuple[Hardware, int]:
         """The simulated device, and how many of them there are."""
@@ -77,5 +77,5 @@ class Recording:
         from rocprof_py.runtime.host import calls
 
         with calls.call() as caller:
-            caller.process.recorder = None
+            caller.process.record_with(None)
         shutil.rmtree(self.directory, ignore_errors=True)

@@ -232,7 +232,9 @@ class _AppendFile:
             with self.path.open("ab+") as file:
                 # Reserving the blocks turns a full disk into an error here, instead of SIGBUS later.
                 os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
-                self.write = mmap.mmap(file.fileno(), WINDOW_BYTES, offset=self.size).write
+                # A file that has filled a window is a busy one, and is spared a fault for each page.
+                flags = mmap.MAP_SHARED | (mmap.MAP_POPULATE if self.size else 0)
+                self.write = mmap.mmap(file.fileno(), WINDOW_BYTES, flags, offset=self.size).write
         except OSError as error:
             raise RocprofError(
                 f"cannot record the profile: {error.strerror}",

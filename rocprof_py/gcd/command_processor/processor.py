@@ -8,6 +8,7 @@ whichever thread drives it, and however the host is loaded.
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,11 @@ _REMEMBERED_RESULTS = 64
 _NO_WORK = Work()
 _FLAG_BYTES = 256
 """How far beyond a pointer that a kernel is given it is taken to set flags."""
+
+
+@functools.cache
+def _bytes_type(size: int) -> type[ctypes.Array[ctypes.c_char]]:
+    return ctypes.c_char * size
 
 
 @dataclass(slots=True)
@@ -199,7 +205,7 @@ class CommandProcessor:
         fields = packets.DISPATCH.unpack_from(queue.ring, offset)
         kernel, private_bytes = self.kernels[fields[10]], fields[8]
         info = kernel.info
-        kernarg = (ctypes.c_char * info.kernarg_bytes).from_address(fields[11]).raw
+        kernarg = _bytes_type(info.kernarg_bytes).from_address(fields[11]).raw
         lds_bytes = fields[9] - info.descriptor.lds_bytes
         launch = Launch(fields[5:8], fields[2:5], kernarg, lds_bytes, queue.read_index)
         run = submitter.start(kernel, launch, private_bytes - info.descriptor.scratch_bytes)

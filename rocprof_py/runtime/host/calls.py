@@ -55,7 +55,7 @@ class Process:
         self.logs_calls = os.environ.get("AMD_LOG_LEVEL", "") in ("3", "4", "5")
         directory = os.environ.get(spool.ENVIRONMENT_VARIABLE)
         # A daemon may outlive the profiler that started it.
-        self.recorder = Recorder(Path(directory), now) if directory and os.path.isdir(directory) else None
+        self.record_with(Recorder(Path(directory), now) if directory and os.path.isdir(directory) else None)
         # Workers are ended by their pool, without any exit handler, and that is no sign of trouble.
         workers = sys.modules.get("multiprocessing.process")
         if workers and workers.parent_process():
@@ -65,9 +65,8 @@ class Process:
             Finalize(None, self.finish, exitpriority=0)
         atexit.register(self.finish)
 
-    @property
-    def session(self) -> spool.Session | None:
-        return self.recorder.session if self.recorder else None
+    def record_with(self, recorder: Recorder | None) -> None:
+        self.recorder, self.session = recorder, recorder.session if recorder else None
 
     def note(self, kind: int, text: str) -> None:
         """Leave word for the profiler, if there is one and its disk has room."""

@@ -241,7 +241,7 @@ class Hsa:
         else:
             completion = Signal(next(self._handles), queue)
             host.now += self._submit_ns
-        return completion, queue.write_index
+        return completion, queue.read_index + len(queue.pending)
 
     def _ring(
         self,

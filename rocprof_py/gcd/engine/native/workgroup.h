@@ -145,15 +145,18 @@ static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
   group.started = true;
   u8* context = group.context;
   const u32 count = dispatch.waves_per_group;
-  for (u32 index = 0; index < count; index++) begin_turn(worker, wave_in(dispatch, context, index));
+  const u64 stride = wave_bytes(dispatch);
+  const bool ordered = dispatch.ordered;
+  auto wave_at = [=](u32 index) { return reinterpret_cast<Wave*>(context + index * stride); };
+  for (u32 index = 0; index < count; index++) begin_turn(worker, wave_at(index));
   for (bool at_entry = first_turn && group.whole && dispatch.affine_entry;; at_entry = false) {
     u32 done = 0, waiting = 0;
     for (u32 index = 0; index < count; index++) {
-      Wave* wave = wave_in(dispatch, context, index);
+      Wave* wave = wave_at(index);
       if (at_entry) enter_tier2(wave);
       if (wave->status == Status::READY && wave->cursor <= wave->limit) {
         run_wave(wave);
-        note_stop(wave);
+        if (ordered) note_stop(wave);
       }
       if (wave->stream) wave->stream->write = static_cast<u8*>(wave->cursor);
       done += wave->status == Status::DONE;
@@ -161,9 +164,9 @@ static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
     }
     group.finished = done == count;
     if (group.finished || done + waiting < count) break;
-    if (dispatch.hazards) lds_interval(wave_in(dispatch, context, 0)) += 1;
+    if (dispatch.hazards) lds_interval(wave_at(0)) += 1;
     for (u32 index = 0; index < count; index++)
-      if (Status& status = wave_in(dispatch, context, index)->status; status == Status::AT_BARRIER)
+      if (Status& status = wave_at(index)->status; status == Status::AT_BARRIER)
         status = Status::READY;
   }
   if (first_turn && group.streams) hand_over_records(dispatch, group);
