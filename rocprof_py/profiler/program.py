@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 from rocprof_py.errors import RocprofError
 
 SOURCE_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
+_ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x40000
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
@@ -95,9 +97,10 @@ def run(
     with _handling(forward):
         try:
             # MPI hands down descriptors, so none is closed.
-            child = subprocess.Popen(
-                command, env=environment, close_fds=False, stdout=2 if divert_output else None
-            )
+            with _same_addresses(environment.get("ROCPROF_PY_HOST_TIME") == "none"):
+                child = subprocess.Popen(
+                    command, env=environment, close_fds=False, stdout=2 if divert_output else None
+                )
         except OSError as error:
             raise RocprofError(f"cannot be started: {error.strerror}", path=command[0]) from error
         for number in list(received):
@@ -116,6 +119,18 @@ def run(
     names = {member.value: member.name for member in signal.Signals}
     fatal = -child.returncode
     return Ending(child.pid, 128 + fatal, names.get(fatal, f"signal {fatal}"), interrupted)
+
+
+@contextlib.contextmanager
+def _same_addresses(wanted: bool) -> Iterator[None]:
+    """Start programs as a debugger does, at addresses that repeat, since traces show their pointers."""
+    personality = ctypes.CDLL(None).personality
+    before = personality(_ASK_PERSONALITY)
+    personality(before | _ADDR_NO_RANDOMIZE * wanted)
+    try:
+        yield
+    finally:
+        personality(before)
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from rocprof_py.runtime import api as rt
 from rocprof_py.runtime.hip import graphs
 from rocprof_py.runtime.hip.objects import Graph
 from rocprof_py.runtime.host import calls
-from tests.command import column, rows, script
+from tests.command import column, rows, script, slices
 
 PROGRAMS = Path(__file__).with_name("programs")
 WAITING = PROGRAMS / "waiting.hip"
@@ -126,9 +126,10 @@ def test_without_host_time_four_streams_give_the_same_files_however_the_host_run
     runs = []
     for threads, dawdling in [(1, 0), (2, 0), (1, 1), (2, 2), (2, 3)]:
         monkeypatch.setenv("ROCPROF_PY_THREADS", str(threads))
-        rocprof("--host-time", "none", "--sys-trace", PROGRAMS / "four_streams.hip", *"x" * dawdling)
+        rocprof("--host-time", "none", "--sys-trace", PROGRAMS / "four_streams.hip", str(dawdling))
         stats = {path.name: path.read_text() for path in Path().glob("results.*stats.csv")}
-        runs.append((stats, [row | {"pid": 0, "tid": 0} for row in rows()]))
+        events = [event | {"tid": 0, "args": event["args"] | {"pid": 0, "tid": 0}} for event in slices()]
+        runs.append((stats, [row | {"pid": 0, "tid": 0} for row in rows()], events))
 
     spans = [(int(row["BeginNs"]), int(row["EndNs"])) for row in runs[0][1]]
     assert any(max(one[0], two[0]) < min(one[1], two[1]) for one, two in itertools.combinations(spans, 2))

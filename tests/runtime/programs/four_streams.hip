@@ -1,4 +1,4 @@
-// Kernels and copies on four streams, with events between them, and a host that dawdles if it is given an argument.
+// Kernels and copies on four streams, with events between them, and a host that dawdles after the stream that it is told.
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
@@ -9,7 +9,7 @@ __global__ void spills(float* to, int step) {
   to[blockIdx.x * 256 + threadIdx.x] = own[threadIdx.x * step % 40];
 }
 
-int main(int count, char**) {
+int main(int, char** words) {
   const size_t bytes = 4 << 20;
   float *arrays[8], *pinned;
   hipStream_t streams[4];
@@ -23,7 +23,7 @@ int main(int count, char**) {
       scale<<<bytes / 1024 >> n, 256, 0, streams[n]>>>(arrays[n], arrays[n + 4]);
       if (n == round) hipMemcpyAsync(arrays[n], pinned, bytes / 8, hipMemcpyHostToDevice, streams[n]);
       if (n == 1) spills<<<8 << round, 256, 0, streams[n]>>>(arrays[n], 3);
-      if (count > 1) usleep(n == count % 4 ? 60'000 : 0);
+      if (n && n == words[1][0] - '0') usleep(250'000);
     }
     float* extra;
     hipMalloc(&extra, bytes);
