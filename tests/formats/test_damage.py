@@ -75,3 +75,12 @@ def test_damage_never_gives_a_traceback(tmp_path, kind):
             assert rp.summarise(path, gpu="mi250x")["kernels"]["calls"].ge(1).all()
 
     check()
+
+
+@pytest.mark.parametrize("kind", ["rocpd", "rpd"])
+def test_a_schema_that_is_no_longer_text_is_refused(tmp_path, kind):
+    path = samples.write(tmp_path, kind)
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", b"CREATE \xa7ABLE"))
+
+    with pytest.raises(rp.RocprofError, match=path.name):
+        rp.load(path)

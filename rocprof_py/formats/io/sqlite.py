@@ -88,7 +88,7 @@ def opened(source: Source) -> Iterator[Database]:
                 sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro{options}", uri=True)
             ) as connection:
                 yield Database(source, connection, path.stat().st_size)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema in its message.
             reason = (
                 "a view in it takes far more work than its size explains"
                 if "interrupted" in str(error)
