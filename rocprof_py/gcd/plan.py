@@ -23,16 +23,17 @@ _LEAST_SAMPLED_FILLS = 16
 
 def describe_device(device: Device, index: int) -> model_layout.Setup:
     """The model's parameters for the GCD `index` of a node."""
-    chip, channels = device.chip, device.architecture.l2_channels
+    chip, channels = device.chip, device.l2_channels
     setup = model_layout.Setup(
         *(device.model[name] for name in model_layout.PARAMETERS),
         memory_gb_per_s=chip.memory_gb_per_s,
         compute_units=chip.compute_units,
+        dies=chip.dies,
         shader_engines=chip.shader_engines,
         l1_bytes=chip.l1_bytes,
         l2_channels=channels,
         l2_sets_per_channel=max(
-            chip.l2_bytes // (model_layout.L2_LINE_BYTES * model_layout.L2_WAYS * channels), 1
+            chip.dies * chip.l2_bytes // (model_layout.L2_LINE_BYTES * model_layout.L2_WAYS * channels), 1
         ),
         node_gcds=NODE_GCDS,
     )

@@ -25,7 +25,7 @@ _DIRECTORY = resources.COUNTERS / "devices"
 # delay.
 _LIMITS = {
     "chip.compute_units": (1, 1024),
-    "chip.dies": (1, 1),
+    "chip.dies": (1, 16),
     "chip.shader_engines": (1, 64),
     "chip.clock_mhz": (10, 100_000),
     "chip.waves_per_simd": (4, 16),
@@ -34,6 +34,8 @@ _LIMITS = {
     "chip.lds_bytes": (1024, 1 << 20),
     "chip.l1_bytes": (4096, 1 << 22),
     "chip.l2_bytes": (1 << 16, 1 << 30),
+    "chip.infinity_cache_bytes": (0, 1 << 32),
+    "chip.cpu_cores": (0, 1024),
 }
 _NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
 _MAY_BE_ZERO = ("_ns", "_cycles", "_share")
@@ -99,6 +101,13 @@ def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
             f"{chip.shader_engines} shader engines cannot hold {chip.compute_units} compute units",
             path=key,
             remedy=f"Each holds {architecture.cu_positions} at most: raise chip.shader_engines.",
+        )
+    if chip.compute_units % chip.dies or chip.shader_engines % chip.dies:
+        raise RocprofError(
+            f"{chip.dies} dies cannot share {chip.compute_units} compute units in {chip.shader_engines} "
+            "shader engines equally",
+            path=key,
+            remedy="Make chip.compute_units and chip.shader_engines multiples of chip.dies.",
         )
     queue, copy = Queue(**tables["queue"]), Copy(**tables["copy"])
     return Device(architecture, chip, key, queue, copy, tables["api_ns"], tables["hsa_ns"], tables["model"])

@@ -32,6 +32,8 @@ class Chip:
     barriers_per_cu: int
     l1_bytes: int
     l2_bytes: int
+    infinity_cache_bytes: int
+    cpu_cores: int
 
     @property
     def memory_gb_per_s(self) -> float:
@@ -75,7 +77,7 @@ def products() -> Mapping[str, Hardware]:
     found = {}
     for key, entry in catalogue.entries("products.toml").items():
         architecture = architectures()[entry.pop("architecture")]
-        chip = Chip(f"AMD Instinct {key.upper()}", **architecture.chip, **entry)
+        chip = Chip(f"AMD Instinct {key.upper()}", **{**architecture.chip, **entry})
         found[key] = Hardware(architecture, chip)
     return found
 

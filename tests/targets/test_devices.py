@@ -9,9 +9,13 @@ from rocprof_py.targets import built_in_devices, load_device, products
 
 def test_built_in_devices():
     assert {name: load_device(name).chip.compute_units for name in built_in_devices()} == {
+        "mi100": 120,
         "mi210": 104,
         "mi250": 104,
         "mi250x": 110,
+        "mi300a": 228,
+        "mi300x": 304,
+        "mi325x": 304,
     }
     assert load_device("MI210").chip.memory_gb_per_s == pytest.approx(1638.4)
 

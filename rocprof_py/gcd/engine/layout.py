@@ -192,7 +192,7 @@ class BlockCounts(Structure):
 class WavePlace(Structure):
     """Where the dispatcher has put a wave. Each part counts within the one before."""
 
-    _fields_ = (("shader_engine", c_uint8), ("compute_unit", c_uint8), ("simd", c_uint8), ("slot", c_uint8))
+    _fields_ = tuple((name, c_uint8) for name in ("die", "shader_engine", "compute_unit", "simd", "slot"))
 
 
 class WaveState(Structure):

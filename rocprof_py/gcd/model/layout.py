@@ -103,6 +103,7 @@ class Setup(Structure):
         *((name, c_double) for name in PARAMETERS),
         ("memory_gb_per_s", c_double),
         ("compute_units", c_uint32),
+        ("dies", c_uint32),
         ("shader_engines", c_uint32),
         ("l1_bytes", c_uint32),
         ("l2_channels", c_uint32),

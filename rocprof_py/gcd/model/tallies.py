@@ -45,7 +45,7 @@ def nanoseconds(ticks: int, device: Device) -> float:
 def demands(tallies: Tallies, device: Device, resident_groups: int, duration_ns: int) -> dict[str, float]:
     """See `DispatchResult.demands`. The device has room for `resident_groups` of its workgroups."""
     busy = layout.Busy.from_buffer_copy(tallies.busy)
-    cus, channels = device.chip.compute_units, device.architecture.l2_channels
+    cus, channels = device.chip.compute_units, device.l2_channels
     simds = cus * device.architecture.simds_per_cu
     ticks = {
         "slots": busy.slots / resident_groups,

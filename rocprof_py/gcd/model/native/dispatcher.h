@@ -66,7 +66,7 @@ class Dispatcher {
     for (u32 index = 0; index < group.waves; index++)
       totals.simd_busy_time += unit.simds[places[index].simd].residency.leave(group.end);
     chip_.counts_of_cu(cu).resident_time += unit.residency.leave(group.end);
-    totals.engine_busy_time += shader_engines_[places->shader_engine].leave(group.end);
+    totals.engine_busy_time += shader_engines_[placement_.engine_of(*places)].leave(group.end);
     totals.time = max(totals.time, group.end);
     chip_.busy.slots += group.end - group.launched;
     chip_.groups_retired += 1;
@@ -114,7 +114,7 @@ class Dispatcher {
     groups[slot] = {.id = group.id, .resident = true, .waves = group.waves, .live = group.waves, .launched = time};
     placement_.place(cu, group.places, group.waves);
     unit.residency.enter(time);
-    shader_engines_[group.places->shader_engine].enter(time);
+    shader_engines_[placement_.engine_of(*group.places)].enter(time);
     for (u32 index = 0; index < group.waves; index++) {
       u32 id = slot * chip_.dispatch.waves_per_group + index;
       TimedWave& wave = waves[id];

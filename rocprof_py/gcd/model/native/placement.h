@@ -38,6 +38,9 @@ class Placement {
     return queue.first == queue.end ? nullptr : vacancies_ + engine * capacity_ + queue.first % capacity_;
   }
 
+  // Counted through the device. Neighbours are on different dies.
+  INLINE u32 engine_of(const WavePlace& place) const { return place.shader_engine * chip_.dies + place.die; }
+
   // Passes over a shader engine.
   void skip_turn() { placed_ += 1; }
 
@@ -57,12 +60,12 @@ class Placement {
       u8 slot = lowest(~u64(unit.taken[simd]));
       unit.taken[simd] |= 1u << slot;
       unit.next_simd = simd + 1;
-      places[index] = {engine, position, simd, slot};
+      places[index] = {u8(engine % chip_.dies), u8(engine / chip_.dies), position, simd, slot};
     }
   }
 
   INLINE void vacate(const WavePlace* places, u32 waves, Time time) {
-    u32 cu = places->compute_unit * chip_.shader_engines + places->shader_engine;
+    u32 cu = places->compute_unit * chip_.shader_engines + engine_of(*places);
     for (u32 index = 0; index < waves; index++) units_[cu].taken[places[index].simd] &= ~(1u << places[index].slot);
     offer({time, cu});
   }
