@@ -42,7 +42,7 @@ class Machine:
         return copy
 
     def compile(self, source: str, *options: str, name: str = "kernel.hip") -> gcd.Module:
-        return self.load(compile_hip(source, options, name))
+        return self.load(compile_hip(source, options, name, architecture=self.device.architecture))
 
     def load(self, code: bytes) -> gcd.Module:
         return self.gcd.load(gcd.CodeObject(code))

@@ -16,7 +16,7 @@ from rocprof_py.compiler.command import Command, Source, parse
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import bundles, cache, zig
 from rocprof_py.sdk import installation, libraries
-from rocprof_py.targets import TARGET
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, TARGET
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
 """Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
@@ -69,7 +69,12 @@ class Build:
         if source.language == "hip":
             # Both passes derive the names of a file's private device symbols from this.
             identity = cache.digest([str(Path(source.path).absolute()), *self.command.device_flags])
-            start = [*toolchain.HIP, f"-cuid={identity}", "-std=gnu++17", "-includerocprof/hosted.h"]
+            start = [
+                *toolchain.hip(DEFAULT_ARCHITECTURE),
+                f"-cuid={identity}",
+                "-std=gnu++17",
+                "-includerocprof/hosted.h",
+            ]
             start += [
                 f"-isystem{include / 'rocprof' / 'wrappers'}",
                 *["-fgpu-rdc"] * self.command.relocatable,
@@ -95,7 +100,9 @@ class Build:
         lines = (
             [] if any(re.fullmatch(r"-g(gdb)?[1-3]?", flag) for flag in flags) else [toolchain.LINE_TABLES]
         )
-        self._clang(source, [*action, *flags, *lines, *toolchain.device_library()], output)
+        self._clang(
+            source, [*action, *flags, *lines, *toolchain.device_library(DEFAULT_ARCHITECTURE)], output
+        )
 
     def _code_object(self, source: Source) -> bytes:
         unlinked = self._temporary(".o")
@@ -162,7 +169,9 @@ class Build:
         if not modules:
             return []
         bundle, assembly, output = (self._temporary(suffix) for suffix in (".bin", ".s", ".o"))
-        bundle.write_bytes(bundles.wrap(toolchain.link_bitcode(list(dict.fromkeys(modules)))))
+        bundle.write_bytes(
+            bundles.wrap(toolchain.link_bitcode(list(dict.fromkeys(modules)), DEFAULT_ARCHITECTURE))
+        )
 
         def labels(prefix: bytes) -> str:
             names = {

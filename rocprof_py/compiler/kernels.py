@@ -12,6 +12,7 @@ from rocprof_py import sdk
 from rocprof_py.compiler import toolchain
 from rocprof_py.native import cache, zig
 from rocprof_py.sdk import libraries
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
 
 
 class Product(msgspec.Struct, frozen=True):
@@ -24,13 +25,19 @@ class Product(msgspec.Struct, frozen=True):
     """The digest of each of the user's files that went into it."""
 
 
-def compile_hip(source: str, options: Sequence[str] = (), name: str = "kernel.hip") -> bytes:
+def compile_hip(
+    source: str,
+    options: Sequence[str] = (),
+    name: str = "kernel.hip",
+    *,
+    architecture: Architecture = DEFAULT_ARCHITECTURE,
+) -> bytes:
     """Compile HIP device code to a linked code object, or fetch it from the cache.
 
     `options` are clang's, and `name` is the file that errors and line tables cite. The built-ins need no
     `#include`. A mistake in the source raises `CompileError` with the compiler's diagnostics.
     """
-    return build_hip(source, options, name).content
+    return build_hip(source, options, name, architecture=architecture).content
 
 
 def build_hip(
@@ -38,12 +45,13 @@ def build_hip(
     options: Sequence[str] = (),
     name: str = "kernel.hip",
     *,
+    architecture: Architecture,
     headers: Mapping[str, str] | None = None,
     bitcode: bool = False,
 ) -> Product:
     """As `compile_hip`, with named headers given as text, and optionally stopping at LLVM bitcode."""
     flags = [
-        *toolchain.HIP,
+        *toolchain.hip(architecture),
         *(toolchain.DEVICE_BITCODE if bitcode else toolchain.DEVICE_OBJECT),
         toolchain.LINE_TABLES,
         *("-std=c++17", "-O3", "-D__HIPCC_RTC__", f"-isystem{sdk.INCLUDE}", "-includerocprof/rtc.h"),
@@ -53,10 +61,19 @@ def build_hip(
         * bool(re.search(r"long\s+(int\s+)?u?int64_t\s*;|using\s+u?int64_t\b", source)),
         *toolchain.clang_flags([option for option in options if bitcode or option != "-fgpu-rdc"]),
     ]
-    return build(source, [*flags, f"-cuid={cache.digest([source])}"], name, headers or {}, link=not bitcode)
+    flags.append(f"-cuid={cache.digest([source])}")
+    return build(source, flags, name, headers or {}, architecture, link=not bitcode)
 
 
-def build(source: str, flags: Sequence[str], name: str, headers: Mapping[str, str], *, link: bool) -> Product:
+def build(
+    source: str,
+    flags: Sequence[str],
+    name: str,
+    headers: Mapping[str, str],
+    architecture: Architecture,
+    *,
+    link: bool,
+) -> Product:
     """Run clang on source text with exactly these flags, through the cache."""
 
     def run() -> Product:
@@ -78,7 +95,7 @@ def build(source: str, flags: Sequence[str], name: str, headers: Mapping[str, st
                     [
                         "clang",
                         *toolchain.deferring_macros(flags),
-                        *toolchain.device_library(),
+                        *toolchain.device_library(architecture),
                         *places,
                         *files,
                     ]

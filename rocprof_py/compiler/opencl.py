@@ -10,6 +10,7 @@ from rocprof_py.compiler import kernels, toolchain
 from rocprof_py.compiler.rtc import NamedKernel, require_kernel
 from rocprof_py.gcd import CodeObject
 from rocprof_py.native import zig
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
 
 _INTEGERS = {"char": "CHAR", "short": "SHRT", "int": "INT", "long": "LONG"}
 _STANDARDS = {"opencl": "CL2.0", "clc++": "clc++2021"}
@@ -27,25 +28,22 @@ _KINDS = {"i": re.compile(r"u?(char|short|int|long)"), "f": re.compile("half|flo
 
 
 def compile_opencl(
-    source: str, options: Sequence[str] = (), name: str = "kernel.cl", language: str = "opencl"
+    source: str,
+    options: Sequence[str] = (),
+    name: str = "kernel.cl",
+    language: str = "opencl",
+    *,
+    architecture: Architecture = DEFAULT_ARCHITECTURE,
 ) -> bytes:
     """Compile OpenCL to a linked code object, or fetch it from the cache."""
     flags = [
-        *(
-            "-x",
-            "cl",
-            f"-cl-std={_STANDARDS[language]}",
-            "-cl-no-stdinc",
-            *zig.GPU_TARGET,
-            "-nogpulib",
-            "-c",
-            "-O3",
-        ),
+        *("-x", "cl", f"-cl-std={_STANDARDS[language]}", "-cl-no-stdinc", "-nogpulib", "-c", "-O3"),
+        *zig.gpu_target(architecture),
         *(toolchain.LINE_TABLES, "-cl-uniform-work-group-size", "-Wno-linker-warnings", "-Wno-psabi"),
         *(f"-isystem{sdk.INCLUDE}", "-includerocprof/opencl.h", *toolchain.clang_flags(options)),
         *_conversions(" ".join([source, *options])),
     ]
-    return kernels.build(source, flags, name, {}, link=True).content
+    return kernels.build(source, flags, name, {}, architecture, link=True).content
 
 
 def _conversions(text: str) -> list[str]:
@@ -76,9 +74,10 @@ def _conversion(scalar: str, width: str, saturating: str, rounding: str) -> str:
 
 
 def build_named_kernel(
-    source: str, name: str, options: Sequence[str], path: str, language: str
+    source: str, name: str, options: Sequence[str], path: str, language: str, architecture: Architecture
 ) -> NamedKernel:
-    image = require_kernel(compile_opencl(source, options, path, language), name, path)
+    image = compile_opencl(source, options, path, language, architecture=architecture)
+    require_kernel(image, name, path)
     slots = [slot for slot in CodeObject(image).kernels[name].arguments if not slot.hidden]
     return NamedKernel(image, name, [_kind(source, slot.type_name or "") for slot in slots])
 

@@ -11,6 +11,7 @@ from rocprof_py.compiler.kernels import build_hip
 from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
 from rocprof_py.native import bundles, cache
+from rocprof_py.targets import Architecture
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,33 @@ def _read_records(image: bytes, count: int) -> list[tuple[str, str]]:
 
 
 def instantiate(
-    source: str, options: Sequence[str], expressions: Sequence[str], headers: Mapping[str, str] | None = None
+    source: str,
+    options: Sequence[str],
+    expressions: Sequence[str],
+    architecture: Architecture,
+    headers: Mapping[str, str] | None = None,
 ) -> tuple[str, dict[str, str]]:
     """Source that defines each C++ expression, such as `scale<float>` or `&counter`, and their symbols."""
     source = _with_name_expressions(source, expressions)
-    records = _read_records(build_hip(source, options, headers=headers).content, len(expressions))
+    image = build_hip(source, options, architecture=architecture, headers=headers).content
+    records = _read_records(image, len(expressions))
     return source, {name: symbol for name, (symbol, _) in zip(expressions, records, strict=True)}
 
 
-def build_named_kernel(source: str, name: str, options: Sequence[str], path: str) -> NamedKernel:
+def build_named_kernel(
+    source: str, name: str, options: Sequence[str], path: str, architecture: Architecture
+) -> NamedKernel:
     """Compile HIP source, and find the kernel that a C++ name or a symbol stands for."""
+
+    def build(text: str) -> bytes:
+        return build_hip(text, options, path, architecture=architecture).content
+
     try:
-        image = build_hip(_with_name_expressions(source, [name]), options, path).content
+        image = build(_with_name_expressions(source, [name]))
     except CompileError as error:
         if "<name expression>" not in error.message.partition("error:")[0]:
             raise
-        return NamedKernel(require_kernel(build_hip(source, options, path).content, name, path), name, ())
+        return NamedKernel(require_kernel(build(source), name, path), name, ())
     ((symbol, kinds),) = _read_records(image, 1)
     return NamedKernel(require_kernel(image, symbol or name, path), symbol, kinds)
 
@@ -74,9 +86,8 @@ def require_kernel(image: bytes, name: str, path: str) -> bytes:
     return image
 
 
-def link(inputs: Sequence[bytes]) -> bytes:
+def link(inputs: Sequence[bytes], architecture: Architecture) -> bytes:
     """Link LLVM bitcode, LLVM assembly and bundles of them, with the device library, into a code object."""
     modules = [bundles.unwrap(data) for data in inputs]
-    return cache.fetch(
-        "kernels", ["link", *toolchain.fingerprint(), *modules], lambda: toolchain.link_bitcode(modules)
-    )
+    key: list[str | bytes] = ["link", *toolchain.fingerprint(), architecture.name, *modules]
+    return cache.fetch("kernels", key, lambda: toolchain.link_bitcode(modules, architecture))

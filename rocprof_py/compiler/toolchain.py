@@ -13,12 +13,8 @@ from pathlib import Path
 from rocprof_py import sdk
 from rocprof_py.errors import CompileError
 from rocprof_py.native import cache, zig
-from rocprof_py.targets import TARGET, WAVE_SIZE
+from rocprof_py.targets import Architecture
 
-HIP = (
-    *("-x", "hip", "-target", zig.host_triple(), f"--offload-arch={TARGET}", "-nogpuinc", "-nogpulib"),
-    *("-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__", f"-D__AMDGCN_WAVEFRONT_SIZE={WAVE_SIZE}"),
-)
 DEVICE_ONLY = ("--cuda-device-only", "-mprintf-kind=buffered")
 DEVICE_ASSEMBLY = (*DEVICE_ONLY, "-S")
 # The driver would run a linker that the wheel lacks, so it is told to stop at assembly and the front end
@@ -53,6 +49,15 @@ _LIBCXX_CONFIGURATION = {
     "PSTL_BACKEND_SERIAL": "",
     "HARDENING_MODE": "_LIBCPP_HARDENING_MODE_NONE",
 }
+
+
+def hip(architecture: Architecture) -> tuple[str, ...]:
+    """Flags that start either pass over HIP source."""
+    return (
+        *("-x", "hip", "-target", zig.host_triple(), f"--offload-arch={architecture.name}"),
+        *("-nogpuinc", "-nogpulib", "-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__"),
+        f"-D__AMDGCN_WAVEFRONT_SIZE={architecture.wave_size}",
+    )
 
 
 def front_end(*flags: str) -> tuple[str, ...]:
@@ -115,21 +120,21 @@ def scratch_directory() -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def device_library() -> tuple[str, ...]:
+def device_library(architecture: Architecture) -> tuple[str, ...]:
     """Flags that link in the functions that a kernel calls from the device library, built on first use."""
-    path = cache.fetch_file("devicelib", fingerprint(), ".bc", _build_device_library)
+    key = [*fingerprint(), *hip(architecture)]
+    path = cache.fetch_file("devicelib", key, ".bc", lambda: _build_device_library(architecture))
     return front_end("-mlink-builtin-bitcode", str(path))
 
 
-def _build_device_library() -> bytes:
+def _build_device_library(architecture: Architecture) -> bytes:
     # The functions are optimised with the kernel that calls them, so the first use does not wait for all.
     flags = ("-std=c++20", "-O3", "-Xclang", "-disable-llvm-passes", "-ffp-contract=off", "-nostdinc")
     with scratch_directory() as scratch:
         output = scratch / "library.bc"
         source = sdk.DEVICE_LIBRARY / "library.hip"
-        zig.run(
-            ["clang", *HIP, *DEVICE_BITCODE, *flags, "-fgpu-rdc", f"-I{sdk.INCLUDE}", source, "-o", output]
-        )
+        files = (f"-I{sdk.INCLUDE}", source, "-o", output)
+        zig.run(["clang", *hip(architecture), *DEVICE_BITCODE, *flags, "-fgpu-rdc", *files])
         return output.read_bytes()
 
 
@@ -157,9 +162,10 @@ def _with_our_module_flags(assembly: str) -> str:
     )
 
 
-def link_bitcode(modules: Sequence[bytes]) -> bytes:
+def link_bitcode(modules: Sequence[bytes], architecture: Architecture) -> bytes:
     """Link modules of LLVM bitcode or assembly with the device library, and compile them to a code object."""
-    compile_ir = ("clang", *zig.GPU_TARGET, "-nogpulib", "-Wno-override-module", "-x", "ir", "-c")
+    target, library = zig.gpu_target(architecture), device_library(architecture)
+    compile_ir = ("clang", *target, "-nogpulib", "-Wno-override-module", "-x", "ir", "-c")
     with scratch_directory() as scratch:
         others: list[str] = []
         for index, module in enumerate(modules):
@@ -170,5 +176,5 @@ def link_bitcode(modules: Sequence[bytes]) -> bytes:
             zig.run([*compile_ir, "-emit-llvm", name, "-o", f"{name}.bc"], cwd=scratch)
             others += front_end("-mlink-bitcode-file", f"{name}.bc")
         (scratch / "empty").touch()
-        zig.run([*compile_ir, "-O3", "empty", *others, *device_library(), "-o", "linked.o"], cwd=scratch)
+        zig.run([*compile_ir, "-O3", "empty", *others, *library, "-o", "linked.o"], cwd=scratch)
         return link_code_object([scratch / "linked.o"])

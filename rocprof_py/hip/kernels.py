@@ -217,7 +217,9 @@ class Kernel:
         for notice in translation.warnings:
             warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
         options = (*program.COMPILER_OPTIONS, *self._options)
-        module = modules.load(compile_hip(translation.source, options, f"{translation.name}.hip"), self)
+        architecture = runtime.device_model().architecture
+        image = compile_hip(translation.source, options, f"{translation.name}.hip", architecture=architecture)
+        module = modules.load(image, self)
         function = runtime.module_get_function(module, translation.name)
         slots = [slot for slot in function.kernel.arguments if not slot.hidden]
         starts = [slot.offset for slot in slots] + [slot.offset + slot.size for slot in slots[-1:]]

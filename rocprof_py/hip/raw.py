@@ -61,10 +61,13 @@ class RawKernel:
         """The function, and each parameter with the letter of its kind of number, or else `?`."""
         with runtime.paused():
             source = "\n" * (self._line - 1) + self.code
+            architecture = runtime.device_model().architecture
             if self.language == "hip":
-                built = rtc.build_named_kernel(source, self.name, self.options, self._path)
+                built = rtc.build_named_kernel(source, self.name, self.options, self._path, architecture)
             else:
-                built = opencl.build_named_kernel(source, self.name, self.options, self._path, self.language)
+                built = opencl.build_named_kernel(
+                    source, self.name, self.options, self._path, self.language, architecture
+                )
             function = runtime.module_get_function(modules.load(built.image, self), built.symbol)
         slots = [slot for slot in function.kernel.arguments if not slot.hidden]
         kinds = built.parameter_kinds

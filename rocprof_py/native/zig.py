@@ -15,13 +15,12 @@ from pathlib import Path
 
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import cache
-from rocprof_py.targets import TARGET
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
 
 Arguments = Sequence[str | os.PathLike[str]]
 
 GLIBC_MINOR = 28
 """What we build for the host needs no later glibc than 2.28."""
-GPU_TARGET = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={TARGET}")
 _KEEP_NO_CACHE = ("clang", "ld.lld", "ar")
 
 
@@ -47,6 +46,11 @@ def version() -> str:
 def host_triple() -> str:
     """The host, as clang names it."""
     return f"{platform.machine()}-linux-gnu"
+
+
+def gpu_target(architecture: Architecture) -> tuple[str, ...]:
+    """Flags that make clang compile for a GPU alone."""
+    return "-target", "amdgcn-amd-amdhsa", f"-mcpu={architecture.name}"
 
 
 def c_library_headers() -> tuple[str, ...]:
@@ -90,11 +94,11 @@ def run(arguments: Arguments, *, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def assemble(assembly: str) -> bytes:
+def assemble(assembly: str, architecture: Architecture = DEFAULT_ARCHITECTURE) -> bytes:
     """Assemble and link GPU assembly into a code object."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "kernel.s").write_text(assembly)
-        run(["clang", *GPU_TARGET, "-c", "kernel.s", "-o", "kernel.o"], cwd=scratch)
+        run(["clang", *gpu_target(architecture), "-c", "kernel.s", "-o", "kernel.o"], cwd=scratch)
         run(["ld.lld", "-shared", "--no-undefined", "kernel.o", "-o", "kernel.co"], cwd=scratch)
         return (scratch / "kernel.co").read_bytes()

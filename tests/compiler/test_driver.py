@@ -13,6 +13,7 @@ from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
 from rocprof_py.native import bundles
 from rocprof_py.runtime import api as runtime
+from rocprof_py.targets import DEFAULT_ARCHITECTURE
 
 
 @pytest.fixture
@@ -95,20 +96,24 @@ def test_bitcode_and_llvm_assembly_link_into_one_module():
         !llvm.module.flags = !{!0, !1}
         !0 = !{i32 1, !"amdgpu_printf_kind", !"hostcall"}
         !1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\0"""
-    bitcode = kernels.build_hip(caller, ["-fgpu-rdc"], bitcode=True).content
+    bitcode = kernels.build_hip(
+        caller, ["-fgpu-rdc"], architecture=DEFAULT_ARCHITECTURE, bitcode=True
+    ).content
     x = hip.to_device(np.zeros(1, np.float32))
 
-    function = runtime.module_get_function(runtime.module_load(rtc.link([bitcode, callee])), "k")
+    function = runtime.module_get_function(
+        runtime.module_load(rtc.link([bitcode, callee], DEFAULT_ARCHITECTURE)), "k"
+    )
     runtime.launch(function, (1, 1, 1), (1, 1, 1), struct.pack("Q", x.data_ptr()))
 
     assert x[0] == 2
     with pytest.raises(CompileError, match="uses twice, which nothing defines"):
-        rtc.link([bitcode])
+        rtc.link([bitcode], DEFAULT_ARCHITECTURE)
 
 
 def test_name_expressions_give_the_symbols_of_the_itanium_abi():
     source = "namespace n { __device__ int count; } template <int N> __global__ void k(float*) {}"
 
-    _, symbols = rtc.instantiate(source, [], ["k<3>", "&n::count"])
+    _, symbols = rtc.instantiate(source, [], ["k<3>", "&n::count"], DEFAULT_ARCHITECTURE)
 
     assert symbols == {"k<3>": "_Z1kILi3EEvPf", "&n::count": "_ZN1n5countE"}

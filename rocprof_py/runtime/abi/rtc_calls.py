@@ -11,6 +11,7 @@ from rocprof_py.errors import CompileError
 from rocprof_py.runtime.abi import layouts, state
 from rocprof_py.runtime.abi.checks import require
 from rocprof_py.runtime.abi.table import export
+from rocprof_py.runtime.hip.devices import device_model
 from rocprof_py.runtime.hip.objects import handles
 from rocprof_py.runtime.status import RTC_RESULTS, RtcError
 
@@ -66,12 +67,21 @@ def _compile(program: _Program, count: int, address: int) -> None:
     from rocprof_py.compiler import kernels, rtc
 
     options = _strings(address, count)
-    separate = "-fgpu-rdc" in options
+    separate, architecture = "-fgpu-rdc" in options, device_model().architecture
     try:
         source, lowered = program.source, dict[str, str]()
         if program.expressions:
-            source, lowered = rtc.instantiate(source, options, program.expressions, program.headers)
-        product = kernels.build_hip(source, options, program.name, headers=program.headers, bitcode=separate)
+            source, lowered = rtc.instantiate(
+                source, options, program.expressions, architecture, program.headers
+            )
+        product = kernels.build_hip(
+            source,
+            options,
+            program.name,
+            architecture=architecture,
+            headers=program.headers,
+            bitcode=separate,
+        )
     except CompileError as error:
         program.log = str(error)
         raise RtcError("HIPRTC_ERROR_COMPILATION") from error
@@ -157,7 +167,7 @@ def _complete(link: _Link) -> tuple[int, int]:
     from rocprof_py.compiler import rtc
 
     try:
-        code = rtc.link(link.inputs)
+        code = rtc.link(link.inputs, device_model().architecture)
     except CompileError as error:
         print(f"rocprof-py: hiprtc cannot link: {error}", file=sys.stderr)  # the linker has no log to ask for
         raise RtcError("HIPRTC_ERROR_LINKING") from error

@@ -15,7 +15,7 @@ from rocprof_py.gcd import Allocation, MemoryKind, Shape
 from rocprof_py.native import cache, zig
 from rocprof_py.runtime.hip.advice import LAST_PREFETCH
 from rocprof_py.runtime.hip.captures import enqueue, require_no_implicit_wait
-from rocprof_py.runtime.hip.devices import find_gpu, find_stream, platform
+from rocprof_py.runtime.hip.devices import device_model, find_gpu, find_stream, platform
 from rocprof_py.runtime.hip.kernels import Module, launching
 from rocprof_py.runtime.hip.objects import Operation, Stream
 from rocprof_py.runtime.hip.streams import handle_of
@@ -23,7 +23,7 @@ from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.hsa.agents import Signals, Transfer
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import peer_links
+from rocprof_py.targets import Architecture, peer_links
 
 CPU_DEVICE = -1
 _BLIT_SOURCE = Path(__file__).with_name("blit.c")
@@ -256,18 +256,18 @@ def _blit(name: str, extent: Shape, arguments: tuple[int, ...]) -> Operation:
     threads, bytes_each = _BLITS[name]
     grid = (-(-extent[0] // (threads * bytes_each)) * threads, extent[1], extent[2])
     packed = struct.pack(f"<{len(arguments)}Q", *arguments)
-    return launching(_blit_module().functions[name], grid, (threads, 1, 1), packed)
+    function = _blit_module(device_model().architecture).functions[name]
+    return launching(function, grid, (threads, 1, 1), packed)
 
 
 @functools.cache
-def _blit_module() -> Module:
+def _blit_module(architecture: Architecture) -> Module:
     def build() -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
             assembly = Path(scratch, "blit.s")
             flags = ["-O3", "-nogpulib", "-fno-builtin", "-S"]
-            zig.run(["clang", *zig.GPU_TARGET, *flags, _BLIT_SOURCE, "-o", assembly])
-            return zig.assemble(assembly.read_text())
+            zig.run(["clang", *zig.gpu_target(architecture), *flags, _BLIT_SOURCE, "-o", assembly])
+            return zig.assemble(assembly.read_text(), architecture)
 
-    return Module(
-        gcd.CodeObject(cache.fetch("runtime", [_BLIT_SOURCE.read_bytes(), zig.version()], build)), {}
-    )
+    key: list[str | bytes] = [_BLIT_SOURCE.read_bytes(), zig.version(), architecture.name]
+    return Module(gcd.CodeObject(cache.fetch("runtime", key, build)), {})
