@@ -35,9 +35,13 @@ class Architecture:
     l2_bytes_per_channel_cycle: int
     partitioned: bool
     telling_counters: Sequence[str]
+    renamed_counters: Mapping[str, str]
+    scalar_memory_is_coherent: bool
+    counts_opening_invalidation: bool
     halved_vgprs_without_accum: bool
     halved_vgprs_by: str
     halved_fetch_size_by: str
+    metrics_low_by_dies: Sequence[str]
     workload_models: Mapping[str, str]
     chip: Mapping[str, int]
     """Defaults. A device file may change them, so read them from a device's own `chip`."""
@@ -50,6 +54,12 @@ class Architecture:
     @property
     def lds_bytes_per_cycle(self) -> int:
         return 4 * self.lds_banks
+
+    def respelled(self, text: str) -> str:
+        """A counter's name, or any text with such names in it, in this architecture's spelling."""
+        for usual, own in self.renamed_counters.items():
+            text = text.replace(usual, own)
+        return text
 
     def traffic_bytes(self, path: str, counter: Callable[[str], Any]) -> list[Any]:
         """The bytes on a path of `traffic` by each of its formulas, the best first.
