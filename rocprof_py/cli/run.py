@@ -10,7 +10,7 @@ from rocprof_py._version import __version__
 from rocprof_py.cli import SUBCOMMANDS, Finished
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import SWITCHES, Options, parse_period, parse_time, read_defaults
-from rocprof_py.targets import DEFAULT_DEVICE
+from rocprof_py.targets import DEFAULT_DEVICE, load_device
 
 EPILOG = "Subcommands, each with its own --help:\n\n" + "\n\n".join(
     f"[bold]{name}[/bold]: {purpose}" for name, purpose in SUBCOMMANDS.items()
@@ -173,7 +173,7 @@ def command(
     if version:
         return print(f"rocprof-py {__version__}")
     if list_basic or list_derived:
-        return _list_counters(metrics, list_basic, list_derived)
+        return _list_counters(metrics, device, list_basic, list_derived)
     if merge_traces:
         return _merge_traces(program or ["."], output)
     if not program:
@@ -223,11 +223,11 @@ def command(
     raise Finished(profile_command(program, options))
 
 
-def _list_counters(metrics: str | None, basic: bool, derived: bool) -> None:
+def _list_counters(metrics: str | None, device: str, basic: bool, derived: bool) -> None:
     from rocprof_py.pmc import listing
     from rocprof_py.profiler.collection import load_definitions
 
-    definitions = load_definitions(metrics)
+    definitions = load_definitions(metrics, load_device(device).architecture)
     for wanted, lines in ((basic, listing.list_basic), (derived, listing.list_derived)):
         if wanted:
             print("\n".join(lines(definitions)), flush=True)

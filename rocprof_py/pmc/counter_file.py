@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
+from rocprof_py.pmc import portable
 from rocprof_py.pmc.definitions import Definitions, Request
 from rocprof_py.pmc.markup import Element, read_elements, read_text
 from rocprof_py.pmc.name_lists import at, resolve, split_names
@@ -71,7 +72,8 @@ def gather(words: Sequence[str], definitions: Definitions) -> CounterFile:
 def _read_text(path: Path, definitions: Definitions) -> CounterFile:
     result, filters = CounterFile(), Filters()
     understood = False
-    for number, whole in enumerate(read_text(path).split("\n"), 1):
+    text, result.warnings = portable.adapted(read_text(path), definitions)
+    for number, whole in enumerate(text.split("\n"), 1):
         line = whole.partition("#")[0].strip(" \t,;\"'")
         keyword, colon, values = line.partition(":")
         keyword = keyword.strip().lower()

@@ -1,18 +1,15 @@
-"""The counters and metrics that exist, and what a name asks of the hardware."""
+"""Counters and metrics, and what a name asks of the hardware."""
 
 from __future__ import annotations
 
-import csv
 import dataclasses
 import difflib
 import enum
 import functools
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rocprof_py import resources
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.expression import Expression, Name, Operation, Reduction, parse
 from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
@@ -29,7 +26,6 @@ LEVELS = (
 )
 
 _REQUEST = re.compile(r"(?P<name>\w+)(?:\[(?P<instance>\d{1,9})\])?(?::(?P<event>\d{1,9}))?", re.ASCII)
-_REDUCTION_WORDS = {"sum": "added", "avr": "averaged", "min": "the least", "max": "the greatest"}
 _MAX_NODES = 600
 
 
@@ -43,6 +39,14 @@ class Fidelity(enum.IntEnum):
 
     def __str__(self) -> str:
         return ("not modelled", "modelled, unvalidated", "modelled, validated", "exact")[self]
+
+
+class Origin(enum.Enum):
+    """Who defines a name for an architecture."""
+
+    ROCPROF = "rocprof"
+    OTHER_TOOLS = "rocprofv3 or rocprofiler-compute"
+    OURS = "rocprof-py"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +63,11 @@ class Counter:
 
     name: str
     block: Block
-    event: int
+    event: int | None
+    """None if the hardware has no such event, and the simulator counts it for the sake of a metric."""
     description: str = ""
     fidelity: Fidelity = Fidelity.NOT_MODELLED
+    origin: Origin = Origin.ROCPROF
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +79,7 @@ class Metric:
     description: str = ""
     path: str | None = None
     line: int | None = None
+    origin: Origin = Origin.ROCPROF
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +141,11 @@ class Definitions:
     counters: dict[str, Counter] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
     architecture: Architecture = DEFAULT_ARCHITECTURE
+    blocks: dict[str, Block] = field(default_factory=dict)
+    events: dict[tuple[str, int], Counter] = field(default_factory=dict)
+    """The hardware's counters by block and number, whatever a `-m` file calls them."""
+    foreign: dict[str, str] = field(default_factory=dict)
+    """A remedy for each name, in upper case, that belongs to other architectures."""
 
     def request(self, text: str, *, sum_instances: bool = False) -> Request:
         """Resolve `NAME`, `NAME[instance]` or `BLOCK[instance]:event`, in any letter case.
@@ -145,9 +157,9 @@ class Definitions:
             raise self._unknown(text)
         instance = None if match["instance"] is None else int(match["instance"])
         if match["event"] is not None:
-            counter = counter_for_event(match["name"].upper(), int(match["event"]))
-            return Request(text.upper(), _instance(counter, instance), derived=False)
-        if (name := self.spelling(match["name"])) is None:
+            counter = self.counter_for_event(match["name"].upper(), int(match["event"]))
+            return Request(text.upper(), self._instance(counter, instance), derived=False)
+        if (name := self.spelling(match["name"])) is None or not self.offers(name):
             raise self._unknown(match["name"])
         label = name if instance is None else f"{name}[{instance}]"
         if sum_instances and instance is None and name in self.counters:
@@ -164,6 +176,31 @@ class Definitions:
             return name
         alike = [known for known in (*self.counters, *self.metrics) if known.lower() == name.lower()]
         return alike[0] if len(alike) == 1 else None
+
+    def offers(self, name: str) -> bool:
+        """Whether a counter file may ask for a name, as it is spelled."""
+        return name in self.metrics or (name in self.counters and self.counters[name].event is not None)
+
+    def counter_for_event(self, block: str, event: int) -> Counter:
+        """The built-in counter for an event number, or else one that is not modelled."""
+        if block not in self.blocks:
+            problem = f"{self.architecture.name} has no counter block {block!r}"
+            raise RocprofError(problem, remedy=f"It has {', '.join(self.blocks)}.")
+        return self.events.get((block, event)) or Counter(f"{block}:{event}", self.blocks[block], event)
+
+    def _instance(self, counter: Counter, instance: int | None) -> Reading:
+        count = counter.block.instances
+        if instance is None and count > 1:
+            whole = f"{counter.name}_sum"
+            remedy = f"Ask for one, as {counter.name}[0]" + (
+                f", or for {whole}." if whole in self.metrics else "."
+            )
+            raise RocprofError(f"{counter.name} has {count} instances", remedy=remedy)
+        instance = instance or 0
+        if not 0 <= instance < count:
+            problem = f"{counter.name} has no instance {instance} on {self.architecture.name}"
+            raise RocprofError(f"{problem}, only 0 to {count - 1}")
+        return Reading(counter, range(instance, instance + 1))
 
     def _resolve(self, node: Expression, within: tuple[str, ...], visited: list[int]) -> Formula:
         visited[0] += 1
@@ -182,8 +219,8 @@ class Definitions:
         if node.name in self.counters:
             counter = self.counters[node.name]
             if isinstance(node, Name):
-                return _instance(counter, node.instance)
-            _instance(counter, node.count - 1)
+                return self._instance(counter, node.instance)
+            self._instance(counter, node.count - 1)
             return Reading(counter, range(node.count), node.function)
         if node.name not in self.metrics and node.name not in CONSTANTS:
             raise self._unknown(written)
@@ -203,7 +240,7 @@ class Definitions:
             raise
 
     def _unknown(self, name: str) -> RocprofError:
-        names = {known.lower(): known for known in (*self.counters, *self.metrics)}
+        names = {known.lower(): known for known in filter(self.offers, (*self.counters, *self.metrics))}
         nearest = [
             names[key] for key in difflib.get_close_matches(name[:100].lower(), names, n=3, cutoff=0.7)
         ]
@@ -211,62 +248,4 @@ class Definitions:
         if nearest:
             remedy = f"Did you mean {' or '.join(nearest)}? {remedy}"
         problem = f"input metric '{name}' is not supported on this hardware: {self.architecture.name}"
-        return RocprofError(problem, remedy=remedy)
-
-
-def _instance(counter: Counter, instance: int | None) -> Reading:
-    count = counter.block.instances
-    if instance is None and count > 1:
-        whole = f"{counter.name}_sum"
-        remedy = f"Ask for one, as {counter.name}[0]" + (
-            f", or for {whole}." if whole in built_in().metrics else "."
-        )
-        raise RocprofError(f"{counter.name} has {count} instances", remedy=remedy)
-    instance = instance or 0
-    if not 0 <= instance < count:
-        raise RocprofError(f"{counter.name} has no instance {instance}, only 0 to {count - 1}")
-    return Reading(counter, range(instance, instance + 1))
-
-
-def _rows(name: str) -> list[dict[str, str]]:
-    with (resources.COUNTERS / name).open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-@functools.cache
-def blocks() -> dict[str, Block]:
-    return {
-        row["block"]: Block(row["block"], int(row["slots"]), int(row["instances"]))
-        for row in _rows("blocks.csv")
-    }
-
-
-@functools.cache
-def built_in() -> Definitions:
-    """The definitions of `counters/`. Callers leave them unchanged."""
-    listed = tomllib.loads((resources.COUNTERS / "fidelity.toml").read_text(encoding="utf-8"))
-    fidelity = {name: Fidelity[level.upper()] for level, names in listed.items() for name in names}
-    definitions = Definitions()
-    for row in _rows("basic.csv"):
-        name, level = row["name"], fidelity.get(row["name"], Fidelity.NOT_MODELLED)
-        definitions.counters[name] = Counter(
-            name, blocks()[row["block"]], int(row["event"]), row["description"], level
-        )
-    traffic = {path: formulas[0] for path, formulas in definitions.architecture.traffic.items()}
-    for row in _rows("derived.csv"):
-        row["expression"] = row["expression"].format_map(traffic)
-        description = row["description"]
-        if not description and isinstance(node := parse(row["expression"]), Reduction):
-            base = definitions.counters[node.name].description
-            description = f"{base} ({_REDUCTION_WORDS[node.function]} over {node.count} instances)"
-        definitions.metrics[row["name"]] = Metric(row["name"], row["expression"], description)
-    return definitions
-
-
-def counter_for_event(block: str, event: int) -> Counter:
-    """The built-in counter for an event number, or else one that is not modelled."""
-    if block not in blocks():
-        problem = f"{built_in().architecture.name} has no counter block {block!r}"
-        raise RocprofError(problem, remedy=f"It has {', '.join(blocks())}.")
-    known = (item for item in built_in().counters.values() if (item.block.name, item.event) == (block, event))
-    return next(known, Counter(f"{block}:{event}", blocks()[block], event))
+        return RocprofError(problem, remedy=self.foreign.get(name.upper(), remedy))

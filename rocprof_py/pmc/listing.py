@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.pmc.definitions import Definitions
+from rocprof_py.pmc.definitions import Definitions, Origin
 
 
 def list_basic(definitions: Definitions) -> Iterator[str]:
     yield "Basic HW counters:"
     for name, counter in definitions.counters.items():
+        if not definitions.offers(name):
+            continue
         block = counter.block
         instances = f"[0-{block.instances - 1}]" if block.instances > 1 else ""
-        yield f"\n  gpu-agent0 : {name}{instances} : {counter.description}. [{counter.fidelity}]"
+        description = _described(counter.description, counter.origin)
+        yield f"\n  gpu-agent0 : {name}{instances} : {description} [{counter.fidelity}]"
         yield f"      block {block.name} has {block.slots} counters"
 
 
@@ -24,5 +27,10 @@ def list_derived(definitions: Definitions) -> Iterator[str]:
             standing = str(definitions.request(name).fidelity)
         except RocprofError as error:
             standing = f"unavailable: {error.message}"
-        yield f"\n  gpu-agent0 : {name} : {metric.description.rstrip('.')}. [{standing}]"
+        yield f"\n  gpu-agent0 : {name} : {_described(metric.description, metric.origin)} [{standing}]"
         yield f"      {name} = {metric.text}"
+
+
+def _described(description: str, origin: Origin) -> str:
+    source = "" if origin is Origin.ROCPROF else f" From {origin.value}: rocprof lacks it on this GPU."
+    return f"{description.rstrip('.')}.{source}"

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import dataclasses
 from pathlib import Path
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import expression
-from rocprof_py.pmc.definitions import Definitions, Metric, built_in, counter_for_event
+from rocprof_py.pmc.built_in import built_in
+from rocprof_py.pmc.definitions import Definitions, Metric
 from rocprof_py.pmc.markup import Element, read_elements
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture, find_architecture
 
 _BASIC_FILE, _DERIVED_FILE = "gfx_metrics.xml", "metrics.xml"
 
 
-def read_metric_file(path: Path) -> Definitions:
-    """Our architecture's section, and `global`. Including one of rocprof's own files brings in ours."""
+def read_metric_file(path: Path, architecture: Architecture = DEFAULT_ARCHITECTURE) -> Definitions:
+    """The architecture's section, and `global`. Including one of rocprof's own files brings in ours."""
     sections = read_elements(path, built_in=(_BASIC_FILE, _DERIVED_FILE))
     included = {section.attributes["file"] for section in sections if section.tag == "#include"}
-    definitions = Definitions(
-        dict(built_in().counters) if included else {},
-        dict(built_in().metrics) if _DERIVED_FILE in included else {},
+    ours, target, tags = built_in(architecture), architecture.name, {section.tag for section in sections}
+    definitions = dataclasses.replace(
+        ours,
+        counters=dict(ours.counters) if included else {},
+        metrics=dict(ours.metrics) if _DERIVED_FILE in included else {},
+        foreign=ours.foreign | _for_others(sections, architecture),
     )
-    target = definitions.architecture.name
-    own = _section(sections, target, ())
+    own = _section(
+        sections, next((tag for tag in (target, *architecture.aliases) if tag in tags), target), ()
+    )
     for name, element in _section(sections, "global", ()).items():
         if own.setdefault(name, element) is not element:
             raise element.error(f"{name} is defined twice", f"It is also on line {own[name].line}.")
@@ -31,7 +38,7 @@ def read_metric_file(path: Path) -> Definitions:
         except RocprofError as error:
             raise element.error(error.message, error.remedy) from error
     if not definitions.counters:
-        others = sorted({section.tag for section in sections} - {target, "global"})
+        others = sorted(tags - {target, "global"})
         raise RocprofError(
             f"no basic counter is defined for {target}"
             + (f", only for {', '.join(others)}" if others else ""),
@@ -40,6 +47,18 @@ def read_metric_file(path: Path) -> Definitions:
             remedy=f'Add a <{target}> section, or begin the file with #include "{_BASIC_FILE}".',
         )
     return definitions
+
+
+def _for_others(sections: list[Element], architecture: Architecture) -> dict[str, str]:
+    """A remedy for each name in another architecture's section."""
+    return {
+        element.attributes.get("name", "").upper(): (
+            f"{element.path} defines it for {section.tag}. Put it in <global> or <{architecture.name}> too."
+        )
+        for section in sections
+        if find_architecture(section.tag) not in (None, architecture)
+        for element in section.children
+    }
 
 
 def _section(sections: list[Element], tag: str, within: tuple[str, ...]) -> dict[str, Element]:
@@ -69,6 +88,6 @@ def _define(definitions: Definitions, name: str, element: Element) -> None:
         place = str(element.path), element.line
         definitions.metrics[name] = Metric(name, attributes["expr"], attributes.get("descr", ""), *place)
     elif "block" in attributes and (event := attributes.get("event", "")).isdecimal() and len(event) < 10:
-        definitions.counters[name] = counter_for_event(attributes["block"].upper(), int(event))
+        definitions.counters[name] = definitions.counter_for_event(attributes["block"].upper(), int(event))
     else:
         raise RocprofError(f"{name} needs either expr, or block and a numeric event")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import counter_file, schedule
-from rocprof_py.pmc.definitions import Definitions, Request
+from rocprof_py.pmc.definitions import Definitions, Origin, Reading, Request
 from rocprof_py.pmc.passes import Filters, format_passes
 
 JSON_VERSION = 1
@@ -49,6 +49,8 @@ def make_plan(words: Sequence[str], definitions: Definitions) -> Plan:
     content = counter_file.gather(words, definitions)
     requests = [_for_rocprof(request, definitions) for item in content.passes for request in item.requests]
     filters, warnings = {item.filters for item in content.passes if item.line}, content.warnings
+    requests, notes = _as_rocprof_has_them(requests, definitions)
+    warnings += notes
     if not requests:
         raise RocprofError("there are no counters to plan")
     kept = next(iter(filters)) if len(filters) == 1 else Filters()
@@ -67,6 +69,43 @@ def _for_rocprof(request: Request, definitions: Definitions) -> Request:
     """rocprofv3 adds up a counter's instances when it is named alone. rocprof wants `_sum` for that."""
     whole = not request.derived and len(request.inputs) > 1
     return definitions.request(f"{request.name}_sum") if whole else request
+
+
+def _as_rocprof_has_them(
+    requests: list[Request], definitions: Definitions
+) -> tuple[list[Request], list[str]]:
+    """Our own metrics give way to the counters behind them, from which the analyses get the same figures."""
+    origins = {name: item.origin for name, item in (definitions.counters | definitions.metrics).items()}
+    kept = []
+    replaced: list[str] = []
+    uncountable: list[str] = []
+    for request in requests:
+        if origins.get(request.name) is not Origin.OURS:
+            kept.append(request)
+            continue
+        countable = [reading for reading in request.readings if reading.counter.event is not None]
+        kept += [part for reading in countable for part in _named(reading, definitions)]
+        (replaced if len(countable) == len(request.readings) else uncountable).append(request.name)
+    others = [item.name for item in kept if origins.get(item.name.partition("[")[0]) is Origin.OTHER_TOOLS]
+    target = definitions.architecture.name
+    notes = {
+        f"rocprof lacks these on {target}, so the plan has the counters behind them": replaced,
+        f"{target} cannot count all that is behind these, so the plan has the rest": uncountable,
+        f"on {target} these need the definitions of {Origin.OTHER_TOOLS.value}": others,
+    }
+    return kept, [f"{note}: {' '.join(dict.fromkeys(names))}" for note, names in notes.items() if names]
+
+
+def _named(reading: Reading, definitions: Definitions) -> list[Request]:
+    """The reading under one of AMD's names, or else each of its instances."""
+    name = reading.counter.name
+    if reading.counter.block.instances == 1:
+        return [Request(name, reading, derived=False)]
+    text = f"{reading.function}({name},{len(reading.instances)})"
+    whole = [
+        key for key, item in definitions.metrics.items() if item.text == text and item.origin != Origin.OURS
+    ]
+    return [definitions.request(word) for word in whole[:1] or [f"{name}[{n}]" for n in reading.instances]]
 
 
 def _filter_lines(filters: Filters) -> dict[str, str]:

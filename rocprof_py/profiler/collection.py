@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocprof_py.pmc import counter_file
-from rocprof_py.pmc.definitions import Definitions, built_in
+from rocprof_py.pmc.built_in import built_in
+from rocprof_py.pmc.definitions import Definitions
 from rocprof_py.pmc.evaluate import raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.passes import Pass, Switch, check_fits
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import spool
+from rocprof_py.targets import Architecture
 
 
 @dataclass
@@ -45,13 +47,13 @@ class Collection:
         )
 
 
-def load_definitions(metrics: str | None) -> Definitions:
-    return built_in() if metrics is None else read_metric_file(Path(metrics))
+def load_definitions(metrics: str | None, architecture: Architecture) -> Definitions:
+    return built_in(architecture) if metrics is None else read_metric_file(Path(metrics), architecture)
 
 
-def plan_collection(options: Options, under_launcher: bool) -> Collection:
+def plan_collection(options: Options, architecture: Architecture, under_launcher: bool) -> Collection:
     """Read and check the counter file."""
-    definitions = load_definitions(options.metrics)
+    definitions = load_definitions(options.metrics, architecture)
     if options.input is None:
         return Collection([[Pass()]])
     path = counter_file.locate(options.input)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import counter_file
-from rocprof_py.pmc.definitions import built_in
+from rocprof_py.pmc.built_in import built_in
 from rocprof_py.pmc.passes import Pass
 from rocprof_py.profiler.collection import Collection
 from rocprof_py.profiler.options import Options
@@ -24,7 +24,11 @@ class Recording:
     """`counters` are names, counter files and ready-made files, which are all collected at once."""
 
     def __init__(self, counters: Sequence[str], options: Options) -> None:
-        self._passes = counter_file.gather(counters, built_in()).passes or [Pass()]
+        from rocprof_py.runtime.host import calls
+
+        with calls.call() as caller:
+            definitions = built_in(caller.process.model.architecture)
+        self._passes = counter_file.gather(counters, definitions).passes or [Pass()]
         self._session = Collection([self._passes]).session(0, options)
         self.directory = Path()
         """The spool, from `start` until `stop` or `discard`."""

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import schedule
+from rocprof_py.pmc.built_in import built_in
 from rocprof_py.pmc.counter_file import READY_MADE, read_counter_file
-from rocprof_py.pmc.definitions import built_in
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.passes import Filters, check_fits
 from tests.fuzzing import examples

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import ABSENT
-from rocprof_py.pmc.definitions import Definitions, Metric, built_in
+from rocprof_py.pmc.built_in import built_in
+from rocprof_py.pmc.definitions import Definitions, Metric
 from rocprof_py.pmc.evaluate import evaluate, raw_counters
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.targets import load_device

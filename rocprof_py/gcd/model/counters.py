@@ -14,7 +14,7 @@ from rocprof_py.gcd.interface import Launch
 from rocprof_py.gcd.model.instruction_counters import INSTRUCTION_COUNTERS, Executed, count_instructions
 from rocprof_py.gcd.model.layout import TICKS_PER_CYCLE
 from rocprof_py.gcd.model.tallies import Tallies
-from rocprof_py.targets import WAVE_SIZE, Device
+from rocprof_py.targets import WAVE_SIZE, Architecture, Device
 
 _LEVEL = "SQ_ACCUM_PREV_HIRES:"
 _INSTRUCTION_FETCH_CYCLES = 16
@@ -33,7 +33,10 @@ class _Fields:
 
 
 class Counters(Mapping[str, tuple[int, ...]]):
-    """The counters of one dispatch. Each is worked out when it is first asked for."""
+    """The counters of one dispatch. Each is worked out when it is first asked for.
+
+    Names are in the architecture's own spelling, and every value is added over the dies.
+    """
 
     def __init__(
         self, device: Device, launch: Launch, executed: Executed, tallies: Tallies | None, idle_ns: int = 0
@@ -46,7 +49,7 @@ class Counters(Mapping[str, tuple[int, ...]]):
             tallies,
             idle_ns,
         )
-        self._formulas = _COUNTED | _MODELLED if tallies else _COUNTED
+        self._formulas = _formulas(device.architecture, modelled=tallies is not None)
         self._values: dict[str, tuple[int, ...]] = {}
 
     def __getitem__(self, name: str) -> tuple[int, ...]:
@@ -133,9 +136,18 @@ class Counters(Mapping[str, tuple[int, ...]]):
         return round(float(self.total.time[0]) + idle + self.device.model["window_overhead_cycles"])
 
     def by_position(self, values: Any) -> Any:
-        """Per compute unit to per instance, which adds the same position of every shader engine."""
+        """Per compute unit to per instance, which adds one position of every die's shader engines."""
         positions = np.arange(len(values)) // self.device.chip.shader_engines
         return np.bincount(positions, values, self.device.architecture.cu_positions)
+
+    def by_channel(self, values: Any) -> Any:
+        """Per channel of the device to per instance, which adds the same channel of every die."""
+        return values.reshape(self.device.chip.dies, -1).sum(axis=0)
+
+    @functools.cached_property
+    def windows(self) -> int:
+        """Each die counts the window for itself."""
+        return self.window * self.device.chip.dies
 
     @functools.cached_property
     def waiting(self) -> int:
@@ -168,7 +180,7 @@ def _per_cu(formula: Callable[[Any], Any]) -> _Formula:
 
 
 def _per_channel(formula: Callable[[Any], Any]) -> _Formula:
-    return lambda c: formula(c.l2)
+    return lambda c: c.by_channel(formula(c.l2))
 
 
 def _loads(cu: Any) -> Any:
@@ -194,6 +206,14 @@ def _lanes(instructions: Any, coalesced: Any) -> Any:
 def _awaiting_data(cu: Any) -> Any:
     """The time with an instruction under way, less that in which the address unit was at work."""
     return np.maximum(cu.return_time - cu.work_time, 0)
+
+
+def _invalidations(c: Counters) -> Any:
+    return c.by_position(c.cu.invalidations + c.device.architecture.counts_opening_invalidation)
+
+
+def _non_coherent(c: Counters) -> Any:
+    return c.l2.scalar_reads * (not c.device.architecture.scalar_memory_is_coherent)
 
 
 def _conflicts(cu: Any) -> Any:
@@ -256,7 +276,6 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
     "TCP_TOTAL_WRITE": lambda cu: _lanes(_stores(cu), cu.coalesced_stores),
     "TCP_TOTAL_ATOMIC_WITH_RET": lambda cu: WAVE_SIZE * cu.returning_atomics,
     "TCP_TOTAL_ATOMIC_WITHOUT_RET": lambda cu: WAVE_SIZE * (_atomics(cu) - cu.returning_atomics),
-    "TCP_TOTAL_WRITEBACK_INVALIDATES": lambda cu: cu.invalidations,
     "TCP_TOTAL_CACHE_ACCESSES": lambda cu: cu.lookups,
     "TCP_UTCL1_REQUEST": lambda cu: cu.lookups,
     "TCP_UTCL1_TRANSLATION_MISS": lambda cu: cu.translation_misses,
@@ -287,8 +306,6 @@ _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
     "TCC_MISS": lambda l2: l2.misses,
     "TCC_STREAMING_REQ": lambda l2: l2.streaming,
     "TCC_UC_REQ": lambda l2: l2.uncached,
-    "TCC_NC_REQ": lambda l2: l2.scalar_reads,
-    "TCC_RW_REQ": lambda l2: np.maximum(l2.hits + l2.misses - l2.uncached - l2.scalar_reads, 0),
     "TCC_WRITEBACK": lambda l2: l2.writebacks,
     "TCC_NORMAL_WRITEBACK": lambda l2: l2.writebacks,
     "TCC_NORMAL_EVICT": lambda l2: l2.evictions,
@@ -311,12 +328,17 @@ _MODELLED: dict[str, _Formula] = {
     **{name: _per_cu(formula) for name, formula in _PER_CU.items()},
     **{name: _per_channel(formula) for name, formula in _PER_CHANNEL.items()},
     **dict.fromkeys(
-        ("GRBM_COUNT", "GRBM_GUI_ACTIVE", "CPC_CPC_STAT_BUSY", "CPF_CPF_STAT_BUSY"), lambda c: c.window
+        ("GRBM_COUNT", "GRBM_GUI_ACTIVE", "CPC_CPC_STAT_BUSY", "CPF_CPF_STAT_BUSY"), lambda c: c.windows
     ),
     **dict.fromkeys(("SQ_CYCLES", "SPI_CSN_WINDOW_VALID"), lambda c: c.window * c.device.chip.shader_engines),
     **dict.fromkeys(("SQ_BUSY_CYCLES", "SPI_CSN_BUSY"), lambda c: c.total.engine_busy_time),
-    "TCC_CYCLE": lambda c: np.full(c.device.architecture.l2_channels, c.window),
-    "GRBM_SPI_BUSY": lambda c: c.total.time,
+    "TCC_CYCLE": lambda c: np.full(c.device.architecture.l2_channels, c.windows),
+    "TCC_NC_REQ": lambda c: c.by_channel(_non_coherent(c)),
+    "TCC_RW_REQ": lambda c: c.by_channel(
+        np.maximum(c.l2.hits + c.l2.misses - c.l2.uncached - _non_coherent(c), 0)
+    ),
+    "TCP_TOTAL_WRITEBACK_INVALIDATES": _invalidations,
+    "GRBM_SPI_BUSY": lambda c: c.total.time * min(c.device.chip.dies, c.one("SPI_CSN_NUM_THREADGROUPS")),
     "SQ_BUSY_CU_CYCLES": lambda c: c.total.simd_busy_time / 4,
     "SQ_WAVE_CYCLES": lambda c: np.maximum(c.total.wave_time / 4, c.one("SQ_ACTIVE_INST_ANY")),
     "SQ_WAIT_ANY": lambda c: c.waiting,
@@ -339,3 +361,9 @@ _MODELLED: dict[str, _Formula] = {
     _LEVEL + "SQ_INST_LEVEL_LDS": lambda c: c.total.lds_level_time,
     _LEVEL + "SQ_IFETCH_LEVEL": lambda c: _INSTRUCTION_FETCH_CYCLES * c.executed.fetches,
 }
+
+
+@functools.cache
+def _formulas(architecture: Architecture, *, modelled: bool) -> dict[str, _Formula]:
+    formulas = _COUNTED | _MODELLED if modelled else _COUNTED
+    return {architecture.respelled(name): formula for name, formula in formulas.items()}

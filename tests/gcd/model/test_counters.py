@@ -218,4 +218,5 @@ def test_a_device_file_changes_the_machine(tmp_path):
 def test_every_counter_of_the_model_has_a_fidelity():
     listed = tomllib.loads((resources.COUNTERS / "fidelity.toml").read_text())
     names = {name.split(":")[0] for name in counters("")}
-    assert sorted(name for group in listed.values() for name in group) == sorted(names)
+    assert sorted(listed["exact"] + listed["modelled"]) == sorted(names)
+    assert all(set(group) <= set(listed["modelled"]) for group in listed["validated"].values())

@@ -33,7 +33,7 @@ class Execution:
     def __init__(self, words: Sequence[str], options: Options) -> None:
         job = find_job(os.environ)
         device = load_device(options.device)
-        collection = plan_collection(options, under_launcher=job is not None)
+        collection = plan_collection(options, device.architecture, under_launcher=job is not None)
         if not (cache.directory() / "rocm").exists():
             threading.Thread(target=_build_simulator, daemon=True).start()
         self._command = (

@@ -17,8 +17,9 @@ from typing import Annotated, Any
 import msgspec
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.pmc.built_in import built_in
 from rocprof_py.pmc.counter_file import READY_MADE, locate
-from rocprof_py.pmc.definitions import ACCUMULATORS, built_in
+from rocprof_py.pmc.definitions import ACCUMULATORS, Definitions
 from rocprof_py.pmc.passes import Pass
 from rocprof_py.profiler import naming
 from rocprof_py.profiler.collection import Collection, plan_collection
@@ -159,9 +160,9 @@ class RawRun:
         except RocprofError as error:
             raise (error if error.path else spool.damaged(path, error.message)) from None
         sessions = [spool.Session.load(_spool(directory, number)) for number in range(len(stored.endings))]
-        collection, warnings = _collection(directory, options, stored.job, sessions)
         copied = _copy_of(options.device, directory)
         device = load_device(copied if os.path.isfile(copied) else options.device)
+        collection, warnings = _collection(directory, options, device, stored.job, sessions)
         identity = stored.job_id, stored.began_ns
         return cls(
             directory,
@@ -195,7 +196,7 @@ def _check(stored: _Description, options: Options) -> None:
 
 
 def _collection(
-    directory: Path, options: Options, job: Job | None, sessions: list[spool.Session]
+    directory: Path, options: Options, device: Device, job: Job | None, sessions: list[spool.Session]
 ) -> tuple[Collection, list[str]]:
     """The passes that were run, from the first counter file that asks for what the spools hold."""
     recorded = [dict(session.counters) for session in sessions]
@@ -206,7 +207,9 @@ def _collection(
         if all(map(os.path.isfile, filter(None, (counters, metrics)))):
             with contextlib.suppress(RocprofError):
                 collection = plan_collection(
-                    dataclasses.replace(options, input=counters, metrics=metrics), job is not None
+                    dataclasses.replace(options, input=counters, metrics=metrics),
+                    device.architecture,
+                    job is not None,
                 )
                 numbers = range(len(collection.runs))
                 planned = [dict(collection.session(number, options).counters) for number in numbers]
@@ -216,16 +219,19 @@ def _collection(
         f"the counter file {options.input} is gone or has changed, so the columns are the hardware counters "
         "that were recorded, for all dispatches. Restore it to get its metrics and filters"
     )
-    runs = [[_as_recorded(counters)] for counters in recorded]
+    runs = [[_as_recorded(counters, built_in(device.architecture))] for counters in recorded]
     return Collection(runs), [warning]
 
 
-def _as_recorded(counters: dict[str, int]) -> Pass:
-    known = built_in().counters
+def _as_recorded(counters: dict[str, int], definitions: Definitions) -> Pass:
+    known = definitions.counters
     requests = (
-        built_in().request(f"{name}[{index}]" if count > 1 else name)
+        definitions.request(f"{name}[{index}]" if count > 1 else name)
         for name, count in counters.items()
-        if name in known and name not in ACCUMULATORS and known[name].block.instances == count
+        if name in known
+        and definitions.offers(name)
+        and name not in ACCUMULATORS
+        and known[name].block.instances == count
         for index in range(count)
     )
     return Pass(tuple(requests))
