@@ -1,6 +1,11 @@
 """Every fact about an architecture or a device, for the simulator and the analyses alike."""
 
-from rocprof_py.targets.architectures import Architecture, architecture_with, find_architecture
+from rocprof_py.targets.architectures import (
+    Architecture,
+    architecture_of_elf,
+    architecture_with,
+    find_architecture,
+)
 from rocprof_py.targets.devices import (
     DEFAULT_DEVICE,
     NODE_GCDS,
@@ -34,6 +39,7 @@ __all__ = [
     "Hardware",
     "Occupancy",
     "architecture_of",
+    "architecture_of_elf",
     "architecture_with",
     "built_in_devices",
     "find_architecture",

@@ -21,6 +21,7 @@ class Architecture:
     aliases: Sequence[str]
     hip_version: Sequence[int]
     elf_machine: int
+    other_elf_machines: Sequence[int]
     wave_size: int
     simds_per_cu: int
     max_workgroup_size: int
@@ -38,6 +39,18 @@ class Architecture:
     renamed_counters: Mapping[str, str]
     scalar_memory_is_coherent: bool
     counts_opening_invalidation: bool
+    packed_work_item_ids: bool
+    architected_scratch: bool
+    scope_bits: bool
+    die_register: bool
+    float_atomics_return: bool
+    flushes_half_products: bool
+    matrix_negation: bool
+    matrix_speedup: int
+    matrix_valu_quads: int
+    matrix_types_on_valu: Sequence[str]
+    valu_quads: Mapping[str, int]
+    crossed_lds_reads: bool
     halved_vgprs_without_accum: bool
     halved_vgprs_by: str
     halved_fetch_size_by: str
@@ -86,6 +99,12 @@ def find_architecture(target: str) -> Architecture | None:
     """By its name, an alias, or a target id such as `amdgcn-amd-amdhsa--<name>:xnack-`."""
     name = target.strip().lower().partition(":")[0].rpartition("--")[2]
     return next((known for known in architectures().values() if name in (known.name, *known.aliases)), None)
+
+
+def architecture_of_elf(flags: int) -> Architecture | None:
+    """The first that runs a code object with these flags in its header."""
+    known = architectures().values()
+    return next((one for one in known if flags & 0xFF in (one.elf_machine, *one.other_elf_machines)), None)
 
 
 def architecture_with(counters: Iterable[str]) -> Architecture | None:
