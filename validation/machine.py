@@ -18,7 +18,7 @@ class Machine:
     def __init__(self, device: str | Device = "mi250x", *, xnack: bool = False, **options: Any) -> None:
         """`options` are those of `gcd.Options`."""
         self.device = load_device(device) if isinstance(device, str) else device
-        self.memory = gcd.AddressSpace(xnack=xnack)
+        self.memory = gcd.AddressSpace(xnack=xnack, integrated=self.device.chip.integrated)
         self.gcd = gcd.Gcd(self.device, self.memory, 0, dataclasses.replace(gcd.Options(), **options))
         self.hidden: dict[str, int] = {}
         """Hidden arguments beyond those of the launch's shape."""

@@ -13,7 +13,6 @@ from numpy.typing import DTypeLike, NDArray
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler import halts
 from rocprof_py.profiler.options import Options
-from rocprof_py.targets import DEFAULT_DEVICE
 
 _WAVE_COLUMNS = (
     "shader_engine",
@@ -137,8 +136,7 @@ def waves(
     `program` is a file, a command as a list of words, or a function to call in this process. A dispatch
     halts at `break_at` (`FILE:LINE` or a kernel's name), at a fault, or after `timeout` real seconds.
     """
-    device = os.environ.get("ROCPROF_PY_DEVICE") or DEFAULT_DEVICE
-    options = Options(breakpoint=break_at, kernel_timeout_seconds=timeout, device=device)
+    options = Options(breakpoint=break_at, kernel_timeout_seconds=timeout)
     if callable(program):
         return Halt(halts.halt_function(program, options))
     words = [os.fspath(program)] if isinstance(program, str | os.PathLike) else list(map(os.fspath, program))

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rocprof_py.cli import Finished
+from rocprof_py.cli import Finished, _device
 from rocprof_py.cli import _analysis as shared
-from rocprof_py.targets import DEFAULT_DEVICE
 
 _STORED = (".db", ".parquet")
 
@@ -37,10 +36,8 @@ def command(
     report: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML report.")
     ] = None,
-    device: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
-    ] = DEFAULT_DEVICE,
+    device: _device.Device = None,
+    partition: _device.Partition = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Run a program on the simulated GPU, and list each kernel's source with its time and traffic."""
@@ -55,7 +52,8 @@ def command(
     if _is_stored_run(program[0]):
         trace, status = shared.request(program, None, None, None, None, None, None).whole(), 0
     else:
-        trace, status = collect(program, Options(hotspots=True, divert_output=as_json, device=device))
+        options = Options(hotspots=True, divert_output=as_json, device=device, partition=partition)
+        trace, status = collect(program, options)
     if status and not trace.instructions.num_rows:
         shared.warn(trace.info.warnings)
         raise Finished(status)

@@ -7,21 +7,23 @@ from typing import Annotated
 
 import typer
 
+from rocprof_py.cli import _device
 from rocprof_py.profiler.backends.simulator import rocminfo
 from rocprof_py.runtime.host.visibility import GCDS_VARIABLE, visible_gcds
-from rocprof_py.targets import DEFAULT_DEVICE, load_device
+from rocprof_py.targets import load_device
 
 JSON_VERSION = 1
 
 
 def command(
-    device: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
-    ] = DEFAULT_DEVICE,
+    device: _device.Device = None,
+    partition: _device.Partition = None,
     gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.")] = None,
     rocm_path: Annotated[
         bool, typer.Option("--rocm-path", help="Print a directory that stands in for a ROCm installation.")
+    ] = False,
+    architecture: Annotated[
+        bool, typer.Option("--architecture", help="Print only the name that --offload-arch takes.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
 ) -> None:
@@ -30,9 +32,15 @@ def command(
         from rocprof_py.runtime.abi import root
 
         return print(root.rocm_path())
-    model = load_device(device)
-    count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}))[0])
+    model = load_device(device, partition)
+    if architecture:
+        return print(model.architecture.name)
+    count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}), model)[0])
     if as_json:
         node = {"version": JSON_VERSION, "simulated": True, "target": model.architecture.name, "gcds": count}
-        return print(json.dumps(node | {"chip": dataclasses.asdict(model.chip)}, indent=2))
+        return print(
+            json.dumps(
+                node | {"partition": model.partition, "chip": dataclasses.asdict(model.chip)}, indent=2
+            )
+        )
     print(rocminfo.describe(model, count))

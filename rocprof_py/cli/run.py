@@ -7,15 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from rocprof_py._version import __version__
-from rocprof_py.cli import SUBCOMMANDS, Finished
+from rocprof_py.cli import SUBCOMMANDS, Finished, _device
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.options import SWITCHES, Options, parse_period, parse_time, read_defaults
-from rocprof_py.targets import DEFAULT_DEVICE, load_device
+from rocprof_py.targets import load_device
 
 EPILOG = "Subcommands, each with its own --help:\n\n" + "\n\n".join(
     f"[bold]{name}[/bold]: {purpose}" for name, purpose in SUBCOMMANDS.items()
 )
-_FILES, _TRACES, _COUNTERS, _SIMULATOR = "Output", "Tracing", "Counters", "The simulator"
+_FILES, _TRACES, _COUNTERS, _SIMULATOR = "Output", "Tracing", "Counters", _device.PANEL
 _ACCEPTED = "Accepted for rocprof's sake; records are never buffered or held back here"
 
 
@@ -124,16 +124,8 @@ def command(
     parallel_kernels: Annotated[
         bool, _option("--parallel-kernels", _COUNTERS, "Do not serialise kernels.")
     ] = False,
-    device: Annotated[
-        str,
-        _option(
-            "--device",
-            _SIMULATOR,
-            "mi250x (the default), mi250, mi210 or FILE.toml.",
-            metavar="NAME",
-            envvar="ROCPROF_PY_DEVICE",
-        ),
-    ] = DEFAULT_DEVICE,
+    device: _device.Device = None,
+    partition: _device.Partition = None,
     gcds: Annotated[int | None, _option("--gcds", _SIMULATOR, "How many GPUs.", metavar="N")] = None,
     host_time: Annotated[
         HostTime | None,
@@ -169,7 +161,7 @@ def command(
     tool_version: Annotated[int, _option("--tool-version", _ACCEPTED, "Only 1.", metavar="1")] = 1,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Profile a GPU program on a simulated AMD Instinct MI250X, with rocprof's options and files."""
+    """Profile a GPU program on a simulated AMD Instinct GPU, with rocprof's options and files."""
     if version:
         return print(f"rocprof-py {__version__}")
     if list_basic or list_derived:
@@ -207,6 +199,7 @@ def command(
         trace_period_ns=None if starts_off else period,
         heartbeat_seconds=heartbeat if heartbeat is not None else int(beat) if beat.isdecimal() else 0,
         device=device,
+        partition=partition,
         gcds=gcds,
         host_time=None if host_time is None else host_time.value,
         compat=None if compat is None else compat.value,
@@ -223,7 +216,7 @@ def command(
     raise Finished(profile_command(program, options))
 
 
-def _list_counters(metrics: str | None, device: str, basic: bool, derived: bool) -> None:
+def _list_counters(metrics: str | None, device: str | None, basic: bool, derived: bool) -> None:
     from rocprof_py.pmc import listing
     from rocprof_py.profiler.collection import load_definitions
 

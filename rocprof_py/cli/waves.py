@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rocprof_py.targets import DEFAULT_DEVICE
+from rocprof_py.cli import _device
 
 
 class View(enum.StrEnum):
@@ -35,10 +35,8 @@ def command(
         float | None,
         typer.Option(metavar="SEC", help="Halt a kernel after this much real time."),
     ] = None,
-    device: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="mi250x, mi250, mi210 or FILE.toml.", envvar="ROCPROF_PY_DEVICE"),
-    ] = DEFAULT_DEVICE,
+    device: _device.Device = None,
+    partition: _device.Partition = None,
     gcds: Annotated[int | None, typer.Option(metavar="N", help="How many GPUs.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")] = False,
 ) -> None:
@@ -53,6 +51,7 @@ def command(
         breakpoint=break_at,
         kernel_timeout_seconds=kernel_timeout,
         device=device,
+        partition=partition,
         gcds=gcds,
     )
     halt = Halt(halt_program(program, options))

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from rocprof_py.compiler import toolchain
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import TARGET
+from rocprof_py.targets import Architecture, chosen_device, usual_devices
+from rocprof_py.targets.architectures import architectures
 
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
 HIP_SUFFIXES = (".hip", ".cu")
@@ -45,6 +46,16 @@ class Source:
     """As clang's `-x` names it."""
 
 
+@dataclass(frozen=True)
+class Target:
+    architecture: Architecture
+    features: str = ""
+    """Such as `:sramecc+:xnack-`."""
+
+    def __str__(self) -> str:
+        return self.architecture.name + self.features
+
+
 @dataclass
 class Command:
     """What a command line asks for."""
@@ -53,6 +64,8 @@ class Command:
     """The sources, objects, libraries and linker flags, whose order matters."""
     host_flags: list[str] = field(default_factory=list)
     device_flags: list[str] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
+    """An output that has room for only one is for the first."""
     output: str | None = None
     stage: str = "linked"
     device_only: bool = False
@@ -94,7 +107,7 @@ def parse(arguments: Sequence[str], *, as_hipcc: bool = True) -> Command:
             command.link_order.append(_input(flag, language, as_hipcc))
         else:
             _route(command, flag, value)
-    _check_targets(targets)
+    command.targets = _targets(targets)
     if as_hipcc and "-O0" not in command.device_flags and "--hipcc-func-supp" not in arguments:
         command.device_flags += _INLINE_EVERYTHING
     return command
@@ -151,10 +164,19 @@ def _route(command: Command, flag: str, value: list[str]) -> None:
         command.device_flags += ["-D_OPENMP=201511"] * flag.startswith("-fopenmp")
 
 
-def _check_targets(targets: list[str]) -> None:
-    named = [target for target in targets if target not in ("", "native")]
-    if named and not any(target.startswith(TARGET) for target in named):
+def _targets(named: list[str]) -> list[Target]:
+    """Those that can be simulated, with the chosen device's first. It stands for `native`, and for none."""
+    chosen, simulated = chosen_device().architecture, usual_devices()
+    found = []
+    for text in list(filter(None, named)) or ["native"]:
+        name, *features = (chosen.name if text == "native" else text).split(":")
+        if name in simulated:
+            found.append(
+                Target(architectures()[name], "".join(f":{feature}" for feature in sorted(features)))
+            )
+    if not found:
         raise RocprofError(
-            f"the simulated GPU is a {TARGET}, and cannot run code for {', '.join(named)}",
-            remedy=f"Build with --offload-arch={TARGET}.",
+            f"the simulated GPUs are {', '.join(simulated)}, and cannot run code for {', '.join(named)}",
+            remedy=f"Build with --offload-arch={chosen.name}.",
         )
+    return sorted(dict.fromkeys(found), key=lambda target: target.architecture != chosen)

@@ -12,19 +12,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocprof_py.compiler import host, kernels, toolchain
-from rocprof_py.compiler.command import Command, Source, parse
+from rocprof_py.compiler.command import Command, Source, Target, parse
 from rocprof_py.errors import CompileError, RocprofError
 from rocprof_py.native import bundles, cache, zig
 from rocprof_py.sdk import installation, libraries
-from rocprof_py.targets import DEFAULT_ARCHITECTURE, TARGET
+from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
+from rocprof_py.targets.architectures import architectures
 
 _BITCODE_MARK = b"rocprof-py device bitcode\0"
-"""Precedes the length and the bitcode that an object compiled with `-fgpu-rdc` carries to the link."""
-_USAGE = f"""\
+"""Precedes the length and the bundled bitcode that an object built with `-fgpu-rdc` carries to the link."""
+_USAGE = """\
 Usage: rocprof-py cc [OPTIONS] FILES
 
-Compile and link HIP programs for the simulated {TARGET}. It takes hipcc's options, which are mostly clang's.
-Sources ending in .hip, .cu or .cpp are HIP, and the default is -O3."""
+Compile and link HIP programs for the simulated GPU. It takes hipcc's options, which are mostly clang's.
+Sources ending in .hip, .cu or .cpp are HIP, and the default is -O3. Without --offload-arch, the code is for
+the device that ROCPROF_PY_DEVICE names, or else the default one."""
 _SUFFIXES = {"object": ".o", "assembly": ".s"}
 _ACTIONS = {"assembly": "-S", "preprocessed": "-E", "checked": "-fsyntax-only"}
 
@@ -56,7 +58,7 @@ class Build:
     def _default_output(self, source: Source) -> str:
         if self.command.stage in ("preprocessed", "checked"):
             return "-"
-        middle = f"-hip-amdgcn-amd-amdhsa-{TARGET}" * self.command.device_only
+        middle = f"-hip-amdgcn-amd-amdhsa-{self.command.targets[0]}" * self.command.device_only
         return Path(source.path).stem + middle + _SUFFIXES.get(self.command.stage, ".hsaco")
 
     def _temporary(self, suffix: str) -> Path:
@@ -64,17 +66,13 @@ class Build:
         path.touch()
         return path
 
-    def _clang(self, source: Source, flags: Sequence[str], output: str | Path) -> None:
+    def _clang(self, source: Source, target: Target, flags: Sequence[str], output: str | Path) -> None:
         include = self.root / "include"
         if source.language == "hip":
             # Both passes derive the names of a file's private device symbols from this.
             identity = cache.digest([str(Path(source.path).absolute()), *self.command.device_flags])
-            start = [
-                *toolchain.hip(DEFAULT_ARCHITECTURE),
-                f"-cuid={identity}",
-                "-std=gnu++17",
-                "-includerocprof/hosted.h",
-            ]
+            start = [*toolchain.hip(target.architecture, target.features), f"-cuid={identity}"]
+            start += ["-std=gnu++17", "-includerocprof/hosted.h"]
             start += [
                 f"-isystem{include / 'rocprof' / 'wrappers'}",
                 *["-fgpu-rdc"] * self.command.relocatable,
@@ -94,49 +92,55 @@ class Build:
         if printed:
             sys.stdout.write(Path(output).read_text(errors="replace"))
 
-    def _device_pass(self, source: Source, action: Sequence[str], output: str | Path) -> None:
-        flags = self.command.device_flags
+    def _device_pass(self, source: Source, target: Target, action: Sequence[str], output: str | Path) -> None:
+        flags, library = self.command.device_flags, toolchain.device_library(target.architecture)
         # Line tables leave the code as it is, and let faults and hot spots name a line.
         lines = (
             [] if any(re.fullmatch(r"-g(gdb)?[1-3]?", flag) for flag in flags) else [toolchain.LINE_TABLES]
         )
-        self._clang(
-            source, [*action, *flags, *lines, *toolchain.device_library(DEFAULT_ARCHITECTURE)], output
-        )
+        self._clang(source, target, [*action, *flags, *lines, *library], output)
 
-    def _code_object(self, source: Source) -> bytes:
+    def _code_object(self, source: Source, target: Target) -> bytes:
         unlinked = self._temporary(".o")
-        self._device_pass(source, toolchain.DEVICE_OBJECT, unlinked)
+        self._device_pass(source, target, toolchain.DEVICE_OBJECT, unlinked)
         if self.command.keeps_temporaries:
-            name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-{TARGET}.s"
-            self._device_pass(source, toolchain.DEVICE_ASSEMBLY, name)
+            name = f"{Path(source.path).stem}-hip-amdgcn-amd-amdhsa-{target}.s"
+            self._device_pass(source, target, toolchain.DEVICE_ASSEMBLY, name)
             self.log.pop()  # It has all been said once.
         return toolchain.link_code_object([unlinked])
+
+    def _bundle(self, source: Source) -> bytes:
+        return bundles.wrap({str(each): self._code_object(source, each) for each in self.command.targets})
 
     def _embedding(self, source: Source) -> Sequence[str]:
         """Compile the device code, and give the flags that put it into the host's object."""
         carried = self._temporary(".bin")
         if not self.command.relocatable:
-            carried.write_bytes(bundles.wrap(self._code_object(source)))
+            carried.write_bytes(self._bundle(source))
             return toolchain.front_end("-fcuda-include-gpubinary", str(carried))
-        self._device_pass(source, toolchain.DEVICE_BITCODE, carried)
-        bitcode = carried.read_bytes()
-        carried.write_bytes(_BITCODE_MARK + struct.pack("<Q", len(bitcode)) + bitcode)
+        bitcode = {}
+        # Without features, it links with whatever else was built for its architecture.
+        for target in dict.fromkeys(Target(each.architecture) for each in self.command.targets):
+            self._device_pass(source, target, toolchain.DEVICE_BITCODE, carried)
+            bitcode[str(target)] = carried.read_bytes()
+        bundle = bundles.wrap(bitcode)
+        carried.write_bytes(_BITCODE_MARK + struct.pack("<Q", len(bundle)) + bundle)
         return toolchain.front_end(f"-fembed-offload-object={carried}")
 
     def _compile(self, source: Source, output: str) -> None:
         command, action = self.command, _ACTIONS.get(self.command.stage, "-c")
+        first = command.targets[0]
         if source.language != "hip":
-            self._clang(source, [action, *command.host_flags], output)
+            self._clang(source, first, [action, *command.host_flags], output)
         elif not command.device_only:
             embedding = self._embedding(source) if action == "-c" else ()
-            self._clang(source, ["--cuda-host-only", action, *embedding, *command.host_flags], output)
+            self._clang(source, first, ["--cuda-host-only", action, *embedding, *command.host_flags], output)
         elif action != "-c":
-            self._device_pass(source, [*toolchain.DEVICE_ONLY, action], output)
+            self._device_pass(source, first, [*toolchain.DEVICE_ONLY, action], output)
         elif command.relocatable or "-emit-llvm" in command.device_flags:
-            self._device_pass(source, toolchain.DEVICE_BITCODE, output)
+            self._device_pass(source, first, toolchain.DEVICE_BITCODE, output)
         else:
-            _write(output, bundles.wrap(self._code_object(source)))
+            _write(output, self._bundle(source))
 
     def _link(self) -> None:
         arguments = []
@@ -169,9 +173,7 @@ class Build:
         if not modules:
             return []
         bundle, assembly, output = (self._temporary(suffix) for suffix in (".bin", ".s", ".o"))
-        bundle.write_bytes(
-            bundles.wrap(toolchain.link_bitcode(list(dict.fromkeys(modules)), DEFAULT_ARCHITECTURE))
-        )
+        bundle.write_bytes(_link_device_code(modules))
 
         def labels(prefix: bytes) -> str:
             names = {
@@ -188,6 +190,23 @@ class Build:
         )
         zig.run(["clang", "-target", zig.host_triple(), "-c", assembly, "-o", output])
         return [str(output)]
+
+
+def _link_device_code(carried: Sequence[bytes]) -> bytes:
+    """A bundle of code objects, for each architecture that all the objects have bitcode for."""
+    # The first release's objects carry plain bitcode.
+    objects = [
+        bundles.by_architecture(data) if data.startswith(bundles.MAGIC) else {DEFAULT_ARCHITECTURE.name: data}
+        for data in dict.fromkeys(carried)
+    ]
+    common = [known for name, known in architectures().items() if all(name in code for code in objects)]
+    if not common:
+        built = " and for ".join(sorted({", ".join(code) for code in objects}))
+        remedy = "Compile them all with the same --offload-arch."
+        raise RocprofError(f"the objects have device code for {built}, which cannot be linked", remedy=remedy)
+    return bundles.wrap(
+        {each.name: toolchain.link_bitcode([code[each.name] for code in objects], each) for each in common}
+    )
 
 
 def _object_files(arguments: Sequence[str]) -> list[Path]:
@@ -235,7 +254,9 @@ def main(argv: Sequence[str], root: Path, *, as_hipcc: bool = True) -> int:
     return 0
 
 
-def build_program(source: Path, root: Path, flags: Sequence[str] = ()) -> Path:
+def build_program(
+    source: Path, root: Path, flags: Sequence[str] = (), architecture: Architecture = DEFAULT_ARCHITECTURE
+) -> Path:
     """The executable for one HIP source file, which is cached until it or a header of the user's changes.
 
     MPI, OpenMP, roctx and hiprtc are linked if the program uses them.
@@ -244,6 +265,7 @@ def build_program(source: Path, root: Path, flags: Sequence[str] = ()) -> Path:
         text = source.read_bytes()
     except OSError as error:
         raise RocprofError(f"cannot read the program: {error.strerror}", path=source) from error
+    flags = [f"--offload-arch={architecture.name}", *flags]
     key: list[str | bytes] = [str(source.absolute()), text, str(root), str(host.system_compiler())]
     key += [*flags, os.environ.get("HIPCC_COMPILE_FLAGS_APPEND", "")]
     product = kernels.cached("programs", key, lambda: _build_program(source, root, flags))

@@ -88,6 +88,6 @@ def require_kernel(image: bytes, name: str, path: str) -> bytes:
 
 def link(inputs: Sequence[bytes], architecture: Architecture) -> bytes:
     """Link LLVM bitcode, LLVM assembly and bundles of them, with the device library, into a code object."""
-    modules = [bundles.unwrap(data) for data in inputs]
+    modules = [bundles.unwrap(data, architecture.name) for data in inputs]
     key: list[str | bytes] = ["link", *toolchain.fingerprint(), architecture.name, *modules]
     return cache.fetch("kernels", key, lambda: toolchain.link_bitcode(modules, architecture))

@@ -51,10 +51,10 @@ _LIBCXX_CONFIGURATION = {
 }
 
 
-def hip(architecture: Architecture) -> tuple[str, ...]:
-    """Flags that start either pass over HIP source."""
+def hip(architecture: Architecture, features: str = "") -> tuple[str, ...]:
+    """Flags that start either pass over HIP source. `features` are such as `:xnack-`."""
     return (
-        *("-x", "hip", "-target", zig.host_triple(), f"--offload-arch={architecture.name}"),
+        *("-x", "hip", "-target", zig.host_triple(), f"--offload-arch={architecture.name}{features}"),
         *("-nogpuinc", "-nogpulib", "-D__HIP_PLATFORM_AMD__", "-D__HIP_PLATFORM_HCC__"),
         f"-D__AMDGCN_WAVEFRONT_SIZE={architecture.wave_size}",
     )

@@ -118,7 +118,9 @@ class _Room:
 class AddressSpace:
     """The allocations of one process, shared by all its GCDs. It does not enforce a device's capacity."""
 
-    def __init__(self, *, xnack: bool | None = None) -> None:
+    def __init__(self, *, xnack: bool | None = None, integrated: bool = False) -> None:
+        self.integrated = integrated
+        """Whether the host's memory is the devices', so that none is far away and none migrates."""
         self.xnack = os.environ.get("HSA_XNACK") == "1" if xnack is None else xnack
         """Whether kernels may also touch plain host memory."""
         self.base, self.size = self._reserve()
@@ -153,12 +155,18 @@ class AddressSpace:
             allocation = Allocation(self.base + start, size, kind, device)
             if size >= PAGE:
                 _libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
-            self._entries(allocation.address, size)[:] = (
-                (start + size) | (device << DEVICE_SHIFT) | kind.value
-            )
-            if kind is MemoryKind.MANAGED:
+            self._entries(allocation.address, size)[:] = (start + size) | self._place(kind, device)
+            if kind is MemoryKind.MANAGED and not self.integrated:
                 self._managed_on[allocation.address] = None
             return self._add(allocation)
+
+    def outside_entry(self, device: int) -> int:
+        """What stands for a table entry when a device reaches host memory outside the arena."""
+        return 1 | self._place(MemoryKind.PINNED, device)
+
+    def _place(self, kind: MemoryKind, device: int) -> int:
+        is_near = self.integrated and kind is not MemoryKind.DEVICE_FINE_GRAINED
+        return device << DEVICE_SHIFT | (0 if is_near else kind.value)
 
     def register(self, address: int, size: int) -> Allocation:
         """Let kernels reach host memory that the program allocated itself. `free` undoes it."""
@@ -200,7 +208,7 @@ class AddressSpace:
         """Move managed memory to a device, or to the host for None. Returns the bytes that had to move."""
         with self._lock:
             allocation = self.find(address)
-            if allocation is None or allocation.kind is not MemoryKind.MANAGED:
+            if allocation is None or allocation.address not in self._managed_on:
                 return 0
             size = min(size, allocation.end - address)
             entries = self._entries(address, size)

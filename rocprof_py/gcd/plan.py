@@ -13,7 +13,7 @@ from rocprof_py.gcd.interface import Launch, Limits, Options
 from rocprof_py.gcd.memory import AddressSpace
 from rocprof_py.gcd.model import layout as model_layout
 from rocprof_py.gcd.module import Kernel
-from rocprof_py.targets import NODE_GCDS, Device, occupancy, peer_links
+from rocprof_py.targets import Device, occupancy
 
 _BATCH_WAVES = 256
 _MOST_ITEMS = (1 << 32) - 1
@@ -35,9 +35,9 @@ def describe_device(device: Device, index: int) -> model_layout.Setup:
         l2_sets_per_channel=max(
             chip.dies * chip.l2_bytes // (model_layout.L2_LINE_BYTES * model_layout.L2_WAYS * channels), 1
         ),
-        node_gcds=NODE_GCDS,
+        node_gcds=min(device.node_gcds, model_layout.MOST_GCDS),
     )
-    setup.peer_links[:NODE_GCDS] = [peer_links(index, peer) for peer in range(NODE_GCDS)]
+    setup.peer_links[: setup.node_gcds] = [device.peer_links(index, peer) for peer in range(setup.node_gcds)]
     return setup
 
 
@@ -104,6 +104,7 @@ class Plan:
             arena_size=memory.size,
             table=memory.table.ctypes.data,
             xnack=memory.xnack,
+            outside_entry=memory.outside_entry(index),
             device=index,
             threads=1 if self.ordered or options.hotspots else options.threads,
             slots=min(groups, self.resident_groups + 2 * batch),

@@ -27,7 +27,7 @@ class Recording:
         from rocprof_py.runtime.host import calls
 
         with calls.call() as caller:
-            definitions = built_in(caller.process.model.architecture)
+            definitions = built_in(caller.process.settled_model().architecture)
         self._passes = counter_file.gather(counters, definitions).passes or [Pass()]
         self._session = Collection([self._passes]).session(0, options)
         self.directory = Path()
@@ -51,7 +51,7 @@ class Recording:
         from rocprof_py.runtime.host import calls
 
         with calls.call() as caller:
-            return caller.process.model, devices.platform(caller).hsa.agent_count
+            return caller.process.settled_model(), devices.platform(caller).hsa.agent_count
 
     def drain(self) -> None:
         """Run and record the work that is still queued."""

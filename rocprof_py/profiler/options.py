@@ -13,7 +13,6 @@ from typing import Any, Literal
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.markup import read_elements
 from rocprof_py.runtime.host.visibility import MAX_GCDS
-from rocprof_py.targets import DEFAULT_DEVICE
 
 _UNITS_NS = {"m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
 _LONGEST_NS = ((1 << 32) - 1) * 1000
@@ -64,7 +63,9 @@ class Options:
     temporary_directory: str | None = None
     trace_period_ns: tuple[int, int, int] | None = None
     heartbeat_seconds: int = 0
-    device: str = DEFAULT_DEVICE
+    device: str | None = None
+    """If there is none, the program's GPU code selects it."""
+    partition: str | None = None
     gcds: int | None = None
     host_time: Literal["real", "none"] | None = None
     compat: str | None = None

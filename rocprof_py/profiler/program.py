@@ -12,13 +12,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from rocprof_py.errors import RocprofError
 
 SOURCE_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
 _ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x40000
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_T = TypeVar("_T")
 
 
 class Ending(NamedTuple):
@@ -55,15 +56,32 @@ class Linkage(NamedTuple):
 
 
 def linkage(path: str) -> Linkage:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    with contextlib.suppress(OSError, ELFError), open(path, "rb") as file:
-        sections: Any = ELFFile(file).iter_sections("SHT_DYNAMIC")
-        tags = [tag for section in sections for tag in section.iter_tags()]
+    def read(elf: Any) -> Linkage:
+        tags = [tag for section in elf.iter_sections("SHT_DYNAMIC") for tag in section.iter_tags()]
         needed = [tag.needed for tag in tags if tag["d_tag"] == "DT_NEEDED"]
         return Linkage(needed, any(tag["d_tag"] == "DT_RPATH" for tag in tags))
-    return Linkage([], False)
+
+    return _from_elf(path, read) or Linkage([], False)
+
+
+def section(path: str, name: str) -> range:
+    """The offsets of a section in its file. There are none if the file lacks it, or is no ELF file."""
+
+    def read(elf: Any) -> range | None:
+        found = elf.get_section_by_name(name)
+        return found and range(found["sh_offset"], min(found["sh_offset"] + found["sh_size"], elf.stream_len))
+
+    return _from_elf(path, read) or range(0)
+
+
+def _from_elf(path: str, read: Callable[[Any], _T]) -> _T | None:
+    # pyelftools reports damage with exceptions of many kinds, and takes a while to import.
+    with contextlib.suppress(Exception), open(path, "rb") as file:
+        if file.read(4) == b"\x7fELF":
+            from elftools.elf.elffile import ELFFile
+
+            return read(ELFFile(file))
+    return None
 
 
 def missing_library(path: str) -> str | None:

@@ -42,7 +42,7 @@ _MAX_INSTANCES = 4096
 DOMAINS = ("hip", "hsa", "kfd")
 MARK, PUSH, POP, START, STOP = range(5)
 """Marker operations, numbered as in rocprof's raw traces."""
-WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK = range(5)
+WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK, DEVICE = range(6)
 """Kinds of note."""
 _PROCESS = "process.{:06}.{}.{}."
 """How a process's directory begins: its number, pid and rank."""
@@ -109,6 +109,8 @@ class Session:
     timeout_s: float | None = None
     saves_halts: bool = False
     stops_at_halt: bool = False
+    architecture: str = ""
+    """Whose counters `counters` are."""
 
     def save(self, spool: Path) -> None:
         (spool / "session.json").write_text(json.dumps({"version": VERSION, **dataclasses.asdict(self)}))

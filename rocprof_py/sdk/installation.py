@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rocprof_py import sdk
 from rocprof_py.native import cache
+from rocprof_py.targets import usual_devices
 
 VERSION = (6, 4, 0)
 """The HIP release whose interface the headers follow; include/hip/hip_version.h says the same."""
@@ -24,12 +25,12 @@ _COMPILERS = {
 }
 
 
-def fingerprint(architecture: str) -> tuple[str, ...]:
+def fingerprint() -> tuple[str, ...]:
     """Changes whenever `populate` would write something else."""
-    return sdk.digest(), cache.tree_digest(_TEMPLATE, "*"), architecture, sys.executable, __file__
+    return sdk.digest(), cache.tree_digest(_TEMPLATE, "*"), *usual_devices(), sys.executable, __file__
 
 
-def populate(root: Path, architecture: str) -> None:
+def populate(root: Path) -> None:
     """Add the device headers, the compilers, `hipconfig` and CMake's files."""
     shutil.copytree(sdk.INCLUDE, root / "include", dirs_exist_ok=True)
     for template in _TEMPLATE.rglob("*"):
@@ -38,7 +39,7 @@ def populate(root: Path, architecture: str) -> None:
                 root / template.relative_to(_TEMPLATE),
                 template.read_text()
                 .replace("@VERSION@", VERSION_TEXT)
-                .replace("@ARCHITECTURE@", architecture),
+                .replace("@ARCHITECTURES@", "|".join(usual_devices())),
             )
     for name, mode in _COMPILERS.items():
         up = "/.." * name.count("/")

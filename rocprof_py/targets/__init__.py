@@ -8,11 +8,14 @@ from rocprof_py.targets.architectures import (
 )
 from rocprof_py.targets.devices import (
     DEFAULT_DEVICE,
-    NODE_GCDS,
+    DEVICE_VARIABLE,
     Device,
     built_in_devices,
+    chosen_device,
+    device_for,
     load_device,
-    peer_links,
+    split_partition,
+    usual_devices,
 )
 from rocprof_py.targets.occupancy import Occupancy, occupancy
 from rocprof_py.targets.products import Chip, Hardware, architecture_of, fitting_products, products
@@ -28,8 +31,8 @@ MAX_WORKGROUP_SIZE = DEFAULT_ARCHITECTURE.max_workgroup_size
 __all__ = [
     "DEFAULT_ARCHITECTURE",
     "DEFAULT_DEVICE",
+    "DEVICE_VARIABLE",
     "MAX_WORKGROUP_SIZE",
-    "NODE_GCDS",
     "SIMDS_PER_CU",
     "TARGET",
     "WAVE_SIZE",
@@ -42,10 +45,13 @@ __all__ = [
     "architecture_of_elf",
     "architecture_with",
     "built_in_devices",
+    "chosen_device",
+    "device_for",
     "find_architecture",
     "fitting_products",
     "load_device",
     "occupancy",
-    "peer_links",
     "products",
+    "split_partition",
+    "usual_devices",
 ]

@@ -35,6 +35,7 @@ class Architecture:
     l2_channels: int
     l2_bytes_per_channel_cycle: int
     partitioned: bool
+    paired_in_nodes: bool
     telling_counters: Sequence[str]
     renamed_counters: Mapping[str, str]
     scalar_memory_is_coherent: bool

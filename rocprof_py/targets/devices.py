@@ -7,7 +7,7 @@ import math
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,22 @@ from rocprof_py.targets.products import Chip, Hardware, products
 
 FORMAT_VERSION = 1
 DEFAULT_DEVICE = "mi250x"
-NODE_GCDS = 8
+DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
+PARTITIONS = ("spx", "cpx")
+"""The whole package as one device, or each die as one."""
+
+_WHOLE = PARTITIONS[0]
+_NODE_GCDS = 8
+_MOST_LINKS = 255
+_DIVIDED = (
+    "compute_units",
+    "dies",
+    "shader_engines",
+    "memory_bytes",
+    "memory_bus_bits",
+    "infinity_cache_bytes",
+)
+"""What the partitions of a package share out equally."""
 
 _DIRECTORY = resources.COUNTERS / "devices"
 
@@ -36,6 +51,7 @@ _LIMITS = {
     "chip.l2_bytes": (1 << 16, 1 << 30),
     "chip.infinity_cache_bytes": (0, 1 << 32),
     "chip.cpu_cores": (0, 1024),
+    "chip.revision": (0, 255),
 }
 _NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
 _MAY_BE_ZERO = ("_ns", "_cycles", "_share")
@@ -70,19 +86,33 @@ class Device(Hardware):
     """A device file, with its base filled in. The files in `counters/` explain every value."""
 
     key: str
-    """A built-in name or an absolute path: what `load_device` takes to give this device again."""
+    """A built-in name or an absolute path, and any partition mode: what `load_device` takes to give it."""
     queue: Queue
     copy: Copy
     api_ns: Mapping[str, int]
     hsa_ns: Mapping[str, int]
     model: Mapping[str, float]
+    partition: str = _WHOLE
+    partitions: int = 1
+    """How many such devices its package is split into. `chip` is the share of one."""
 
+    @property
+    def node_gcds(self) -> int:
+        """The devices of a full node."""
+        return _NODE_GCDS * self.partitions
 
-def peer_links(one: int, other: int) -> int:
-    """The Infinity Fabric links on the way between two GCDs, wired as in a node of Frontier or LUMI."""
-    if one // 2 == other // 2:
-        return 4
-    return 2 if {one % NODE_GCDS, other % NODE_GCDS} in ({0, 6}, {2, 4}) else 1
+    def peer_links(self, one: int, other: int) -> int:
+        """The Infinity Fabric links on the way between two devices.
+
+        Partitions of one package need none, so they get as many as carry what their memory can.
+        """
+        if self.partitions > 1 and one // self.partitions == other // self.partitions:
+            return min(math.ceil(self.chip.memory_gb_per_s / self.model["peer_link_gb_per_s"]), _MOST_LINKS)
+        if not self.architecture.paired_in_nodes:
+            return 1
+        if one // 2 == other // 2:
+            return 4
+        return 2 if {one % _NODE_GCDS, other % _NODE_GCDS} in ({0, 6}, {2, 4}) else 1
 
 
 def built_in_devices() -> list[str]:
@@ -90,11 +120,50 @@ def built_in_devices() -> list[str]:
     return sorted(path.stem for path in _DIRECTORY.glob("*.toml"))
 
 
-def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
-    """A built-in device by name, or a device file by path."""
-    key = os.fspath(name)
+def usual_devices() -> dict[str, str]:
+    """The first built-in device of each architecture that can be simulated, by its name, oldest first."""
+    found: dict[str, str] = {}
+    simulated = built_in_devices()
+    for key, product in products().items():
+        if key in simulated:
+            found.setdefault(product.architecture.name, key)
+    return found
+
+
+def device_for(images: Iterable[Iterable[str]]) -> str | None:
+    """The built-in device that can run all of a program's GPU code, given the targets of each image.
+
+    That is the default if it can, and otherwise the latest. Images for no simulated GPU have no say.
+    """
+    usual = usual_devices()
+    named = ({target.partition(":")[0] for target in targets} & set(usual) for targets in images)
+    voices = list(filter(None, named))
+    fitting = [key for name, key in usual.items() if voices and all(name in voice for voice in voices)]
+    return DEFAULT_DEVICE if DEFAULT_DEVICE in fitting else fitting[-1] if fitting else None
+
+
+def split_partition(name: str) -> tuple[str, str | None]:
+    """A device's name or path, and the partition mode after its colon."""
+    place, colon, mode = name.rpartition(":")
+    is_mode = colon and (
+        mode.lower() in PARTITIONS or place.lower() in built_in_devices() or os.path.isfile(place)
+    )
+    return (place, mode.lower()) if is_mode and not os.path.isfile(name) else (name, None)
+
+
+def chosen_device() -> Device:
+    """The device that the environment names, or else the default."""
+    return load_device(os.environ.get(DEVICE_VARIABLE))
+
+
+def load_device(name: str | os.PathLike[str] | None = None, partition: str | None = None) -> Device:
+    """A built-in device by name, or a device file by path, or the default.
+
+    The partition mode is `partition`, or else what follows the name after a colon, or else the file's.
+    """
+    key, suffix = split_partition(os.fspath(name or DEFAULT_DEVICE))
     key = key.lower() if key.lower() in built_in_devices() else os.path.abspath(key)
-    product, tables = _tables(key)
+    product, tables, own_mode = _tables(key)
     architecture, chip = product.architecture, Chip(**tables["chip"])
     if chip.compute_units > chip.shader_engines * architecture.cu_positions:
         raise RocprofError(
@@ -110,11 +179,35 @@ def load_device(name: str | os.PathLike[str] = DEFAULT_DEVICE) -> Device:
             remedy="Make chip.compute_units and chip.shader_engines multiples of chip.dies.",
         )
     queue, copy = Queue(**tables["queue"]), Copy(**tables["copy"])
-    return Device(architecture, chip, key, queue, copy, tables["api_ns"], tables["hsa_ns"], tables["model"])
+    whole = Device(architecture, chip, key, queue, copy, tables["api_ns"], tables["hsa_ns"], tables["model"])
+    device = _partitioned(whole, str(partition or suffix or own_mode))
+    return device if device.partition == own_mode else replace(device, key=f"{key}:{device.partition}")
 
 
-def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]]]:
-    """The product behind a device, and its sections. A built-in device is the product of its name."""
+def _partitioned(device: Device, mode: str) -> Device:
+    path = device.key if os.path.isabs(device.key) else None
+    if mode not in PARTITIONS:
+        remedy = f"Use one of: {', '.join(PARTITIONS)}."
+        raise RocprofError(f"unknown partition mode {mode!r}", path=path, remedy=remedy)
+    if mode == _WHOLE:
+        return device
+    chip = device.chip
+    if not device.architecture.partitioned:
+        able = [key for key in built_in_devices() if products()[key].architecture.partitioned]
+        remedy = f"Leave out {mode}, or choose one of: {', '.join(able)}."
+        raise RocprofError(f"an {chip.name} cannot be partitioned", path=path, remedy=remedy)
+    shares: dict[str, Any] = {name: getattr(chip, name) // chip.dies for name in _DIVIDED}
+    if not (shares["memory_bytes"] and shares["memory_bus_bits"]):
+        remedy = "Raise chip.memory_bytes and chip.memory_bus_bits."
+        raise RocprofError(f"there is too little memory for {chip.dies} partitions", path=path, remedy=remedy)
+    return replace(device, chip=replace(chip, **shares), partition=mode, partitions=chip.dies)
+
+
+def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]], str]:
+    """The product behind a device, its sections and its partition mode.
+
+    A built-in device is the product of its name.
+    """
     path = Path(key) if os.path.isabs(key) else _DIRECTORY / f"{key}.toml"
     document = _parse(path)
     if document.pop("version", None) != FORMAT_VERSION:
@@ -124,11 +217,12 @@ def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]]]:
             remedy=f"Put `version = {FORMAT_VERSION}` at its top. For a newer file, upgrade rocprof-py.",
         )
     if key == DEFAULT_DEVICE:
-        return products()[key], document | {"chip": asdict(products()[key].chip)}
-    base = document.pop("base", DEFAULT_DEVICE)
+        return products()[key], document | {"chip": asdict(products()[key].chip)}, _WHOLE
+    base, suffix = split_partition(str(document.pop("base", DEFAULT_DEVICE)))
+    mode = str(document.pop("partition", suffix or _WHOLE)).lower()
     if base not in built_in_devices():
-        raise _unknown("base", str(base), built_in_devices(), path)
-    product, tables = _tables(base)
+        raise _unknown("base", base, built_in_devices(), path)
+    product, tables, _ = _tables(base)
     if key in products():
         product, tables["chip"] = products()[key], asdict(products()[key].chip)
     for section, values in document.items():
@@ -139,7 +233,7 @@ def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]]]:
             if like is None:
                 raise _unknown(f"[{section}] parameter", name, tables[section], path)
             tables[section][name] = _checked(f"{section}.{name}", value, like, path)
-    return product, tables
+    return product, tables, mode
 
 
 def _parse(path: Path) -> dict[str, Any]:

@@ -34,6 +34,13 @@ class Chip:
     l2_bytes: int
     infinity_cache_bytes: int
     cpu_cores: int
+    chip_id: int
+    revision: int
+
+    @property
+    def integrated(self) -> bool:
+        """Whether the host's memory is the device's."""
+        return self.cpu_cores > 0
 
     @property
     def memory_gb_per_s(self) -> float:

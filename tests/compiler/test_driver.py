@@ -54,7 +54,7 @@ def test_each_flag_goes_to_the_steps_that_it_is_for(files):
             "uses textures or surfaces (tex1Dfetch)",
         ),
         ("int main() {}", ["-lrccl"], "needs RCCL (-lrccl)"),
-        ("int main() {}", ["--offload-arch=gfx942"], "cannot run code for gfx942"),
+        ("int main() {}", ["--offload-arch=gfx1100"], "cannot run code for gfx1100"),
         ("int main() {}", ["absent.cpp"], "absent.cpp: no such file"),
         ("int main() {}", ["-o"], "-o needs a value"),
         ("\n__global__ void k() { oops; }", [], "app.cpp:2:23: error: use of undeclared identifier 'oops'"),
@@ -80,7 +80,7 @@ def test_genco_makes_a_module_and_save_temps_keeps_its_assembly(rocprof):
         "cc", "--genco", "--save-temps", "-Rpass-analysis=kernel-resource-usage", "k.hip", "-o", "k.co"
     )
 
-    assert list(CodeObject(bundles.unwrap(Path("k.co").read_bytes())).kernels) == ["k"]
+    assert list(CodeObject(bundles.unwrap(Path("k.co").read_bytes(), "gfx90a")).kernels) == ["k"]
     assert outcome.err.count("Occupancy [waves/SIMD]") == 1
     assembly = Path("k-hip-amdgcn-amd-amdhsa-gfx90a.s").read_text()
     assert "v_fma" in assembly

@@ -28,7 +28,7 @@ def library(path, source):
 )
 def test_it_is_profiled_whatever_its_run_path_leads_to(rocprof, tmp_path, tags, old_cache):
     """Some linkers write a run path that comes before LD_LIBRARY_PATH."""
-    Path("bundle.bin").write_bytes(bundles.wrap(zig.assemble((HERE / "kernel.s").read_text())))
+    Path("bundle.bin").write_bytes(bundles.wrap({"gfx90a": zig.assemble((HERE / "kernel.s").read_text())}))
     old = tmp_path / "old cache"
     linking = [f"-L{rocm_path()}/lib", "-lamdhip64", "-lroctx64", f"-Wl,-rpath,{old},--{tags}-new-dtags"]
     gcc(HERE / "program.c", *linking)

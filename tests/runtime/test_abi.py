@@ -51,10 +51,10 @@ def test_a_binary_for_another_gpu_is_told_how_to_rebuild(rocprof):
         "#include <hip/hip_runtime.h>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }"
     )
 
-    outcome = rocprof(hipcc("k.hip", target="gfx908"), status=1)
+    outcome = rocprof(hipcc("k.hip", target="gfx906"), status=1)
 
     assert (
-        "has GPU code for gfx908, and none for gfx90a\nRebuild it with --offload-arch=gfx90a" in outcome.err
+        "has GPU code for gfx906, and none for gfx90a\nRebuild it with --offload-arch=gfx90a" in outcome.err
     )
 
 

@@ -14,6 +14,7 @@ from rocprof_py.runtime import api as rt
 from rocprof_py.runtime.hip import captures, graphs
 from rocprof_py.runtime.host import calls
 from rocprof_py.runtime.host.visibility import visible_gcds
+from rocprof_py.targets import load_device
 
 SOURCE = """
 extern "C" __global__ void spin(float* y, int n) {
@@ -245,7 +246,7 @@ def test_each_thread_has_its_device_and_its_clock():
     ],
 )
 def test_visible_devices(environment, expected):
-    assert visible_gcds(environment) == expected
+    assert visible_gcds(environment, load_device()) == expected
 
 
 @pytest.mark.parametrize(

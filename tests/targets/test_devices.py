@@ -4,7 +4,7 @@ import pytest
 
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import built_in_devices, load_device, products
+from rocprof_py.targets import built_in_devices, device_for, load_device, products
 
 
 def test_built_in_devices():
@@ -83,3 +83,69 @@ def test_a_whole_chip_section_of_the_first_release_is_read(tmp_path):
 
     assert {key: getattr(device.chip, key) for key in chip} == chip
     assert device.peaks["HBM"] == 512
+
+
+@pytest.mark.parametrize(
+    ("name", "gpus", "memory_gib", "gb_per_s"), [("mi300x", 8, 24, 665.6), ("MI300A", 6, 21.33, 887.5)]
+)
+def test_in_cpx_each_die_is_a_device(name, gpus, memory_gib, gb_per_s):
+    device = load_device(name, "cpx")
+    chip = device.chip
+
+    assert (device.partitions, chip.dies, chip.compute_units, chip.shader_engines) == (gpus, 1, 38, 4)
+    assert (chip.l2_bytes, chip.infinity_cache_bytes) == (4 << 20, (256 << 20) // gpus)
+    assert (chip.memory_bytes / 2**30, chip.memory_gb_per_s) == pytest.approx(
+        (memory_gib, gb_per_s), rel=1e-3
+    )
+    assert load_device(device.key) == load_device(f"{name}:CPX") == device
+    assert device.peer_links(0, gpus - 1) > device.peer_links(0, gpus) == 1
+
+
+@pytest.mark.parametrize("lines", ['base = "mi300x:cpx"', 'base = "mi300x"\npartition = "CPX"'])
+def test_a_file_may_be_partitioned_and_describes_the_whole_package(tmp_path, lines):
+    path = tmp_path / "a:b.toml"
+    path.write_text(f"version = 1\n{lines}\n[chip]\ncompute_units = 256")
+
+    whole = load_device(f"{path}:spx")
+
+    assert (load_device(path).chip.compute_units, whole.chip.compute_units) == (32, 256)
+    assert load_device(whole.key) == load_device(path, "spx") == whole
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("mi250x:cpx", "MI250X cannot be partitioned\n.*mi300a, mi300x, mi325x"),
+        ("mi100:cpx", "MI100 cannot be partitioned"),
+        ("mi300x:qpx", "unknown partition mode 'qpx'\nUse one of: spx, cpx"),
+    ],
+)
+def test_a_partition_mode_that_a_chip_lacks_is_refused(name, words):
+    with pytest.raises(RocprofError, match=words):
+        load_device(name)
+
+
+def test_only_mi200_nodes_are_wired_in_pairs():
+    links = {
+        name: [load_device(name).peer_links(0, peer) for peer in (1, 6, 3)] for name in built_in_devices()
+    }
+
+    assert links["mi250x"] == [4, 2, 1]
+    assert links["mi300x"] == links["mi300a"] == links["mi100"] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("images", "expected"),
+    [
+        ([["gfx942:sramecc+:xnack-"]], "mi300x"),
+        ([["gfx1100", "gfx908", "gfx950"]], "mi100"),
+        ([["gfx908", "gfx90a", "gfx942"]], "mi250x"),
+        ([["gfx942", "gfx908"]], "mi300x"),
+        ([["gfx90a", "gfx908"], ["gfx908", "gfx942"], ["gfx1100"]], "mi100"),
+        ([["gfx90a"], ["gfx942"]], None),
+        ([["gfx950"]], None),
+        ([], None),
+    ],
+)
+def test_a_programs_code_selects_a_device_that_runs_all_of_it(images, expected):
+    assert device_for(images) == expected

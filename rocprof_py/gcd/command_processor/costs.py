@@ -6,7 +6,7 @@ import collections
 from collections.abc import Mapping
 
 from rocprof_py.gcd.command_processor.timeline import Resource, Work
-from rocprof_py.targets import Device, peer_links
+from rocprof_py.targets import Device
 
 
 def dispatch_work(
@@ -19,7 +19,7 @@ def dispatch_work(
         if peer:
             other = int(peer)
             shares[_link(gcd, other) if direction == "to" else _link(other, gcd)] += share
-            rate = share * peer_links(gcd, other) * device.model["peer_link_gb_per_s"]
+            rate = share * device.peer_links(gcd, other) * device.model["peer_link_gb_per_s"]
             shares[other, "hbm"] += rate / _hbm_gb_per_s(device)
         else:
             shares[gcd, name] += share
@@ -32,10 +32,14 @@ def copy_work(
     """A copy by an engine of `gcd` between two GCDs, where None is the host. There is one each way."""
     duration_ns = max(device.copy.latency_ns + round(size / gb_per_s), 1)
     rate = size / duration_ns
-    shares = {(end, "hbm"): rate / _hbm_gb_per_s(device) for end in (source, target) if end is not None}
+    shares: dict[Resource, float] = collections.defaultdict(float)
+    for end in (source, target):
+        if end is not None or device.chip.integrated:
+            shares[gcd if end is None else end, "hbm"] += rate / _hbm_gb_per_s(device)
     if source is not None and target is not None:
         engine = "to a peer"
-        shares[_link(source, target)] = rate / (peer_links(source, target) * device.copy.peer_link_gb_per_s)
+        links = device.peer_links(source, target)
+        shares[_link(source, target)] = rate / (links * device.copy.peer_link_gb_per_s)
     elif source == target:
         engine = "within the host"
     else:

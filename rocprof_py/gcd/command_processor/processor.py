@@ -1,8 +1,8 @@
 """Running the queues of a process's GCDs.
 
 Work is executed in the order of its submission, as far as signals and polling kernels allow, and is timed
-afterwards. Neither depends on when the processor is given its turns, so a program's timeline is the same
-whichever thread drives it, and however the host is loaded.
+afterwards. Neither depends on when the processor is given its turns, so the timeline of what one thread
+submits is the same however the host is loaded. The order among several threads' submissions is the host's.
 """
 
 from __future__ import annotations

@@ -294,6 +294,7 @@ class Dispatch(Structure):
         ("kernarg", Region),
         ("kernarg_bytes", c_uint64),
         # The memory
+        ("outside_entry", c_uint64),  # What stands for a table entry for host memory outside the arena.
         ("arena_base", c_uint64),
         ("arena_size", c_uint64),
         ("table", c_void_p),

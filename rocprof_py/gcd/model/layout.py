@@ -7,7 +7,7 @@ from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_
 TICKS_PER_CYCLE = 64
 L2_WAYS = 16
 L2_LINE_BYTES = 128
-MOST_GCDS = 16
+MOST_GCDS = 64
 
 
 def _counts(names: str) -> tuple[tuple[str, type[c_int64]], ...]:

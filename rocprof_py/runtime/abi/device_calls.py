@@ -54,7 +54,6 @@ _CAPABILITIES = (
         "isLargeBar",
     ),
     *("hostRegisterSupported", "memoryPoolsSupported", "fineGrainSupport", "ECCEnabled"),
-    "singleToDoublePrecisionPerfRatio",
 )
 
 
@@ -71,7 +70,7 @@ def properties(ordinal: int) -> dict[str, Any]:
     """By the field names of either layout, with a few more that only attributes ask for."""
     gpu = _gpu(ordinal)
     chip, architecture = gpu.hsa.model.chip, gpu.hsa.model.architecture
-    major, minor = architecture.hip_version
+    (major, minor), rates = architecture.hip_version, architecture.per_cu_cycle
     waves = chip.waves_per_simd * architecture.simds_per_cu
     features = [name for name, *_ in layouts.ctype("hipDeviceArch_t")._fields_]
     lacking = ("hasFunnelShift", "hasSurfaceFuncs", "hasDynamicParallelism", "hasSyncThreadsExt")
@@ -83,6 +82,9 @@ def properties(ordinal: int) -> dict[str, Any]:
         "major": major,
         "minor": minor,
         "numberOfXccs": chip.dies,
+        "asicRevision": chip.revision,
+        "pciChipId": chip.chip_id,
+        "singleToDoublePrecisionPerfRatio": rates["VALU FP32"] // rates["VALU FP64"],
         "uuid": (f"{gpu.agent + 1:016x}".encode(),),
         "pciBusID": _FIRST_PCI_BUS + gpu.agent,
         "totalGlobalMem": chip.memory_bytes,
@@ -107,6 +109,8 @@ def properties(ordinal: int) -> dict[str, Any]:
         "textureAlignment": 256,
         "texturePitchAlignment": 256,
         "pageableMemoryAccess": gpu.hsa.memory.xnack,
+        "pageableMemoryAccessUsesHostPageTables": chip.integrated and gpu.hsa.memory.xnack,
+        **dict.fromkeys(("integrated", "directManagedMemAccessFromHost"), chip.integrated),
         "arch": tuple(name not in lacking for name in features),
         **dict.fromkeys((*shared, "maxSharedMemoryPerMultiProcessor"), chip.lds_bytes),
         **dict.fromkeys(_CAPABILITIES, 1),

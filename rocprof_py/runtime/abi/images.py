@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import mmap
 import struct
 import zlib
 from collections.abc import Callable
 
 from rocprof_py.native import bundles
 from rocprof_py.runtime.status import HipError
+from rocprof_py.targets import DEVICE_VARIABLE, device_for
+from rocprof_py.targets.architectures import architectures
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""
@@ -16,20 +20,47 @@ _COMPRESSED_HEADERS = {1: "<8xI8x", 2: "<12xI8x", 3: "<16xQ8x"}  # by version; t
 _LARGEST = 1 << 31
 _CHUNK = 256
 _NOBITS = 8
+_EM_AMDGPU = 224
 
 
-def from_bytes(data: bytes) -> Read:
-    return lambda offset, size: data[offset : offset + size]
+def from_bytes(data: bytes | mmap.mmap, start: int = 0) -> Read:
+    return lambda offset, size: data[start + offset : start + offset + size]
 
 
 def code_object(read: Read, architecture: str, xnack: bool = False) -> bytes:
+    read, places = _contents(read)
+    ours = [target for target in places if target.partition(":")[0] == architecture]
+    if not ours:
+        device = device_for([places])
+        other = (
+            f"Run it with --device {device} or {DEVICE_VARIABLE}={device}, or rebuild"
+            if device
+            else "Rebuild"
+        )
+        raise HipError(
+            "hipErrorNoBinaryForGpu",
+            f"the program has GPU code for {', '.join(places) or 'no device'}, and none for {architecture}",
+            remedy=f"{other} it with --offload-arch={architecture}.",
+        )
+    return read(*places[min(ours, key=lambda target: ("xnack-" if xnack else "xnack+") in target)])
+
+
+def targets(read: Read) -> list[str]:
+    """The GPUs that an image has code for. A damaged one has none, and is refused when it is loaded."""
+    with contextlib.suppress(HipError):
+        return list(_contents(read)[1])
+    return []
+
+
+def _contents(read: Read) -> tuple[Read, dict[str, tuple[int, int]]]:
+    """The image uncompressed, and the offset and size of its code for each target."""
     try:
         if read(0, 4) == b"CCOB":
             read = from_bytes(_decompress(read))
         if read(0, 4) == b"\x7fELF":
-            return read(0, _elf_size(read))
+            return read, {_elf_target(read): (0, _elf_size(read))}
         if read(0, 4) == bundles.MAGIC[:4] and read(0, len(bundles.MAGIC)) == bundles.MAGIC:
-            return _unbundle(read, architecture, xnack)
+            return read, _unbundle(read)
     except (struct.error, ValueError) as error:
         raise HipError("hipErrorInvalidImage", f"the GPU code is damaged: {error}") from error
     raise HipError("hipErrorInvalidImage", "this is neither a code object nor an offload bundle")
@@ -45,6 +76,14 @@ def _bounded(size: int) -> int:
     return size
 
 
+def _elf_target(read: Read) -> str:
+    machine, model = _unpack(read, 18, "<H28xB")
+    if machine != _EM_AMDGPU:
+        raise ValueError("it is an ELF file, but not for an AMD GPU")
+    named = (known.name for known in architectures().values() if known.elf_machine == model)
+    return next(named, f"another GPU (ELF machine {model:#x})")
+
+
 def _elf_size(read: Read) -> int:
     table, entry_size, count = _unpack(read, 40, "<Q10xHH")
     sections = (_unpack(read, table + index * entry_size, "<4xI16xQQ") for index in range(count))
@@ -52,19 +91,9 @@ def _elf_size(read: Read) -> int:
     return _bounded(max([table + count * entry_size, *ends]))
 
 
-def _unbundle(read: Read, architecture: str, xnack: bool) -> bytes:
-    targets: dict[str, tuple[int, int]] = {}
-    for name, offset, size in bundles.entries(lambda at, count: read(_bounded(at), count)):
-        if not name.startswith("host"):
-            targets[name.partition("amdhsa")[2].lstrip("-") or name] = (_bounded(offset), _bounded(size))
-    ours = [target for target in targets if target.partition(":")[0] == architecture]
-    if not ours:
-        raise HipError(
-            "hipErrorNoBinaryForGpu",
-            f"the program has GPU code for {', '.join(targets) or 'no device'}, and none for {architecture}",
-            remedy=f"Rebuild it with --offload-arch={architecture}.",
-        )
-    return read(*targets[min(ours, key=lambda target: ("xnack-" if xnack else "xnack+") in target)])
+def _unbundle(read: Read) -> dict[str, tuple[int, int]]:
+    entries = bundles.entries(lambda at, count: read(_bounded(at), count))
+    return {target: (_bounded(offset), _bounded(size)) for target, offset, size in entries}
 
 
 def _decompress(read: Read) -> bytes:

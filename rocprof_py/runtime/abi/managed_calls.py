@@ -71,7 +71,7 @@ def _advise(address: int, size: int, advice: int, device: int) -> None:
     value = None if verb == "Unset" else device if subject == "PreferredLocation" else 1
     key = (subject, device) if subject == "AccessedBy" else subject
     platform(host).advice.set(key, address, size, value)
-    if subject == "PreferredLocation" and value == CPU_DEVICE:
+    if subject == "PreferredLocation" and value == CPU_DEVICE and not host.process.model.chip.integrated:
         text = "hipMemAdvise prefers the host, but the model migrates managed memory to the GPU that uses it"
         host.process.note(spool.WARNING, text)
 

@@ -11,6 +11,7 @@ from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import kernels, memory
 from rocprof_py.runtime.hip.devices import Origin, device_model, platform
 from rocprof_py.runtime.hip.objects import handles
+from rocprof_py.runtime.host import choice
 from rocprof_py.runtime.host.calls import call, current
 from rocprof_py.runtime.host.visibility import has_xnack
 from rocprof_py.runtime.status import HipError
@@ -20,7 +21,13 @@ def from_memory(address: int) -> images.Read:
     return lambda offset, size: ctypes.string_at(address + offset, size)
 
 
+def _offer(read: images.Read) -> None:
+    if not current().process.is_settled and choice.is_open():
+        choice.offered.append(images.targets(read))
+
+
 def load_image(read: images.Read, pointers: dict[str, int] | None = None) -> kernels.Module:
+    _offer(read)
     image = images.code_object(read, device_model().architecture.name, has_xnack())
     return kernels.module_load(image, pointers)
 
@@ -57,7 +64,9 @@ def _register_binary(wrapper: int) -> int:
     while _unregistered:
         _discard(_unregistered.pop())
     handle = next(handles)
-    _binaries[handle] = _FatBinary(layouts.word(wrapper + 8))
+    address = layouts.word(wrapper + 8)
+    _binaries[handle] = _FatBinary(address)
+    _offer(from_memory(address))
     return handle
 
 

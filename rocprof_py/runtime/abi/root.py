@@ -18,7 +18,6 @@ from rocprof_py.native import cache
 from rocprof_py.recording import clock, native
 from rocprof_py.runtime import status
 from rocprof_py.sdk import installation
-from rocprof_py.targets import DEFAULT_ARCHITECTURE
 
 _PACKAGE = Path(__file__).parents[2]
 _BRIDGE = "librocprof_py_bridge.so"
@@ -44,7 +43,14 @@ _LINKS = {
         *("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.0", "librocprofiler-sdk-roctx.so.1"),
     ),
 }
-_SCRIPTS = {"rocprof": "", "rocminfo": "info"}
+_SCRIPTS = {
+    "bin/rocprof": 'rocprof_py "$@"',
+    "bin/rocminfo": 'rocprof_py info "$@"',
+    **dict.fromkeys(
+        ("bin/rocm_agent_enumerator", "bin/offload-arch", "llvm/bin/amdgpu-arch"),
+        "rocprof_py info --architecture",
+    ),
+}
 
 
 @functools.cache
@@ -57,7 +63,7 @@ def rocm_path() -> Path:
         native.digest(),
         sys.executable,
         str(_PACKAGE),
-        *installation.fingerprint(DEFAULT_ARCHITECTURE.name),
+        *installation.fingerprint(),
     ]
     root = cache.entry("rocm", key, ".d")
     for _ in range(2):
@@ -78,10 +84,10 @@ def _build(root: Path) -> bytes:
         for name, text in generate.headers().items():
             _write(root / "include" / name, text.encode())
         for name, words in _SCRIPTS.items():
-            script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m rocprof_py {words} "$@"\n'
-            _write(root / "bin" / name, os.fsencode(script))
+            script = f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m {words}\n"
+            _write(root / name, os.fsencode(script))
         _build_libraries(root / "lib")
-        installation.populate(root, DEFAULT_ARCHITECTURE.name)
+        installation.populate(root)
         files = (path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
         return json.dumps(
             {str(path.relative_to(root)): cache.digest([path.read_bytes()]) for path in files}

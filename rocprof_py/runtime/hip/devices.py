@@ -49,7 +49,7 @@ class Platform:
     def reclaim(self, host: Host) -> None:
         """Free what the devices are done with. Running their work first makes later addresses repeatable."""
         if self._leaving:
-            self.hsa.scheduler.execute(host, host.now)
+            self.hsa.scheduler.execute(host)
             for queues, waiting in list(self._leaving.items()):
                 while waiting and not any(signal.value for signal in waiting[0][1]):
                     waiting.popleft()[0](host)
@@ -106,7 +106,7 @@ def find_stream(host: Host, stream: Stream | None) -> Stream:
 
 def device_model() -> Device:
     """The parameters of the simulated devices, which are all alike."""
-    return current().process.model
+    return current().process.settled_model()
 
 
 def kernel_time_ns() -> int:

@@ -27,7 +27,7 @@ from rocprof_py.targets import occupancy
 MAX_GRID_SIZE = (1 << 32) - 1
 """Work-items in each dimension."""
 _GRID_SYNC_BYTES = 64
-_LEAST_STACK_BYTES = 16384
+_LEAST_STACK_BYTES = gcd.Limits().stack_bytes
 """What a kernel that recurses gets for each work-item, however low the limit is set."""
 
 

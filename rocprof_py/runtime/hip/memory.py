@@ -128,7 +128,7 @@ def _release(host: Host, address: int) -> None:
 def _quieten(host: Host, gpu: Gpu) -> None:
     """Before memory goes: wait for the device, and run what the others have queued, which may use it too."""
     gpu.wait(host)
-    gpu.hsa.scheduler.execute(host, host.now)
+    gpu.hsa.scheduler.execute(host)
     platform(host).reclaim(host)
 
 

@@ -30,7 +30,7 @@ def set_heap_limit(size: int) -> None:
         gpu = find_gpu(host)
         if size >= gpu.hsa.driver.capacity:
             raise HipError("hipErrorInvalidValue", f"a heap of {size:,} bytes does not fit in the device")
-        gpu.hsa.scheduler.execute(host, host.now)
+        gpu.hsa.scheduler.execute(host)
         gpu.wait(host, [signal for signal in gpu.latest.values() if signal.value])
         if not heap.resize(gpu.hsa.memory, gpu.agent, max(size, heap.DEFAULT_BYTES)):
             text = "hipLimitMallocHeapSize was set after kernels had allocated, and the heap keeps its size"

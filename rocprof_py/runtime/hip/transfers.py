@@ -23,7 +23,7 @@ from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.hsa.agents import Signals, Transfer
 from rocprof_py.runtime.hsa.driver import IN_HBM
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import Architecture, peer_links
+from rocprof_py.targets import Architecture
 
 CPU_DEVICE = -1
 _BLIT_SOURCE = Path(__file__).with_name("blit.c")
@@ -97,7 +97,7 @@ def copy_region(
 def _take_effect(host: Host, stream: Stream) -> None:
     """A blocking call on device memory returns early in HIP, but programs count on its being done within
     microseconds, as when they hand the buffer to MPI."""
-    stream.gpu.hsa.scheduler.execute(host, host.now)
+    stream.gpu.hsa.scheduler.execute(host)
 
 
 def copying(host: Host, destination: Region, source: Region, extent: Shape) -> Operation:
@@ -112,7 +112,7 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
     rates = host.process.model.copy
     rate = rates.pinned_gb_per_s if target and origin else rates.pageable_gb_per_s
     if len(owners) == 2:
-        rate = min(rates.peer_gb_per_s, peer_links(*owners) * rates.peer_link_gb_per_s)
+        rate = min(rates.peer_gb_per_s, host.process.model.peer_links(*owners) * rates.peer_link_gb_per_s)
     sides = ["Device" if _is_on_device(end) else "Host" for end in (origin, target)]
     name, size = f"Copy{sides[0]}To{sides[1]}", math.prod(extent)
 

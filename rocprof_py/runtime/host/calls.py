@@ -16,10 +16,9 @@ from typing import Protocol
 from rocprof_py.errors import RocprofError
 from rocprof_py.recording import clock, spool
 from rocprof_py.recording.recorder import Recorder
+from rocprof_py.runtime.host import choice
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import DEFAULT_DEVICE, load_device
-
-DEVICE_VARIABLE = "ROCPROF_PY_DEVICE"
+from rocprof_py.targets import Device, chosen_device
 
 
 class Devices(Protocol):
@@ -44,7 +43,9 @@ class Process:
         """Held through every call, and by whichever thread runs the device."""
         self.contenders: set[int] = set()
         """The threads that wait for the lock, for whom a long call makes way."""
-        self.model = load_device(os.environ.get(DEVICE_VARIABLE) or DEFAULT_DEVICE)
+        self.model = chosen_device()
+        """Until it is settled, the program's GPU code may yet ask for another."""
+        self.is_settled = False
         self.platform: Devices | None = None
         """Made by the first call that needs a device."""
         self.forked_from_used_gpu = any(
@@ -64,6 +65,15 @@ class Process:
             self.note(spool.FINISHED, "")
             Finalize(None, self.finish, exitpriority=0)
         atexit.register(self.finish)
+
+    def settled_model(self) -> Device:
+        """The device, which stays the same from the first time that the program may learn of it."""
+        if not self.is_settled:
+            with self.lock, paused():
+                if not self.is_settled:
+                    self.model, self.is_settled = choice.settle(self.model, self.session), True
+                    self.note(spool.DEVICE, self.model.key)
+        return self.model
 
     def record_with(self, recorder: Recorder | None) -> None:
         self.recorder, self.session = recorder, recorder.session if recorder else None

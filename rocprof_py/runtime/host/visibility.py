@@ -7,17 +7,18 @@ import os
 from collections.abc import Mapping
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import Architecture
+from rocprof_py.targets import Architecture, Device
 
 GCDS_VARIABLE = "ROCPROF_PY_GCDS"
 MAX_GCDS = 64
 
 
-def visible_gcds(environment: Mapping[str, str]) -> tuple[list[int], list[int]]:
+def visible_gcds(environment: Mapping[str, str], device: Device) -> tuple[list[int], list[int]]:
     """The node's GCDs that HSA shows, and the positions in that list that HIP shows.
 
     As in ROCm, a list of visible devices ends at its first invalid entry. Unless the number of GCDs is set,
     the node has as many as those lists need, so that a job script that binds ranks to GPUs works unchanged.
+    The partitions of a package come together.
     """
     rocr = _ordinals(environment.get("ROCR_VISIBLE_DEVICES"))
     hip = _ordinals(environment.get("HIP_VISIBLE_DEVICES", environment.get("CUDA_VISIBLE_DEVICES")))
@@ -26,7 +27,8 @@ def visible_gcds(environment: Mapping[str, str]) -> tuple[list[int], list[int]]:
         raise RocprofError(
             f"the number of GCDs ({GCDS_VARIABLE}) cannot be {given!r}", remedy=f"Give 1 to {MAX_GCDS}."
         )
-    count = int(given) if given else min(max(rocr or hip or [0]) + 1, MAX_GCDS)
+    packages = max(rocr or hip or [0]) // device.partitions + 1
+    count = int(given) if given else min(packages * device.partitions, MAX_GCDS)
     agents = _select(rocr, count)
     return agents, _select(hip, len(agents))
 

@@ -69,10 +69,10 @@ class Transfer(NamedTuple):
 class Hsa:
     def __init__(self, host: Host) -> None:
         begin, self._process = host.now, host.process
-        self.model = model = host.process.model
+        self.model = model = host.process.settled_model()
         self.driver = Driver(host, model)
         self.memory = self.driver.memory
-        gcds, self.hip_agents = visible_gcds(os.environ)
+        gcds, self.hip_agents = visible_gcds(os.environ, model)
         self.agent_count = len(gcds)
         self.executor = Executor(model, self.memory)
         self._processor = CommandProcessor(model)

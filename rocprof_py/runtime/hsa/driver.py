@@ -18,10 +18,11 @@ class Driver:
     """Each method is a call of the thunk library, and is traced under that name."""
 
     def __init__(self, host: Host, model: Device) -> None:
-        self.memory = AddressSpace()
+        self.memory = AddressSpace(integrated=model.chip.integrated)
         self.capacity = model.chip.memory_bytes
         self.used: collections.Counter[int] = collections.Counter()
         """Bytes of HBM, by GCD."""
+        self._take_hbm = set(MemoryKind) - {MemoryKind.REGISTERED} if model.chip.integrated else set(IN_HBM)
         self._visible = 0
         host.lower_call("kfd", "hsaKmtOpenKFD", "")
 
@@ -32,7 +33,7 @@ class Driver:
 
     def allocate(self, host: Host, size: int, kind: MemoryKind, gcd: int) -> Allocation:
         free = self.capacity - self.used[gcd]
-        if kind in IN_HBM and size > free:
+        if kind in self._take_hbm and size > free:
             raise HipError(
                 "hipErrorOutOfMemory", f"{size:,} bytes were asked for, and the GPU has {free:,} free"
             )
@@ -40,14 +41,14 @@ class Driver:
             allocation = self.memory.allocate(size, kind, gcd)
         except MemoryError as error:
             raise HipError("hipErrorOutOfMemory", str(error)) from error
-        self.used[gcd] += size * (kind in IN_HBM)
+        self.used[gcd] += size * (kind in self._take_hbm)
         self._visible += kind is not MemoryKind.DEVICE
         host.lower_call("kfd", "hsaKmtAllocMemory", f"{gcd}, {size}, {allocation.address:#x}")
         return allocation
 
     def free(self, host: Host, address: int) -> None:
         allocation = self.memory.free(address)
-        self.used[allocation.device] -= allocation.size * (allocation.kind in IN_HBM)
+        self.used[allocation.device] -= allocation.size * (allocation.kind in self._take_hbm)
         self._visible -= allocation.kind is not MemoryKind.DEVICE
         name = "hsaKmtDeregisterMemory" if allocation.kind is MemoryKind.REGISTERED else "hsaKmtFreeMemory"
         host.lower_call("kfd", name, f"{address:#x}, {allocation.size}")

@@ -116,10 +116,10 @@ class Scheduler:
             self._advance(signal, host.now, host.now)
         return signal.settled and signal.time_ns <= host.now
 
-    def execute(self, host: Host, until_ns: float) -> None:
-        """Give all work a turn, and time it as far as `until_ns`. The host's clock stays where it is."""
+    def execute(self, host: Host) -> None:
+        """Give all work a turn, and time it as far as the host's clock, which stays where it is."""
         self._visit()
-        self._advance(None, until_ns, host.now)
+        self._advance(None, host.now, host.now)
 
     def drain(self, host: Host) -> None:
         """Run and time all that can end without the host. The host's clock stays where it is."""

@@ -177,7 +177,7 @@ class Case:
             )
         if self.compiler == "hipcc":
             Path("kernel.hip").write_text(self.c_source())
-            return bundles.unwrap(Path(hipcc("kernel.hip", "--genco", "-O3")).read_bytes())
+            return bundles.unwrap(Path(hipcc("kernel.hip", "--genco", "-O3")).read_bytes(), "gfx90a")
         return (compile_opencl if self.compiler == "opencl" else compile_hip)(self.c_source(), self.options)
 
 

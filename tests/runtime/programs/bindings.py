@@ -35,7 +35,7 @@ def launch(code, name, **arguments):
 
 
 device = check(hip.hipGetDeviceProperties(0))
-assert (device.multiProcessorCount, device.asicRevision, device.isLargeBar) == (110, 0, 1)
+assert (device.multiProcessorCount, device.asicRevision, device.isLargeBar) == (110, 1, 1)
 stream = check(hip.hipStreamCreate())
 x = np.arange(128, dtype=np.float32)
 y = check(hip.hipMalloc(x.nbytes))

@@ -5,9 +5,6 @@
 
 #include "wave.h"
 
-// A table entry says where memory lives. This one is for host memory outside the arena; zero is for nowhere.
-constexpr u64 PLAIN_HOST_MEMORY = ON_HOST | UNCACHED;
-
 // Asks the kernel, since touching a page to find out could end the process.
 static bool is_accessible(Worker* worker, u64 page, bool writes) {
   constexpr u64 PAGE_BYTES = 4096;
@@ -28,12 +25,12 @@ OUTLINE static u64 locate_outside(Wave* wave, u64 begin, u64 end, bool writes) {
   auto* regions = static_cast<const Region*>(dispatch.registered);
   if (end < begin) return 0;
   for (u32 n = 0; n < dispatch.registered_count; n++)
-    if (begin >= regions[n].begin && end <= regions[n].end) return PLAIN_HOST_MEMORY;
+    if (begin >= regions[n].begin && end <= regions[n].end) return dispatch.outside_entry;
   u64 first = begin >> 12, last = (end - 1) >> 12;
   if (!dispatch.xnack || last - first >= MOST_PAGES) return 0;
   for (u64 page = first; page <= last; page++)
     if (!is_accessible(wave->worker, page, writes)) return 0;
-  return PLAIN_HOST_MEMORY;
+  return dispatch.outside_entry;
 }
 
 // A first touch of managed memory brings the allocation's part of that page to the device.

@@ -11,13 +11,13 @@ from rocprof_py.profiler import program
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import clock
 from rocprof_py.runtime.abi.root import rocm_path
-from rocprof_py.targets import Device
+from rocprof_py.targets import DEVICE_VARIABLE
 
 
-def settings(options: Options, device: Device) -> dict[str, str]:
+def settings(options: Options) -> dict[str, str]:
     """The variables through which options reach the runtime. A user can set them without the profiler too."""
     values = {
-        "ROCPROF_PY_DEVICE": device.key,
+        DEVICE_VARIABLE: options.device,
         "ROCPROF_PY_GCDS": options.gcds,
         "ROCPROF_PY_HOST_TIME": options.host_time,
         "ROCPROF_PY_CHECK": 1 if options.check else None,
@@ -26,8 +26,8 @@ def settings(options: Options, device: Device) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
-def program_environment(executable: str, options: Options, device: Device) -> dict[str, str]:
-    environment = os.environ | settings(options, device)
+def program_environment(executable: str, options: Options) -> dict[str, str]:
+    environment = os.environ | settings(options)
     root = rocm_path()
     environment |= dict.fromkeys(("ROCM_PATH", "HIP_PATH"), os.fspath(root))
     environment["TRITON_LIBHIP_PATH"] = os.fspath(root / "lib" / "libamdhip64.so")

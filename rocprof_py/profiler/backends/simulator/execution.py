@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import os
 import threading
@@ -14,15 +15,16 @@ from rocprof_py.console import say
 from rocprof_py.errors import RocprofError
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming, program
-from rocprof_py.profiler.backends.simulator import mpi, raw, startup
+from rocprof_py.profiler.backends.simulator import mpi, raw, selection, startup
 from rocprof_py.profiler.backends.simulator.environment import program_environment
 from rocprof_py.profiler.collection import plan_collection
 from rocprof_py.profiler.options import Options
 from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import find_job
 from rocprof_py.runtime.abi.root import rocm_path
+from rocprof_py.runtime.host import choice
 from rocprof_py.runtime.host.visibility import visible_gcds
-from rocprof_py.targets import load_device
+from rocprof_py.targets import Device
 
 _LOADER_FAILED = 127
 
@@ -32,20 +34,22 @@ class Execution:
 
     def __init__(self, words: Sequence[str], options: Options) -> None:
         job = find_job(os.environ)
-        device = load_device(options.device)
+        self._selection = selection.select(words, options)
+        device = self._selection.device
+        if not self._selection.is_open:
+            options = dataclasses.replace(options, device=device.key, partition=None)
         collection = plan_collection(options, device.architecture, under_launcher=job is not None)
         if not (cache.directory() / "rocm").exists():
             threading.Thread(target=_build_simulator, daemon=True).start()
-        self._command = (
-            ["/bin/sh", "-c", " ".join(words)] if options.shell else program.resolve(words, _build)
-        )
-        self._environment = program_environment(self._command[0], options, device)
+        build = functools.partial(_build, device)
+        self._command = ["/bin/sh", "-c", " ".join(words)] if options.shell else program.resolve(words, build)
+        self._environment = program_environment(self._command[0], options)
         self.run = raw.RawRun(
             raw.make_directory(options, job),
             options.switched_on(collection.switches),
             job,
             device,
-            len(visible_gcds(self._environment)[0]),
+            len(visible_gcds(self._environment, device)[0]),
             collection,
             naming.job_id(job) if job else "",
         )
@@ -54,9 +58,9 @@ class Execution:
         """`running` is told the program's pid when it has started, and None when it has ended."""
         run = self.run
         if run.leads:
-            count = "one GCD" if run.gcds == 1 else f"{run.gcds} GCDs"
-            chip = f"{run.device.chip.name} ({run.device.architecture.name})"
-            say(f"version {__version__}, simulating {count} of an {chip}; no GPU is used")
+            if self._selection.by_program:
+                say(choice.announcement(run.device))
+            say(f"version {__version__}, simulating {_node(run.device, run.gcds)}; no GPU is used")
             for notice in run.collection.notices:
                 say(notice)
         with mpi.layer(self._environment, self._command, run.job, run.device, traced=run.options.mpi_trace):
@@ -79,10 +83,18 @@ class Execution:
             run.end_pass(program.run(self._command, variables, running, heartbeat, run.options.divert_output))
 
 
-def _build(source: Path) -> Path:
+def _node(device: Device, count: int) -> str:
+    chip = f"{device.chip.name} ({device.architecture.name})"
+    if device.partitions == 1 and not device.architecture.paired_in_nodes:
+        return f"an {chip}" if count == 1 else f"{count} GPUs, each an {chip}"
+    part = "GCD" if device.partitions == 1 else f"{device.partition.upper()} partition"
+    return f"one {part} of an {chip}" if count == 1 else f"{count} {part}s of an {chip}"
+
+
+def _build(device: Device, source: Path) -> Path:
     from rocprof_py.compiler.driver import build_program
 
-    return build_program(source, rocm_path())
+    return build_program(source, rocm_path(), architecture=device.architecture)
 
 
 def _build_simulator() -> None:

@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,7 +29,7 @@ from rocprof_py.profiler.program import Ending
 from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import Job
 from rocprof_py.runtime.host.visibility import MAX_GCDS
-from rocprof_py.targets import Device, load_device
+from rocprof_py.targets import DEFAULT_DEVICE, Device, load_device, split_partition
 
 _DESCRIPTION = "rocprof-py-run.json"
 _FLAGS = {name: "--" + name.replace("_", "-") for name in SWITCHES} | {
@@ -105,7 +106,8 @@ class RawRun:
             if not number:
                 self._copy_inputs()
             self.spool(number).mkdir()
-            self.collection.session(number, self.options, progress).save(self.spool(number))
+            session = self.collection.session(number, self.options, progress)
+            dataclasses.replace(session, architecture=self.device.architecture.name).save(self.spool(number))
             self._save()
         except OSError as error:
             raise _unwritable(error, self.directory) from error
@@ -114,11 +116,23 @@ class RawRun:
     def end_pass(self, ending: Ending) -> None:
         self.endings[-1] = ending
         with contextlib.suppress(OSError):  # a full disk must not keep the results from another one
+            if self._follow_program():
+                self._copy_inputs()
             self._save()
+
+    def _follow_program(self) -> bool:
+        """Take the device that the program has settled on, and say whether that is another."""
+        before = self.device.key
+        with contextlib.suppress(RocprofError):  # whoever reads the spool reports its damage
+            if (key := next(_settled_devices(self.spool(0)), before)) != before:
+                self.device = load_device(key)
+                vars(self).pop("_stored_options", None)
+        return self.device.key != before
 
     def _copy_inputs(self) -> None:
         """So that the run converts after they have been edited, or on another machine."""
-        for path in self._places().values():
+        for place in self._places().values():
+            path = place and split_partition(place)[0]
             if path and os.path.isabs(path) and os.path.isfile(path):
                 _copy_of(path, self.directory).parent.mkdir(exist_ok=True)
                 shutil.copyfile(path, _copy_of(path, self.directory))
@@ -160,11 +174,12 @@ class RawRun:
         except RocprofError as error:
             raise (error if error.path else spool.damaged(path, error.message)) from None
         sessions = [spool.Session.load(_spool(directory, number)) for number in range(len(stored.endings))]
-        copied = _copy_of(options.device, directory)
-        device = load_device(copied if os.path.isfile(copied) else options.device)
+        name, partition = split_partition(options.device or DEFAULT_DEVICE)
+        copied = _copy_of(name, directory)
+        device = load_device(copied if os.path.isfile(copied) else name, partition)
         collection, warnings = _collection(directory, options, device, stored.job, sessions)
         identity = stored.job_id, stored.began_ns
-        return cls(
+        run = cls(
             directory,
             options,
             stored.job,
@@ -175,10 +190,22 @@ class RawRun:
             stored.endings,
             warnings,
         )
+        if not run.endings[0].pid:
+            run._follow_program()
+        return run
 
 
 def _spool(directory: Path, number: int) -> Path:
     return directory / f"pass{number + 1}"
+
+
+def _settled_devices(directory: Path) -> Iterator[str]:
+    """Those of the processes that launched kernels."""
+    for writer in spool.processes(directory):
+        if len(spool.read_table(writer.directory, "dispatches").rows):
+            notes = spool.read_table(writer.directory, "notes")
+            kinds = notes.rows["kind"]
+            yield from (key for kind, key in zip(kinds, notes.texts(), strict=True) if kind == spool.DEVICE)
 
 
 def _copy_of(path: str, directory: Path) -> Path:

@@ -48,6 +48,12 @@ def read_trace(run: RawRun) -> TraceData:
             loss = Lost.ENDS_EARLY(f"the results are partial: {cause}{where}")
             trace = trace.with_info(partial=True).with_losses(loss)
     trace = with_findings(trace.with_warnings(*run.warnings), list(itertools.chain(*assembler.processes)))
+    launching = (process for process in assembler.processes[0] if len(process.dispatches))
+    if len(keys := {key for process in launching for kind, key in process.notes if kind == spool.DEVICE}) > 1:
+        trace = trace.with_warnings(
+            f"the program's processes simulated different devices ({', '.join(sorted(keys))}), but the "
+            f"results describe all as an {run.device.chip.name}. Choose one with --device"
+        )
     if not traces_device:  # filters apply to all but traces
         trace = trace.replace(
             kernels=columns.select(trace.kernels, ~columns.flags(trace.kernels["filtered"]))

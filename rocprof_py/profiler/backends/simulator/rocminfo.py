@@ -7,9 +7,10 @@ import platform
 from collections.abc import Iterator, Mapping
 
 from rocprof_py.runtime.host.visibility import target_id
-from rocprof_py.targets import Hardware
+from rocprof_py.targets import Chip, Hardware
 
 _VALUE_COLUMN = 25
+_MOST_QUEUES = 128
 _GRID_LIMIT = (1 << 32) - 1
 
 
@@ -26,13 +27,13 @@ def describe(device: Hardware, gcds: int) -> str:
         *_fields(system, 0),
     ]
     lines += ["", *_heading("HSA Agents", "=")]
-    for number, agent in enumerate([_cpu(), *(_gpu(device, index) for index in range(gcds))], 1):
+    for number, agent in enumerate([_cpu(device.chip), *(_gpu(device, index) for index in range(gcds))], 1):
         lines += [*_heading(f"Agent {number}", "*"), *_fields(agent, 1)]
     return "\n".join([*lines, "*** Done ***"])
 
 
-def _cpu() -> dict[str, object]:
-    name = platform.machine()
+def _cpu(chip: Chip) -> dict[str, object]:
+    name = f"{chip.name} Accelerator" if chip.integrated else platform.machine()
     return {
         "Name": name,
         "Uuid": "CPU-XX",
@@ -41,7 +42,7 @@ def _cpu() -> dict[str, object]:
         "Profile": "FULL_PROFILE",
         "Node": "0",
         "Device Type": "CPU",
-        "Compute Unit": str(os.cpu_count()),
+        "Compute Unit": str(chip.cpu_cores or os.cpu_count()),
     }
 
 
@@ -53,6 +54,7 @@ def _gpu(device: Hardware, index: int) -> dict[str, object]:
         "Grid Max Size": _GRID_LIMIT,
         "Grid Max Size per Dimension": dict.fromkeys("xyz", _GRID_LIMIT),
     }
+    caches = {"L1": chip.l1_bytes, "L2": chip.l2_bytes, "L3": chip.infinity_cache_bytes}
     pools = [
         ("GLOBAL; FLAGS: COARSE GRAINED", chip.memory_bytes, "TRUE"),
         ("GLOBAL; FLAGS: FINE GRAINED", chip.memory_bytes, "TRUE"),
@@ -66,10 +68,13 @@ def _gpu(device: Hardware, index: int) -> dict[str, object]:
         "Feature": "KERNEL_DISPATCH",
         "Profile": "BASE_PROFILE",
         "Float Round Mode": "NEAR",
+        "Max Queue Number": _MOST_QUEUES,
         "Queue Type": "MULTI",
         "Node": str(index + 1),
         "Device Type": "GPU",
-        "Cache Info": {"L1": _kilobytes(chip.l1_bytes), "L2": _kilobytes(chip.l2_bytes)},
+        "Cache Info": {level: _kilobytes(size) for level, size in caches.items() if size},
+        "Chip ID": chip.chip_id,
+        "ASIC Revision": chip.revision,
         "Cacheline Size": 64,
         "Max Clock Freq. (MHz)": str(chip.clock_mhz),
         "Internal Node ID": str(index + 1),
@@ -77,6 +82,8 @@ def _gpu(device: Hardware, index: int) -> dict[str, object]:
         "SIMDs per CU": str(architecture.simds_per_cu),
         "Shader Engines": str(chip.shader_engines),
         "Shader Arrs. per Eng.": "1",
+        "Coherent Host Access": str(chip.integrated).upper(),
+        **({"Memory Properties": "APU"} if chip.integrated else {}),
         "Fast F16 Operation": "TRUE",
         "Wavefront Size": architecture.wave_size,
         "Max Waves Per CU": waves,

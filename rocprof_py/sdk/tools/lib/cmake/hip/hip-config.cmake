@@ -28,6 +28,14 @@ if(NOT TARGET hip::host)
   set_target_properties(hip::device PROPERTIES
     INTERFACE_LINK_LIBRARIES hip::host
     INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:-xhip>")
+
+  # Without one that can be simulated, the compiler takes the chosen device's.
+  set(_rocprof_targets ${GPU_TARGETS} ${AMDGPU_TARGETS})
+  list(FILTER _rocprof_targets INCLUDE REGEX "^(@ARCHITECTURES@)")
+  foreach(_rocprof_target ${_rocprof_targets})
+    set_property(TARGET hip::device APPEND PROPERTY
+      INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:--offload-arch=${_rocprof_target}>")
+  endforeach()
 endif()
 
 # FindHIP's commands, which older projects use in place of the HIP language.
