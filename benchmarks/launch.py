@@ -18,12 +18,10 @@ def main(launches=1_000_000):
             (
                 "A small launch from Python, traced (median of ten batches)",
                 f"{statistics.median(microseconds):.0f} µs",
-                "50 µs",
             ),
             (
                 f"Memory after {launches // 10:,} and {launches:,} launches",
                 f"{megabytes[0]:.0f} and {megabytes[-1]:.0f} MB",
-                "flat",
             ),
         ]
     )

@@ -16,8 +16,8 @@ def main():
         )
     profiling.print_table(
         [
-            ("The main job, first use", f"{first:.1f} s", "10 s"),
-            ("The main job afterwards (best of three)", f"{min(later):.1f} s", "3 s"),
+            ("The main job, first use", f"{first:.1f} s"),
+            ("The main job afterwards (best of three)", f"{min(later):.1f} s"),
         ]
     )
 

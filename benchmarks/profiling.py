@@ -34,7 +34,7 @@ def profile(arguments, directory, **variables):
 
 
 def print_table(rows):
-    print("| Measure | Result | Target |\n|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     for row in rows:
         print(f"| {' | '.join(row)} |")
 

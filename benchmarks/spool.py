@@ -14,7 +14,7 @@ def main(records=1_000_000):
         usage = min((profiling.profile([raw], directory) for _ in range(3)), key=lambda run: run.cpu_seconds)
     measure = f"{records:,} records to CSV, stats, JSON and DB (best of three, start-up included)"
     result = f"{usage.cpu_seconds:.1f} s of CPU, {usage.peak_megabytes:.0f} MB"
-    profiling.print_table([(measure, result, "5 s, 500 MB")])
+    profiling.print_table([(measure, result)])
 
 
 if __name__ == "__main__":
