@@ -15,7 +15,7 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.formats import kineto, parquet, pftrace, rpd
 from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.io import json_stream, sqlite
-from rocprof_py.formats.io.input_file import Source
+from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
 from rocprof_py.formats.v1 import database_reader, json_reader, raw, sysinfo
 from rocprof_py.formats.v3 import rocpd, sdk_json
 from rocprof_py.trace.model import TraceData
@@ -54,6 +54,7 @@ READERS = (
 """The first that recognises a file reads it."""
 
 _OTHER_FORMATS = {
+    rb"\s{%d}" % HEAD_BYTES: f"its first {HEAD_BYTES >> 10} kB are blank. Remove the blank lines",
     rb"\s*\Z": "the file is empty. The profiler may have been stopped early",
     rb"(?s)SQLite format 3.*compute_workload": (
         "this is the database of rocprofiler-compute's analysis. Open the workload that it was made from"

@@ -84,3 +84,23 @@ def test_a_schema_that_is_no_longer_text_is_refused(tmp_path, kind):
 
     with pytest.raises(rp.RocprofError, match=path.name):
         rp.load(path)
+
+
+@pytest.mark.parametrize("blank", ["\n", "\r\n", " \t\n", ",,\n"])
+def test_many_blank_lines_change_neither_cells_nor_line_numbers(tmp_path, blank):
+    gap = blank * 700_000
+    rows = ["Index,KernelName,BeginNs,EndNs\n", "0,a,1,2\n", "1,b,3\n", '2,"c\n\n\nd",5,6\n']
+    (tmp_path / "r.csv").write_text(rows[0] + gap + rows[1] + blank * 5 + rows[2] + gap + rows[3], newline="")
+
+    trace = rp.load(tmp_path / "r.csv")
+
+    assert trace.kernels["name"].tolist() == ["a", "c\n\n\nd"]
+    (warning,) = trace.warnings
+    assert re.search(r"skipped 1 row.*first at line 700008", warning)
+
+
+def test_a_file_that_starts_with_very_many_blank_lines_is_refused_for_that(tmp_path):
+    (tmp_path / "r.csv").write_text("\n" * 10**6 + samples.V1_CSV)
+
+    with pytest.raises(rp.RocprofError, match="Remove the blank lines"):
+        rp.load(tmp_path / "r.csv")

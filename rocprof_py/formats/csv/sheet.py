@@ -22,6 +22,8 @@ from rocprof_py.trace.losses import Lost
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 50
 _MAX_COLUMNS = 20_000
+_SHORT_LINE_BYTES = 32
+"""Where the mean line is shorter, blank lines are worth taking out before parsing."""
 
 
 def key(heading: str) -> str:
@@ -65,24 +67,47 @@ class Sheet:
 
     def batches(self) -> Iterator[Batch]:
         """Rows of the wrong length are skipped and counted, so that no value lands in another's column."""
-        for first_line, text in self._body():
-            if text.strip():
-                yield self._parse(text, first_line)
+        for lines, text in self._filled_blocks():
+            yield self._parse(text, lines)
 
     def small_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Rows of any length with their line numbers, for files of a few thousand lines."""
-        for first_line, text in self._body():
-            if not text.strip():
-                continue
-            lines = io.StringIO(text.decode().replace("\0", ""))
-            reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.padded)
+        for lines, text in self._filled_blocks():
+            rows = io.StringIO(text.decode().replace("\0", ""))
+            reader = csv.reader(rows, delimiter=self.delimiter, skipinitialspace=self.padded)
             for row in reader:
                 if any(cell.strip() for cell in row):
-                    yield first_line + reader.line_num - 1, row
+                    yield int(lines[reader.line_num - 1]), row
 
     def records(self) -> list[dict[str, str]]:
         keys = list(map(key, self.header))
         return [dict(zip(keys, map(str.strip, row), strict=False)) for _, row in self.small_rows()]
+
+    def _filled_blocks(self) -> Iterator[tuple[Ints, bytes]]:
+        """The body in blocks, with each line's number. A blank line costs the parser as much as a row."""
+        for first_line, text in self._body():
+            count = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+            if count * _SHORT_LINE_BYTES > len(text):
+                offsets, text = self._without_blank_lines(text)
+            else:
+                offsets = np.arange(count + 1)
+            if text.strip():
+                yield first_line + offsets, text
+
+    def _without_blank_lines(self, text: bytes) -> tuple[Ints, bytes]:
+        """Which lines are left, and their text. Those within a quoted cell stay."""
+        blank = re.compile(rb"^[ \t\n%b]*\n" % re.escape(self.delimiter.encode()), re.MULTILINE)
+        pieces: list[bytes] = []
+        offsets: list[int] = []
+        start = seen = quotes = line = 0
+        for begin, end in (run.span() for run in blank.finditer(text)):
+            quotes, seen = quotes + text.count(b'"', seen, begin), end
+            if not quotes % 2:
+                pieces.append(text[start:begin])
+                offsets += range(line, line + pieces[-1].count(b"\n"))
+                start, line = end, line + text.count(b"\n", start, end)
+        offsets += range(line, line + text.count(b"\n", start) + 1)
+        return np.array(offsets), b"".join((*pieces, text[start:]))
 
     def _body(self) -> Iterator[tuple[int, bytes]]:
         """The text below the header, in blocks that do not end within a quoted cell."""
@@ -110,36 +135,36 @@ class Sheet:
             lines[number] = b""
         return b"\n".join(lines)
 
-    def _parse(self, text: bytes, first_line: int) -> Batch:
+    def _parse(self, text: bytes, lines: Ints) -> Batch:
         delimiter = self.delimiter.encode()
         if self.padded:
             text = re.sub(rb'("[^"]*")|(?:(?<! ) ++)?(%b) *' % re.escape(delimiter), rb"\1\2", text)
-        table, wrong = self._read(text, first_line)
+        table, wrong = self._read(text, lines)
         if any(row.text.rstrip().endswith(self.delimiter) for row in wrong):
             # Editors add and drop empty cells at the ends of rows. Only the added ones can be told from
             # damage.
             text = b"\n".join(self._trimmed(line) for line in text.split(b"\n"))
-            table, wrong = self._read(text, first_line)
+            table, wrong = self._read(text, lines)
         offsets = np.delete(np.arange(table.num_rows + len(wrong)), [row.number - 1 for row in wrong])
-        self._count(wrong, first_line)
+        self._count(wrong, lines)
         filled = np.zeros(table.num_rows, np.int64)
         for column in table.columns:
             filled += columns.present(column)
             if filled.min(initial=2) > 1:
                 break
         if (filled == 1).any():
-            self.source.skipped(int((filled == 1).sum()), first_line + int(offsets[filled == 1][0]))
+            self.source.skipped(int((filled == 1).sum()), int(lines[offsets[filled == 1][0]]))
         table = table.filter(filled > 1) if filled.min(initial=2) < 2 else table
         cells: dict[str, Array] = {}
         for heading, column in zip(self.header, table.columns, strict=True):
             if heading:
                 cells.setdefault(heading, columns.whole(column))
-        return Batch(cells, first_line + offsets[filled > 1])
+        return Batch(cells, lines[offsets[filled > 1]])
 
-    def _count(self, wrong: list[pyarrow.csv.InvalidRow], first_line: int) -> None:
+    def _count(self, wrong: list[pyarrow.csv.InvalidRow], lines: Ints) -> None:
         if damaged := [row.number for row in wrong if row.text.strip(f"{self.delimiter} \t")]:
             problem = f"skipped {{}} row(s) that do not have the header's {len(self.header)} columns"
-            self.source.note(Lost.DAMAGED_RECORDS, problem, len(damaged), first_line + damaged[0] - 1)
+            self.source.note(Lost.DAMAGED_RECORDS, problem, len(damaged), int(lines[damaged[0] - 1]))
 
     def _trimmed(self, line: bytes) -> bytes:
         delimiter = self.delimiter.encode()
@@ -148,7 +173,7 @@ class Sheet:
         extra = len(split(line.decode(), self.delimiter)) - len(self.header)
         return line.rstrip().removesuffix(delimiter * extra) if extra > 0 else line
 
-    def _read(self, text: bytes, first_line: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    def _read(self, text: bytes, lines: Ints) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
         wrong: list[pyarrow.csv.InvalidRow] = []
         hopeless = 0
 
@@ -161,7 +186,7 @@ class Sheet:
         try:
             return self._table(text, skip), wrong
         except pa.ArrowInvalid:
-            self._count(wrong, first_line)
+            self._count(wrong, lines)
             raise
 
     def _table(self, text: bytes, on_wrong_length: Callable[[pyarrow.csv.InvalidRow], str]) -> pa.Table:

@@ -45,7 +45,7 @@ def write(trace: TraceData, path: Path) -> None:
 
 def recognises(source: Source) -> bool:
     return source.head.startswith(_FIRST_LINE.encode()) or bool(
-        re.search(rb"(?m)^\s*HSA Agents", source.head)
+        re.search(rb"(?m)^[ \t]*HSA Agents", source.head)
     )
 
 
