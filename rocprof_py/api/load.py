@@ -20,4 +20,5 @@ def load(
     not describe it. `communication` names further kernels that move data between GPUs, by substrings or
     regular expressions.
     """
-    return Trace(on_gpu(jobs.load(with_communication(find_members(inputs), communication)), gpu))
+    members = with_communication(find_members(inputs), communication)
+    return Trace(on_gpu(jobs.load(members), gpu))._read_from(jobs.files(members))

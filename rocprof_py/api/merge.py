@@ -23,12 +23,14 @@ def merge(
 
     Runs that state no rank are numbered in the order of their names. `to` is as for `Trace.save`.
     """
-    return Trace(merged(inputs, Path(output), to)[0])
+    trace, _, sources = merged(inputs, Path(output), to)
+    return Trace(trace)._read_from(sources)
 
 
 def merged(
     inputs: Inputs, output: Path, to: str | Iterable[str] | None
-) -> tuple[TraceData, convert.Converted]:
+) -> tuple[TraceData, convert.Converted, list[Path]]:
+    """The trace, what was written, and what was read."""
     base, named = convert.destination(output, None)
     members = find_members(inputs, every_run_a_rank=True, exclude=base)
     trace = jobs.load(members)
@@ -36,4 +38,5 @@ def merged(
     formats = to or (
         ["csv", "stats", *named] if named in ({"pftrace"}, {"json"}, {"parquet"}) else DEFAULT_FORMATS
     )
-    return trace, convert.convert(trace, base, formats, jobs.files(members), by_rank=True)
+    sources = jobs.files(members)
+    return trace, convert.convert(trace, base, formats, sources, by_rank=True), sources

@@ -48,6 +48,12 @@ class Trace:
 
     def __init__(self, data: TraceData) -> None:
         self._data = data
+        self._sources: list[Path] = []
+
+    def _read_from(self, sources: Iterable[Path]) -> Trace:
+        """Name the files that it came from, which it never replaces."""
+        self._sources = [path.absolute() for path in sources]
+        return self
 
     def _table(self, name: str) -> pd.DataFrame:
         return frames.events(self._data, name)
@@ -120,7 +126,7 @@ class Trace:
         """
         return Trace(
             selection.select(self._data, kernel=kernel, range_name=range, device=device, rank=rank, time=time)
-        )
+        )._read_from(self._sources)
 
     def stats(self, of: str = "kernels") -> pd.DataFrame:
         """Calls and durations by name, of kernels, copies, api, hip, hsa, mpi, ranges or migrations."""
@@ -239,13 +245,14 @@ class Trace:
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the self-contained HTML report."""
-        return write_text(Path(path), page.report(summary.summarise(self._data), self._data, Path(path).stem))
+        text = page.report(summary.summarise(self._data), self._data, Path(path).stem)
+        return write_text(Path(path), text, self._sources)
 
     def save(self, path: str | os.PathLike[str], to: str | Iterable[str] | None = None) -> list[Path]:
         """Write the trace as `rocprof-py convert` does, in the formats `to` or that of the path's
-        extension.
+        extension. To name a file that it was loaded from is an error.
         """
-        return convert.convert(self._data, Path(path), to).paths
+        return convert.convert(self._data, Path(path), to, self._sources).paths
 
     def query(self, sql: str, processor: str | os.PathLike[str] | None = None) -> pd.DataFrame:
         """Run PerfettoSQL on the trace. `processor` is the path of a `trace_processor_shell`."""

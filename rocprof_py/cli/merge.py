@@ -25,7 +25,7 @@ def command(
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 
-    trace, converted = merge.merged(inputs, output, "csv,stats,db,pftrace" if pftrace else None)
+    trace, converted, _ = merge.merged(inputs, output, "csv,stats,db,pftrace" if pftrace else None)
     result = summary.described(trace.with_losses(*converted.losses)).ask(clocks=lambda: job.alignments(trace))
     if as_json:
         print(json_output.document(result, files=[printable(str(path)) for path in converted.paths]))

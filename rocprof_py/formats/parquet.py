@@ -48,7 +48,7 @@ def _write_table(table: pa.Table, metadata: dict[str, str], path: Path) -> None:
 def check_apart(directory: Path, inputs: Iterable[Path]) -> None:
     """Writing a trace there removes every part that it does not replace."""
     if any(Path(os.path.realpath(directory)) in path.resolve().parents for path in inputs):
-        remedy = "Choose another name with -o."
+        remedy = "Choose another name for it."
         raise RocprofError("the output would replace the input", path=directory, remedy=remedy)
 
 

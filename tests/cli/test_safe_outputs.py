@@ -95,6 +95,22 @@ def test_no_output_replaces_an_input(rocprof, words):
     assert "would replace" in rocprof(*words.split(), status=1).err and everything() == before
 
 
+@pytest.mark.parametrize("name", ["r.csv", "r.db", "r.json", "r.parquet"])
+def test_a_trace_never_replaces_what_it_was_loaded_from(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    rp.Trace(small_run()).save("in/r", "v1,parquet")
+    trace, before = rp.load(f"in/{name}").filter(time="0ns:"), everything()
+    monkeypatch.chdir("in")
+
+    with pytest.raises(rp.RocprofError, match="would replace"):
+        trace.save(name)
+    with pytest.raises(rp.RocprofError, match=r"would replace|directory"):
+        trace.report(name)
+
+    monkeypatch.chdir(tmp_path)
+    assert everything() == before and trace.save(f"out/{name}")
+
+
 @pytest.mark.parametrize(
     ("words", "own"),
     [

@@ -27,7 +27,7 @@ class Stage:
     def __call__(self, wanted: Path) -> Path:
         if self.protected and os.path.realpath(wanted) in self.protected:
             raise RocprofError(
-                "the output would replace an input", path=wanted, remedy="Choose another name with -o."
+                "the output would replace an input", path=wanted, remedy="Choose another name for it."
             )
         if wanted.name in ("", ".."):
             raise RocprofError("this is a directory", path=wanted, remedy="Choose another name with -o.")
