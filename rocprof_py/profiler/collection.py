@@ -35,6 +35,7 @@ class Collection:
             functions=self.functions,
             counters=list(counters.items()),
             serialize=collects and not options.parallel_kernels,
+            warm=options.warm_caches,
             started=not options.trace_start_off,
             period_ns=options.trace_period_ns,
             max_dispatches=options.max_dispatches,

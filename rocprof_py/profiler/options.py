@@ -56,6 +56,8 @@ class Options:
     saves_halts: bool = False
     """Whether a dispatch that halts leaves its waves in the spool."""
     stops_at_halt: bool = False
+    warm_caches: bool = False
+    """Whether counters are those of an ordinary run, which no hardware profiler can collect."""
     input: str | None = None
     metrics: str | None = None
     output: str | None = None

@@ -98,6 +98,8 @@ class Session:
     """Raw counters, each with its number of instances."""
     serialize: bool = False
     """Whether dispatches run one at a time, as they do under rocprof's counter collection."""
+    warm: bool = False
+    """Whether caches stay warm although counters are collected."""
     started: bool = True
     """If false, nothing is recorded until the program starts tracing."""
     period_ns: tuple[int, int, int] | None = None

@@ -122,7 +122,7 @@ class Ticket:
         self._progress = executor.progress if session and session.progress else None
         self._recorded: tuple[int, int, int, gcd.DispatchResult] | None = None
         self.alone = session is not None and session.serialize
-        self._warm = session is None or not (self.alone or session.counters)
+        self._warm = session is None or session.warm or not (self.alone or session.counters)
         self.number = number
         """Among the process's dispatches."""
         self.origin: tuple[str, int] | None = None

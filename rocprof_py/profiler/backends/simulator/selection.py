@@ -31,13 +31,13 @@ class Selection(NamedTuple):
 def select(words: Sequence[str], options: Options) -> Selection:
     if name := options.device or os.environ.get(DEVICE_VARIABLE):
         return Selection(load_device(name, options.partition))
-    key = device_for(_images_of_command(" ".join(words).split() if options.shell else words))
+    key = device_for(images_of_command(" ".join(words).split() if options.shell else words))
     device = load_device(key, options.partition)
     is_open = not (key or options.input or options.partition)
     return Selection(device, is_open, by_program=key not in (None, DEFAULT_DEVICE))
 
 
-def _images_of_command(words: Sequence[str]) -> list[list[str]]:
+def images_of_command(words: Sequence[str]) -> list[list[str]]:
     """The targets of each image in the first file that has any, as a launcher may come before the program."""
     for word in words:
         path = word if os.path.isfile(word) else shutil.which(word)
