@@ -6,7 +6,7 @@ import dataclasses
 import os
 from typing import Any
 
-from rocprof_py.errors import GpuFault
+from rocprof_py.errors import GpuFault, RocprofError
 from rocprof_py.gcd.berths import Berths
 from rocprof_py.gcd.bindings import native
 from rocprof_py.gcd.code_object import CodeObject
@@ -48,6 +48,14 @@ class Gcd:
         self._dispatched_ns = 0
 
     def load(self, code: CodeObject) -> Module:
+        """Raises `RocprofError` for code of another architecture."""
+        own = self.device.architecture.name
+        if code.architecture.name != own:
+            raise RocprofError(
+                f"the code object is for {code.architecture.name}, and the device is a {own}",
+                path=code.source,
+                remedy=f"Build it again with --offload-arch={own}, or choose another --device.",
+            )
         return Module(code, self.memory, self.index)
 
     def unload(self, module: Module) -> None:

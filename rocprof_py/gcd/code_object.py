@@ -12,11 +12,13 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import DEFAULT_ARCHITECTURE, TARGET
+from rocprof_py.targets import Architecture, architecture_of_elf
 
 _EM_AMDGPU = "EM_AMDGPU"
 _NT_AMDGPU_METADATA = 32
 _LARGEST_IMAGE = 1 << 30
+_USER_SGPRS = (4, 2, 2, 2, 2, 2, 1)
+"""The registers that each bit of a descriptor's properties asks for."""
 
 # Relocation type -> (format, whether the symbol's address is added to the load address, right shift)
 _RELOCATIONS = {
@@ -59,28 +61,35 @@ class Descriptor:
     rsrc2: int
     properties: int
     kernarg_preload: int
+    architecture: Architecture
 
     @classmethod
-    def parse(cls, data: bytes | bytearray, offset: int) -> Descriptor:
-        return cls(*struct.unpack_from("<II8xq20xIIIHH", data, offset))
+    def parse(cls, data: bytes | bytearray, offset: int, architecture: Architecture) -> Descriptor:
+        fields: Any = (*struct.unpack_from("<II8xq20xIIIHH", data, offset), architecture)
+        return cls(*fields)
 
     @property
     def vgprs(self) -> int:
-        """The vector registers that a wave is given, accumulation registers included."""
-        return ((self.rsrc1 & 0x3F) + 1) * DEFAULT_ARCHITECTURE.vgpr_granule
+        """The vector registers that a wave is given, with the accumulation registers if they share a file."""
+        return ((self.rsrc1 & 0x3F) + 1) * self.architecture.vgpr_granule
 
     @property
     def arch_vgprs(self) -> int:
-        return ((self.rsrc3 & 0x3F) + 1) * 4
+        return ((self.rsrc3 & 0x3F) + 1) * 4 if self.architecture.unified_registers else self.vgprs
 
     @property
     def accum_vgprs(self) -> int:
-        return max(self.vgprs - self.arch_vgprs, 0)
+        return max(self.vector_rows - self.arch_vgprs, 0)
+
+    @property
+    def vector_rows(self) -> int:
+        """Registers of both kinds. Where each kind has its own file, a wave gets as many of either."""
+        return self.vgprs if self.architecture.unified_registers else 2 * self.vgprs
 
     @property
     def sgprs(self) -> int:
         """The scalar registers that a wave is given."""
-        return ((self.rsrc1 >> 6 & 0xF) // 2 + 1) * DEFAULT_ARCHITECTURE.sgpr_granule
+        return ((self.rsrc1 >> 6 & 0xF) // 2 + 1) * self.architecture.sgpr_granule
 
     @property
     def float_mode(self) -> int:
@@ -91,6 +100,11 @@ class Descriptor:
     def preloaded_words(self) -> tuple[int, int]:
         """The first of the arguments' words that start in scalar registers, and their number."""
         return self.kernarg_preload >> 7, min(self.kernarg_preload & 127, 16)
+
+    @property
+    def first_preloaded_sgpr(self) -> int:
+        """Arguments follow the other user SGPRs."""
+        return sum(words for bit, words in enumerate(_USER_SGPRS) if self.properties >> bit & 1)
 
     @property
     def dispatch_id_sgpr(self) -> int | None:
@@ -107,7 +121,7 @@ class Descriptor:
 
     @property
     def work_item_ids(self) -> int:
-        """How many of a work-item's x, y and z the dispatcher packs into v0."""
+        """How many of a work-item's x, y and z the dispatcher provides."""
         return min((self.rsrc2 >> 11 & 3) + 1, 3)
 
     @property
@@ -143,6 +157,8 @@ class Symbol:
 class CodeObject:
     """A parsed code object. Offsets are ELF virtual addresses, as `llvm-objdump` prints them."""
 
+    architecture: Architecture
+
     def __init__(self, data: bytes, source: str | None = None) -> None:
         """`source` names the file in errors."""
         self.data = data
@@ -173,11 +189,17 @@ class CodeObject:
         return image
 
     def _error(self, message: str) -> RocprofError:
-        return RocprofError(message, path=self.source, remedy=f"Build it again with --offload-arch={TARGET}.")
+        return RocprofError(
+            message,
+            path=self.source,
+            remedy="Build it again, with the device's architecture as --offload-arch.",
+        )
 
     def _parse(self, elf: Any) -> None:
-        if elf["e_machine"] != _EM_AMDGPU or elf["e_flags"] & 0xFF != DEFAULT_ARCHITECTURE.elf_machine:
-            raise self._error(f"the code object is not for {TARGET}")
+        architecture = architecture_of_elf(elf["e_flags"])
+        if elf["e_machine"] != _EM_AMDGPU or not architecture:
+            raise self._error("the code object is not for an AMD Instinct GPU")
+        self.architecture = architecture
         if elf["e_type"] != "ET_DYN":
             raise self._error("the code object has not been linked")
         for segment in elf.iter_segments("PT_LOAD"):
@@ -247,7 +269,7 @@ class CodeObject:
         )
         return KernelInfo(
             name=str(entry[".name"]),
-            descriptor=Descriptor.parse(self.image, offset),
+            descriptor=Descriptor.parse(self.image, offset, self.architecture),
             descriptor_offset=offset,
             arguments=arguments,
             kernarg_bytes=int(entry[".kernarg_segment_size"]),

@@ -59,9 +59,10 @@ def describe(dispatch: Dispatch, kernel: Kernel, launch: Launch, limits: Limits,
             words += value
     ctypes.memmove(dispatch.user_sgprs, words, len(words))
     dispatch.user_sgpr_count = descriptor.rsrc2 >> 1 & 31
-    dispatch.preload[:] = (len(words) // 4, *descriptor.preloaded_words)
+    dispatch.preload[:] = (descriptor.first_preloaded_sgpr, *descriptor.preloaded_words)
     dispatch.rsrc2, dispatch.mode = descriptor.rsrc2, descriptor.float_mode
     dispatch.work_item_ids = descriptor.work_item_ids
+    dispatch.packed_ids = descriptor.architecture.packed_work_item_ids
     dispatch.queue, dispatch.packet, dispatch.kernarg.begin = queue, packet, kernarg
     dispatch.kernarg_bytes = len(launch.kernarg)
     dispatch.kernarg.end = kernarg + max(len(launch.kernarg), _LEAST_KERNARG_ROOM)

@@ -132,8 +132,9 @@ class Precedents:
         )
         if self._plan.dispatch_id_sgpr is not None and at_entry >> self._plan.dispatch_id_sgpr & 3:
             return None
-        first, count = self._plan.kernel.info.descriptor.preloaded_words
-        slots = (1 << count) - 1 << first
+        descriptor = self._plan.kernel.info.descriptor
+        first, count = descriptor.preloaded_words
+        slots = (at_entry >> descriptor.first_preloaded_sgpr & (1 << count) - 1) << first
         for index, registers in steering.items():
             step, read = flow.steps[index], reads[index]
             if not step.bytes or step.routine in _WITHOUT_MEMORY:

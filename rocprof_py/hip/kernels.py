@@ -71,7 +71,7 @@ class _Compiled:
         symbol = code.functions[self.function.kernel.name]
         lines, offset = [], symbol.offset
         while offset < symbol.offset + symbol.size:
-            instruction = decode(code.image, offset)
+            instruction = decode(code.image, offset, code.architecture)
             lines.append(disassemble(instruction))
             offset += instruction.size
         return "\n".join(lines)

@@ -202,7 +202,7 @@ def test_only_the_double_functions_use_fp64_instructions(dtype):
     for symbol in code.functions.values():
         offset = symbol.offset
         while offset < symbol.offset + symbol.size:
-            instruction = decode(code.image, offset)
+            instruction = decode(code.image, offset, code.architecture)
             names.add(instruction.name)
             offset += instruction.size
 

@@ -13,6 +13,7 @@ from rocprof_py.gcd.engine.flow import Flow
 from rocprof_py.gcd.inspection.source import SourceMap
 from tests.fuzzing import examples
 from tests.gcd.assembly import assemble
+from validation.machine import Machine
 
 CODE = assemble(
     "v_mov_b32 v1, 1", group_segment_fixed_size=100, next_free_vgpr=122, accum_offset=124, next_free_sgpr=68
@@ -35,13 +36,32 @@ def test_resources_are_reported_as_rocprof_does():
     [
         (b"", "not a valid code object"),
         (CODE[:1000], "truncated|not a valid"),
-        (CODE[:48] + b"\x30" + CODE[49:], "not for gfx90a"),
+        (CODE[:48] + b"\x36" + CODE[49:], "not for an AMD Instinct GPU"),
     ],
-    ids=["empty", "truncated", "gfx908"],
+    ids=["empty", "truncated", "gfx1030"],
 )
 def test_a_bad_code_object_names_its_file(data, words):
     with pytest.raises(RocprofError, match=f"^bad.co: .*({words})"):
         gcd.CodeObject(data, "bad.co")
+
+
+def test_separate_accumulation_registers_are_as_many_as_the_others():
+    """An MI100 gives 8 and 8 for a kernel of 5 vector registers."""
+    descriptor = gcd.CodeObject(assemble("", target="gfx908", next_free_vgpr=5)).kernels["test"].descriptor
+    assert (descriptor.arch_vgprs, descriptor.accum_vgprs, descriptor.vgprs) == (8, 8, 8)
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [(0x30, "gfx908"), (0x40, "gfx942"), (0x4B, "gfx942"), (0x5F, "gfx942"), (0x4F, "gfx950")],
+)
+def test_a_device_refuses_another_architectures_code(flags, name):
+    code = gcd.CodeObject(CODE[:48] + bytes([flags]) + CODE[49:], "other.co")
+    with pytest.raises(
+        RocprofError, match=f"^other.co: .* is for {name}, and the device is a gfx90a"
+    ) as caught:
+        Machine().gcd.load(code)
+    assert "--offload-arch=gfx90a" in caught.value.remedy
 
 
 @examples(400)

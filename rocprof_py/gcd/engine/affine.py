@@ -178,11 +178,19 @@ def _multiply_add_wide(
     return algebra.words(_product(type_, algebra, a, b).plus(algebra.wide(low, high)))
 
 
-def _shift_wide(algebra: Algebra, count: Affine, low: Affine, high: Affine) -> tuple[Affine, ...]:
+def _shifted_wide(algebra: Algebra, count: Affine, low: Affine, high: Affine) -> Affine:
     if count.number > 16:
         raise NotAffineError
-    algebra.guards.append((high.value + (1 << 12)) < 1 << 13)
-    return algebra.words(algebra.wide(low, high).shifted(count))
+    if count.number:
+        algebra.guards.append((high.value + (1 << 12)) < 1 << 13)
+    return algebra.wide(low, high).shifted(count)
+
+
+def _shift_and_add_wide(
+    algebra: Algebra, low: Affine, high: Affine, count: Affine, *addend: Affine
+) -> tuple[Affine, ...]:
+    shifted = _shifted_wide(algebra, Affine.uniform(count.value & 7), low, high)
+    return algebra.words(shifted.plus(algebra.wide(*addend)))
 
 
 def _comparison(test: Callable[[Value, int], Value], type_: str, algebra: Algebra, *words: Affine) -> Value:
@@ -220,6 +228,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **table(
         {
             "v_mov_b32": lambda _, a: a,
+            "v_mov_b64": lambda _, low, high: (low, high),
             "v_add{,3}_u32": lambda _, a, *rest: a.plus(*rest),
             "v_sub_u32": lambda _, a, b: a.minus(b),
             "v_subrev_u32": lambda _, a, b: b.minus(a),
@@ -234,7 +243,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
             "v_cndmask_b32": _choose,
             "v_lshrrev_b32": functools.partial(_shifted_right, "u32"),
             "v_ashrrev_i32": functools.partial(_shifted_right, "i32"),
-            "v_lshlrev_b64": _shift_wide,
+            "v_lshlrev_b64": lambda algebra, *words: algebra.words(_shifted_wide(algebra, *words)),
+            "v_lshl_add_u64": _shift_and_add_wide,
             "v_add{,c}_co_u32": functools.partial(_with_carry, 1),
             "v_sub{,b}_co_u32": functools.partial(_with_carry, -1),
             **{f"v_m{{ul,ad}}_{s}32_{s}24": functools.partial(_multiply_add_24, f"{s}24") for s in "ui"},

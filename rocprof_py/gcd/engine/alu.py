@@ -24,6 +24,7 @@ _OMOD_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
 _ALLOWS_DENORMAL_OPERANDS = {16: 6, 32: 4, 64: 6}
 _ALLOWS_DENORMAL_RESULTS = {16: 7, 32: 5, 64: 7}
 _IEEE_MODE = 9
+_CLAMPS_OVERFLOWS = 23
 
 
 def apply(alu: Alu, registers: Registers) -> None:
@@ -33,6 +34,8 @@ def apply(alu: Alu, registers: Registers) -> None:
     operands = [value for index in range(len(alu.operands)) for value in _operand(alu, index, registers)]
     if "mbcnt" in alu.name:
         operands.append(registers.lane_numbers())
+    elif alu.name.endswith(("fp8_f32", "bf8_f32")):
+        operands.append(_mode(registers, _CLAMPS_OVERFLOWS))
     results = iter(_compute(alu, operands, alu.results[0].type, registers))
     for result in alu.results:
         if result.type == "mask":

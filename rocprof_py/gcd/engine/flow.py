@@ -14,7 +14,8 @@ from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.encodings import signed
 from rocprof_py.gcd.isa.instruction import File, Instruction
 from rocprof_py.gcd.isa.operands import UndecodableError
-from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit, valu_quads
+from rocprof_py.gcd.isa.units import Unit, matrix_quads, unit, valu_quads
+from rocprof_py.targets import Architecture
 
 _CONDITIONS = {f"s_cbranch_{condition.name.lower()}": condition for condition in Condition} | {
     "s_branch": Condition.ALWAYS,
@@ -115,7 +116,7 @@ class Flow:
 
     def _decode(self, pc: int) -> Instruction | None:
         try:
-            return decode(self._code.image, pc) if self._is_code(pc) else None
+            return decode(self._code.image, pc, self._code.architecture) if self._is_code(pc) else None
         except UndecodableError:
             return None
 
@@ -214,15 +215,14 @@ def _mark_polls(blocks: list[Block]) -> None:
     loops = [range(block.taken.index, block.index + 1) for block in blocks if block.taken]
     for block in blocks:
         for step in block.steps:
-            # A streaming load has SLC as well as GLC.
-            bypasses = step.access is Access.LOAD and step.flags & (Flag.GLC | Flag.SLC) == Flag.GLC
+            bypasses = step.routine in _MEMORY_ROUTINES and step.flags & Flag.COHERENT
             if (
                 (step.routine in _MEMORY_ROUTINES and (bypasses or step.access is Access.ATOMIC))
                 or (step.routine == "invalidate_l1" and any(block.index in loop for loop in loops))
                 or step.routine == "gws_arrive"
             ):
                 step.flags |= Flag.POLLS
-            if step.routine in _MEMORY_ROUTINES and bypasses and _only_reads(blocks, loops, block.index):
+            if bypasses and _only_reads(blocks, loops, block.index):
                 step.flags |= Flag.AWAITS
 
 
@@ -243,6 +243,7 @@ def _mark_same_addresses(block: Block) -> None:
                 step.addresses,
                 step.bytes,
                 step.access is Access.ATOMIC,
+                step.flags & Flag.CROSSED,
                 isinstance(offset, int) and offset % 4,
             )
             if like == previous:
@@ -273,15 +274,18 @@ def _ends_block(block: Block, instruction: Instruction) -> bool:
 
 def _work(instruction: Instruction) -> int:
     """The issue time of an instruction that leaves no record of its own, and the sleep of one that does."""
-    name, kind = instruction.name, unit(instruction.name)
+    name = instruction.name
     if name == "s_nop":
         return layout.IDLE_WORK * ((instruction.operands[0].value & 15) + 1)
     if name == "s_sleep":
         return layout.IDLE_WORK * _QUADS_PER_SLEEP * (instruction.operands[0].value & 127)
-    if kind is Unit.MATRIX:
-        return layout.VALU_WORK * valu_quads(name) + layout.MATRIX_WORK * matrix_shape(name).quads
-    return {
-        Unit.VALU: layout.VALU_WORK * valu_quads(name),
-        Unit.SALU: layout.SCALAR_WORK,
-        Unit.BRANCH: layout.IDLE_WORK,
-    }.get(kind, 0)
+    return _issue_work(name, instruction.architecture)
+
+
+@functools.cache
+def _issue_work(name: str, architecture: Architecture) -> int:
+    return (
+        layout.VALU_WORK * valu_quads(name, architecture)
+        + layout.MATRIX_WORK * matrix_quads(name, architecture)
+        + {Unit.SALU: layout.SCALAR_WORK, Unit.BRANCH: layout.IDLE_WORK}.get(unit(name), 0)
+    )

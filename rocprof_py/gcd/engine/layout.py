@@ -62,10 +62,10 @@ class Access(enum.IntEnum):
 Atomic = enum.IntEnum(
     "Atomic",
     "SWAP CMPSWAP ADD SUB RSUB INC DEC SMIN SMAX UMIN UMAX AND OR XOR MSKOR WRAP "
-    "FCMPSWAP FADD FMIN FMAX PK_FADD",
+    "FCMPSWAP FADD FMIN FMAX PK_FADD PK_BFADD",
     start=0,
 )
-Element = enum.IntEnum("Element", "F32 F16 BF16 I8 F64", start=0)
+Element = enum.IntEnum("Element", "F32 F16 BF16 I8 F64 XF32 FP8 BF8", start=0)
 
 
 class Flag(enum.IntFlag):
@@ -90,6 +90,10 @@ class Flag(enum.IntFlag):
     """A wave may be using it to wait for another."""
     AWAITS = 4096
     """A load that polls, in a loop that stores nothing."""
+    COHERENT = 8192
+    """A load that is meant to see what other compute units write."""
+    CROSSED = 16384
+    """An LDS read whose lanes go to the banks in the groups of `crossed_lds_reads`."""
 
 
 class Slot(enum.IntEnum):
@@ -282,7 +286,8 @@ class Dispatch(Structure):
         ("user_sgprs", c_uint32 * 32),
         ("user_sgpr_count", c_uint32),
         ("preload", c_uint32 * 3),  # Arguments that start in SGPRs: first register, first word, how many.
-        ("work_item_ids", c_uint32),  # How many of x, y and z go into v0.
+        ("work_item_ids", c_uint32),  # How many of x, y and z a wave is given.
+        ("packed_ids", c_uint32),  # Whether they share v0.
         ("rsrc2", c_uint32),
         ("mode", c_uint32),
         ("scratch_sgpr", c_uint32 * 2),  # Where the scratch descriptor and the flat address go, plus one.

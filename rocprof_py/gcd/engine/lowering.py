@@ -19,7 +19,7 @@ from rocprof_py.gcd.engine.steps import (
     Step,
     registers,
 )
-from rocprof_py.gcd.isa.encodings import HWREG, hardware_register_name, unpack, wait_counts
+from rocprof_py.gcd.isa.encodings import HWREG, XCC_ID, hardware_register_name, unpack, wait_counts
 from rocprof_py.gcd.isa.instruction import EXEC, File, Instruction, Operand
 from rocprof_py.gcd.isa.operands import IMPLICIT
 from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit
@@ -28,9 +28,9 @@ _UNUSED = "compilers do not emit it"
 REFUSED = {
     r"image_|t?buffer_.*format": "textures and formatted buffers are not simulated",
     r"s_(cbranch_.*fork|cbranch_join|setvskip|scratch_)": _UNUSED,
-    r"buffer_store_lds|ds_condxchg|ds_gws_sema": _UNUSED,
+    r"buffer_store_lds|ds_condxchg|ds_gws_sema|ds_.*_src2": _UNUSED,
     r"s_(rfe|sethalt|setkill|sendmsghalt|endpgm_saved|atc_probe|dcache_discard)": "it belongs to the driver",
-    r"s_endpgm_ordered|v_screen_partition": "it belongs to graphics",
+    r"s_endpgm_ordered|v_screen_partition|v_interp|exp|ds_ordered_count": "it belongs to graphics",
 }
 """Opcodes that stop the dispatch with an error when a wave reaches them, and why."""
 
@@ -44,7 +44,7 @@ _NO_EFFECT = re.compile(
     r"|v_nop|v_clrexcp|ds_nop|buffer_(wbl2|invl2)"
 )
 _ROUNDED = re.compile(
-    r"v_(pk_)?(add|sub|subrev|mul|fma|fmac|mad|mac|madmk|madak|ldexp|div_fmas|cvt)_(?:mix_)?f(\d+)"
+    r"v_(pk_)?(add|sub|subrev|mul|fma|fmac|mad|mac|madmk|madak|fmamk|fmaak|ldexp|div_fmas|cvt)_(?:mix_)?f(\d+)"
 )
 _SEES_DENORMALS = re.compile(r"v_(cmpx?_class|div_scale|div_fmas|frexp|pack_)")
 _INDEX_ENABLES = (1, 2, 4)
@@ -54,17 +54,26 @@ _INDEXED_RESULT = 8
 def refusal(instruction: Instruction) -> str | None:
     """Why an instruction cannot run, if it cannot."""
     if instruction.fields.get("gds") and "gws" not in instruction.name:
-        return "this chip has no global data share"
+        return "the global data share is not simulated"
+    may_return = instruction.architecture.float_atomics_return
+    if not may_return and instruction.results and re.match(r".*atomic.*add_f", instruction.name):
+        return "this chip's floating-point atomics return nothing"
+    if instruction.name == "v_pk_fmac_f16" and any(
+        map(instruction.fields.get, ("neg", "abs", "op_sel", "omod"))
+    ):
+        return "its modifiers are not simulated"
     if instruction.fields.get("clamp") and instruction.opcode.results[1:] == ("mask",):
         return "saturation together with a carry is not simulated"
     if simulated := _SIMULATED_REGISTERS.get(instruction.name[:8]):
         number = unpack(HWREG, instruction.fields["simm16"])["id"]
-        if number not in simulated:
-            verb = "reading" if "get" in instruction.name else "writing"
-            return f"{verb} hardware register {hardware_register_name(number)} is not simulated"
+        architecture, reads = instruction.architecture, "get" in instruction.name
+        if number not in simulated and not (reads and number == XCC_ID and architecture.die_register):
+            register = hardware_register_name(number, architecture)
+            return f"{'reading' if reads else 'writing'} hardware register {register} is not simulated"
     if unit(instruction.name) is Unit.MATRIX:
-        a, b, c = (operand.file for operand in instruction.operands)
-        if {a, b} & {File.SCALAR, File.CONSTANT} or c is File.SCALAR:
+        a, b, c = (operand.file for operand in instruction.operands[:3])
+        vectors = {a, b, c} if instruction.opcode.accumulates else {a, b}
+        if vectors & {File.SCALAR, File.CONSTANT} or c is File.SCALAR:
             return "its operands must be vector registers"
     return next((reason for pattern, reason in REFUSED.items() if re.match(pattern, instruction.name)), None)
 
@@ -141,6 +150,8 @@ class Lowering:
         packing = Packing(0, 7, 0, 0) if name == "v_pk_fmac_f16" else None
         if instruction.encoding == "VOP3P" and name.startswith(("v_pk_", "v_dot2")):
             packing = Packing(*(fields[field] for field in Packing._fields))
+        if name.startswith("v_dot2") and "_f" in name and instruction.architecture.flushes_half_products:
+            name += "_flushed"
         modifies = instruction.opcode.family != "VOPC"
         alu = Alu(
             name,
@@ -202,10 +213,15 @@ def _around_dpp(instruction: Instruction, moved: Operand, step: Step) -> list[St
 
 def _matrix(instruction: Instruction) -> Step:
     shape, fields = matrix_shape(instruction.name), instruction.fields
-    element = layout.Element[shape.element.upper()]
-    controls = (fields["cbsz"], fields["abid"], fields["blgp"])
-    packed = int.from_bytes(bytes((shape.size, shape.depth, shape.blocks, element, *controls)), "little")
-    return _routine("matrix_multiply", instruction, packed, crosses_lanes=True)
+    elements = (layout.Element[element.upper()] for element in (shape.element, shape.b_element))
+    flushes = instruction.architecture.flushes_half_products and shape.element.endswith("16")
+    controls = (fields["cbsz"], fields["abid"], fields.get("blgp", 0), fields["neg"], flushes)
+    packed = (bytes((shape.size, shape.depth, shape.blocks, *elements)), bytes(controls))
+    step = _routine("matrix_multiply", instruction, crosses_lanes=True)
+    a, b, *rest = instruction.operands
+    c, indices = reversed(rest) if shape.sparse else (*rest, None)
+    step.arguments = (*step.results, a, b, c, indices, *(int.from_bytes(part, "little") for part in packed))
+    return step
 
 
 def _routine(name: str, instruction: Instruction, *constants: int, crosses_lanes: bool = False) -> Step:
@@ -245,7 +261,7 @@ def _hardware_register(name: str, instruction: Instruction) -> list[Step]:
     step.sources += (mode,)
     if changed_mode_bits(instruction):
         step.results, step.addresses = (mode,), step.sources
-    is_place = unpack(HWREG, instruction.fields["simm16"])["id"] == _HW_REG_HW_ID
+    is_place = unpack(HWREG, instruction.fields["simm16"])["id"] in (_HW_REG_HW_ID, XCC_ID)
     return [_catch_up(), step] if is_place else [step]
 
 

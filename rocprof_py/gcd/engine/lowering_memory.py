@@ -6,6 +6,7 @@ import re
 
 from rocprof_py.gcd.engine.layout import MOST_LINES, TEMPORARY_ROW, Access, Atomic, Flag, Slot
 from rocprof_py.gcd.engine.steps import Step, registers
+from rocprof_py.gcd.isa.encodings import Fields
 from rocprof_py.gcd.isa.instruction import FLAT_SCRATCH, File, Instruction, Operand, Unused
 from rocprof_py.gcd.isa.operands import IMPLICIT
 
@@ -28,7 +29,7 @@ _ADDRESS_SLOTS = {
     "srsrc": Slot.SBASE,
     "soffset": Slot.SOFFSET,
 }
-_FIELD_FLAGS = {"glc": Flag.GLC, "slc": Flag.SLC, "offen": Flag.OFFEN, "idxen": Flag.IDXEN}
+_FIELD_FLAGS = {"offen": Flag.OFFEN, "idxen": Flag.IDXEN}
 _NAME_FLAGS = {r"_sbyte|_sshort|read_i": Flag.SIGNED, r"_d16": Flag.D16, r"_d16_hi": Flag.HIGH}
 _NARROW_BYTES = {r"byte|_[bui]8": 1, r"short|_[bui]16": 2}
 _ATOMIC_SYNONYMS = {
@@ -53,13 +54,17 @@ _LDS_SPECIALS = {
 
 def lower_memory(instruction: Instruction) -> list[Step]:
     name, encoding = instruction.name, instruction.encoding
-    if name.startswith("buffer_wbinvl1"):
+    if name == "buffer_inv" and not (instruction.fields["sc0"] or instruction.fields["sc1"]):
+        return []  # A wave is coherent with itself.
+    if name.startswith(("buffer_wbinvl1", "buffer_inv")):
         return [Step(routine="invalidate_l1", record_bytes=SHORT_RECORD)]
     step = Step(routine=_ROUTINES[encoding], results=instruction.results, access=_access(name))
     step.record_bytes = {"DS": SHORT_RECORD, "SMEM": _SCALAR_RECORD}.get(encoding, _VECTOR_RECORD)
     step.addresses = tuple(instruction.address.values())
-    step.flags = _flags(instruction)
+    step.flags = _flags(instruction) | _cache_policy(instruction.fields, step.access)
     step.bytes = _bytes(instruction)
+    if instruction.architecture.crossed_lds_reads and name in ("ds_read_b128", "flat_load_dwordx4"):
+        step.flags |= Flag.CROSSED
     slots: dict[Slot, Operand | int] = {Slot.OFFSET: instruction.fields["offset"]}
     slots.update(zip((Slot.RESULT,), instruction.results, strict=False))
     slots.update(zip((Slot.DATA, Slot.DATA2), instruction.operands, strict=False))
@@ -77,7 +82,7 @@ def lower_memory(instruction: Instruction) -> list[Step]:
         step.results = tuple(result._replace(unused=Unused.PRESERVE) for result in step.results)
 
     after: list[Step] = []
-    if instruction.fields.get("lds") and step.access is Access.LOAD:
+    if (instruction.fields.get("lds") or "_load_lds_" in name) and step.access is Access.LOAD:
         after = _into_lds(instruction, step, slots)
     elif name == "ds_gws_barrier":
         step.ends_block = True
@@ -98,6 +103,18 @@ def _flags(instruction: Instruction) -> Flag:
     return Flag(sum(found) + Flag.BUFFER * (instruction.encoding == "MUBUF"))
 
 
+def _cache_policy(fields: Fields, access: Access) -> int:
+    """GLC takes a load past the L1 or makes an atomic return, and SLC marks data as streaming."""
+    if "sc0" not in fields:
+        glc, slc = fields.get("glc", 0), fields.get("slc", 0)
+        coherent = glc & ~slc  # A streaming load has both.
+    else:
+        # A workgroup shares one L1, so only the scopes of the device and the system, with SC1, go past it.
+        coherent, slc = fields["sc1"], fields["nt"]
+        glc = fields["sc0"] if access is Access.ATOMIC else coherent | slc
+    return Flag.GLC * glc | Flag.SLC * slc | Flag.COHERENT * (coherent and access is Access.LOAD)
+
+
 def _bytes(instruction: Instruction) -> int:
     """What one lane reads or writes at one address."""
     opcode = instruction.opcode
@@ -112,7 +129,7 @@ def _bytes(instruction: Instruction) -> int:
 def _describe_atomic(instruction: Instruction, step: Step, slots: dict[Slot, Operand | int]) -> None:
     name = instruction.name
     word = name.split("atomic_")[-1].removeprefix("ds_").split("_")[0]
-    operation = _ATOMIC_SYNONYMS.get(word, word)
+    operation = "pk_bfadd" if name.endswith("bf16") else _ATOMIC_SYNONYMS.get(word, word)
     kind = re.search(r"_([iuf])(32|64)$", name)
     if kind and (kind[1] == "f" or operation in ("min", "max")):
         operation = {"f": "f", "i": "s", "u": "u"}[kind[1]] + operation
@@ -140,7 +157,7 @@ def _describe_lds(instruction: Instruction, step: Step, slots: dict[Slot, Operan
 
 
 def _into_lds(instruction: Instruction, load: Step, slots: dict[Slot, Operand | int]) -> list[Step]:
-    """A load with the LDS bit leaves a word per lane in LDS, from M0 on."""
+    """A load to LDS leaves a word per lane there, from M0 on."""
     slots[Slot.RESULT] = row = Operand(File.VECTOR, TEMPORARY_ROW, "b32")
     load.results = (row,)
     arguments: dict[Slot, Operand | int] = {Slot.DATA: row, Slot.OFFSET: instruction.fields["offset"]}

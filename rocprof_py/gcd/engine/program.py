@@ -78,7 +78,7 @@ class Program:
         return Liveness(self.flow)
 
     def _build(self) -> bytes:
-        return msgspec.msgpack.encode(tables.build(self.flow, self._liveness, self._kernel.descriptor.vgprs))
+        return msgspec.msgpack.encode(tables.build(self.flow, self._liveness))
 
     def prepare(self, waves: int) -> None:
         """Give every block code, before a launch of so many waves."""

@@ -16,6 +16,7 @@ _TIMED_ROUTINES = ("park", "send_message", "halt")
 
 
 class Tables(msgspec.Struct, array_like=True):
+    architecture: str
     steps: bytes
     """An array of `layout.Step`, without the routines' addresses."""
     routines: list[str]
@@ -39,17 +40,18 @@ class Tables(msgspec.Struct, array_like=True):
     """By block: the extra fetch when its branch is taken."""
 
 
-def build(flow: Flow, liveness: Liveness, allocated_vgprs: int) -> Tables:
+def build(flow: Flow, liveness: Liveness) -> Tables:
     steps = (layout.Step * len(flow.steps))()
     used = 0
     for index, (native, step) in enumerate(zip(steps, flow.steps, strict=True)):
         native.index = index
         _fill(native, step)
         used |= registers(step.results + step.sources)
-    rows = max(used.bit_length() - layout.SCALAR_REGISTERS, layout.FIRST_ROW + allocated_vgprs)
+    rows = max(used.bit_length() - layout.SCALAR_REGISTERS, layout.FIRST_ROW + flow.descriptor.vector_rows)
     unset = (liveness.at_entry.active | liveness.at_entry.inactive) >> layout.SCALAR_REGISTERS
     instructions = [(instruction, block.index) for block in flow.blocks for instruction in block.instructions]
     return Tables(
+        architecture=flow.descriptor.architecture.name,
         steps=bytes(steps),
         routines=[
             tier0.routine_name(tier0.shape(step.alu)) if step.alu else step.routine for step in flow.steps

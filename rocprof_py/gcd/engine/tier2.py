@@ -11,6 +11,7 @@ import functools
 import operator
 from collections.abc import Iterator
 
+from rocprof_py.gcd.code_object import Descriptor
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.affine import LOW_PRODUCT, OPERATIONS, Affine, Algebra, NotAffineError
 from rocprof_py.gcd.engine.flow import Block, Flow
@@ -41,7 +42,7 @@ def applies(flow: Flow) -> bool:
 
 
 def translate(name: str, flow: Flow, liveness: Liveness, width: int) -> str:
-    function, path = _Path(liveness, width, has_y=flow.descriptor.work_item_ids > 1), list(_path(flow))
+    function, path = _Path(liveness, width, flow.descriptor), list(_path(flow))
     function.builder.uniform.append(f"br label %block{flow.entry.index}")
     for block, following in zip(path, [*path[1:], None], strict=True):
         function.following = following
@@ -123,15 +124,20 @@ class _AffineRegisters(Registers):
 class _Path(Function):
     registers: _AffineRegisters
 
-    def __init__(self, liveness: Liveness, width: int, *, has_y: bool) -> None:
+    def __init__(self, liveness: Liveness, width: int, descriptor: Descriptor) -> None:
         builder = Builder()
         super().__init__(_AffineRegisters(builder, width), (), liveness)
         self.following: Block | None = None
-        first = builder.value(
-            "u32", f"load i32, ptr {self.registers.field(self.registers.row_offset(layout.FIRST_ROW))}"
-        )
-        down = _WORK_ITEM_Y if has_y and width < WAVE_SIZE else 0
-        self.registers.unstored[layout.FIRST_ROW] = Affine(first, first.like(1), first.like(down))
+        down = int(descriptor.work_item_ids > 1 and width < WAVE_SIZE)
+        if descriptor.architecture.packed_work_item_ids:
+            strides = [(1, down * _WORK_ITEM_Y)]
+        else:
+            strides = [(1, 0), (0, down), (0, 0)][: descriptor.work_item_ids]
+        for row, pair in enumerate(strides, layout.FIRST_ROW):
+            first = builder.value(
+                "u32", f"load i32, ptr {self.registers.field(self.registers.row_offset(row))}"
+            )
+            self.registers.unstored[row] = Affine(first, *map(first.like, pair))
 
     def begin(self, block: Block) -> None:
         self._block = block

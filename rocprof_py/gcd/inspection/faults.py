@@ -115,7 +115,7 @@ def _location(execution: Execution, fault: layout.Fault, name: str) -> list[str]
     code, pc = execution.plan.kernel.module.code, int(execution.plan.program.steps["pc"][fault.step])
     place = source_map(code).line(pc)
     try:
-        text = disassemble(decode(code.image, pc))
+        text = disassemble(decode(code.image, pc, code.architecture))
     except UndecodableError:
         text = code.image[pc : pc + 8].hex(" ")
     across, down, _ = execution.dispatch.workgroup
@@ -169,7 +169,7 @@ def _describe(
             )
         case FaultKind.REFUSED:
             try:
-                instruction = decode(plan.kernel.module.code.image, int(step["pc"]))
+                instruction = decode(plan.kernel.module.code.image, int(step["pc"]), plan.device.architecture)
                 problem = f"{instruction.name} cannot run: {refusal(instruction)}"
             except UndecodableError as error:
                 target = plan.device.architecture.name

@@ -16,7 +16,8 @@ from rocprof_py.gcd.inspection.source import source_map
 from rocprof_py.gcd.inspection.waves import group_position
 from rocprof_py.gcd.interface import DispatchResult, Hazard, InstructionCost
 from rocprof_py.gcd.isa.disassembler import disassemble
-from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit, valu_quads
+from rocprof_py.gcd.isa.instruction import Instruction
+from rocprof_py.gcd.isa.units import Unit, matrix_quads, unit, valu_quads
 from rocprof_py.gcd.model.counters import Counters
 from rocprof_py.gcd.model.layout import StepProfile
 
@@ -62,19 +63,18 @@ def _costs(execution: Execution, counters: Counters) -> Iterator[InstructionCost
             )
 
 
-def _weight(name: str) -> int:
+def _weight(instruction: Instruction) -> int:
     """The issue slots of an instruction that leaves no record."""
-    kind = unit(name)
-    if kind is Unit.MATRIX:
-        return matrix_shape(name).quads
-    return valu_quads(name) or int(kind in (Unit.SALU, Unit.BRANCH) or name in ("s_nop", "s_sleep"))
+    name, architecture = instruction.name, instruction.architecture
+    is_scalar = unit(name) in (Unit.SALU, Unit.BRANCH) or name in ("s_nop", "s_sleep")
+    return matrix_quads(name, architecture) or valu_quads(name, architecture) or int(is_scalar)
 
 
 def _alu_times(flow: Flow, counts: Any, by_step: Any) -> dict[int, float]:
     """The model times ALU work a stretch at a time. Each instruction gets a share by its issue slots."""
 
     def slots(block: Block) -> Iterator[tuple[int, int]]:
-        return ((i.pc, _weight(i.name) * int(counts["entries"][block.index])) for i in block.instructions)
+        return ((i.pc, _weight(i) * int(counts["entries"][block.index])) for i in block.instructions)
 
     weights = {pc: weight for block in flow.blocks for pc, weight in slots(block)}
     rate = float(np.sum(by_step)) / max(sum(weights.values()), 1)

@@ -26,7 +26,9 @@ class WaveSnapshot:
     workgroup: Shape
     index: int
     """Within its workgroup."""
+    die: int
     shader_engine: int
+    """Within its die."""
     compute_unit: int
     """Within its shader engine."""
     simd: int
@@ -71,13 +73,14 @@ def resident_waves(execution: Execution) -> list[WaveSnapshot]:
         pc = _pc(execution, state)
         scalars = np.array(state.sgpr, np.uint32)
         first_row = ctypes.addressof(state) + layout.ROWS_OFFSET + layout.FIRST_ROW * layout.ROW_BYTES
-        rows = ctypes.string_at(first_row, descriptor.vgprs * layout.ROW_BYTES)
+        rows = ctypes.string_at(first_row, descriptor.vector_rows * layout.ROW_BYTES)
         if state.group not in lds:
             lds[state.group] = ctypes.string_at(state.lds, execution.dispatch.lds_bytes_asked)
         waves.append(
             WaveSnapshot(
                 workgroup=group_position(execution, state.group),
                 index=state.index,
+                die=place.die,
                 shader_engine=place.shader_engine,
                 compute_unit=place.compute_unit,
                 simd=place.simd,

@@ -19,6 +19,7 @@ from rocprof_py.gcd.isa.operands import (
     register,
     source,
 )
+from rocprof_py.targets import Architecture
 
 LOW_HALF, HIGH_HALF = Part(0, 16), Part(16, 16)
 SDWA_PARTS = (Part(0, 8), Part(8, 8), Part(16, 8), Part(24, 8), LOW_HALF, HIGH_HALF, None)
@@ -36,25 +37,26 @@ class _Draft:
     opcode: Opcode
     encoding: str
     fields: Fields
-    literal: int | None
+    architecture: Architecture
+    literal: int | None = None
     results: list[Operand] = field(default_factory=list)
     operands: list[Operand] = field(default_factory=list)
     address: dict[str, Operand] = field(default_factory=dict)
 
 
-def decode(image: bytes | bytearray, pc: int) -> Instruction:
+def decode(image: bytes | bytearray, pc: int, architecture: Architecture) -> Instruction:
     """The instruction at an offset. Raises `UndecodableError`."""
     bits = int.from_bytes(image[pc : pc + 8], "little") if pc >= 0 else -1
-    encoding = encodings.BY_LEADING_BITS[bits >> 23 & 0x1FF]
+    encoding = encodings.by_leading_bits(architecture)[bits >> 23 & 0x1FF]
     if encoding is None:
         raise UndecodableError(f"{bits & 0xFFFF_FFFF:#010x} has no known encoding")
     fields, size = unpack(encoding.layout, bits), encoding.size
     name = encodings.FLAT_SEGMENTS[fields["seg"]] if encoding.name == "FLAT" else encoding.name
-    opcode = opcodes().get((name, fields["op"]))
+    opcode = opcodes(architecture).get((name, fields["op"]))
     if opcode is None:
         raise UndecodableError(f"{encoding.name} has no opcode {fields['op']}")
 
-    draft = _Draft(opcode, name, fields, None)
+    draft = _Draft(opcode, name, fields, architecture)
     if size == 4 and name.startswith("VOP") and fields["src0"] in _EXTENSIONS:
         draft.encoding, layout = _EXTENSIONS[fields["src0"]]
         fields.update(unpack(layout, bits))
@@ -67,8 +69,9 @@ def decode(image: bytes | bytearray, pc: int) -> Instruction:
         raise UndecodableError("the code ends in the middle of an instruction")
     if not opcode.opaque:
         _OPERAND_DECODERS[name](draft)
+    results, operands = tuple(draft.results), tuple(draft.operands)
     return Instruction(
-        pc, size, opcode, draft.encoding, tuple(draft.results), tuple(draft.operands), fields, draft.address
+        pc, size, opcode, draft.encoding, results, operands, fields, draft.address, architecture
     )
 
 
@@ -147,6 +150,8 @@ def _vector_result(draft: _Draft, type_: str) -> Operand:
     result = register(File.VECTOR, fields["vdst"], type_)
     if draft.encoding == "SDWA" and (part := _sdwa_part(fields["dst_sel"])):
         return result._replace(part=part, unused=Unused(min(fields["dst_unused"], Unused.PRESERVE)))
+    if type_ == "b8":
+        return result._replace(part=SDWA_PARTS[fields["op_sel"] >> 2], unused=Unused.PRESERVE)
     if type_ in _SIXTEEN_BITS and _keeps_other_half(opcode):
         high = "mixhi" in opcode.name or (opcode.family == "VOP3" and fields["op_sel"] & 8)
         return result._replace(part=HIGH_HALF if high else LOW_HALF, unused=Unused.PRESERVE)
@@ -186,12 +191,20 @@ def _sdwa_part(selector: int) -> Part | None:
 
 
 def _packed(draft: _Draft) -> None:
-    fields = draft.fields
-    if "mfma" not in draft.opcode.name:
-        fields["op_sel_hi"] |= fields.pop("op_sel_hi2") << 2
+    if "mfma" in draft.opcode.name:
+        _matrix(draft)
+    else:
+        draft.fields["op_sel_hi"] |= draft.fields.pop("op_sel_hi2") << 2
         _vector_alu(draft)
-        return
-    files = [fields["acc"] & 1, fields["acc"] >> 1, fields["acc_cd"]]
+
+
+def _matrix(draft: _Draft) -> None:
+    """A sparse instruction accumulates in its result, and has the indices of A for a third operand."""
+    fields, architecture = draft.fields, draft.architecture
+    fields["acc_cd"] |= not architecture.unified_registers
+    negates = architecture.matrix_negation and draft.opcode.name.endswith("f64")
+    fields["neg"] = fields.pop("blgp") if negates else 0
+    files = [fields["acc"] & 1, fields["acc"] >> 1, fields["acc_cd"] and not draft.opcode.accumulates]
     draft.results = [_data(fields["vdst"], draft.opcode.results[0], fields["acc_cd"])]
     for code, type_, accumulator in zip(_source_codes(draft), draft.opcode.operands, files, strict=True):
         if code >= FIRST_VGPR_CODE:
@@ -200,6 +213,7 @@ def _packed(draft: _Draft) -> None:
             draft.operands.append(source(code, type_))
         else:  # A constant stands for every element.
             draft.operands.append(source(code, "f64" if draft.opcode.name.endswith("f64") else "b32"))
+    _add_accumulator(draft)
 
 
 def _data(number: int, type_: str, accumulator: int) -> Operand:
@@ -207,16 +221,17 @@ def _data(number: int, type_: str, accumulator: int) -> Operand:
 
 
 def _transfer(draft: _Draft, file: File, result: int, *operands: int) -> None:
-    """The data registers of a memory instruction. An atomic returns the old value only with GLC."""
-    opcode = draft.opcode
-    if opcode.results and ("atomic" not in opcode.name or draft.fields["glc"]):
+    """The data registers of a memory instruction. An atomic returns the old value only if asked."""
+    opcode, fields = draft.opcode, draft.fields
+    returns = (fields.get("glc") or fields.get("sc0")) if "atomic" in opcode.name else not fields.get("lds")
+    if opcode.results and returns:
         draft.results = [register(file, result, opcode.results[0])]
     types = [type_ for type_ in opcode.operands if type_ != "addr"]
     draft.operands = [register(file, number, type_) for number, type_ in zip(operands, types, strict=False)]
 
 
 def _data_file(fields: Fields) -> File:
-    return File.ACCUMULATOR if fields["acc"] else File.VECTOR
+    return File.ACCUMULATOR if fields.get("acc") else File.VECTOR
 
 
 def _scalar_memory(draft: _Draft) -> None:
@@ -247,7 +262,7 @@ def _flat(draft: _Draft) -> None:
         draft.address["saddr"] = register(
             File.SCALAR, fields["saddr"], "b64" if segment == "GLOBAL" else "b32"
         )
-    if not (scalar and segment == "SCRATCH"):
+    if segment != "SCRATCH" or fields.get("sve", not scalar):
         draft.address["addr"] = register(
             File.VECTOR, fields["addr"], "b32" if scalar or segment == "SCRATCH" else "b64"
         )

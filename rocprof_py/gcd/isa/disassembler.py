@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 from rocprof_py.gcd.isa.encodings import HWREG, hardware_register_name, signed, unpack, wait_counts
 from rocprof_py.gcd.isa.instruction import EXEC, FLAT_SCRATCH, M0, SCC, VCC, File, Instruction, Operand
-from rocprof_py.gcd.isa.opcodes import opcodes
 from rocprof_py.gcd.isa.operands import APERTURES, INLINE_FLOATS, INLINE_INTEGERS
 
 _PAIRS = {FLAT_SCRATCH: "flat_scratch", 104: "xnack_mask", VCC: "vcc", EXEC: "exec"}
@@ -47,10 +46,7 @@ def _suffix(instruction: Instruction) -> str:
         return "_" + instruction.encoding.lower()
     if instruction.encoding == "VOP3":
         return "" if opcode.family == "VOP3" or not opcode.results else "_e64"
-    if not opcode.family.startswith("VOP") or not opcode.results or opcode.family == "VOP3P":
-        return ""
-    promoted = (opcodes().get(("VOP3", opcode.number + base)) for base in (0, 256, 320))
-    return "_e32" if opcode in promoted or opcode.name == "v_pk_fmac_f16" else ""
+    return "_e32" if opcode.has_vop3_form and opcode.results else ""
 
 
 def _register(operand: Operand) -> str:
@@ -74,11 +70,6 @@ def _constant(operand: Operand) -> str:
         return repr(INLINE_FLOATS[code] if operand.type[1:] == "64" else rounded)
     if code in APERTURES:
         return APERTURES[code][0]
-    if operand.type == "hwreg":
-        field = unpack(HWREG, value)
-        name = hardware_register_name(field["id"])
-        whole = (field["offset"], field["size"]) == (0, 31)
-        return f"hwreg({name})" if whole else f"hwreg({name}, {field['offset']}, {field['size'] + 1})"
     if operand.type == "idxmode":
         names = (name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1)
         return f"gpr_idx({','.join(names)})"
@@ -102,9 +93,18 @@ def _operand(operand: Operand) -> str:
     return text
 
 
+def _hardware_register(instruction: Instruction) -> str:
+    field = unpack(HWREG, instruction.fields["simm16"])
+    name = hardware_register_name(field["id"], instruction.architecture)
+    whole = (field["offset"], field["size"]) == (0, 31)
+    return f"hwreg({name})" if whole else f"hwreg({name}, {field['offset']}, {field['size'] + 1})"
+
+
 def _alu_operands(instruction: Instruction) -> list[str]:
     return [
-        _operand(operand) for operand in instruction.results + instruction.operands if not operand.implicit
+        _hardware_register(instruction) if operand.type == "hwreg" else _operand(operand)
+        for operand in instruction.results + instruction.operands
+        if not operand.implicit
     ]
 
 
@@ -118,9 +118,11 @@ def _alu_modifiers(instruction: Instruction) -> Iterator[str]:
     compares = opcode.family == "VOPC"
     if "mfma" in opcode.name:
         yield from _valued(instruction, "cbsz", "abid", "blgp")
+        yield _bit_list("neg", [fields["neg"] >> n & 1 for n in range(3)])
         return
     if opcode.family == "VOP3":
-        yield _bit_list("op_sel", [fields["op_sel"] >> n & 1 for n in (*sources, 3)])
+        selectors = range(4) if opcode.results == ("b8",) else (*sources, 3)
+        yield _bit_list("op_sel", [fields["op_sel"] >> n & 1 for n in selectors])
     elif encoding == "VOP3P" and "accvgpr" not in opcode.name:
         mixed = "mix" in opcode.operands
         lists = {"op_sel": "op_sel", "op_sel_hi": "op_sel_hi"} | (
@@ -134,7 +136,7 @@ def _alu_modifiers(instruction: Instruction) -> Iterator[str]:
         yield from _flags(instruction, "clamp")
         yield _OMOD[fields.get("omod", 0)]
     if encoding == "SDWA":
-        if not compares:
+        if not compares and not opcode.name.endswith(("fp8", "bf8")):
             yield f"dst_sel:{_SELECTORS[fields['dst_sel']]} dst_unused:{_UNUSED[fields['dst_unused']]}"
         yield from (f"src{n}_sel:{_SELECTORS[fields[f'src{n}_sel']]}" for n in sources[:2])
     elif encoding == "DPP":
@@ -235,16 +237,17 @@ def _lds_modifiers(instruction: Instruction) -> list[str]:
 def _buffer(instruction: Instruction) -> list[str]:
     if not instruction.address:
         return []
-    return ([] if instruction.fields["lds"] else _data(instruction)) + _address(
-        instruction, "addr", "srsrc", "soffset"
-    )
+    return _data(instruction) + _address(instruction, "addr", "srsrc", "soffset")
 
 
 def _vector_memory_modifiers(instruction: Instruction) -> list[str]:
     if instruction.encoding == "MUBUF" and not instruction.address:
-        return []  # Compilers set the cache bits of a write-back, but its syntax has none.
-    modes = _flags(instruction, "idxen", "offen")
-    return modes + _valued(instruction, "offset") + _flags(instruction, "glc", "slc", "lds")
+        return _flags(instruction, "sc0", "sc1")  # Compilers may set GLC too, which has no syntax here.
+    modes, policy = (
+        _flags(instruction, "idxen", "offen"),
+        _flags(instruction, "glc", "slc", "sc0", "nt", "sc1"),
+    )
+    return modes + _valued(instruction, "offset") + policy + _flags(instruction, "lds")
 
 
 _Words = Callable[[Instruction], list[str] | Iterator[str]]

@@ -1,8 +1,11 @@
-"""The bit fields of each instruction encoding, named as in AMD's CDNA2 instruction set manual."""
+"""The bit fields of each instruction encoding, named as in AMD's CDNA instruction set manuals."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
+
+from rocprof_py.targets import Architecture
 
 Fields = dict[str, int]
 Layout = dict[str, tuple[int, int]]
@@ -55,6 +58,8 @@ ENCODINGS = (
         glc=14, idxen=13, offen=12, offset=(11, 0))),
     Encoding("MTBUF", "111010", 8, _layout(op=(18, 15))),
     Encoding("MIMG", "111100", 8, _layout(op=(24, 18))),
+    Encoding("VINTRP", "110101", 4, _layout(op=(17, 16))),
+    Encoding("EXP", "110001", 8, _layout(op=26)),  # It has no opcode field, so the prefix's last bit serves.
     Encoding("SOPK", "1011", 4, _layout(op=(27, 23), sdst=(22, 16), simm16=(15, 0))),
     Encoding("SOP2", "10", 4, _layout(op=(29, 23), sdst=(22, 16), src1=(15, 8), src0=(7, 0))),
     Encoding("VOP2", "0", 4, _layout(op=(30, 25), vdst=(24, 17), vsrc1=(16, 9), src0=(8, 0))),
@@ -62,6 +67,8 @@ ENCODINGS = (
 
 MFMA = _layout(blgp=(63, 61), acc=(60, 59), acc_cd=15, abid=(14, 11), cbsz=(10, 8))
 """What a matrix instruction keeps in the modifier bits of VOP3P."""
+
+_SCOPE_BITS = {"FLAT": _layout(sc1=25, nt=17, sc0=16), "MUBUF": _layout(nt=17, sc1=15, sc0=14)}
 
 SDWA = _layout(
     src1_scalar=63, src1_abs=61, src1_neg=60, src1_sext=59, src1_sel=(58, 56),
@@ -78,11 +85,24 @@ HWREG = _layout(size=(15, 11), offset=(10, 6), id=(5, 0))
 
 FLAT_SEGMENTS = ("FLAT", "SCRATCH", "GLOBAL", "")
 
-BY_LEADING_BITS = [
-    next((encoding for encoding in ENCODINGS if f"{bits:09b}".startswith(encoding.prefix)), None)
-    for bits in range(512)
-]
-"""The encoding of an instruction, by the top nine bits of its first word."""
+
+@functools.cache
+def by_leading_bits(architecture: Architecture) -> list[Encoding | None]:
+    """The encoding of an instruction, by the top nine bits of its first word."""
+    own = [replace(encoding, layout=_own_layout(encoding, architecture)) for encoding in ENCODINGS]
+    return [next((one for one in own if f"{bits:09b}".startswith(one.prefix)), None) for bits in range(512)]
+
+
+def _own_layout(encoding: Encoding, architecture: Architecture) -> Layout:
+    layout = dict(encoding.layout)
+    if architecture.scope_bits and encoding.name in _SCOPE_BITS:
+        del layout["glc"], layout["slc"]
+        layout |= _SCOPE_BITS[encoding.name]
+    if architecture.architected_scratch and encoding.name == "FLAT":
+        layout["sve"] = layout.pop("lds")
+    if not architecture.unified_registers:
+        layout.pop("acc", None)
+    return layout
 
 
 def wait_counts(immediate: int) -> tuple[int, int, int]:
@@ -98,8 +118,11 @@ def signed(value: int, bits: int) -> int:
 _HARDWARE_REGISTERS = dict(
     enumerate(("MODE", "STATUS", "TRAPSTS", "HW_ID", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"), 1)
 ) | {15: "SH_MEM_BASES"}
+XCC_ID = 20
 
 
-def hardware_register_name(number: int) -> str:
+def hardware_register_name(number: int, architecture: Architecture) -> str:
     """As the assembler spells it."""
+    if number == XCC_ID and architecture.die_register:
+        return "HW_REG_XCC_ID"
     return f"HW_REG_{_HARDWARE_REGISTERS[number]}" if number in _HARDWARE_REGISTERS else str(number)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rocprof_py.gcd.isa.encodings import Fields
 from rocprof_py.gcd.isa.opcodes import Opcode
+from rocprof_py.targets import Architecture
 
 # Scalar registers, by their operand codes. SCC has no register of its own in hardware; here it follows them.
 FLAT_SCRATCH = 102
@@ -84,6 +85,7 @@ class Instruction:
     fields: Fields
     address: dict[str, Operand]
     """The registers that form a memory instruction's address, by field name."""
+    architecture: Architecture
 
     @property
     def name(self) -> str:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from rocprof_py.targets import Architecture
+
 _PROMOTED_TO_VOP3 = {"VOPC": 0, "VOP2": 256, "VOP1": 320}
-_WITHOUT_VOP3_FORM = ("v_madmk", "v_madak", "v_readfirstlane", "v_swap", "v_accvgpr_mov", "v_pk_fmac")
+_WITHOUT_VOP3_FORM = re.compile(r"v_((mad|fma)[ma]k|readfirstlane|swap|accvgpr_mov)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,18 +26,24 @@ class Opcode:
     opaque: bool
     """Whether only the name is known."""
 
+    @property
+    def has_vop3_form(self) -> bool:
+        """Beside a shorter one."""
+        return self.family in _PROMOTED_TO_VOP3 and not _WITHOUT_VOP3_FORM.match(self.name)
+
 
 @functools.cache
-def opcodes() -> dict[tuple[str, int], Opcode]:
-    """Every opcode, by encoding and number."""
+def opcodes(architecture: Architecture) -> dict[tuple[str, int], Opcode]:
+    """Every opcode of an architecture, by encoding and number."""
     table: dict[tuple[str, int], Opcode] = {}
-    family = ""
+    family, applies = "", False
     for line in Path(__file__).with_suffix(".txt").read_text().splitlines():
         if line.startswith("["):
-            family = line.strip("[]")
-        elif line and not line.startswith("#"):
+            family, *owners = line.strip("[]").split()
+            applies = not owners or architecture.name in owners
+        elif applies and line and not line.startswith("#"):
             opcode = table[family, int(line[:3])] = _parse(family, line)
-            if family in _PROMOTED_TO_VOP3 and not opcode.name.startswith(_WITHOUT_VOP3_FORM):
+            if opcode.has_vop3_form:
                 table["VOP3", opcode.number + _PROMOTED_TO_VOP3[family]] = opcode
     return table
 

@@ -7,7 +7,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from rocprof_py.targets import WAVE_SIZE
+from rocprof_py.targets import WAVE_SIZE, Architecture
 
 
 class Unit(enum.Enum):
@@ -26,9 +26,9 @@ class Unit(enum.Enum):
 
 
 _UNITS = (
-    (r"v_mfma", Unit.MATRIX),
+    (r"v_s?mfma", Unit.MATRIX),
     (r"v_", Unit.VALU),
-    (r"ds_gws", Unit.GDS),
+    (r"ds_gws|exp", Unit.GDS),
     (r"ds_", Unit.LDS),
     (r"flat_|global_|scratch_", Unit.FLAT),
     (r"t?buffer_|image_", Unit.BUFFER),
@@ -42,12 +42,20 @@ _UNITS = (
     (r"s_", Unit.SALU),
 )
 TRANSCENDENTAL = re.compile(r"v_(rcp|rsq|sqrt|exp|log|sin|cos)_")
-_TRANSCENDENTAL_QUADS = 4
+# An architecture's `valu_quads` says which of these are slow on it.
+_VALU_CLASSES = {
+    "transcendental": TRANSCENDENTAL,
+    "multiply32": re.compile(r"v_(mul_(lo|hi)_.32$|mad_.64)"),
+    "float64": re.compile(r".*_f64"),
+    "integer64": re.compile(r".*_[biu]64$"),
+}
 
-# Elements of A, and of B, that one lane holds
+_MATRIX_NAME = re.compile(r"v_(s?)mfmac?_..._(\d+)x\d+x(\d+)(?:_(\d+)b(?=_))?_?([a-z]+\d+)(?:_(..8))?(_1k)?")
+# Elements of A that one lane holds, where a name does not give the number of blocks
 _MATRIX_DEPTH = {"f32": 1, "f64": 1, "f16": 4, "i8": 4, "bf16": 2, "bf16_1k": 4}
 _MATRIX_QUADS = {32: 16, 16: 8, 4: 2}
 _MATRIX_F64_QUADS = {16: 8, 4: 4}
+_SPARSE_VALU_QUADS = 2
 
 
 class MatrixShape(NamedTuple):
@@ -57,15 +65,14 @@ class MatrixShape(NamedTuple):
     depth: int
     blocks: int
     element: str
+    """Of A."""
+    b_element: str
+    sparse: bool
+    """Whether A holds only two of every four elements. Those that it lacks count as operations too."""
 
     @property
     def operations(self) -> int:
         return 2 * self.size * self.size * self.depth * self.blocks
-
-    @property
-    def quads(self) -> int:
-        """How long the matrix unit is busy, in quad-cycles."""
-        return (_MATRIX_F64_QUADS if self.element == "f64" else _MATRIX_QUADS)[self.size]
 
 
 @functools.cache
@@ -75,17 +82,33 @@ def unit(name: str) -> Unit:
 
 @functools.cache
 def matrix_shape(name: str) -> MatrixShape:
-    size, _, rest = name.split("_", 3)[3].split("x")
-    element = rest.lstrip("0123456789")
-    depth = int(rest.removesuffix(element))
-    blocks = WAVE_SIZE * _MATRIX_DEPTH[element] // (int(size) * depth)
-    return MatrixShape(int(size), depth, blocks, element.removesuffix("_1k"))
+    match = _MATRIX_NAME.fullmatch(name)
+    assert match
+    sparse, size, depth, blocks, element, b_element, doubled = match.groups("")
+    if name[match.start(5) - 1] != "_":
+        blocks = str(WAVE_SIZE * _MATRIX_DEPTH[element + doubled] // (int(size) * int(depth)))
+    return MatrixShape(int(size), int(depth), int(blocks or 1), element, b_element or element, bool(sparse))
 
 
-def valu_quads(name: str) -> int:
+def matrix_quads(name: str, architecture: Architecture) -> int:
+    """How long an instruction holds its SIMD's matrix ALU, in quad-cycles."""
+    if unit(name) is not Unit.MATRIX:
+        return 0
+    shape = matrix_shape(name)
+    if shape.element == "f64":
+        return _MATRIX_F64_QUADS[shape.size]
+    is_sped_up = shape.blocks == 1 and shape.element != "f32"
+    return _MATRIX_QUADS[shape.size] // (architecture.matrix_speedup if is_sped_up else 1)
+
+
+def valu_quads(name: str, architecture: Architecture) -> int:
     """How long an instruction holds its SIMD's vector ALU, in quad-cycles. Masked lanes save nothing."""
     if unit(name) is Unit.VALU:
-        return _TRANSCENDENTAL_QUADS if TRANSCENDENTAL.match(name) else 1
-    if unit(name) is Unit.MATRIX:
-        return matrix_shape(name).quads if name.endswith("f64") else 1
-    return 0
+        slow = architecture.valu_quads.items()
+        return next((quads for kind, quads in slow if _VALU_CLASSES[kind].match(name)), 1)
+    if unit(name) is not Unit.MATRIX:
+        return 0
+    shape = matrix_shape(name)
+    if shape.element in architecture.matrix_types_on_valu:
+        return matrix_quads(name, architecture)
+    return _SPARSE_VALU_QUADS if shape.sparse else architecture.matrix_valu_quads

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from rocprof_py.gcd.engine.tables import Tables
-from rocprof_py.gcd.isa.units import TRANSCENDENTAL, Unit, matrix_shape, unit, valu_quads
+from rocprof_py.gcd.isa.units import TRANSCENDENTAL, Unit, matrix_quads, matrix_shape, unit, valu_quads
+from rocprof_py.targets import Architecture
+from rocprof_py.targets.architectures import architectures
 
 _CODE_LINE_BYTES = 64
 _OPERATIONS_PER_MOP = 512
@@ -48,7 +50,7 @@ _FLOAT_CLASSES = {
     r"v_(pk_)?(fma|mad|mac)|v_div_fmas|v_dot": "FMA",
 }
 _FLOATS = ("F16", "F32", "F64")
-_MATRIX_TYPES = ("I8", "F16", "BF16", "F32", "F64")
+_MATRIX_TYPES = ("I8", "F16", "BF16", "F32", "F64", "F8", "XF32")
 
 INSTRUCTION_COUNTERS = sorted(
     {name for names in (*_BY_UNIT.values(), *_BY_NAME.values()) for name in names.split()}
@@ -88,20 +90,24 @@ class Executed:
 
 
 def count_instructions(executed: Executed) -> dict[str, int]:
+    architecture = architectures()[executed.tables.architecture]
     entries, lanes = executed.blocks["entries"].tolist(), executed.blocks["lanes"].tolist()
     by_opcode: dict[str, int] = collections.defaultdict(int)
+    lanes_by_opcode: dict[str, int] = collections.defaultdict(int)
     counts: dict[str, int] = collections.defaultdict(int)
     for name, block in zip(executed.tables.opcodes, executed.tables.owners, strict=True):
         by_opcode[name] += entries[block]
-        counts["SQ_THREAD_CYCLES_VALU"] += lanes[block] * _increments(name)["SQ_ACTIVE_INST_VALU"]
+        lanes_by_opcode[name] += lanes[block]
     for name, executions in by_opcode.items():
-        for counter, increment in _increments(name).items():
+        increments = _increments(name, architecture)
+        counts["SQ_THREAD_CYCLES_VALU"] += lanes_by_opcode[name] * increments["SQ_ACTIVE_INST_VALU"]
+        for counter, increment in increments.items():
             counts[counter] += executions * increment
     return counts
 
 
 @functools.cache
-def _increments(name: str) -> collections.Counter[str]:
+def _increments(name: str, architecture: Architecture) -> collections.Counter[str]:
     """What one execution adds to each counter."""
     kind = unit(name)
     words = [
@@ -112,14 +118,13 @@ def _increments(name: str) -> collections.Counter[str]:
     increments = collections.Counter(" ".join(words).split())
     if kind is Unit.MATRIX:
         shape = matrix_shape(name)
-        increments[f"SQ_INSTS_VALU_MFMA_{shape.element.upper()}"] = 1
-        increments[f"SQ_INSTS_VALU_MFMA_MOPS_{shape.element.upper()}"] = (
-            shape.operations // _OPERATIONS_PER_MOP
-        )
-        increments["SQ_VALU_MFMA_BUSY_CYCLES"] = 4 * shape.quads
+        element = "F8" if shape.element in ("fp8", "bf8") else shape.element.upper()
+        increments[f"SQ_INSTS_VALU_MFMA_{element}"] = 1
+        increments[f"SQ_INSTS_VALU_MFMA_MOPS_{element}"] = shape.operations // _OPERATIONS_PER_MOP
+        increments["SQ_VALU_MFMA_BUSY_CYCLES"] = 4 * matrix_quads(name, architecture)
         increments["SQ_ACTIVE_INST_VALU"] = 1
     elif kind is Unit.VALU:
-        increments["SQ_ACTIVE_INST_VALU"] = valu_quads(name)
+        increments["SQ_ACTIVE_INST_VALU"] = valu_quads(name, architecture)
         if vector_class := _vector_class(name):
             increments[f"SQ_INSTS_VALU_{vector_class}"] = 1
     increments["SQ_ACTIVE_INST_ANY"] = sum(

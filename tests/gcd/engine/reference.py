@@ -5,6 +5,7 @@ are wrapped afterwards. A function that names `n` gets the width of the type, an
 lane.
 """
 
+import bisect
 import functools
 import math
 import operator
@@ -146,6 +147,49 @@ def half_bits(value):
 def half_toward_zero(value):
     near = np.float16(value)
     return half_bits(np.nextafter(near, np.float16(0)) if abs(float(near)) > abs(value) else near)
+
+
+def bfloat_sum(*codes):
+    """The nearest bfloat16 to a finite sum, ties to even."""
+
+    def value(code):
+        return Fraction(struct.unpack("<f", struct.pack("<I", code << 16))[0])
+
+    exact = sum(map(value, codes))
+    below = struct.unpack("<I", struct.pack("<f", exact))[0] >> 16
+    return min((below, below + 1), key=lambda code: (abs(value(code) - exact), code % 2))
+
+
+# The magnitudes of the 8-bit floats by code, and then the first that is too large.
+FLOAT8 = {
+    name: [
+        math.ldexp(code % steps / steps + (code >= steps), max(code // steps, 1) - bias)
+        for code in range(129)
+    ]
+    for name, steps, bias in (("fp8", 8, 8), ("bf8", 4, 16))
+}
+
+
+def from_float8(kind, byte):
+    return NAN if byte == 128 else FLOAT8[kind][byte % 128] * (-1 if byte > 128 else 1)
+
+
+def to_float8(kind, value, random=None):
+    values = FLOAT8[kind]
+    if not abs(value) < values[-1]:
+        return 128
+    code = bisect.bisect_right(values, abs(value)) - 1
+    part = Fraction(abs(value) - values[code]) / Fraction(values[code + 1] - values[code])
+    if random is None:
+        code = round(code + part)
+    else:
+        bits = {"fp8": 20, "bf8": 21}[kind]
+        code += part + Fraction(random >> 32 - bits, 2**bits) >= 1
+    return code | 128 * (code > 0 and value < 0)
+
+
+def float_bits(value):
+    return int(np.float32(value).view(np.uint32))
 
 
 def normalised(value, least, most):
@@ -296,7 +340,20 @@ VECTOR = {
     },
     **{f"cvt_f32_ubyte{k}": lambda a, k=k: float(parts(a, 8)[k]) for k in range(4)},
     r"cmpx?_class_\w+": float_class,
-    "mov_b32": lambda a: a,
+    **{f"cvt_f32_{kind}": lambda a, kind=kind: from_float8(kind, a % 256) for kind in FLOAT8},
+    **{
+        f"cvt_pk_f32_{kind}": lambda a, kind=kind: packed(
+            (float_bits(from_float8(kind, byte)) for byte in parts(a, 8, count=2)), 32
+        )
+        for kind in FLOAT8
+    },
+    **{
+        f"cvt_pk_{kind}_f32": lambda a, b, kind=kind: to_float8(kind, a) | to_float8(kind, b) << 8
+        for kind in FLOAT8
+    },
+    **{f"cvt_sr_{kind}_f32": functools.partial(to_float8, kind) for kind in FLOAT8},
+    "lshl_add_u64": lambda a, b, c: (a << b % 8) + c,
+    "mov_b(32|64)": lambda a: a,
     "not_b32": lambda a: ~a,
     "cndmask_b32": lambda a, b, mask: b if mask else a,
     r"add3?_[iuf]\d+": lambda a, b, c=None: a + b if c is None else a + b + c,
@@ -314,7 +371,7 @@ VECTOR = {
     "mul_hi_i32_i24": lambda a, b: signed(a, 24) * signed(b, 24) >> 32,
     "mad_(legacy_|.32_)?[ui]16": lambda a, b, c: a * b + c,
     "mad_.64_.32": lambda a, b, c: (a * b + c, a * b + c >> 64 & 1),
-    r"fmac?_(legacy_)?f\d+": fma,
+    r"fma(c|mk|ak)?_(legacy_)?f\d+": fma,
     "(mad|mac|madmk|madak)_f..|mad_legacy_f16": mad,
     "mad_legacy_f32": lambda a, b, c: flush(flush(narrow(legacy_product(flush(a), flush(b)), 32)) + flush(c)),
     r"min3?_\w+": functools.partial(extreme, min),

@@ -11,8 +11,7 @@ import pytest
 
 from rocprof_py.gcd.engine.semantics import SEMANTICS
 from rocprof_py.gcd.isa.instruction import dwords
-from rocprof_py.gcd.isa.opcodes import opcodes
-from tests.gcd.assembly import TIERS, assemble
+from tests.gcd.assembly import DEVICES, TIERS, assemble, own_opcodes
 from tests.gcd.engine import reference
 from validation.machine import Machine
 
@@ -23,11 +22,6 @@ APPROXIMATED = re.compile(r"v_(exp|log|sin|cos|rsq|dot2c?_f32)")
 # These are parts of a sequence, or move data. test_modifiers.py and test_lanes.py check them.
 ELSEWHERE = re.compile(r"v_div_|v_accvgpr|v_pk_mov|v_fma_mix|s_set_gpr_idx")
 
-OPCODES = [
-    opcode
-    for (family, _), opcode in opcodes().items()
-    if family == opcode.family and opcode.name in SEMANTICS and not ELSEWHERE.match(opcode.name)
-]
 EDGES = {
     "integer": [
         0,
@@ -209,17 +203,18 @@ def expected_results(opcode, model, operands, lane):
     return (first if type_ in ("mask", "scc") else encoded(first, type_), *rest)
 
 
-def simulate(batch, one_instruction, data, item_bytes, groups):
+def simulate(target, batch, one_instruction, data, item_bytes, groups):
     """For each tier, 32 bytes of results by opcode and work-item."""
     body = "".join(map(one_instruction, batch))
     code = assemble(
-        f"s_mov_b64 s[24:25], -1\n s_mov_b32 s24, {CARRIES % 2**32}\n s_mov_b32 s25, {CARRIES >> 32}\n{body}"
+        f"s_mov_b64 s[24:25], -1\n s_mov_b32 s24, {CARRIES % 2**32}\n s_mov_b32 s25, {CARRIES >> 32}\n{body}",
+        target=target,
     )
     raw = b"".join(
         (bits % (1 << 128)).to_bytes(16, "little") for opcode in data for item in opcode for bits in item
     )
     for tier in TIERS[:2]:
-        machine = Machine(tier=tier)
+        machine = Machine(DEVICES[target], tier=tier)
         output = machine.zeros((len(batch), len(data[0]), 32), np.uint8)
         given = machine.array(np.frombuffer(raw, np.uint8))
         machine.launch(machine.load(code).kernels["test"], groups, item_bytes, given, output)
@@ -233,8 +228,14 @@ def simulate(batch, one_instruction, data, item_bytes, groups):
 
 
 def batches(prefix, size):
-    chosen = [opcode for opcode in OPCODES if opcode.name.startswith(prefix)]
-    return [pytest.param(chosen[n : n + size], id=chosen[n].name) for n in range(0, len(chosen), size)]
+    found = []
+    for target in DEVICES:
+        computing = (one for one in own_opcodes(target) if one.name in SEMANTICS)
+        chosen = [one for one in computing if one.name.startswith(prefix) and not ELSEWHERE.match(one.name)]
+        found += [
+            pytest.param(target, chosen[n : n + size], id=chosen[n].name) for n in range(0, len(chosen), size)
+        ]
+    return found
 
 
 def make_data(batch, count):
@@ -260,12 +261,13 @@ def old_bits_kept(opcode, old, result):
         re.match(r"v_ma[cd]", opcode.name) and opcode.family == "VOP2"
     )
     width = 16 if type_[1:] == "16" and new_style else 32 * dwords(type_)
+    width = 8 if type_ == "b8" else width
     return old % (1 << 128) >> width << width | result
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("batch", batches("v_", 128))
-def test_vector_opcodes(batch):
+@pytest.mark.parametrize(("target", "batch"), batches("v_", 128))
+def test_vector_opcodes(target, batch):
     count = 64 * len(MASKS)
     choose_mask = "".join(
         f"s_cmp_eq_u32 s12, {n}\n s_cmov_b32 exec_lo, {mask % 2**32}\n s_cmov_b32 exec_hi, {mask >> 32}\n"
@@ -296,7 +298,7 @@ def test_vector_opcodes(batch):
             {advance(count)}"""
 
     data, wrong = make_data(batch, count), {}
-    by_tier = list(simulate(batch, one_instruction, data, 64, len(MASKS)))
+    by_tier = list(simulate(target, batch, one_instruction, data, 64, len(MASKS)))
     for index, opcode in enumerate(batch):
         model, type_ = model_of(opcode), opcode.results[0]
         for item, registers in enumerate(data[index]):
@@ -323,8 +325,8 @@ def test_vector_opcodes(batch):
     assert not wrong
 
 
-@pytest.mark.parametrize("batch", batches("s_", 80))
-def test_scalar_opcodes(batch):
+@pytest.mark.parametrize(("target", "batch"), batches("s_", 80))
+def test_scalar_opcodes(target, batch):
     count = 96
 
     def one_instruction(opcode):
@@ -344,7 +346,7 @@ def test_scalar_opcodes(batch):
             {advance(count)}"""
 
     data, wrong = make_data(batch, count), {}
-    for tier in simulate(batch, one_instruction, data, 1, count):
+    for tier in simulate(target, batch, one_instruction, data, 1, count):
         for opcode, items, outputs in zip(batch, data, tier, strict=True):
             model = model_of(opcode)
             for item, (registers, got) in enumerate(zip(items, outputs, strict=True)):

@@ -8,9 +8,8 @@ import pytest
 
 from rocprof_py.gcd.engine.lowering import REFUSED
 from rocprof_py.gcd.isa.instruction import dwords
-from rocprof_py.gcd.isa.opcodes import opcodes
-from tests.gcd.assembly import run
-from tests.gcd.engine.reference import extreme, signed
+from tests.gcd.assembly import own_opcodes, run
+from tests.gcd.engine.reference import bfloat_sum, extreme, signed
 
 SIZE = 2048
 MASKS = {"full": 2**64 - 1, "partial": 0x00FF_8001_F0F0_7FFE}
@@ -61,6 +60,8 @@ def access_bytes(name):
 def atomic(name, old, a, b):
     """On bytes."""
     size = len(old)
+    if name.endswith("bf16"):
+        return struct.pack("<2H", *map(bfloat_sum, struct.unpack("<2H", old), struct.unpack("<2H", a)))
     if "pk_add" in name:
         return (np.frombuffer(old, "f2") + np.frombuffer(a, "f2")).tobytes()
     word = re.sub(r"^(ds|\w+_atomic)_", "", name).split("_")[0]
@@ -90,18 +91,18 @@ def perform(opcode, memory, address, result, data, data2):
             result[:size] = old
 
 
-def plain_opcodes(family):
+def plain_opcodes(family, target):
     special = "|".join(
-        [*REFUSED, r".*(2(st64)?_(rtn_)?b|addtid|permute|swizzle|append|consume|gws|nop|wb|inv)"]
+        [*REFUSED, r".*(2(st64)?_(rtn_)?b|addtid|permute|swizzle|append|consume|gws|nop|wb|inv|_lds_)"]
     )
     return [
         opcode
-        for opcode in opcodes().values()
+        for opcode in own_opcodes(target)
         if opcode.family == family and not re.match(special, opcode.name)
     ]
 
 
-def spelled(opcode, template):
+def spelled(opcode, template, returning):
     def registers(first, type_):
         return f"v[{first}:{first + dwords(type_) - 1}]" if type_ else ""
 
@@ -115,7 +116,7 @@ def spelled(opcode, template):
     operands = template.format(either=registers(4, data[0]) or parts["result"], **parts)
     text = re.sub(r", (?=[, ])|^, ", "", re.sub(r"(, )+(?= offset)", "", operands))
     copy = "".join(f"v_mov_b32 v{4 + n}, v{8 + n}\n" for n in range(4)) if shares and data[0] else ""
-    return f"{copy}{opcode.name} {text} {'glc' * ('atomic' in opcode.name)}"
+    return f"{copy}{opcode.name} {text} {returning * ('atomic' in opcode.name)}"
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -124,7 +125,17 @@ def spelled(opcode, template):
 )
 @pytest.mark.parametrize("space", SPACES)
 def test_accesses(space, mask, stride):
-    chosen, (setup, template), mask = plain_opcodes(space.split("/")[0]), SPACES[space], MASKS[mask]
+    assert check_accesses("gfx90a", space, mask, stride) > 40
+
+
+@pytest.mark.parametrize("space", ["GLOBAL", "FLAT", "FLAT/lds", "DS"])
+def test_the_atomics_of_gfx942(space):
+    assert check_accesses("gfx942", space, "partial", "spread") > 0
+
+
+def check_accesses(target, space, mask, stride):
+    """Returns the number of opcodes."""
+    chosen, (setup, template), mask = plain_opcodes(space.split("/")[0], target), SPACES[space], MASKS[mask]
     random = np.random.default_rng(0)
     # Few distinct values make comparisons succeed. None is a NaN as a float of any width.
     values = np.array([0, 0, 1, 5, 0x3F80_3C00, 0xC0A0_C100, 0x4008_42F1], np.uint32)
@@ -154,14 +165,16 @@ def test_accesses(space, mask, stride):
             {setup}
             s_mov_b32 exec_lo, {mask % 2**32}
             s_mov_b32 exec_hi, {mask >> 32}
-            {spelled(opcode, template)}
+            {spelled(opcode, template, "sc0" if target == "gfx942" else "glc")}
             s_mov_b64 exec, -1
             {drain}
             global_store_dwordx4 v20, v[4:7], s[10:11] offset:{SIZE}
             s_add_u32 s10, s10, {SIZE + 1024}
             s_addc_u32 s11, s11, 0
             """
-    outputs = run(body, given, len(chosen) * (SIZE + 1024) // 4, lds=SIZE).reshape(len(chosen), -1)
+    outputs = run(body, given, len(chosen) * (SIZE + 1024) // 4, lds=SIZE, target=target).reshape(
+        len(chosen), -1
+    )
 
     wrong = []
     for opcode, output in zip(chosen, outputs, strict=True):
@@ -181,8 +194,8 @@ def test_accesses(space, mask, stride):
             results += result
         if output.tobytes() != memory + results:
             wrong.append(opcode.name)
-    assert len(chosen) > 40
     assert not wrong
+    return len(chosen)
 
 
 def stored(body, registers, **options):

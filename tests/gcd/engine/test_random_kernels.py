@@ -5,11 +5,12 @@ import random
 import re
 
 import numpy as np
+import pytest
 
 from rocprof_py.gcd.engine import jit
 from rocprof_py.native import cache, zig
 from tests.fuzzing import seeds
-from tests.gcd.assembly import TIERS
+from tests.gcd.assembly import DEVICES, TIERS
 from validation.machine import Machine
 
 ITEMS, THREADS = 480, 96
@@ -174,6 +175,16 @@ def on_host(source, given, folder):
 # Seed 1 also guards the choice of compiler: LLVM 22 gets one of its nested branches wrong.
 @seeds(12)
 def test_the_tiers_and_the_host_agree(seed, tmp_path):
+    compare_with_host("gfx90a", seed, tmp_path)
+
+
+@seeds(2)
+@pytest.mark.parametrize("target", ["gfx942", "gfx908"])
+def test_the_other_architectures_agree_too(target, seed, tmp_path):
+    compare_with_host(target, seed, tmp_path)
+
+
+def compare_with_host(target, seed, tmp_path):
     source, sizes = Writer(seed).source(), {"threads": THREADS, "items": ITEMS}
     given = np.random.default_rng(seed).integers(0, 2**64, ITEMS, np.uint64)
     expected = on_host(source + HOST % sizes, given, tmp_path)
@@ -181,7 +192,7 @@ def test_the_tiers_and_the_host_agree(seed, tmp_path):
 
     results = []
     for tier in TIERS:
-        machine = Machine(tier=tier)
+        machine = Machine(DEVICES[target], tier=tier)
         level = {1: "-O1", 5: "-O1", 7: "-O0"}.get(seed, "-O3")
         kernel = machine.compile(
             source + KERNEL % sizes, "-DFUNCTION=static __device__", level, *FLAGS

@@ -11,14 +11,11 @@ from rocprof_py.compiler.opencl import compile_opencl
 from rocprof_py.gcd.engine import tier2
 from rocprof_py.gcd.engine.affine import OPERATIONS
 from rocprof_py.gcd.engine.liveness import Liveness
-from rocprof_py.gcd.isa.opcodes import opcodes
-from tests.gcd.assembly import assemble
+from tests.gcd.assembly import DEVICES, assemble, own_opcodes
 from validation.machine import Machine
 
 AFFINE = [
-    opcode
-    for (family, _), opcode in opcodes().items()
-    if family == opcode.family and opcode.name in OPERATIONS
+    (target, opcode) for target in DEVICES for opcode in own_opcodes(target) if opcode.name in OPERATIONS
 ]
 EDGES = np.array([0, 0, 0, 0, 1 << 10, 1 << 23, 1 << 24, 1 << 30, 1 << 31, 1 << 31])
 CONSTANTS = {"v_and_b32": "0x3f", "v_lshrrev_b32": "7", "v_ashrrev_i32": "31", "v_lshlrev_b64": "3"}
@@ -40,6 +37,8 @@ def spelled(opcode, choose):
         operands = [CONSTANTS[opcode.name], "v[4:5]" if opcode.name.endswith("64") else "v4"]
     if opcode.name in ("v_bfe_u32", "v_lshl_or_b32"):
         operands = ["v4", "9", "5" if opcode.name == "v_bfe_u32" else "v6"]
+    if opcode.name == "v_lshl_add_u64":
+        operands = ["v[4:5]", choose("034"), choose(["v[6:7]", "s[20:21]"])]
     if opcode.name == "v_lshlrev_b32":
         operands = ["v8", "v4"]
     return f"{opcode.name} {', '.join(results + operands)}"
@@ -55,10 +54,11 @@ def test_each_affine_opcode_at_the_edges(shape):
     ) * numbers.integers(-2, 3, (cases, 16))
     given[:, 8:12] = numbers.choice([0, 0, 1, 1, 2, -1, 8, 1 << 20, 1 << 26, -(1 << 31)], (cases, 4))
     given[:, 1:6:2] *= numbers.random((cases, 3)) < 0.3
-    for opcode in AFFINE:
+    for target, opcode in AFFINE + AFFINE[-1:] * 2:
         if "cmp" in opcode.name and choose([True, True, False]):
             continue
-        code = assemble(f"""
+        code = assemble(
+            f"""
             s_load_dwordx16 s[16:31], s[8:9], 0
             v_and_b32 v1, 0x3ff, v0
             v_bfe_u32 v2, v0, 10, 10
@@ -76,10 +76,12 @@ def test_each_affine_opcode_at_the_edges(shape):
             v_mad_u32_u24 v1, v2, {shape[0]}, v1
             v_lshlrev_b32 v1, 4, v1
             global_store_dwordx3 v1, v[10:12], s[10:11]
-        """)
+        """,
+            target=target,
+        )
         outputs = []
         for tier in ("0", "2"):
-            machine = Machine(tier=tier, model=False)
+            machine = Machine(DEVICES[target], tier=tier, model=False)
             kernel, inputs = machine.load(code).kernels["test"], machine.array(given.astype(np.uint32))
             outputs.append(machine.zeros((cases, 64, 4), np.uint32))
             for case in range(cases):
@@ -88,11 +90,13 @@ def test_each_affine_opcode_at_the_edges(shape):
 
 
 @pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
-def test_whole_kernels_give_the_same_results_and_counters(workload):
+@pytest.mark.parametrize("device", DEVICES.values())
+def test_whole_kernels_give_the_same_results_and_counters(device, workload):
     outcomes, size = [], 80 if workload.square else 8192
     for tier in ("0", "2"):
-        machine = Machine(tier=tier)
-        kernel = machine.load(compile_opencl((HERE / "kernels.cl").read_text())).kernels[workload.name]
+        machine = Machine(device, tier=tier)
+        code = compile_opencl((HERE / "kernels.cl").read_text(), architecture=machine.device.architecture)
+        kernel = machine.load(code).kernels[workload.name]
         arrays = [machine.array(array) for array in workload.arrays(size)]
         result = machine.launch(
             kernel, workload.groups(size), workload.workgroup, *arrays, size - 37 * (workload.name == "saxpy")

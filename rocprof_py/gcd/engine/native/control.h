@@ -77,7 +77,7 @@ EXPORT void move_relative(Wave* wave, const Step* step) {
 
 // The field of a hardware register that an instruction's immediate names.
 struct HardwareField {
-  enum { MODE_ID = 1, HW_ID = 4, SH_MEM_BASES = 15 };
+  enum { MODE_ID = 1, HW_ID = 4, SH_MEM_BASES = 15, XCC_ID = 20 };
   u32 id, offset, mask;
   explicit HardwareField(u64 bits) : id(bits & 63), offset(bits >> 6 & 31), mask(ones((bits >> 11 & 31) + 1)) {}
 };
@@ -87,10 +87,10 @@ EXPORT void get_register(Wave* wave, const Step* step) {
   u32 value = 0;
   if (field.id == HardwareField::MODE_ID) value = wave->sgpr[MODE];
   if (field.id == HardwareField::SH_MEM_BASES) value = SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48;
-  if (field.id == HardwareField::HW_ID) {
-    const WavePlace& place = *static_cast<const WavePlace*>(wave->place);
-    value = place.slot | place.simd << 4 | place.compute_unit << 8 | place.shader_engine << 13;
-  }
+  auto* place = static_cast<const WavePlace*>(wave->place);
+  if (field.id == HardwareField::HW_ID)
+    value = place->slot | place->simd << 4 | place->compute_unit << 8 | place->shader_engine << 13;
+  if (field.id == HardwareField::XCC_ID) value = place->die;
   wave->sgpr[step->operand[0]] = value >> field.offset & field.mask;
 }
 

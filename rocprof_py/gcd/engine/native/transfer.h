@@ -21,6 +21,15 @@ static u32 add_halves(u32 a, u32 b) {
   return __builtin_bit_cast(u32, __builtin_bit_cast(Halves, a) + __builtin_bit_cast(Halves, b));
 }
 
+static u32 add_bfloats(u32 a, u32 b) {
+  auto add = [](u32 x, u32 y) -> u32 {
+    float sum = __builtin_bit_cast(float, x << 16) + __builtin_bit_cast(float, y << 16);
+    u32 bits = __builtin_bit_cast(u32, sum);
+    return (sum == sum ? bits + 0x7FFF + (bits >> 16 & 1) : bits) >> 16;
+  };
+  return add(a, b) | add(a >> 16, b >> 16) << 16;
+}
+
 // What an atomic leaves in memory. A dispatch with global atomics has one thread, so none has to be one on the host.
 template <class Word>
 static Word combine(Atomic operation, Word old, Word data, Word second) {
@@ -49,6 +58,7 @@ static Word combine(Atomic operation, Word old, Word data, Word second) {
     case Atomic::FMIN: return b < a || a != a ? data : old;
     case Atomic::FMAX: return b > a || a != a ? data : old;
     case Atomic::PK_FADD: return add_halves(old, data);
+    case Atomic::PK_BFADD: return add_bfloats(old, data);
   }
   return old;
 }
@@ -91,6 +101,14 @@ struct Transfer {
       case u32(Access::STORE) << 8 | 16: return store<4>(data, base, at, exec);
     }
     for (u32 lane : Bits{exec}) move_lane(lane, base + at.eight(lane & ~7)[lane % 8]);
+  }
+
+  // The same for a load or a store whose words are `stride` bytes apart.
+  INLINE void move_words(u8* base, const Offsets& at, u64 exec, u32 stride) const {
+    for (u32 word = 0; word < step->bytes / 4; word++, base += stride) {
+      if (Access(step->access) == Access::LOAD) load<1>(result + word, base, at, exec);
+      else store<1>(data + word, base, at, exec);
+    }
   }
 
  private:

@@ -62,15 +62,33 @@ struct Scatter {
   u32 stride = 4 * LANES;
 };
 
+// Private bytes that go on past the end of a word do so in the lane's next word, not in the next lane's.
+INLINE bool straddles(u64 address, u32 bytes) { return address % 4 + min(bytes, 4u) > 4; }
+
+COLD static void move_straddling_lane(Wave* wave, const Transfer& transfer, u32 lane, u64 address, u32 stride) {
+  u8 bytes[16];
+  auto at = [&](u32 n) { return reinterpret_cast<u8*>((address & ~3ul) + (address % 4 + n) / 4 * stride + (address + n) % 4); };
+  for (u32 n = 0; n < transfer.step->bytes; n++) bytes[n] = *at(n);
+  transfer.move_lane(lane, bytes);
+  for (u32 n = 0; n < transfer.step->bytes; n++) {
+    if (*at(n) != bytes[n]) note_change(wave, address);
+    *at(n) = bytes[n];
+  }
+}
+
 OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
   const DispatchState& dispatch = *wave->dispatch;
-  u64 exec = wave->exec(), in_memory = 0, entry = 0, least = ~0ul, most = 0, simulated[LANES];
+  u64 exec = wave->exec(), in_memory = 0, straddling = 0, entry = 0, least = ~0ul, most = 0, simulated[LANES];
   bool writes = Access(step->access) != Access::LOAD;
   auto stride = [&](u32 lane) { return scatter.swizzled >> lane & 1 ? scatter.stride : 4; };
   for (u32 lane : Bits{exec & ~scatter.in_lds}) {
     u32 words = population(scatter.valid[lane] & ones((step->bytes + 3) / 4));
     if (!words) continue;
     u64 begin = scatter.addresses[lane], end = begin + (words - 1) * stride(lane) + min<u32>(step->bytes, 4);
+    if (scatter.in_scratch >> lane & 1 && straddles(begin, step->bytes)) {
+      straddling |= 1ul << lane;
+      end += stride(lane) - 4;
+    }
     if (scatter.in_scratch >> lane & 1 && (begin < wave->scratch || end > wave->scratch + dispatch.scratch_bytes))
       fault(wave, step, FaultKind::SCRATCH, lane, begin - wave->scratch);
     if (!(entry = locate(wave, begin, end, writes))) fault(wave, step, FaultKind::MEMORY, lane, begin);
@@ -94,6 +112,9 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     check_lds(wave, step, offsets, scatter.in_lds, 0);
   }
   Transfer transfer(wave, step);
+  for (u32 lane : Bits{straddling}) move_straddling_lane(wave, transfer, lane, scatter.addresses[lane], stride(lane));
+  exec &= ~straddling;
+  in_memory &= ~straddling;
   u64 swaps = next && compares_and_swaps(step) ? in_memory : 0;
   for (u32 lane : Bits{swaps})
     swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), step->bytes, next);
@@ -119,7 +140,8 @@ COLD static void vote_on_stride(const Dispatch& dispatch, const Step* step, cons
   stride.votes += stride.bytes == bytes;
 }
 
-OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry) {
+OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry,
+                             u32 stride = 4) {
   const DispatchState& dispatch = *wave->dispatch;
   u64 exec = wave->exec(), origin = base - dispatch.arena_base, first = origin + at.first;
   bool atomic = Access(step->access) == Access::ATOMIC, found = false;
@@ -128,7 +150,7 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   note_poll(wave, step, base + at.first);
   if (dispatch.strides) vote_on_stride(dispatch, step, at.lanes, exec);
   // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
-  u64 key = (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
+  u64 key = (stride != 4) << 16 | (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
   Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;
   u64 shift = __builtin_bit_cast(u64, Line{0, 0, 0, 0, first >> LINE_BITS});
   if (found) {
@@ -137,7 +159,7 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   }
   u64 addresses[LANES];
   for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
-  MemoryRequest request = coalesce(addresses, exec, step->bytes, 4, atomic, lines);
+  MemoryRequest request = coalesce(addresses, exec, step->bytes, stride, atomic, lines);
   if (memo && request.lines <= Memo::MOST_LINES) {
     memo->memory = request;
     for (u32 n = 0; n < request.lines; n++) write(memo->lines + n, read<u64>(lines + n) - shift);
@@ -279,12 +301,37 @@ EXPORT void flat_access(Wave* wave, const Step* step) {
   access_lds(wave, step, address[0]);
 }
 
+// Several words of each lane, which are known to lie within the wave's scratch memory.
+OUTLINE static void access_private_words(Wave* wave, const Step* step, const Row places) {
+  constexpr u32 STRIDE = 4 * LANES;
+  Offsets at(places, wave->exec(), 4);
+  u64 begin = wave->scratch + at.least, end = wave->scratch + at.most + (step->bytes / 4 - 1) * STRIDE + 4;
+  add_spread(wave, begin, end);
+  if (Record* next = record_memory(wave, step))
+    describe(wave, step, next, wave->scratch, at, locate(wave, begin, end, false), STRIDE);
+  Transfer(wave, step).move_words(reinterpret_cast<u8*>(wave->scratch), at, wave->exec(), STRIDE);
+}
+
 EXPORT void scratch_access(Wave* wave, const Step* step) {
+  u64 exec = wave->exec(), base = operand(step, Slot::SBASE);
+  const u32* own = operand(step, Slot::VADDR) == ABSENT ? nullptr : *rows(wave, step, Slot::VADDR);
+  const u32 shared = operand(step, Slot::OFFSET) + (base == ABSENT ? 0 : wave->sgpr[base]);
+  alignas(32) Row places;
+  u32x8 furthest = 0, low_bits = 0;
+  for (u32 lane = 0; lane < LANES; lane += 8) {
+    u32x8 offsets = ((own ? read<u32x8>(own + lane) : 0) + shared) & lane_mask(exec, lane);
+    write<u32x8>(places + lane, (offsets & ~3) * LANES + (IOTA + lane) * 4 + (offsets & 3));
+    furthest = __builtin_elementwise_max(furthest, offsets);
+    low_bits |= offsets;
+  }
+  bool in_range = (u64(__builtin_reduce_max(furthest)) + step->bytes) * LANES <= wave->dispatch->scratch_bytes;
+  if (exec && in_range && !straddles(__builtin_reduce_or(low_bits), step->bytes) && wave->pair(FLAT_SCRATCH) == wave->scratch) {
+    if (step->bytes <= 4) return access_offsets(wave, step, wave->scratch, places);
+    if (!is_watched(wave, step)) return access_private_words(wave, step, places);
+  }
   Scatter scatter;
-  u64 base = operand(step, Slot::SBASE);
-  for (u32 lane : Bits{wave->exec()}) {
-    u32 offset = base == ABSENT ? (*rows(wave, step, Slot::VADDR))[lane] : wave->sgpr[base];
-    place_in_scratch(wave, scatter, lane, offset + operand(step, Slot::OFFSET));
+  for (u32 lane : Bits{exec}) {
+    place_in_scratch(wave, scatter, lane, (own ? own[lane] : 0) + shared);
     scatter.valid[lane] = 15;
   }
   access_scattered(wave, step, scatter);

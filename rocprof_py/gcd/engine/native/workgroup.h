@@ -43,12 +43,20 @@ OUTLINE static void number_work_items(const Dispatch& dispatch, const u32 (&size
       for (u32 x = 0; x < size[0]; x++) *ids++ = (x | y << 10 | z << 20) & enabled;
 }
 
+// Each id in a register of its own.
+OUTLINE static void unpack_work_items(Row* to, u32 count) {
+  for (u32 axis = count; axis--;)
+    for (u32 lane = 0; lane < LANES; lane += 8)
+      write<u32x8>(to[axis] + lane, read<u32x8>(to[0] + lane) >> 10 * axis & 0x3FF);
+}
+
 // The registers that the kernel descriptor asks the dispatcher to set.
 INLINE void set_system_sgprs(const Dispatch& dispatch, Wave* wave, const u32 (&position)[3], u32 waves) {
   enum { SCRATCH_OFFSET = 1, GROUP_X = 1 << 7, GROUP_INFO = 1 << 10 };
   memcpy(wave->sgpr, dispatch.user_sgprs, sizeof dispatch.user_sgprs);
   for (u32 at : dispatch.scratch_sgpr)
     if (at) wave->set_pair(at - 1, wave->pair(at - 1) + wave->scratch);
+  wave->set_pair(FLAT_SCRATCH, wave->scratch);  // Unless scratch is architected, a kernel that needs it sets it.
   u32* next = wave->sgpr + dispatch.user_sgpr_count;
   for (u32 axis = 0; axis < 3; axis++)
     if (dispatch.rsrc2 & GROUP_X << axis) *next++ = position[axis];
@@ -99,6 +107,8 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
     wave->sgpr[MODE] = dispatch.mode;
     memcpy(wave->rows()[FIRST_ROW], ids + index * LANES, sizeof(Row));
     for (u32 n = 1; n <= cleared[0]; n++) memset(wave->rows()[cleared[n]], 0, sizeof(Row));
+    if (dispatch.work_item_ids > 1 && !dispatch.packed_ids)
+      unpack_work_items(wave->rows() + FIRST_ROW, dispatch.work_item_ids);
   }
 }
 

@@ -4,11 +4,20 @@ A function takes the operands that the opcode table lists and returns its result
 widened to 32 bits, and operand and result modifiers are applied around it.
 """
 
-from rocprof_py.gcd.engine.semantics import compare, convert, division, elementary, floating, integer, scalar
+from rocprof_py.gcd.engine.semantics import (
+    compare,
+    convert,
+    division,
+    elementary,
+    float8,
+    floating,
+    integer,
+    scalar,
+)
 from rocprof_py.gcd.engine.semantics.table import Semantics
 
 SEMANTICS: dict[str, Semantics] = {
     name: function
-    for family in (scalar, integer, floating, convert, elementary, division, compare)
+    for family in (scalar, integer, floating, convert, float8, elementary, division, compare)
     for name, function in family.TABLE.items()
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Callable
 
 from rocprof_py.gcd.engine.ir import Value, call, clamp, maximum, minimum, rarely, select
 from rocprof_py.gcd.engine.semantics import ieee
@@ -72,13 +73,12 @@ def frexp(value: Value) -> tuple[Value, Value]:
     return select(regular, mantissa, value), select(regular, power, 0)
 
 
-def _dot2(a: Value, b: Value, c: Value) -> Value:
-    """This chip's dot products know no denormals."""
-    total = flushed(c).to("f64")
+def _dot2(flush: Callable[[Value, int], Value], a: Value, b: Value, c: Value) -> Value:
+    total = flush(c, 32).to("f64")
     for shift in (0, 16):
-        first, second = (flushed(ieee.from_half(word >> shift), 16) for word in (a, b))
+        first, second = (flush(ieee.from_half(word >> shift), 16) for word in (a, b))
         total = total + (first * second).to("f64")
-    return flushed(total.to("f32"))
+    return flush(total.to("f32"), 32)
 
 
 def _cube(x: Value, y: Value, z: Value) -> tuple[Value, ...]:
@@ -106,7 +106,7 @@ TABLE = table(
         "v_subrev_f{16,32}": lambda a, b: b - a,
         "v_mul_f{16,32,64} v_pk_mul_f{16,32}": operator.mul,
         "v_mul_legacy_f32": _multiply_legacy,
-        "v_fma{,c}_f{32,64} v_pk_fma_f32 v_fma_mix_f32": fma,
+        "v_fma{,c}_f{32,64} v_fma{mk,ak}_f32 v_pk_fma_f32 v_fma_mix_f32": fma,
         "v_fma{,_legacy,_mixlo,_mixhi}_f16 v_pk_fma{,c}_f16": _fma_half,
         "v_{mad,mac,madmk,madak}_f32": _mad,
         "v_{mad,mac,madmk,madak,mad_legacy}_f16": _mad_half,
@@ -125,7 +125,8 @@ TABLE = table(
         "v_ldexp_f{16,32,64}": ldexp,
         "v_frexp_mant_f{16,32,64}": lambda a: frexp(a)[0],
         "v_frexp_exp_i32_f{32,64} v_frexp_exp_i16_f16": lambda a: frexp(a)[1],
-        "v_dot2{,c}_f32_f16": _dot2,
+        "v_dot2{,c}_f32_f16": functools.partial(_dot2, lambda value, _: value),
+        "v_dot2{,c}_f32_f16_flushed": functools.partial(_dot2, flushed),
         **{
             f"v_cube{part}_f32": functools.partial(_cube_part, n)
             for n, part in enumerate(("id", "sc", "tc", "ma"))

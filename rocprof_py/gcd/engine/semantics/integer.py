@@ -105,7 +105,7 @@ def _saturate_bytes(pair: Value) -> Value:
 
 TABLE = table(
     {
-        "v_mov_b32 v_accvgpr_{mov,read,write}_b32 v_pk_mov_b32": lambda a: a,
+        "v_mov_b{32,64} v_accvgpr_{mov,read,write}_b32 v_pk_mov_b32": lambda a: a,
         "v_cndmask_b32": lambda a, b, mask: select(mask, b, a),
         "v_add_{u,i}{16,32} v_pk_add_{u,i}16": operator.add,
         "v_sub_{u,i}{16,32} v_pk_sub_{u,i}16": operator.sub,
@@ -142,6 +142,7 @@ TABLE = table(
         "v_{,pk_}lshlrev_b16": lambda count, a: a << (count & 15),
         "v_{,pk_}lshrrev_b16 v_{,pk_}ashrrev_i16": lambda count, a: a >> (count & 15),
         "v_lshl_add_u32": lambda a, count, c: (a << count) + c,
+        "v_lshl_add_u64": lambda a, count, c: (a << (count & 7)) + c,
         "v_lshl_or_b32": lambda a, count, c: a << count | c,
         "v_add_lshl_u32": lambda a, b, count: (a + b) << count,
         "v_alignbit_b32": lambda high, low, count: intrinsic("fshr", high, low, count),
