@@ -12,14 +12,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rocprof_py.targets import products
 from validation.cases import simulate
 from validation.machine import Machine
 from validation.observation import metric, traffic
 
 MEASURED = Path(__file__).with_name("measured.csv")
 
-_DEVICES = {"MI250X": "mi250x", "MI250": "mi250", "MI210": "mi210", "MI200-104CU": "mi250"}
-_TIMES = ("duration", "wall_time", "load_latency")
+_UNNAMED = {"MI200-104CU": "mi250"}
+_TIMES = ("duration", "event_time", "wall_time", "load_latency", "timed_cycles")
 _RATES = ("bandwidth", "flop_rate", "bytes_per_cycle", "speedup_vs_lap7")
 _HIT_RATES = ("l2_hit", "l1_hit")
 _DISTINCT = 1.15
@@ -40,6 +41,10 @@ class Row:
     @property
     def family(self) -> str:
         return self.case.split("/")[0]
+
+    @property
+    def product(self) -> str:
+        return _UNNAMED.get(self.device, self.device.lower())
 
     @property
     def is_hit_rate(self) -> bool:
@@ -79,10 +84,11 @@ def _grouped(rows: Iterable[Row], key: Callable[[Row], object]) -> dict[object, 
 
 def _implied(rows: list[Row]) -> Iterable[Row]:
     c = {row.metric.removesuffix("_sum"): row.measured for row in rows}
-    if "TCC_EA_RDREQ" in c and c.get("TCP_TCC_READ_REQ", 1):
-        yield replace(rows[0], metric="fetch_bytes", unit="B", measured=traffic("hbm_read", c))
-    if c.get("TCC_EA_WRREQ"):
-        yield replace(rows[0], metric="write_bytes", unit="B", measured=traffic("hbm_write", c))
+    architecture = products()[rows[0].product].architecture
+    if architecture.respelled("TCC_EA_RDREQ") in c and c.get("TCP_TCC_READ_REQ", 1):
+        yield replace(rows[0], metric="fetch_bytes", unit="B", measured=traffic(architecture, "hbm_read", c))
+    if c.get(architecture.respelled("TCC_EA_WRREQ")):
+        yield replace(rows[0], metric="write_bytes", unit="B", measured=traffic(architecture, "hbm_write", c))
     if "TCC_HIT" in c:
         yield replace(
             rows[0], metric="l2_hit", unit="%", measured=100 * c["TCC_HIT"] / (c["TCC_HIT"] + c["TCC_MISS"])
@@ -95,11 +101,9 @@ def _implied(rows: list[Row]) -> Iterable[Row]:
 
 def compare(rows: list[Row]) -> list[Row]:
     """Simulate one case on one device, and fill in its rows."""
-    machine = Machine(_DEVICES[rows[0].device], threads=1, extrapolate=False)
+    machine = Machine(rows[0].product, threads=1, extrapolate=False)
     observation = simulate(machine, rows[0].case)
-    return [
-        replace(row, simulated=metric(observation, machine.device.chip, row.metric, row.unit)) for row in rows
-    ]
+    return [replace(row, simulated=metric(observation, machine.device, row.metric, row.unit)) for row in rows]
 
 
 @dataclass(frozen=True)

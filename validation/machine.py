@@ -41,6 +41,9 @@ class Machine:
         copy[...] = values
         return copy
 
+    def empty_caches(self) -> None:
+        self.gcd.forget(self.memory.base, self.memory.size)
+
     def compile(self, source: str, *options: str, name: str = "kernel.hip") -> gcd.Module:
         return self.load(compile_hip(source, options, name, architecture=self.device.architecture))
 

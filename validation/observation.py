@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Mapping
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rocprof_py import gcd
-from rocprof_py.targets import DEFAULT_ARCHITECTURE, WAVE_SIZE, Chip
+from rocprof_py.targets import WAVE_SIZE, Architecture, Device
 
-_PER_UNIT = {"ms": 1e6, "s": 1e9, "GB": 1e9, "MB/s": 1e-3}
+_PER_UNIT = {"us": 1e3, "ms": 1e6, "s": 1e9, "GB": 1e9, "MB": 1e6, "MB/s": 1e-3}
 
 
 @dataclass
@@ -44,19 +45,28 @@ def continued(run: Callable[[int], Observation], small: int, large: int, full: f
     return Observation(amounts, facts=second.facts)
 
 
-def traffic(path: str, counters: Mapping[str, float]) -> float:
-    """Bytes beyond L2. Some sources leave out the count of short reads, which is zero for device memory."""
-    return DEFAULT_ARCHITECTURE.traffic_bytes(path, ({"TCC_EA_RDREQ_32B": 0} | dict(counters)).__getitem__)[0]
+def mean(runs: Sequence[Observation]) -> Observation:
+    amounts = {name: statistics.fmean(run.amounts[name] for run in runs) for name in runs[0].amounts}
+    return Observation(amounts, runs[0].facts)
 
 
-def metric(observation: Observation, chip: Chip, name: str, unit: str) -> float:
-    c = collections.ChainMap(observation.amounts, observation.facts)
+def traffic(architecture: Architecture, path: str, counters: Mapping[str, float]) -> float:
+    """Bytes on a path. Some sources leave out the count of short reads, which is zero for device memory."""
+    known = {architecture.respelled("TCC_EA_RDREQ_32B"): 0, **counters}
+    return architecture.traffic_bytes(path, lambda name: known[architecture.respelled(name)])[0]
+
+
+def metric(observation: Observation, device: Device, name: str, unit: str) -> float:
+    c, chip = collections.ChainMap(observation.amounts, observation.facts), device.chip
 
     def total(*names: str) -> float:
         return sum(c[name] for name in names)
 
     def utilisation(counter: str) -> float:
-        return 100 * c[counter] / (c["GRBM_GUI_ACTIVE"] * chip.compute_units)
+        return 100 * c[counter] / (c["GRBM_GUI_ACTIVE"] / chip.dies * chip.compute_units)
+
+    def moved(path: str) -> float:
+        return traffic(device.architecture, path, c)
 
     def flops() -> float:
         weights = {"ADD": 1, "MUL": 1, "TRANS": 1, "FMA": 2}
@@ -67,14 +77,19 @@ def metric(observation: Observation, chip: Chip, name: str, unit: str) -> float:
     atomics = ("TCP_TCC_ATOMIC_WITH_RET_REQ", "TCP_TCC_ATOMIC_WITHOUT_RET_REQ")
     formulas: dict[str, Callable[[], float]] = {
         "duration": lambda: c["ns"],
+        "event_time": lambda: c["ns"] + device.api_ns["hipLaunchKernel"],
         "wall_time": lambda: c["ns"],
         "bandwidth": lambda: c["bytes"] / c["ns"],
         "flop_rate": lambda: c["flops"] / c["ns"],
         "bytes_per_cycle": lambda: c["bytes"] / (c["ns"] * chip.clock_mhz / 1000),
         "load_latency": lambda: c["ns"] * chip.clock_mhz / 1000 / c["loads"],
         "speedup_vs_lap7": lambda: c["lap7_ns"] / c["ns"],
-        "fetch_bytes": lambda: traffic("hbm_read", c),
-        "write_bytes": lambda: traffic("hbm_write", c),
+        "fetch_bytes": lambda: moved("hbm_read"),
+        "write_bytes": lambda: moved("hbm_write"),
+        "hbm_bytes": lambda: moved("hbm_read") + moved("hbm_write"),
+        "l1_bytes": lambda: moved("l1"),
+        "l2_read_bytes": lambda: moved("l2_read"),
+        "l2_write_bytes": lambda: moved("l2_write"),
         "l2_hit": lambda: 100 * c["TCC_HIT"] / total("TCC_HIT", "TCC_MISS"),
         "l1_hit": lambda: (
             100

@@ -112,7 +112,7 @@ class Native:
         self.wave = function("wave", pointer, pointer, u32, u32)
         self.l2_answers = function("l2_answers", ctypes.c_bool, pointer, ctypes.c_char_p, u64)
         self.l2_keep = function("l2_keep", None, pointer, ctypes.c_char_p, u64)
-        self.l2_forget = function("l2_forget", None, pointer, u32, u32, u64, u64)
+        self.l2_forget = function("l2_forget", None, pointer, pointer, u64, u64)
         sources = "".join(path.read_text() for path in (_HERE / "engine" / "native").glob("*.h"))
         self.routines: dict[str, int] = {
             name: ctypes.cast(library[name], ctypes.c_void_p).value or 0

@@ -17,8 +17,10 @@ from rocprof_py.gcd.memory import AddressSpace
 from rocprof_py.gcd.module import Kernel, Module
 from rocprof_py.gcd.options import options_from_environment
 from rocprof_py.gcd.plan import Plan, describe_device
+from rocprof_py.gcd.power import Governor
 from rocprof_py.gcd.reuse import Budget, Precedents
 from rocprof_py.gcd.run import Run
+from rocprof_py.gcd.warm_infinity_cache import WarmInfinityCache
 from rocprof_py.gcd.warm_l2 import WarmL2
 from rocprof_py.targets import Device
 
@@ -41,7 +43,9 @@ class Gcd:
         self.options = dataclasses.replace(options, threads=threads)
         self._berths = Berths(memory, index)
         setup = describe_device(device, index)
-        self._l2 = WarmL2(setup.l2_channels, setup.l2_sets_per_channel)
+        keeps_l2 = device.chip.dies == 1 and not (setup.memory_keeps_coherence or setup.infinity_cache_lines)
+        self._cache = WarmL2(setup) if keeps_l2 else WarmInfinityCache(setup, memory)
+        self._governor = Governor(device) if device.model["alu_power"] or device.model["hbm_power"] else None
         self._programs: dict[tuple[str, str], Program] = {}
         self._plans: dict[tuple[Any, ...], tuple[Plan, Precedents]] = {}
         self._budget = Budget()
@@ -74,9 +78,9 @@ class Gcd:
         module.free()
 
     def forget(self, address: int, size: int) -> None:
-        """Drop a range from the L2, because it is freed, or written by something other than a kernel."""
+        """Drop a range from the caches, because it is freed, or written by something other than a kernel."""
         if 0 <= address - self.memory.base < self.memory.size:
-            self._l2.forget(address - self.memory.base, size)
+            self._cache.forget(address - self.memory.base, size)
 
     def start(
         self, kernel: Kernel, launch: Launch, *, clock_ns: int, warm: bool, limits: Limits = _DEFAULT_LIMITS
@@ -84,13 +88,15 @@ class Gcd:
         """Begin a dispatch whose waves' clocks start at `clock_ns`. Any number may be under way at once.
 
         If it is `warm` it finds in the L2 what the warm dispatches that have ended by now left there.
-        Otherwise it finds nothing, and leaves nothing.
+        Otherwise it finds nothing, leaves nothing, and runs at the peak clock. But an Infinity Cache
+        is always warm.
 
         Raises `GpuFault` for a launch that the device cannot take.
         """
         key = (kernel, launch.grid, launch.workgroup, launch.dynamic_lds_bytes, len(launch.kernarg), limits)
         plan, precedents = self._plans.get(key) or self._plan(key, kernel, launch, limits)
-        return Run(plan, precedents, self._berths, self._l2, launch, clock_ns, warm)
+        governor = self._governor if warm else None
+        return Run(plan, precedents, self._berths, self._cache, governor, launch, clock_ns, warm)
 
     def dispatch(
         self, kernel: Kernel, launch: Launch, *, warm: bool = False, limits: Limits = _DEFAULT_LIMITS

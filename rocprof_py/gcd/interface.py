@@ -141,10 +141,13 @@ class DispatchResult:
     """The share, up to 1, of each shared resource's capacity that it uses on average over `duration_ns`.
 
     The keys are `slots` (room for workgroups), `valu`, `matrix`, `scalar`, `lds`, `address`, `dispatcher`,
-    `l2`, `hbm`, `from_host`, `to_host`, `from_peer:N` and `to_peer:N`. One that it does not use is absent.
+    `l2`, `fabric`, `hbm`, `from_host`, `to_host`, `from_peer:N` and `to_peer:N`, and `power` if the cap has
+    slowed it. One that it does not use is absent.
     """
     resident_share: float
     """The part of the GCD that it holds throughout if its whole grid is resident at once, and otherwise 0."""
+    power: float = 0.0
+    """What it draws at the peak clock, in multiples of the device's cap."""
     migrated_bytes: int = 0
     """Managed memory that the dispatch pulled to the device by touching it."""
     migration_ns: int = 0

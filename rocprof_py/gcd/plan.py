@@ -16,6 +16,7 @@ from rocprof_py.gcd.module import Kernel
 from rocprof_py.targets import Device, occupancy
 
 _BATCH_WAVES = 256
+_LEADS_IN_RESIDENT = 4
 _MOST_ITEMS = (1 << 32) - 1
 _MOST_PLACEMENTS = 8
 _LEAST_SAMPLED_FILLS = 16
@@ -23,7 +24,8 @@ _LEAST_SAMPLED_FILLS = 16
 
 def describe_device(device: Device, index: int) -> model_layout.Setup:
     """The model's parameters for the GCD `index` of a node."""
-    chip, channels = device.chip, device.l2_channels
+    chip, architecture = device.chip, device.architecture
+    set_bytes = architecture.l2_line_bytes * model_layout.L2_WAYS
     setup = model_layout.Setup(
         *(device.model[name] for name in model_layout.PARAMETERS),
         memory_gb_per_s=chip.memory_gb_per_s,
@@ -31,10 +33,15 @@ def describe_device(device: Device, index: int) -> model_layout.Setup:
         dies=chip.dies,
         shader_engines=chip.shader_engines,
         l1_bytes=chip.l1_bytes,
-        l2_channels=channels,
-        l2_sets_per_channel=max(
-            chip.dies * chip.l2_bytes // (model_layout.L2_LINE_BYTES * model_layout.L2_WAYS * channels), 1
-        ),
+        l1_line_bytes=architecture.l1_line_bytes,
+        l2_line_bytes=architecture.l2_line_bytes,
+        l2_is_even=architecture.l2_is_even,
+        reads_whole_lines=architecture.l1_line_bytes == model_layout.INFINITY_LINE_BYTES,
+        memory_keeps_coherence=architecture.memory_keeps_coherence,
+        infinity_cache_lines=chip.infinity_cache_bytes // model_layout.INFINITY_LINE_BYTES,
+        cus_per_scalar_cache=architecture.cus_per_scalar_cache,
+        l2_channels=architecture.l2_channels,
+        l2_sets_per_channel=max(chip.l2_bytes // (set_bytes * architecture.l2_channels), 1),
         node_gcds=min(device.node_gcds, model_layout.MOST_GCDS),
     )
     setup.peer_links[: setup.node_gcds] = [device.peer_links(index, peer) for peer in range(setup.node_gcds)]
@@ -85,6 +92,8 @@ class Plan:
         # Waves that talk to each other, and waves that are to be looked at, run in the model's order.
         self.ordered = tables.ordered or options.check
         batch = 1 if self.ordered else max(_BATCH_WAVES // fit.waves_per_group, 1)
+        # So many workgroups can wait for a die that is behind, before they hold up the other dies.
+        lead = 0 if self.ordered or chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
         self._dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
             blocks=program.blocks.ctypes.data,
@@ -107,14 +116,14 @@ class Plan:
             outside_entry=memory.outside_entry(index),
             device=index,
             threads=1 if self.ordered or options.hotspots else options.threads,
-            slots=min(groups, self.resident_groups + 2 * batch),
+            slots=min(groups, self.resident_groups + lead + 2 * batch),
             batch_groups=batch,
             taken_work=layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64),
             clock_mhz=chip.clock_mhz,
             real_time_mhz=device.architecture.real_time_mhz,
         )
         self.setup = describe_device(device, index)
-        self.setup.groups_per_cu = fit.groups_per_cu
+        self.setup.groups_per_cu, self.setup.lead_groups = fit.groups_per_cu, lead
 
         large = not tables.ordered and groups >= _LEAST_SAMPLED_FILLS * self.resident_groups
         self.may_sample = large and options.extrapolate and not (self.ordered or options.hotspots)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from rocprof_py.gcd import power
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.interface import DispatchResult, Launch
 from rocprof_py.gcd.model.counters import Counters
@@ -36,6 +37,7 @@ def result_of(
         counters,
         used,
         plan.resident_share,
+        power.load_of(device, executed, used),
         extrapolated=extrapolated,
         awaited_address=execution.dispatch.awaited_address,
     )

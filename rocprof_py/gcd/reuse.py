@@ -2,8 +2,8 @@
 
 The records follow from addresses, branches and EXEC masks. If, in a modelled run, these depended on nothing
 but the launch's shape and some words of its arguments, then any launch with the same shape and words takes
-the same path and makes the same accesses, whatever the data in memory. With a warm L2 it must also find the
-same lines there.
+the same path and makes the same accesses, whatever the data in memory. With a warm cache it must also find
+the same lines there.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from rocprof_py.gcd.engine.layout import KERNARG_SLOTS
 from rocprof_py.gcd.engine.liveness import steering_steps
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
+from rocprof_py.gcd.warm_infinity_cache import WarmInfinityCache
 from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
 from rocprof_py.targets import WAVE_SIZE
 
@@ -31,13 +32,16 @@ _LAST_SLOT = 1 << KERNARG_SLOTS - 1
 _LOGGED = ("scalar_access", "global_access", "flat_access")
 _WITHOUT_MEMORY = ("lds_swizzle", "lds_permute", "lds_bpermute")
 
+WarmCache = WarmL2 | WarmInfinityCache
+"""The cache that keeps lines between a device's dispatches."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Precedent:
     result: DispatchResult
     block_counts: Any
     footprint: Footprint | None
-    """None if the L2 was cold."""
+    """None if the caches were cold."""
 
 
 class Budget:
@@ -64,7 +68,7 @@ class Budget:
 
 
 class Precedents:
-    """The modelled launches of one plan. A launch has a variant for each state of the L2 that it has met."""
+    """The modelled launches of one plan. A launch has a variant for each state of the warm cache."""
 
     def __init__(self, plan: Plan, budget: Budget) -> None:
         self._plan, self._budget = plan, budget
@@ -83,14 +87,14 @@ class Precedents:
         self._file_latest()
         self._latest = (kernarg, addresses, precedent, reads)
 
-    def find(self, kernarg: bytes, addresses: Hashable, l2: WarmL2 | None) -> Precedent | None:
-        """`l2` is None for a cold launch."""
+    def find(self, kernarg: bytes, addresses: Hashable, cache: WarmCache | None) -> Precedent | None:
+        """`cache` is None for a cold launch."""
         if self._latest:
             self._file_latest()
         arguments = int.from_bytes(kernarg, "little")
         for mask in self._masks:
-            for found in self._variants.get((mask, arguments & mask, addresses, l2 is None), ()):
-                if l2 is None or (found.footprint and l2.fits(found.footprint)):
+            for found in self._variants.get((mask, arguments & mask, addresses, cache is None), ()):
+                if cache is None or (found.footprint and cache.fits(found.footprint)):
                     return found
         return None
 

@@ -13,8 +13,8 @@ from rocprof_py.gcd.extrapolation import Sampler
 from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
 from rocprof_py.gcd.model.tallies import demands
 from rocprof_py.gcd.plan import Plan
-from rocprof_py.gcd.reuse import Precedent, Precedents
-from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
+from rocprof_py.gcd.power import Governor
+from rocprof_py.gcd.reuse import Precedent, Precedents, WarmCache
 
 # The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
 _FIRST_SLICE_NS = 500_000
@@ -46,20 +46,22 @@ class Run:
         plan: Plan,
         precedents: Precedents,
         berths: Berths,
-        l2: WarmL2,
+        cache: WarmCache,
+        governor: Governor | None,
         launch: Launch,
         clock_ns: int,
         warm: bool,
     ) -> None:
         self._plan, self._precedents, self._berths, self._launch = plan, precedents, berths, launch
-        self._l2, self._warm, self._slice_ns = l2, warm, _FIRST_SLICE_NS
+        self._cache, self._governor, self._warm, self._slice_ns = cache, governor, warm, _FIRST_SLICE_NS
+        self._inherits = inherits = warm or cache.outlasts_counters
         berth = berths.take()
         self._berth: Berth | None = berth
         try:
             self._addresses = addresses = berth.reserve(plan.queue_bytes, plan.scratch_bytes)
             self._first_fingerprint = self._fingerprint = plan.memory.fingerprint
             self._precedent = precedents.find(
-                launch.kernarg, (self._fingerprint, addresses), l2 if warm else None
+                launch.kernarg, (self._fingerprint, addresses, warm), cache if inherits else None
             )
             self._modelled = self._precedent is None and (plan.options.model or plan.ordered)
             clock = clock_ns * plan.device.chip.clock_mhz // 1000
@@ -70,15 +72,15 @@ class Run:
                 launch.kernarg,
                 clock,
                 self._modelled,
-                l2.address if warm else None,
+                cache.address if warm else None,
             )
             self._execution.see_memory()
             if (first := plan.dispatch_id_sgpr) is not None:
                 self._execution.dispatch.user_sgprs[first : first + 2] = divmod(launch.packet_id, 1 << 32)[
                     ::-1
                 ]
-            if self._modelled and warm:
-                l2.attach(berth.simulator)
+            if self._modelled and inherits:
+                cache.attach(berth.simulator)
             if self._modelled and plan.may_sample:
                 self._sampler = Sampler(self._execution)
         except BaseException:
@@ -162,7 +164,7 @@ class Run:
         berth, self._berth = self._berth, None
         if berth:
             if self._modelled:
-                self._l2.detach(berth.simulator)
+                self._cache.detach(berth.simulator)
             self._berths.give_back(berth)
 
     def _live(self) -> Execution:
@@ -190,10 +192,12 @@ class Run:
             self._repeated(execution, self._precedent) if self._precedent else self._simulated(execution)
         )
         if outcome.footprint:
-            self._l2.keep(outcome.footprint)
+            self._cache.keep(outcome.footprint)
         else:
-            self._l2.clear()
+            self._cache.clear()
         result, dispatch = outcome.result, execution.dispatch
+        if self._governor:
+            result = self._governor.paced(result)
         if dispatch.migrated_pages:
             return results.with_migration(
                 result, self._plan.device, dispatch.migrated_pages, dispatch.migrated_bytes
@@ -223,10 +227,10 @@ class Run:
         result = results.result_of(
             execution, self._launch, executed, tallies, extrapolated=bool(estimate), warm=self._warm
         )
-        self._l2.detach(execution.simulator)
-        footprint = Footprint.logged_in(execution.simulator.setup) if tallies and self._warm else None
+        self._cache.detach(execution.simulator)
+        footprint = self._cache.footprint(execution.simulator.setup) if tallies and self._inherits else None
         precedent = Precedent(result, executed.blocks, footprint)
         if tallies and self._precedents.possible and self._first_fingerprint == self._plan.memory.fingerprint:
-            addresses = (self._first_fingerprint, self._addresses)
+            addresses = (self._first_fingerprint, self._addresses, self._warm)
             self._precedents.remember(self._launch.kernarg, addresses, precedent, execution.reads())
         return precedent

@@ -112,6 +112,6 @@ EXPORT bool simulator_l2_answers(void* table, const LoggedLine* questions, u64 c
 
 EXPORT void simulator_l2_keep(void* table, const LoggedLine* lines, u64 count) { L2Contents(table).keep(lines, count); }
 
-EXPORT void simulator_l2_forget(void* table, u32 channels, u32 sets_per_channel, u64 first_line, u64 lines) {
-  L2Contents(table).forget({channels, sets_per_channel}, first_line, lines);
+EXPORT void simulator_l2_forget(void* table, const Setup* setup, u64 first_line, u64 lines) {
+  L2Contents(table).forget(L2Geometry::of(*setup), first_line, lines);
 }

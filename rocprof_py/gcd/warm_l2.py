@@ -21,21 +21,18 @@ _ENTRY_BYTES = 8
 
 @dataclass(frozen=True, slots=True)
 class Footprint:
-    """A modelled launch's dealings with the table, as arrays of the native `LoggedLine`."""
+    """A modelled launch's dealings with a warm cache's table, as arrays of native structures."""
 
     questions: bytes
     kept: bytes
 
-    @classmethod
-    def logged_in(cls, setup: layout.Setup) -> Footprint:
-        questions = ctypes.string_at(setup.questions, _ENTRY_BYTES * setup.question_count)
-        return cls(questions, ctypes.string_at(setup.kept, _ENTRY_BYTES * setup.kept_count))
-
 
 class WarmL2:
-    def __init__(self, channels: int, sets_per_channel: int) -> None:
-        self._geometry = channels, sets_per_channel
-        self._table = (layout.KeptSet * (channels * sets_per_channel))()
+    outlasts_counters = False
+
+    def __init__(self, setup: layout.Setup) -> None:
+        self._setup = setup
+        self._table = (layout.KeptSet * (setup.l2_channels * setup.l2_sets_per_channel))()
         self.address = ctypes.addressof(self._table)
         self._readers: dict[Simulator, ctypes.Array[layout.KeptSet] | None] = {}
         """Each with its own copy, once the table has changed."""
@@ -50,6 +47,11 @@ class WarmL2:
 
     def detach(self, simulator: Simulator) -> None:
         self._readers.pop(simulator, None)
+
+    def footprint(self, setup: layout.Setup) -> Footprint:
+        """What a simulator has logged, at the end of its dispatch."""
+        questions = ctypes.string_at(setup.questions, _ENTRY_BYTES * setup.question_count)
+        return Footprint(questions, ctypes.string_at(setup.kept, _ENTRY_BYTES * setup.kept_count))
 
     def fits(self, footprint: Footprint) -> bool:
         """Whether its questions get the same answers now."""
@@ -71,8 +73,8 @@ class WarmL2:
         """The lines of a range of the arena."""
         if size > 0 and not self._is_empty:
             self._before_change()
-            first, last = offset // layout.L2_LINE_BYTES, (offset + size - 1) // layout.L2_LINE_BYTES
-            native().l2_forget(self.address, *self._geometry, first, last - first + 1)
+            first, last = (end // self._setup.l2_line_bytes for end in (offset, offset + size - 1))
+            native().l2_forget(self.address, ctypes.addressof(self._setup), first, last - first + 1)
 
     def clear(self) -> None:
         if not self._is_empty:

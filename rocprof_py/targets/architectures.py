@@ -34,6 +34,11 @@ class Architecture:
     lds_banks: int
     l2_channels: int
     l2_bytes_per_channel_cycle: int
+    l1_line_bytes: int
+    l2_line_bytes: int
+    l2_is_even: bool
+    memory_keeps_coherence: bool
+    cus_per_scalar_cache: int
     partitioned: bool
     paired_in_nodes: bool
     telling_counters: Sequence[str]

@@ -54,7 +54,7 @@ _LIMITS = {
     "chip.revision": (0, 255),
 }
 _NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
-_MAY_BE_ZERO = ("_ns", "_cycles", "_share")
+_MAY_BE_ZERO = ("_ns", "_cycles", "_share", "_ms", "_power")
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,5 +45,13 @@ template <int WORDS, int SHIFT> __device__ void sum_buffer(float* data, int roun
   if (sum == 123) *data = sum;
 }
 
-KERNEL peak_cache_l1(float* data, int rounds) { sum_buffer<4096, 1>(data, rounds); }
+KERNEL peak_cache_l1(float* data, int rounds) { sum_buffer<L1_WORDS, 1>(data, rounds); }
 KERNEL peak_cache_l2(float* data, int rounds) { sum_buffer<L2_WORDS, 0>(data, rounds); }
+
+KERNEL peak_cache_mall(float* data, unsigned words, int count) {
+  float sum = 0;
+  unsigned first = blockIdx.x * 2654435761u >> 8 << 8;
+#pragma unroll 32
+  for (int i = 0; i < count; i += 256) sum += data[(first + i + threadIdx.x) & words - 1];
+  if (sum == 123) *data = sum;
+}

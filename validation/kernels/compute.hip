@@ -6,6 +6,7 @@ KERNEL issue_vmov() { THOUSAND("v_mov_b32 v0, v1"); }
 KERNEL issue_smov() { THOUSAND("s_mov_b32 s0, s1"); }
 KERNEL issue_snop() { THOUSAND("s_nop 0"); }
 
+#ifdef __gfx90a__
 KERNEL instmix() {
   asm volatile(R"(
     v_add_u32 v0, v1, v2
@@ -33,6 +34,7 @@ KERNEL instmix() {
     s_branch 0
   )" ::: "v7", "s0", "vcc");
 }
+#endif
 
 template <class T> __device__ void fma_chains(T* data, size_t n) {
   size_t first = threadIdx.x + size_t(blockIdx.x) * blockDim.x;
@@ -62,7 +64,13 @@ using Floats = Vector<float, 16>;
 using Doubles = Vector<double, 4>;
 PEAK_MFMA(peak_mfma_f16, Halves, Floats, __builtin_amdgcn_mfma_f32_32x32x8f16)
 PEAK_MFMA(peak_mfma_f32, float, Floats, __builtin_amdgcn_mfma_f32_32x32x2f32)
+#ifndef __gfx908__
 PEAK_MFMA(peak_mfma_f64, double, Doubles, __builtin_amdgcn_mfma_f64_16x16x4f64)
+#endif
+#ifdef __gfx942__
+using Integers = Vector<int, 16>;
+PEAK_MFMA(peak_mfma_i8, long, Integers, __builtin_amdgcn_mfma_i32_32x32x16_i8)
+#endif
 
 KERNEL peak_lds(int* out, int steps) {
   __shared__ unsigned char table[64];

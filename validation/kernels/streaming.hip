@@ -18,13 +18,17 @@ KERNEL small_scale(double* a, const double* b, size_t n) {
   if (item() < n) a[item()] = 0.25 * b[item()];
 }
 
-// The dynamic LDS limits how many workgroups share a compute unit.
+// The dynamic LDS limits how many workgroups share a compute unit. With WRAP, they go round so many elements.
 template <class Body> __device__ void stream(double* a, const double* b, size_t n, bool never, Body body) {
   extern __shared__ double ballast[];
   size_t i = item();
   if (i >= n) return;
   if (never) ballast[threadIdx.x] = b[threadIdx.x];
+#ifdef WRAP
+  body(int(i) % WRAP);
+#else
   body(i);
+#endif
   if (never) a[i] = ballast[i];
 }
 
@@ -57,3 +61,18 @@ KERNEL fabric_read(unsigned* data, size_t n, unsigned never) {
 KERNEL fabric_atomic(unsigned* data, size_t n, unsigned addend) {
   for (size_t i = item(); i < n; i += size_t(gridDim.x) * blockDim.x) atomicAdd(data + i, addend);
 }
+
+#ifdef STEPS
+KERNEL fma_sweep(float* __restrict__ as, const float* __restrict__ bs, int walk) {
+  const size_t first = 1024000 * size_t(blockIdx.x) + threadIdx.x;
+  float sum = 0;
+#pragma nounroll
+  for (int n = 0; n < walk; n += 2) {
+    float a = as[first + 256 * n], b = bs[first + 256 * n];
+    float v = a - b, w = as[first + 256 * n + 256] - bs[first + 256 * n + 256];
+    for (int step = 0; step < STEPS; step++) v = v * a - b, w = w * a - b;
+    sum += v + w;
+  }
+  if (threadIdx.x == 0) as[first] = sum;
+}
+#endif

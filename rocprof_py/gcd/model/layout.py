@@ -6,8 +6,14 @@ from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_
 
 TICKS_PER_CYCLE = 64
 L2_WAYS = 16
-L2_LINE_BYTES = 128
 MOST_GCDS = 64
+MOST_DIES = 16
+ATOMIC_UNITS = 2
+"""For each channel of a memory that does atomics."""
+INFINITY_LINE_BYTES = 128
+INFINITY_BLOCK_LINES = 512
+INFINITY_BLOCKS = 1 << 22
+"""Addresses wrap round after so many blocks, as they do in the L2's tags."""
 
 
 def _counts(names: str) -> tuple[tuple[str, type[c_int64]], ...]:
@@ -31,8 +37,9 @@ class ChannelCounts(Structure):
     """What one channel of the L2 and its port to the fabric did."""
 
     _fields_ = _counts("""
-        reads writes atomics hits misses streaming uncached scalar_reads writebacks evictions
-        fabric_reads fabric_uncached_reads fabric_remote_reads
+        reads writes atomics hits misses streaming uncached scalar_reads
+        writebacks closing_writebacks evictions
+        fabric_reads fabric_line_reads fabric_uncached_reads fabric_remote_reads
         fabric_writes fabric_whole_writes fabric_uncached_sectors fabric_remote_writes fabric_atomics
         busy_time write_stall_time fabric_read_time fabric_write_time fabric_atomic_time
     """)
@@ -58,7 +65,7 @@ class Busy(Structure):
     """For how long each resource that dispatches share was at work, added over its instances."""
 
     _fields_ = (
-        *_counts("slots valu matrix scalar lds address dispatcher l2 l2_atomics hbm"),
+        *_counts("slots valu matrix scalar lds address dispatcher l2 l2_atomics fabric memory_atomics hbm"),
         ("host", LinkBusy),
         ("peers", LinkBusy * MOST_GCDS),
     )
@@ -72,6 +79,18 @@ class KeptSet(Structure):
         ("halves", c_uint8 * L2_WAYS),
         ("last_ways", c_uint16),  # A bit for the way at which each dispatch's lines end.
     )
+
+
+class KeptBlock(Structure):
+    """A block of which the Infinity Cache holds so many lines, until it has missed `slack` others."""
+
+    _fields_ = (("number", c_uint32), ("lines", c_uint32), ("slack", c_uint32))
+
+
+class UsedBlock(Structure):
+    """A block of which a dispatch has used so many lines, and found `inherited` when it first came to it."""
+
+    _fields_ = tuple((name, c_uint32) for name in ("number", "lines", "misses_before", "inherited"))
 
 
 class StepProfile(Structure):
@@ -90,6 +109,7 @@ _PARAMETERS = """
     tlb_entries tlb_miss_cycles
     l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways unmerged_read_share
     store_ack_cycles write_queue_cycles hbm_cycles hbm_jitter_cycles hbm_turn_cycles hbm_efficiency_share
+    fabric_read_cycles fabric_write_cycles infinity_cache_cycles memory_atomic_cycles
     host_gb_per_s host_cycles peer_link_gb_per_s peer_cycles
 """
 PARAMETERS = _PARAMETERS.split()
@@ -106,7 +126,15 @@ class Setup(Structure):
         ("dies", c_uint32),
         ("shader_engines", c_uint32),
         ("l1_bytes", c_uint32),
-        ("l2_channels", c_uint32),
+        ("l1_line_bytes", c_uint32),
+        ("l2_line_bytes", c_uint32),
+        ("l2_is_even", c_uint32),
+        ("reads_whole_lines", c_uint32),
+        ("memory_keeps_coherence", c_uint32),
+        ("infinity_cache_lines", c_uint32),
+        ("cus_per_scalar_cache", c_uint32),
+        ("lead_groups", c_uint32),
+        ("l2_channels", c_uint32),  # Of one die.
         ("l2_sets_per_channel", c_uint32),
         ("groups_per_cu", c_uint32),
         ("node_gcds", c_uint32),
@@ -120,6 +148,10 @@ class Setup(Structure):
         ("question_count", c_uint64),
         ("kept", c_void_p),
         ("kept_count", c_uint64),
+        ("kept_blocks", c_void_p),  # KeptBlock, in the order of their numbers.
+        ("kept_block_count", c_uint64),
+        ("used_blocks", c_void_p),  # The log of the Infinity Cache.
+        ("used_block_count", c_uint64),
         ("groups_retired", c_uint64),
         ("now", c_int64),
         ("busy_until", c_int64),  # Since then the waves have only polled, as of the latest pause for that.

@@ -54,9 +54,10 @@ def demands(tallies: Tallies, device: Device, resident_groups: int, duration_ns:
         "scalar": busy.scalar / cus,
         "lds": busy.lds / cus,
         "address": busy.address / cus,
-        "dispatcher": busy.dispatcher,
+        "dispatcher": busy.dispatcher / device.chip.dies,
         "l2": max(busy.l2, busy.l2_atomics) / channels,
-        "hbm": busy.hbm / channels,
+        "fabric": busy.fabric / channels,
+        "hbm": max(busy.hbm, busy.memory_atomics / layout.ATOMIC_UNITS) / channels,
         "from_host": busy.host.inward,
         "to_host": busy.host.outward,
     }

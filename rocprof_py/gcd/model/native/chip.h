@@ -40,6 +40,8 @@ struct Chip : Setup {
                .outstanding_lines = max<u32>(outstanding_lines, 1)};
   }
 
+  u32 all_channels() const { return dies * l2_channels; }
+
   Time time_to_move(double bytes, double gb_per_s) const { return ticks(bytes / gb_per_s * dispatch.clock_mhz / 1000); }
 
   INLINE CuCounts& counts_of_cu(u32 cu) const { return static_cast<CuCounts*>(cus)[cu]; }

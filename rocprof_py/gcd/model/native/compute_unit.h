@@ -16,6 +16,7 @@ struct alignas(64) ComputeUnit {
   LocalDataShare lds;
   Residency residency;
   ScalarCache* scalar_cache;
+  L2* l2;
   u32 waiter_count;
   bool used;                // In this dispatch. Until then the rest is not valid.
   bool scheduled;           // Whether its address unit has an event.
@@ -34,13 +35,14 @@ struct alignas(64) ComputeUnit {
   }
 };
 
-// Unit n is in shader engine n modulo their number. Each is set up on first use, so that small dispatches stay cheap.
+// Unit n is in shader engine n modulo their number, and likewise on a die. Each is set up on first use, so that small
+// dispatches stay cheap.
 class ComputeUnits {
  public:
-  explicit ComputeUnits(Chip& chip) : chip_(chip) {}
+  ComputeUnits(Chip& chip, L2* l2s) : chip_(chip), l2s_(l2s) {}
 
   void carve(Storage& storage) {
-    l1_sets_ = LruTags::sets_for(chip_.l1_bytes);
+    l1_sets_ = LruTags::sets_for(chip_.l1_bytes, chip_.l1_line_bytes);
     sets_each_ = l1_sets_ + LruTags::sets_for(chip_.scalar_cache_bytes);
     scalar_caches_ = storage.take<ScalarCache>(chip_.compute_units);
     sets_ = storage.take<LruTags::Set>(chip_.compute_units * sets_each_);
@@ -69,15 +71,17 @@ class ComputeUnits {
     ComputeUnit& unit = units_[index];
     memset(static_cast<void*>(&unit), 0, offsetof(ComputeUnit, waiters));
     unit.used = true;
-    bool is_second_of_pair = index / chip_.shader_engines % 2;
-    unit.scalar_cache = scalar_caches_ + index - (is_second_of_pair ? chip_.shader_engines : 0);
+    u32 earlier_sharers = index / chip_.shader_engines % chip_.cus_per_scalar_cache;
+    unit.scalar_cache = scalar_caches_ + index - earlier_sharers * chip_.shader_engines;
+    unit.l2 = l2s_ + index % chip_.dies;
     unit.address_unit.reset(&chip_.counts_of_cu(index));
     unit.l1.reset(chip_, &chip_.counts_of_cu(index), sets_ + index * sets_each_);
   }
 
   Chip& chip_;
+  L2* l2s_;  // By die.
   ComputeUnit* units_ = nullptr;
-  ScalarCache* scalar_caches_ = nullptr;  // By the first unit of each pair.
+  ScalarCache* scalar_caches_ = nullptr;  // By the first unit that shares each.
   LruTags::Set* sets_ = nullptr;
   u32 l1_sets_ = 0, sets_each_ = 0;
 };

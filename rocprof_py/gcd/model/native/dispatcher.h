@@ -1,4 +1,5 @@
-// The dispatcher (SPI): it launches workgroups at a fixed pace wherever there is room, and retires them.
+// The dispatchers (SPI), one on each die: they launch workgroups at a fixed pace wherever there is room, and retire
+// them. The engine starts workgroups in order, so those of a die that is behind wait here, up to `lead_groups` in all.
 #pragma once
 
 #include "../../engine/native/engine.h"
@@ -24,9 +25,8 @@ class Dispatcher {
     for (u32 slot = 0; slot < engine_.slot_count(); slot++) groups[slot].resident = false;
     interval_ = ticks(max(chip_.group_launch_cycles, chip_.wave_launch_cycles * chip_.dispatch.waves_per_group));
     wave_start_ = ticks(chip_.wave_start_cycles);
-    launched_ = 0;
-    next_age_ = 0;
-    free_ = 0;
+    taken_ = waiting_ = next_age_ = 0;
+    for (Die& die : dies_) die = {};
     event_ = event;
     scheduled_ = false;
     wake(0);
@@ -37,24 +37,15 @@ class Dispatcher {
   // Its event. Returns how many workgroups it launched.
   OUTLINE u32 launch_groups() {
     scheduled_ = false;
-    u64 before = launched_;
-    while (launched_ < chip_.dispatch.modelled_groups) {
-      const Placement::Vacancy* vacancy = placement_.next();
-      if (!vacancy) break;
-      Time time = max(free_, vacancy->since);
-      if (time >= events_.horizon()) {
-        wake(time);
-        break;
-      }
-      u32 slot = engine_.take_group();
-      if (chip_.dispatch.faulted()) break;
-      chip_.totals.launch_stall_time += time - free_;
-      chip_.busy.dispatcher += interval_;
-      free_ = time + interval_;
-      launched_ += 1;
-      launch(slot, vacancy->cu, time);
-    }
-    return launched_ - before;
+    u32 launched = 0, before;
+    Time soonest;
+    do {
+      before = launched;
+      soonest = NEVER;
+      for (u32 die = 0; die < chip_.dies; die++) launched += launch_on(die, soonest);
+    } while (launched != before && chip_.dies > 1);
+    if (soonest != NEVER) wake(soonest);
+    return launched;
   }
 
   // A workgroup's place is free when its last wave has ended.
@@ -73,7 +64,7 @@ class Dispatcher {
     group.resident = false;
     placement_.vacate(places, group.waves, group.end);
     engine_.release_group(slot);
-    wake(max(group.end, free_));
+    wake(max(group.end, dies_[places->die].free));
   }
 
   // For looking at a dispatch that has stopped for good. The engine is ahead of the model, so the workgroups that
@@ -85,16 +76,18 @@ class Dispatcher {
       placement_.vacate(group.places, groups[slot].waves, 0);
       groups[slot].resident = false;
     }
-    for (u32 full = 0; full < chip_.compute_units;) {
-      u32 slot = first_without_place();
-      if (slot == engine_.slot_count()) return;
-      if (const Placement::Vacancy* vacancy = placement_.next()) {
-        placement_.place(vacancy->cu, engine_.group(slot).places, engine_.group(slot).waves);
-        groups[slot].resident = true;
-        full = 0;
-      } else {
-        placement_.skip_turn();
-        full += 1;
+    for (u32 die = 0; die < chip_.dies; die++) {
+      for (u32 full = 0; full < chip_.compute_units / chip_.dies;) {
+        u32 slot = first_without_place(die);
+        if (slot == engine_.slot_count()) break;
+        if (const Placement::Vacancy* vacancy = placement_.next(die)) {
+          placement_.place(vacancy->cu, engine_.group(slot).places, engine_.group(slot).waves);
+          groups[slot].resident = true;
+          full = 0;
+        } else {
+          placement_.skip_turn(die);
+          full += 1;
+        }
       }
     }
   }
@@ -103,6 +96,52 @@ class Dispatcher {
   TimedWave* waves = nullptr;    // By slot, and then by index in the workgroup. A wave's number is that of its event.
 
  private:
+  static constexpr Time NEVER = ~0ul >> 1;
+
+  struct Die {
+    Time free;
+    u32 waiting, first, last;  // Its queue of slots, linked through `TimedGroup::next`.
+  };
+
+  // Launches what can start now, and returns how many. Lowers `soonest` to when it could go on.
+  INLINE u32 launch_on(u32 index, Time& soonest) {
+    Die& die = dies_[index];
+    for (u32 launched = 0;; launched++) {
+      const Placement::Vacancy* vacancy = placement_.next(index);
+      if (!vacancy || (!die.waiting && !may_take_for(index))) return launched;
+      Time time = max(max(die.free, vacancy->since), events_.now());
+      if (time >= events_.horizon()) {
+        soonest = min(soonest, time);
+        return launched;
+      }
+      while (!die.waiting && may_take_for(index)) take_group();
+      if (!die.waiting || chip_.dispatch.faulted()) return launched;
+      u32 slot = die.first;
+      die.first = groups[slot].next;
+      die.waiting -= 1;
+      waiting_ -= 1;
+      chip_.totals.launch_stall_time += time - die.free;
+      chip_.busy.dispatcher += interval_;
+      die.free = time + interval_;
+      launch(slot, vacancy->cu, time);
+    }
+  }
+
+  INLINE bool may_take_for(u32 die) const {
+    if (taken_ == chip_.dispatch.modelled_groups || chip_.dispatch.faulted()) return false;
+    return chip_.lead_groups ? waiting_ < chip_.lead_groups : placement_.die_of(taken_) == die;
+  }
+
+  INLINE void take_group() {
+    u32 slot = engine_.take_group();
+    if (chip_.dispatch.faulted()) return;
+    Die& die = dies_[placement_.die_of(engine_.group(slot).id)];
+    (die.waiting++ ? groups[die.last].next : die.first) = slot;
+    die.last = slot;
+    taken_ += 1;
+    waiting_ += 1;
+  }
+
   void wake(Time time) {
     if (!scheduled_) events_.schedule(event_, time);
     scheduled_ = true;
@@ -132,11 +171,12 @@ class Dispatcher {
     }
   }
 
-  // The slot of the earliest workgroup that runs and has no place, or the number of slots.
-  u32 first_without_place() {
+  // The slot of a die's earliest workgroup that runs and has no place, or the number of slots.
+  u32 first_without_place(u32 die) {
     u32 none = engine_.slot_count(), first = none;
     for (u32 slot = 0; slot < none; slot++) {
       if (groups[slot].resident || !engine_.group(slot).is_live()) continue;
+      if (placement_.die_of(engine_.group(slot).id) != die) continue;
       if (first == none || engine_.group(slot).id < engine_.group(first).id) first = slot;
     }
     return first;
@@ -148,8 +188,9 @@ class Dispatcher {
   ComputeUnits& units_;
   Placement placement_;
   Residency* shader_engines_ = nullptr;
-  Time interval_ = 0, wave_start_ = 0, free_ = 0;
-  u64 launched_ = 0;
-  u32 next_age_ = 0, event_ = 0;
+  Time interval_ = 0, wave_start_ = 0;
+  Die dies_[MOST_DIES] = {};
+  u64 taken_ = 0;
+  u32 waiting_ = 0, next_age_ = 0, event_ = 0;
   bool scheduled_ = false;
 };

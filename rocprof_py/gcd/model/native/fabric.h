@@ -1,91 +1,154 @@
-// The L2's ports to the data fabric (EA), which send each request on to HBM or over a link.
+// An L2's ports to the data fabric (EA), one for each channel. They send each request on to memory or over a link.
+//
+// Where dies share a memory, a port has a pace of its own, for reads and writes together.
 #pragma once
 
-#include "../../engine/native/storage.h"
-#include "hbm.h"
-#include "links.h"
+#include "memory_side.h"
 
 // The 64-byte halves of a line in which any of the given 32-byte sectors lie.
 INLINE u32 halves_in(u32 sectors) { return population((sectors | sectors >> 1) & 5); }
 
 class Fabric {
  public:
-  explicit Fabric(Chip& chip) : chip_(chip), hbm_(chip), links_(chip) {}
+  void carve(const Chip& chip, Storage& storage) { ports_ = storage.take<Port>(chip.l2_channels); }
 
-  void carve(Storage& storage) {
-    hbm_channels_ = storage.take<Hbm::Channel>(chip_.l2_channels);
-    stalls_ = storage.take<Coverage>(chip_.l2_channels);
-  }
-
-  void begin() {
-    hbm_.begin(hbm_channels_);
-    links_.begin();
-    for (u32 channel = 0; channel < chip_.l2_channels; channel++) stalls_[channel] = {};
-    write_queue_ = ticks(chip_.write_queue_cycles);
+  void begin(Chip& chip, MemorySide& memory, ChannelCounts* counts) {
+    chip_ = &chip;
+    memory_ = &memory;
+    counts_ = counts;
+    for (u32 channel = 0; channel < chip.l2_channels; channel++) ports_[channel] = {};
+    write_queue_ = ticks(chip.write_queue_cycles);
+    read_half_ = ticks(chip.fabric_read_cycles);
+    write_half_ = ticks(chip.fabric_write_cycles);
+    cache_latency_ = ticks(chip.infinity_cache_cycles);
+    has_cache_ = memory.infinity_cache.exists();
   }
 
   // When so many halves of a line are back.
   INLINE Time read(u32 channel, u64 line, u32 halves, u8 flags, Time time, StepProfile& profile) {
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
+    ChannelCounts& counts = counts_[channel];
+    const u32 is_whole = chip_->reads_whole_lines && halves == 2, requests = halves - is_whole;
     Time done;
-    if (Link* link = links_.route(line, flags)) {
+    if (Link* link = memory_->links.route(line, flags)) {
       done = link->read(2 * halves, time);
-      counts.fabric_remote_reads += halves;
+      counts.fabric_remote_reads += requests;
+    } else if (has_cache_) {
+      done = read_through_cache(channel, line, halves, flags, time);
     } else {
-      done = hbm_.read(channel, line, halves, time);
+      done = memory_->hbm.read(memory_->hbm.channel_of(line, channel), line, halves, time);
     }
-    counts.fabric_reads += halves;
-    counts.fabric_read_time += halves * (done - time);
+    counts.fabric_reads += requests;
+    counts.fabric_line_reads += is_whole;
+    counts.fabric_read_time += requests * (done - time);
     profile.fabric_read_bytes += 64 * halves;
     return done;
   }
 
-  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone.
-  INLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
+  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone. Returns when they
+  // have been taken.
+  INLINE Time write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
     u32 requests = halves_in(sectors);
-    Time done, accepted;
-    if (Link* link = links_.route(line, flags)) {
+    Time done, accepted = time;
+    if (Link* link = memory_->links.route(line, flags)) {
       accepted = link->write(population(sectors), time);
       done = accepted + link->latency();
-      counts.fabric_remote_writes += requests;
+      counts_[channel].fabric_remote_writes += requests;
     } else {
-      accepted = hbm_.accept_writes(channel, requests, time);
-      done = hbm_.write(channel, requests, time);
+      done = time;
+      if (has_cache_) {
+        accepted = ports_[channel].writes.serve(time, requests * write_half_);
+        done = pass(channel, requests * write_half_, time) + cache_latency_;
+      }
+      if (!has_cache_ || memory_->infinity_cache.reaches_memory(line, true)) {
+        u32 behind = memory_->hbm.channel_of(line, channel);
+        accepted = max(accepted, memory_->hbm.accept_writes(behind, requests, time));
+        done = max(done, memory_->hbm.write(behind, requests, time));
+      }
     }
-    counts.write_stall_time += stalls_[channel].add(time, accepted - write_queue_);
+    ChannelCounts& counts = counts_[channel];
+    counts.write_stall_time += ports_[channel].stalls.add(time, accepted - write_queue_);
     counts.fabric_writes += requests;
     counts.fabric_whole_writes += population(sectors & sectors >> 1 & 5);
     counts.fabric_write_time += requests * (done - time);
     profile.fabric_write_bytes += 32 * population(sectors);
+    return accepted;
+  }
+
+  // When an atomic that the L2 may not do itself is back. It goes in requests of 32 bytes.
+  COLD Time atomic(u32 channel, Line line, u8 flags, Time time, StepProfile& profile) {
+    ChannelCounts& counts = counts_[channel];
+    const u32 sent = population(line.sectors) * line.passes;
+    Link* link = memory_->links.route(line.number, flags);
+    Time done;
+    if (link || !chip_->memory_keeps_coherence) {
+      for (u32 pass = 0; pass < line.passes; pass++)
+        for (u32 sector : Bits{line.sectors}) write(channel, line.number, 1 << sector, flags, time, profile);
+      done = max(time, stalled_until(channel)) + (link ? link->latency() : memory_->hbm.latency());
+    } else {
+      done = atomic_in_memory(channel, line, time);
+      counts.fabric_writes += sent;
+      counts.fabric_write_time += sent * (done - time);
+      profile.fabric_write_bytes += 32 * sent;
+    }
+    counts.fabric_atomics += sent;
+    counts.fabric_uncached_sectors += flags & IS_UNCACHED ? sent : 0;
+    counts.fabric_atomic_time += sent * (done - time);
+    return done;
   }
 
   // Until when a channel cannot take a store, because its queue of writes is full.
-  INLINE Time stalled_until(u32 channel) const { return stalls_[channel].until; }
+  INLINE Time stalled_until(u32 channel) const { return ports_[channel].stalls.until; }
 
-  INLINE bool is_backed_up(u32 channel, Time time) const { return hbm_.is_backed_up(channel, time); }
-
-  INLINE Time round_trip(u64 line, u8 flags) {
-    Link* link = links_.route(line, flags);
-    return link ? link->latency() : hbm_.latency();
-  }
+  INLINE bool is_backed_up(u32 channel, Time time) const { return memory_->hbm.is_backed_up(channel, time); }
 
   Time hbm_work_of(u32 channel) const {
-    const ChannelCounts& counts = chip_.counts_of_channel(channel);
-    return hbm_.burst() *
+    const ChannelCounts& counts = counts_[channel];
+    return memory_->hbm.burst() *
            (counts.fabric_reads - counts.fabric_remote_reads + counts.fabric_writes - counts.fabric_remote_writes);
   }
 
   // When everything has gone out, with so many more requests that are not counted. They had `idle` time before.
   Time drain(u32 channel, u64 requests, Time time, Time idle) {
-    return max(hbm_.drain(channel, requests, time, idle), links_.sent_all());
+    Time memory_idle = memory_->hbm.drain(counts_ - &chip_->counts_of_channel(0) + channel, requests, time, idle);
+    return max(max(memory_idle, ports_[channel].both_ways.free), memory_->links.sent_all());
   }
 
  private:
-  Chip& chip_;
-  Hbm hbm_;
-  Hbm::Channel* hbm_channels_ = nullptr;
-  Coverage* stalls_ = nullptr;  // By channel.
-  Time write_queue_ = 0;
-  Links links_;
+  struct Port {
+    Resource both_ways, writes;
+    Coverage stalls;
+  };
+
+  INLINE Time pass(u32 channel, Time duration, Time time) {
+    chip_->busy.fabric += duration;
+    return ports_[channel].both_ways.serve(time, duration);
+  }
+
+  // The line of an uncached read only stands in for the real one.
+  INLINE Time read_through_cache(u32 channel, u64 line, u32 halves, u8 flags, Time time) {
+    Time passed = pass(channel, halves * read_half_, time);
+    if (!(flags & IS_UNCACHED) && !memory_->infinity_cache.reaches_memory(line, false)) return passed + cache_latency_;
+    Hbm& hbm = memory_->hbm;
+    return max(passed + hbm.latency(), hbm.read(hbm.channel_of(line, channel), line, halves, time));
+  }
+
+  Time atomic_in_memory(u32 channel, Line line, Time time) {
+    Hbm& hbm = memory_->hbm;
+    const u32 count = population(line.halves()) * line.passes, behind = hbm.channel_of(line.number, channel);
+    const Time latency = has_cache_ ? cache_latency_ : hbm.latency();
+    Time served = max(pass(channel, count * write_half_, time), hbm.atomic(behind, line.number, count, time));
+    if (!has_cache_ || memory_->infinity_cache.reaches_memory(line.number, true)) {
+      hbm.write(behind, 2, time);
+      served = max(served, hbm.read(behind, line.number, 2, time) - latency);
+    }
+    return (line.swapped ? memory_->contests.take_turn(line, served, latency + ticks(chip_->store_ack_cycles)) : served) +
+           latency;
+  }
+
+  Chip* chip_ = nullptr;
+  MemorySide* memory_ = nullptr;
+  ChannelCounts* counts_ = nullptr;  // Those of its own channels.
+  Port* ports_ = nullptr;
+  Time write_queue_ = 0, read_half_ = 0, write_half_ = 0, cache_latency_ = 0;
+  bool has_cache_ = false;
 };

@@ -1,7 +1,9 @@
-// The L2 (TCC): 16 ways of 128-byte lines that are filled in halves, least recently used first out.
+// A die's L2 (TCC): 16 ways of 128-byte lines that are filled in halves, or of 64-byte lines, least recently used
+// first out.
 //
 // A store allocates without fetching. A dirty line is written back, and kept, when it has aged beyond the
-// `l2_clean_ways` youngest; what is still dirty at the end takes time to leave but is not counted.
+// `l2_clean_ways` youngest. What is still dirty at the end takes time to leave, and is counted only where the memory
+// keeps the dies coherent: there the dispatch has to write it back, and atomics are done in memory.
 // It starts empty. When it is warm, a line that it allocates may turn out to have been there all along.
 #pragma once
 
@@ -10,107 +12,79 @@
 
 class L2 {
  public:
-  explicit L2(Chip& chip) : chip_(chip), fabric_(chip) {}
-
   // Returns false if the host has no memory for it.
-  bool begin() {
-    geometry_ = {chip_.l2_channels, chip_.l2_sets_per_channel};
+  bool begin(Chip& chip, MemorySide& memory, u32 die) {
+    chip_ = &chip;
+    contests_ = &memory.contests;
+    counts_ = &chip.counts_of_channel(die * chip.l2_channels);
+    geometry_ = L2Geometry::of(chip);
     // The sets come first, and so stay where they are. In new storage their epoch is zero.
     bool has_memory = storage_.lay_out([&] {
       sets_ = storage_.take<Set>(geometry_.sets());
       channels_ = storage_.take<Channel>(geometry_.channels);
-      fabric_.carve(storage_);
-      writers_ = storage_.take<u32>(chip_.profile ? geometry_.sets() * L2_WAYS : 0);
+      fabric_.carve(chip, storage_);
+      writers_ = storage_.take<u32>(chip.profile ? geometry_.sets() * L2_WAYS : 0);
       used_sets_ = storage_.take<u32>(geometry_.sets());
-      chip_.questions = storage_.take<LoggedLine>(chip_.inherited ? geometry_.sets() * L2_WAYS : 0);
-      chip_.kept = storage_.take<LoggedLine>(chip_.inherited ? geometry_.sets() * L2_WAYS : 0);
+      chip.questions = storage_.take<LoggedLine>(chip.inherited ? geometry_.sets() * L2_WAYS : 0);
+      chip.kept = storage_.take<LoggedLine>(chip.inherited ? geometry_.sets() * L2_WAYS : 0);
     });
     if (!has_memory) return false;
     epoch_ += 1;
-    fabric_.begin();
+    fabric_.begin(chip, memory, counts_);
     for (u32 channel = 0; channel < geometry_.channels; channel++) channels_[channel] = {};
-    latency_ = ticks(chip_.l2_hit_cycles);
-    request_ = ticks(chip_.l2_request_cycles);
-    atomic_ = ticks(chip_.l2_atomic_cycles);
-    ack_ = ticks(chip_.store_ack_cycles);
-    ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip_.l2_clean_ways, 1), L2_WAYS - 1);
-    unmerged_below_ = chip_.unmerged_read_share * 0xFFFFFFFFu;
+    latency_ = ticks(chip.l2_hit_cycles);
+    request_ = ticks(chip.l2_request_cycles);
+    atomic_ = ticks(chip.l2_atomic_cycles);
+    ack_ = ticks(chip.store_ack_cycles);
+    ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip.l2_clean_ways, 1), L2_WAYS - 1);
+    unmerged_below_ = chip.unmerged_read_share * 0xFFFFFFFFu;
     uncached_turn_ = used_set_count_ = 0;
     return true;
   }
 
   INLINE void prefetch(u64 line) const {
+    line <<= geometry_.is_narrow;
     const u8* set = reinterpret_cast<const u8*>(sets_ + geometry_.set_of(line, geometry_.channel_of(line)));
     for (u32 offset = 0; offset < sizeof(Set); offset += 64) __builtin_prefetch(set + offset);
   }
 
   // When the given halves of a line have come back.
   INLINE Time read(u64 line, u32 halves, u8 flags, Time time, u32 step) {
-    StepProfile& profile = chip_.profile_of(step);
-    u32 channel = pick_channel(line, flags);
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
-    // The reads of a line's two halves merge into one request, except now and then when memory is saturated.
-    // The second then counts as a hit.
-    bool may_split = flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && fabric_.is_backed_up(channel, time);
-    u32 requests = 1 + (may_split && mix(line) < unmerged_below_);
-    time = admit(channel, requests, flags, time);
-    counts.reads += requests;
-    if (flags & IS_UNCACHED) {
-      tally(counts, profile, 0, 1);
-      counts.fabric_uncached_reads += population(halves);
-      u64 stand_in = flags & IS_ON_PEER ? line : uncached_turn_;
-      return fabric_.read(channel, stand_in, population(halves), flags, time, profile) + latency_;
-    }
-    Way way = touch(line, channel, flags, time);
-    u32 absent = halves & ~way.state().valid;
-    tally(counts, profile, requests - (absent != 0), absent != 0);
-    return fill(way, line, channel, absent, flags, time, profile) + latency_;
+    if (geometry_.is_narrow) return by_halves(RecordKind::LOAD, {.number = line}, halves, flags, time, step);
+    return read_line(line, halves, flags, time, step);
   }
 
-  INLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+  OUTLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
     Time done = read(line, halves, flags, time, step);
-    u32 channel = flags & IS_UNCACHED ? geometry_.wrap(uncached_turn_) : geometry_.channel_of(line);
-    chip_.counts_of_channel(channel).scalar_reads += 1;
+    u32 channel =
+        flags & IS_UNCACHED ? geometry_.wrap(uncached_turn_) : geometry_.channel_of(line << geometry_.is_narrow);
+    counts_[channel].scalar_reads += 1;
     return done;
   }
 
   // When the store is acknowledged. Each half is a request of its own.
   INLINE Time write(Line line, u8 flags, Time time, u32 step) {
-    StepProfile& profile = chip_.profile_of(step);
-    u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
-    time = admit(channel, requests, flags, time);
-    counts.writes += requests;
-    if (flags & IS_UNCACHED) {
-      tally(counts, profile, 0, requests);
-      counts.fabric_uncached_sectors += population(line.sectors);
-      fabric_.write(channel, line.number, line.sectors, flags, time, profile);
-    } else {
-      Way way = touch(line.number, channel, flags, time);
-      tally(counts, profile, requests - !way.hit, !way.hit);
-      way.state().valid |= line.whole;
-      soil(way, channel, line.sectors, time, step);
-      if (flags & IS_SLC) write_back(way, channel, time);
-    }
-    return max(time, fabric_.stalled_until(channel)) + ack_;
+    if (geometry_.is_narrow) return by_halves(RecordKind::STORE, line, line.halves(), flags, time, step);
+    return write_line(line, flags, time, step);
   }
 
   // When the atomic is done. Lanes on one address take a pass each.
   INLINE Time atomic(Line line, u8 flags, Time time, u32 step) {
-    StepProfile& profile = chip_.profile_of(step);
-    u32 channel = pick_channel(line.number, flags), requests = population(line.halves()) * line.passes;
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
-    time = admit(channel, requests, flags, time);
-    counts.atomics += requests;
-    if (flags & IS_UNCACHED) return forward_atomic(line, channel, requests, flags, time, profile);
-    Way way = touch(line.number, channel, flags, time);
-    u32 absent = line.halves() & ~way.state().valid;
-    tally(counts, profile, requests - (absent != 0), absent != 0);
-    Time present = fill(way, line.number, channel, absent, flags, time, profile);
-    soil(way, channel, line.sectors, time, step);
-    chip_.busy.l2_atomics += requests * atomic_;
-    Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
-    return (line.swapped ? take_turn(line, served) : served) + ack_;
+    if (geometry_.is_narrow) return by_halves(RecordKind::ATOMIC, line, line.halves(), flags, time, step);
+    return atomic_line(line, flags, time, step);
+  }
+
+  // After waves that ended at `time`: writes every dirty line back, each channel's one after another.
+  void flush(Time time) {
+    for (u32 n = 0; n < used_set_count_; n++) {
+      const u32 channel = used_sets_[n] % geometry_.channels;
+      for (u32 index = 0; index < L2_WAYS; index++) {
+        Way way = {sets_ + used_sets_[n], index, true};
+        if (!way.state().dirty) continue;
+        write_back(way, channel, max(time, fabric_.stalled_until(channel)));
+        counts_[channel].closing_writebacks += 1;
+      }
+    }
   }
 
   // When the dirty lines have left too, after waves that ended at `time`. Counters show that a profiled dispatch's
@@ -119,7 +93,7 @@ class L2 {
     Time end = time;
     for (u32 index = 0; index < geometry_.channels; index++) {
       const Channel& channel = channels_[index];
-      Time idle = chip_.inherited && channel.first_store
+      Time idle = chip_->inherited && channel.first_store
                       ? max<Time>(time - channel.first_store - (work_of(index) - channel.earlier_work), 0)
                       : 0;
       end = max(end, fabric_.drain(index, channel.dirty_halves, time, idle));
@@ -129,19 +103,19 @@ class L2 {
 
   // At the end of a warm dispatch: logs what it leaves for the next.
   void log_kept_lines() {
-    auto* kept = static_cast<LoggedLine*>(chip_.kept);
+    auto* kept = static_cast<LoggedLine*>(chip_->kept);
     for (u32 n = 0; n < used_set_count_; n++) {
       const u32 index = used_sets_[n];
       const Set& set = sets_[index];
       // Streaming accesses share one way, whatever their number.
       if (set.lasting_lines + set.has_streamed > L2_WAYS) {
-        kept[chip_.kept_count++] = {0, index, 0};
+        kept[chip_->kept_count++] = {0, index, 0};
         continue;
       }
       for (u32 way = 0; way < L2_WAYS; way++) {
         State state = set.states[way];
         if (state.lasting && state.valid && !state.on_host && !holds_arguments(set.tags[way]))
-          kept[chip_.kept_count++] = {set.tags[way], index, state.valid};
+          kept[chip_->kept_count++] = {set.tags[way], index, state.valid};
       }
     }
   }
@@ -182,20 +156,83 @@ class L2 {
     Time first_store = 0, earlier_work = 0;  // The time of its first, and its `work_of` until then.
   };
 
-  struct Contest {
-    u64 word, epoch;
-    Time next_turn;
-  };
-  static constexpr u32 CONTESTS = 4096;
+  // Each half of a 128-byte line is a line of its own here, of which only the first half is used.
+  OUTLINE Time by_halves(RecordKind kind, Line line, u32 halves, u8 flags, Time time, u32 step) {
+    Time done = time;
+    for (u32 half : Bits{halves}) {
+      Line part = {u64(line.sectors >> 2 * half & 3), u64(line.whole >> half & 1), line.passes, line.swapped,
+                   2 * u64(line.number) + half};
+      done = max(done, kind == RecordKind::LOAD    ? read_line(part.number, 1, flags, time, step)
+                       : kind == RecordKind::STORE ? write_line(part, flags, time, step)
+                                                   : atomic_line(part, flags, time, step));
+    }
+    return done;
+  }
 
-  // A swap that changes a word makes every other wave's copy stale, so the next one to succeed is at least a round
-  // trip later. The engine runs a wave's loop without other waves between its steps, and so misses those failures.
-  COLD Time take_turn(Line line, Time time) {
-    u64 word = u64(line.number) << 6 | line.swapped;
-    Contest& contest = contests_[mix(word) % CONTESTS];
-    if (contest.word == word && contest.epoch == epoch_) time = max(time, contest.next_turn);
-    contest = {word, epoch_, time + ack_};
-    return time;
+  // In the fabric's unit of 128 bytes.
+  INLINE u64 wide(u64 line) const { return line >> geometry_.is_narrow; }
+
+  INLINE Time read_line(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+    StepProfile& profile = chip_->profile_of(step);
+    u32 channel = pick_channel(line, flags);
+    ChannelCounts& counts = counts_[channel];
+    // The reads of a line's two halves merge into one request, except now and then when memory is saturated.
+    // The second then counts as a hit.
+    bool may_split = flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && fabric_.is_backed_up(channel, time);
+    u32 requests = 1 + (may_split && mix(line) < unmerged_below_);
+    time = admit(channel, requests, flags, time);
+    counts.reads += requests;
+    if (flags & IS_UNCACHED) {
+      tally(counts, profile, 0, 1);
+      counts.fabric_uncached_reads += population(halves);
+      u64 stand_in = flags & IS_ON_PEER ? wide(line) : uncached_turn_;
+      return fabric_.read(channel, stand_in, population(halves), flags, time, profile) + latency_;
+    }
+    Way way = touch(line, channel, flags, time);
+    u32 absent = halves & ~way.state().valid;
+    tally(counts, profile, requests - (absent != 0), absent != 0);
+    return fill(way, line, channel, absent, flags, time, profile) + latency_;
+  }
+
+  INLINE Time write_line(Line line, u8 flags, Time time, u32 step) {
+    StepProfile& profile = chip_->profile_of(step);
+    u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
+    ChannelCounts& counts = counts_[channel];
+    time = admit(channel, requests, flags, time);
+    counts.writes += requests;
+    if (flags & IS_UNCACHED) {
+      tally(counts, profile, 0, requests);
+      counts.fabric_uncached_sectors += population(line.sectors);
+      fabric_.write(channel, wide(line.number), line.sectors, flags, time, profile);
+    } else {
+      Way way = touch(line.number, channel, flags, time);
+      tally(counts, profile, requests - !way.hit, !way.hit);
+      way.state().valid |= line.whole;
+      soil(way, channel, line.sectors, time, step);
+      if (flags & IS_SLC) write_back(way, channel, time);
+    }
+    return max(time, fabric_.stalled_until(channel)) + ack_;
+  }
+
+  OUTLINE Time atomic_line(Line line, u8 flags, Time time, u32 step) {
+    StepProfile& profile = chip_->profile_of(step);
+    u32 channel = pick_channel(line.number, flags), requests = population(line.halves()) * line.passes;
+    ChannelCounts& counts = counts_[channel];
+    time = admit(channel, requests, flags, time);
+    counts.atomics += requests;
+    if (flags & IS_UNCACHED || chip_->memory_keeps_coherence) {
+      tally(counts, profile, 0, requests);
+      line.number = wide(line.number);
+      return fabric_.atomic(channel, line, flags, time, profile) + latency_;
+    }
+    Way way = touch(line.number, channel, flags, time);
+    u32 absent = line.halves() & ~way.state().valid;
+    tally(counts, profile, requests - (absent != 0), absent != 0);
+    Time present = fill(way, line.number, channel, absent, flags, time, profile);
+    soil(way, channel, line.sectors, time, step);
+    chip_->busy.l2_atomics += requests * atomic_;
+    Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
+    return (line.swapped ? contests_->take_turn(line, served, ack_) : served) + ack_;
   }
 
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
@@ -205,11 +242,11 @@ class L2 {
 
   // When the channel has taken the requests.
   INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time) {
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
+    ChannelCounts& counts = counts_[channel];
     if (flags & IS_UNCACHED) counts.uncached += requests;
     else if (flags & IS_SLC) counts.streaming += requests;
     Time admitted = channels_[channel].port.serve(time, requests * request_);
-    chip_.busy.l2 += requests * request_;
+    chip_->busy.l2 += requests * request_;
     counts.busy_time += channels_[channel].pending.add(time, admitted + latency_ / 2);
     return admitted;
   }
@@ -235,13 +272,13 @@ class L2 {
       u64 differences = set.order ^ way.index * NIBBLES;
       shift = lowest((differences - NIBBLES) & ~differences & NIBBLES << 3) - 3;
     } else {
-      chip_.counts_of_channel(channel).evictions += set.tags[way.index] != 0;
+      counts_[channel].evictions += set.tags[way.index] != 0;
       write_back(way, channel, time);
       set.tags[way.index] = tag;
       way.state() = {.on_host = (flags & IS_ON_HOST) != 0};
       set.arrivals[way.index] = time / ARRIVAL_STEP;
     }
-    if (chip_.inherited && set.lasting_lines <= L2_WAYS) way.hit = note_warm_touch(way, flags);
+    if (chip_->inherited && set.lasting_lines <= L2_WAYS) way.hit = note_warm_touch(way, flags);
     if (flags & IS_SLC) return way;
     set.order = (set.order & ~ones(shift + 4)) | (set.order & ones(shift)) << 4 | way.index;
     if (shift >= ageing_shift_) write_back({&set, u32(set.order >> ageing_shift_ & 15), true}, channel, time);
@@ -250,9 +287,10 @@ class L2 {
 
   // The host writes a dispatch's packet and arguments afresh each time.
   bool holds_arguments(u32 tag) const {
-    u64 first = (chip_.dispatch.queue - chip_.dispatch.arena_base) / LINE_BYTES;
-    return L2Geometry::is_within(tag, first,
-                                 round_up(chip_.dispatch.kernarg.end - chip_.dispatch.queue, LINE_BYTES) / LINE_BYTES);
+    const Dispatch& dispatch = chip_->dispatch;
+    const u64 bytes = chip_->l2_line_bytes;
+    return L2Geometry::is_within(tag, (dispatch.queue - dispatch.arena_base) / bytes,
+                                 round_up(dispatch.kernarg.end - dispatch.queue, bytes) / bytes);
   }
 
   // Returns whether the access is a hit. Once a set has allocated as many lines as it has ways, all that it inherited
@@ -269,8 +307,8 @@ class L2 {
     if (way.hit || set.questions == L2_WAYS) return way.hit;
     set.questions += 1;
     u32 index = &set - sets_, tag = set.tags[way.index];
-    state.valid = L2Contents(chip_.inherited).halves_of(index, tag);
-    static_cast<LoggedLine*>(chip_.questions)[chip_.question_count++] = {tag, index, state.valid};
+    state.valid = L2Contents(chip_->inherited).halves_of(index, tag);
+    static_cast<LoggedLine*>(chip_->questions)[chip_->question_count++] = {tag, index, state.valid};
     return state.valid;
   }
 
@@ -282,18 +320,18 @@ class L2 {
     Time pending = time + u16(arrival - time / ARRIVAL_STEP) * ARRIVAL_STEP;
     Time present = pending <= latest ? pending : time;
     if (absent) {
-      present = max(present, fabric_.read(channel, line, population(absent), flags, time, profile));
+      present = max(present, fabric_.read(channel, wide(line), population(absent), flags, time, profile));
       way.state().valid |= absent;
       arrival = present / ARRIVAL_STEP;
       latest = max(latest, present + ARRIVAL_STEP);
-      chip_.counts_of_channel(channel).busy_time += channels_[channel].pending.add(time, present);
+      counts_[channel].busy_time += channels_[channel].pending.add(time, present);
     }
     return present;
   }
 
   // For how long a channel and the HBM behind it have been at work.
   Time work_of(u32 channel) const {
-    const ChannelCounts& counts = chip_.counts_of_channel(channel);
+    const ChannelCounts& counts = counts_[channel];
     return (counts.reads + counts.writes + counts.atomics) * request_ + fabric_.hbm_work_of(channel);
   }
 
@@ -306,34 +344,23 @@ class L2 {
     }
     channels_[channel].dirty_halves += halves_in(way.state().dirty | sectors) - halves_in(way.state().dirty);
     way.state().dirty |= sectors;
-    if (chip_.profile) writer_of(way) = step;
+    if (chip_->profile) writer_of(way) = step;
   }
 
   INLINE void write_back(Way way, u32 channel, Time time) {
     State& state = way.state();
     if (!state.dirty) return;
-    StepProfile& profile = chip_.profile_of(chip_.profile ? writer_of(way) : 0);
-    fabric_.write(channel, 0, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
-    chip_.counts_of_channel(channel).writebacks += 1;
+    StepProfile& profile = chip_->profile_of(chip_->profile ? writer_of(way) : 0);
+    u64 line = wide(L2Geometry::line_of(way.set->tags[way.index]));
+    fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
+    counts_[channel].writebacks += 1;
     channels_[channel].dirty_halves -= halves_in(state.dirty);
     state.dirty = 0;
   }
 
-  // An atomic on memory that the L2 may not hold goes on in requests of 32 bytes.
-  COLD Time forward_atomic(Line line, u32 channel, u32 requests, u8 flags, Time time, StepProfile& profile) {
-    ChannelCounts& counts = chip_.counts_of_channel(channel);
-    tally(counts, profile, 0, requests);
-    for (u32 pass = 0; pass < line.passes; pass++)
-      for (u32 sector : Bits{line.sectors}) fabric_.write(channel, line.number, 1 << sector, flags, time, profile);
-    Time done = max(time, fabric_.stalled_until(channel)) + fabric_.round_trip(line.number, flags);
-    u32 sent = population(line.sectors) * line.passes;
-    counts.fabric_atomics += sent;
-    counts.fabric_uncached_sectors += sent;
-    counts.fabric_atomic_time += sent * (done - time);
-    return done + latency_;
-  }
-
-  Chip& chip_;
+  Chip* chip_ = nullptr;
+  Contests* contests_ = nullptr;
+  ChannelCounts* counts_ = nullptr;  // Those of its own channels.
   L2Geometry geometry_ = {};
   Set* sets_ = nullptr;
   Channel* channels_ = nullptr;
@@ -343,5 +370,4 @@ class L2 {
   Time latency_ = 0, request_ = 0, atomic_ = 0, ack_ = 0;
   Fabric fabric_;
   Storage storage_;
-  Contest contests_[CONTESTS] = {};
 };

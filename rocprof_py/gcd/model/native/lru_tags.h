@@ -3,7 +3,7 @@
 
 #include "layout.h"
 
-// Sets of 64 ways of 64-byte lines, least recently used first out. The low bits of the line choose the set.
+// Sets of 64 ways, least recently used first out. The low bits of the line choose the set.
 //
 // With so many ways a cycle through slightly more lines than fit misses every time, as it does on hardware.
 class LruTags {
@@ -17,7 +17,7 @@ class LruTags {
     u32 tags[WAYS];
   };
 
-  static u32 sets_for(double bytes) { return max<u32>(bytes / (64 * WAYS), 1); }
+  static u32 sets_for(double bytes, u32 line_bytes = 64) { return max<u32>(bytes / (line_bytes * WAYS), 1); }
 
   void reset(Set* sets, u32 count) {
     sets_ = sets;

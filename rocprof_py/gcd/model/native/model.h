@@ -7,22 +7,25 @@ class Model {
  public:
   Model(Chip& chip, Engine& engine)
       : chip_(chip),
-        units_(chip),
+        memory_(chip),
+        units_(chip, l2s_),
         dispatcher_(chip, engine, events_, units_),
-        sequencer_(chip, engine, events_, units_, dispatcher_, l2_),
-        l2_(chip) {}
+        sequencer_(chip, engine, events_, units_, dispatcher_) {}
 
   // After the engine has begun. Returns false if the host has no memory for it.
   COLD bool begin() {
     first_unit_event_ = chip_.dispatch.slots * chip_.dispatch.waves_per_group;
     dispatcher_event_ = first_unit_event_ + chip_.compute_units;
     u32* links;
-    bool has_memory = l2_.begin() && storage_.lay_out([&] {
+    bool has_memory = storage_.lay_out([&] {
       links = storage_.take<u32>(dispatcher_event_ + 1);
       dispatcher_.carve(storage_);
       units_.carve(storage_);
+      memory_.hbm.carve(storage_);
     });
-    if (!has_memory) return false;
+    if (!has_memory || !memory_.begin()) return false;
+    for (u32 die = 0; die < chip_.dies; die++)
+      if (!l2s_[die].begin(chip_, memory_, die)) return false;
     chip_.begin();
     events_.reset(links);
     units_.begin();
@@ -52,8 +55,11 @@ class Model {
     }
     chip_.now = events_.now();
     if (chip_.groups_retired < dispatch.modelled_groups) return;
-    chip_.totals.time = l2_.drain(chip_.totals.time);
-    if (chip_.inherited) l2_.log_kept_lines();
+    const Time ended = chip_.totals.time;
+    for (u32 die = 0; die < chip_.dies && chip_.memory_keeps_coherence; die++) l2s_[die].flush(ended);
+    for (u32 die = 0; die < chip_.dies; die++) chip_.totals.time = max(chip_.totals.time, l2s_[die].drain(ended));
+    if (chip_.inherited) l2s_[0].log_kept_lines();
+    memory_.infinity_cache.publish_log();
   }
 
   bool has_reached_mark() const { return chip_.pause_after_groups && chip_.groups_retired >= chip_.pause_after_groups; }
@@ -106,10 +112,11 @@ class Model {
   u32 first_unit_event_ = 0, dispatcher_event_ = 0;  // The events of the waves come first.
   Storage storage_;
   Events events_;
+  MemorySide memory_;
+  L2 l2s_[MOST_DIES];
   ComputeUnits units_;
   Dispatcher dispatcher_;
   Sequencer sequencer_;
-  L2 l2_;
   Time last_unwatched_ = 0, turn_ends_ = 0;
   bool turn_is_over_ = false;
 };

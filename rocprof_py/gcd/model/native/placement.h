@@ -23,17 +23,21 @@ class Placement {
   }
 
   void begin() {
-    placed_ = 0;
+    memset(turns_, 0, sizeof turns_);
+    units_per_die_ = chip_.compute_units / chip_.dies;
     memset(queues_, 0, chip_.shader_engines * sizeof *queues_);
     memset(units_, 0, chip_.compute_units * sizeof *units_);
     u64 vacancies = min<u64>(chip_.compute_units * chip_.groups_per_cu, chip_.dispatch.group_count);
     for (u32 n = 0; n < vacancies; n++) offer({0, n % chip_.compute_units});
   }
 
-  // Where the next workgroup goes, or null if it has to wait. Workgroups go to the shader engines in turn, so one
-  // that is full holds up the others.
-  INLINE const Vacancy* next() const {
-    u32 engine = next_engine();
+  // Workgroups are dealt to the dies in rotation, whatever their load.
+  INLINE u32 die_of(u64 group) const { return chip_.dies == 1 ? 0 : group % chip_.dies; }
+
+  // Where a die's next workgroup goes, or null if it has to wait. They go to its shader engines in turn, so one that is
+  // full holds up the others.
+  INLINE const Vacancy* next(u32 die) const {
+    u32 engine = next_engine(die);
     const VacancyQueue& queue = queues_[engine];
     return queue.first == queue.end ? nullptr : vacancies_ + engine * capacity_ + queue.first % capacity_;
   }
@@ -42,14 +46,15 @@ class Placement {
   INLINE u32 engine_of(const WavePlace& place) const { return place.shader_engine * chip_.dies + place.die; }
 
   // Passes over a shader engine.
-  void skip_turn() { placed_ += 1; }
+  INLINE void skip_turn(u32 die) { turns_[die] = turns_[die] + 1 == units_per_die_ ? 0 : turns_[die] + 1; }
 
   // Fills that vacancy. Each wave goes to the SIMD that has the fewest, in turn among equals, and takes its first free
   // slot.
   INLINE void place(u32 cu, WavePlace* places, u32 waves) {
-    u8 engine = next_engine(), position = cu / chip_.shader_engines;
+    const u32 engine = cu % chip_.shader_engines;
+    const u8 die = engine % chip_.dies, engine_of_die = engine / chip_.dies, position = cu / chip_.shader_engines;
     queues_[engine].first += 1;
-    placed_ += 1;
+    skip_turn(die);
     WaveSlots& unit = units_[cu];
     for (u32 index = 0; index < waves; index++) {
       u8 simd = unit.next_simd % SIMDS_PER_CU;
@@ -60,7 +65,7 @@ class Placement {
       u8 slot = lowest(~u64(unit.taken[simd]));
       unit.taken[simd] |= 1u << slot;
       unit.next_simd = simd + 1;
-      places[index] = {u8(engine % chip_.dies), u8(engine / chip_.dies), position, simd, slot};
+      places[index] = {die, engine_of_die, position, simd, slot};
     }
   }
 
@@ -81,7 +86,7 @@ class Placement {
     u32 next_simd;
   };
 
-  u32 next_engine() const { return u32(placed_ % chip_.compute_units) % chip_.shader_engines; }
+  u32 next_engine(u32 die) const { return (turns_[die] * chip_.dies + die) % chip_.shader_engines; }
 
   void offer(Vacancy vacancy) {
     u32 engine = vacancy.cu % chip_.shader_engines;
@@ -92,6 +97,6 @@ class Placement {
   Vacancy* vacancies_ = nullptr;
   VacancyQueue* queues_ = nullptr;
   WaveSlots* units_ = nullptr;
-  u64 placed_ = 0;
-  u32 capacity_ = 0;
+  u32 turns_[MOST_DIES] = {};
+  u32 capacity_ = 0, units_per_die_ = 0;
 };

@@ -1,4 +1,4 @@
-// The scalar data cache (SQC), which two neighbouring compute units share.
+// The scalar data cache (SQC), which neighbouring compute units share.
 #pragma once
 
 #include "l2.h"

@@ -5,8 +5,8 @@
 
 class Sequencer {
  public:
-  Sequencer(Chip& chip, Engine& engine, Events& events, ComputeUnits& units, Dispatcher& dispatcher, L2& l2)
-      : chip_(chip), engine_(engine), events_(events), units_(units), dispatcher_(dispatcher), l2_(l2) {}
+  Sequencer(Chip& chip, Engine& engine, Events& events, ComputeUnits& units, Dispatcher& dispatcher)
+      : chip_(chip), engine_(engine), events_(events), units_(units), dispatcher_(dispatcher) {}
 
   // The events of the address units follow `first_unit_event`.
   void begin(u32 first_unit_event) {
@@ -97,7 +97,7 @@ class Sequencer {
         break;
       case RecordKind::SCALAR:
         if (postpone(id, wave, LOOKAHEAD)) return false;
-        units_.scalar_cache_of(unit).access(chip_, l2_, wave, unit.scalar_alu, record, present_of(wave));
+        units_.scalar_cache_of(unit).access(chip_, *unit.l2, wave, unit.scalar_alu, record, present_of(wave));
         stream.read += sizeof(Line);
         break;
       case RecordKind::LDS:
@@ -154,7 +154,7 @@ class Sequencer {
         return events_.schedule(first_unit_event_ + cu, start);
       }
       waves_[unit.address_unit.next_wave()].prefetch();
-      MemoryInstruction sent = unit.address_unit.send(chip_, unit.l1, l2_, start);
+      MemoryInstruction sent = unit.address_unit.send(chip_, unit.l1, *unit.l2, start);
       TimedWave& wave = waves_[sent.wave];
       wave.vm.complete(sent.time, sent.step);
       if (wave.awaited == wave.vm.known) {
@@ -208,7 +208,6 @@ class Sequencer {
   Events& events_;
   ComputeUnits& units_;
   Dispatcher& dispatcher_;
-  L2& l2_;
   TimedWave* waves_ = nullptr;
   TimedGroup* groups_ = nullptr;
   Stream* streams_ = nullptr;  // The engine's, by wave.

@@ -83,6 +83,7 @@ struct TimedGroup {
   u64 id;
   bool resident;
   u32 waves, live, at_barrier;
+  u32 next;  // While it waits for its die: the slot of the one after.
   Time launched;
   Time latest;  // Of arrivals at the barrier.
   Time end;

@@ -1,4 +1,4 @@
-// A compute unit's vector L1 (TCP). It writes through, and allocates only for loads.
+// A compute unit's vector L1 (TCP). It writes through, and allocates only for loads, which fetch whole lines.
 //
 // It takes instructions for as long as too many lines are not outstanding. Loads return in order, so a hit waits
 // behind an earlier miss.
@@ -31,7 +31,8 @@ class VectorL1 {
 
   void reset(const Chip& chip, CuCounts* counts, LruTags::Set* sets) {
     counts_ = counts;
-    tags_.reset(sets, LruTags::sets_for(chip.l1_bytes));
+    tags_.reset(sets, LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes));
+    has_wide_lines_ = chip.l1_line_bytes == LINE_BYTES;
     tlb_.reset(chip.tlb_entries);
     in_flight_.clear();
     outstanding_ = 0;
@@ -88,7 +89,7 @@ class VectorL1 {
       Time back = kind == RecordKind::LOAD    ? l2.read(line.number, wanted[n], flags, time, instruction.step)
                   : kind == RecordKind::STORE ? l2.write(line, flags, time, instruction.step)
                                               : l2.atomic(line, flags, time, instruction.step);
-      u32 requests = population(wanted[n]) * line.passes;
+      u32 requests = kind == RecordKind::LOAD && has_wide_lines_ ? 1 : population(wanted[n]) * line.passes;
       outcome.l2_requests += requests;
       outcome.l2_latencies += requests * (back - time);
       outcome.done = max(outcome.done, back + translation);
@@ -112,6 +113,7 @@ class VectorL1 {
 
   INLINE u32 missing_halves(Line line, u8 flags) {
     if (flags & (IS_GLC | IS_UNCACHED)) return line.halves();
+    if (has_wide_lines_) return tags_.touch(line.number) ? 0 : 3;
     u32 missing = 0;
     if (line.sectors & 3) missing |= !tags_.touch(2 * line.number);
     if (line.sectors & 12) missing |= !tags_.touch(2 * line.number + 1) << 1;
@@ -121,6 +123,7 @@ class VectorL1 {
   CuCounts* counts_;
   Time stalled_until_, last_return_;
   u32 outstanding_;
+  bool has_wide_lines_;
   LruTags tags_;
   Tlb tlb_;
   Queue<Flight, 128> in_flight_;
