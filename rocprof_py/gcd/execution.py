@@ -51,7 +51,7 @@ class Execution:
         )
         self._cus, self._channels = (
             np.zeros(setup.compute_units, CU_COUNTS),
-            np.zeros(setup.l2_channels, CHANNEL_COUNTS),
+            np.zeros(setup.dies * setup.l2_channels, CHANNEL_COUNTS),
         )
         setup.cus, setup.channels = self._cus.ctypes.data, self._channels.ctypes.data
         if plan.options.hotspots:
