@@ -13,12 +13,17 @@ __ROCPROF_BOTH unsigned short to_bfloat16(float value) {
 
 }  // namespace __rocprof
 
+struct __hip_bfloat16_raw { unsigned short x; };
+struct alignas(4) __hip_bfloat162_raw { unsigned short x, y; };
+
 struct __hip_bfloat16 {
   unsigned short data;
 
   __hip_bfloat16() = default;
-  template <class T, class = typename __rocprof::enable_if<__is_arithmetic(T)>::type>
+  template <class T, class = typename __rocprof::enable_if<__ROCPROF_IS_NUMBER(T)>::type>
   __ROCPROF_BOTH __hip_bfloat16(T value) : data(__rocprof::to_bfloat16(value)) {}
+  __ROCPROF_BOTH constexpr __hip_bfloat16(__hip_bfloat16_raw raw) : data(raw.x) {}
+  __ROCPROF_BOTH operator __hip_bfloat16_raw() const { return {data}; }
   __ROCPROF_BOTH operator float() const { return __rocprof::bit_cast<float>(unsigned(data) << 16); }
 };
 
@@ -27,6 +32,9 @@ struct alignas(4) __hip_bfloat162 {
 
   __hip_bfloat162() = default;
   __ROCPROF_BOTH constexpr __hip_bfloat162(__hip_bfloat16 x, __hip_bfloat16 y) : x(x), y(y) {}
+  __ROCPROF_BOTH constexpr __hip_bfloat162(__hip_bfloat162_raw raw)
+      : x(__hip_bfloat16_raw{raw.x}), y(__hip_bfloat16_raw{raw.y}) {}
+  __ROCPROF_BOTH operator __hip_bfloat162_raw() const { return {x.data, y.data}; }
 };
 
 __ROCPROF_NARROW_SCALAR(__hip_bfloat16, float)

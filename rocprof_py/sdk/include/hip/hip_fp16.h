@@ -3,7 +3,11 @@
 
 #include <rocprof/narrow_floats.h>
 
-struct __half_raw { unsigned short x; };
+struct __half_raw {
+  union { unsigned short x; _Float16 data; };
+};
+
+struct alignas(4) __half2_raw { __half_raw x, y; };
 
 struct __half {
   _Float16 data;
@@ -24,8 +28,10 @@ struct alignas(4) __half2 {
   __half2() = default;
   __ROCPROF_BOTH constexpr __half2(__half x, __half y) : x(x), y(y) {}
   // Programs written for early releases of ROCm count on a number converting to a pair of itself.
-  template <class T, class = typename __rocprof::enable_if<__is_arithmetic(T)>::type>
+  template <class T, class = typename __rocprof::enable_if<__ROCPROF_IS_NUMBER(T)>::type>
   __ROCPROF_BOTH constexpr __half2(T both) : x(both), y(both) {}
+  __ROCPROF_BOTH __half2(__half2_raw raw) : x(raw.x), y(raw.y) {}
+  __ROCPROF_BOTH operator __half2_raw() const { return {x, y}; }
 };
 
 typedef __half half;

@@ -3,6 +3,12 @@
 
 #include <hip/hip_runtime.h>
 
+#ifdef __clang__
+#define __ROCPROF_IS_NUMBER(T) __is_arithmetic(T)
+#else
+#define __ROCPROF_IS_NUMBER(T) std::is_arithmetic<T>::value
+#endif
+
 // A struct `H` that converts to and from float. It needs `__ROCPROF_BOTH H(float)` and `operator float()`.
 #define __ROCPROF_NARROW_OPERATOR(H, op, Working)                                              \
   __ROCPROF_BOTH H operator op(const H& a, const H& b) { return H((Working)a op (Working)b); } \
