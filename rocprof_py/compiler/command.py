@@ -11,8 +11,7 @@ from pathlib import Path
 
 from rocprof_py.compiler import toolchain
 from rocprof_py.errors import RocprofError
-from rocprof_py.targets import Architecture, chosen_device, usual_devices
-from rocprof_py.targets.architectures import architectures
+from rocprof_py.targets import Architecture, chosen_device, find_architecture, usual_devices
 
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
 HIP_SUFFIXES = (".hip", ".cu")
@@ -170,10 +169,8 @@ def _targets(named: list[str]) -> list[Target]:
     found = []
     for text in list(filter(None, named)) or ["native"]:
         name, *features = (chosen.name if text == "native" else text).split(":")
-        if name in simulated:
-            found.append(
-                Target(architectures()[name], "".join(f":{feature}" for feature in sorted(features)))
-            )
+        if (known := find_architecture(name)) and known.name in simulated:
+            found.append(Target(known, "".join(f":{feature}" for feature in sorted(features))))
     if not found:
         raise RocprofError(
             f"the simulated GPUs are {', '.join(simulated)}, and cannot run code for {', '.join(named)}",

@@ -23,7 +23,6 @@ from rocprof_py.targets.products import Chip, Hardware, architecture_of, fitting
 DEFAULT_ARCHITECTURE = products()[DEFAULT_DEVICE].architecture
 
 # For code that has no device at hand. Prefer `device.architecture`.
-TARGET = DEFAULT_ARCHITECTURE.name
 WAVE_SIZE = DEFAULT_ARCHITECTURE.wave_size
 SIMDS_PER_CU = DEFAULT_ARCHITECTURE.simds_per_cu
 MAX_WORKGROUP_SIZE = DEFAULT_ARCHITECTURE.max_workgroup_size
@@ -34,7 +33,6 @@ __all__ = [
     "DEVICE_VARIABLE",
     "MAX_WORKGROUP_SIZE",
     "SIMDS_PER_CU",
-    "TARGET",
     "WAVE_SIZE",
     "Architecture",
     "Chip",

@@ -13,6 +13,7 @@ from typing import Any
 
 from rocprof_py import resources
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets.architectures import find_architecture
 from rocprof_py.targets.products import Chip, Hardware, products
 
 FORMAT_VERSION = 1
@@ -136,7 +137,7 @@ def device_for(images: Iterable[Iterable[str]]) -> str | None:
     That is the default if it can, and otherwise the latest. Images for no simulated GPU have no say.
     """
     usual = usual_devices()
-    named = ({target.partition(":")[0] for target in targets} & set(usual) for targets in images)
+    named = ({known.name for known in map(find_architecture, each) if known} & set(usual) for each in images)
     voices = list(filter(None, named))
     fitting = [key for name, key in usual.items() if voices and all(name in voice for voice in voices)]
     return DEFAULT_DEVICE if DEFAULT_DEVICE in fitting else fitting[-1] if fitting else None

@@ -143,6 +143,7 @@ def test_only_mi200_nodes_are_wired_in_pairs():
         ([["gfx942", "gfx908"]], "mi300x"),
         ([["gfx90a", "gfx908"], ["gfx908", "gfx942"], ["gfx1100"]], "mi100"),
         ([["gfx90a"], ["gfx942"]], None),
+        ([["gfx9-4-generic:xnack-"]], "mi300x"),
         ([["gfx950"]], None),
         ([], None),
     ],

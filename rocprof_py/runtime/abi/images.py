@@ -10,8 +10,7 @@ from collections.abc import Callable
 
 from rocprof_py.native import bundles
 from rocprof_py.runtime.status import HipError
-from rocprof_py.targets import DEVICE_VARIABLE, device_for
-from rocprof_py.targets.architectures import architectures
+from rocprof_py.targets import DEVICE_VARIABLE, architecture_of_elf, device_for, find_architecture
 
 Read = Callable[[int, int], bytes]
 """Gives the bytes at an offset. A program passes its images by address alone, so their size is unknown."""
@@ -29,7 +28,7 @@ def from_bytes(data: bytes | mmap.mmap, start: int = 0) -> Read:
 
 def code_object(read: Read, architecture: str, xnack: bool = False) -> bytes:
     read, places = _contents(read)
-    ours = [target for target in places if target.partition(":")[0] == architecture]
+    ours = [target for target in places if find_architecture(target) == find_architecture(architecture)]
     if not ours:
         device = device_for([places])
         other = (
@@ -42,7 +41,8 @@ def code_object(read: Read, architecture: str, xnack: bool = False) -> bytes:
             f"the program has GPU code for {', '.join(places) or 'no device'}, and none for {architecture}",
             remedy=f"{other} it with --offload-arch={architecture}.",
         )
-    return read(*places[min(ours, key=lambda target: ("xnack-" if xnack else "xnack+") in target)])
+    other_mode = "xnack-" if xnack else "xnack+"
+    return read(*places[min(ours, key=lambda target: (other_mode in target, architecture not in target))])
 
 
 def targets(read: Read) -> list[str]:
@@ -80,8 +80,8 @@ def _elf_target(read: Read) -> str:
     machine, model = _unpack(read, 18, "<H28xB")
     if machine != _EM_AMDGPU:
         raise ValueError("it is an ELF file, but not for an AMD GPU")
-    named = (known.name for known in architectures().values() if known.elf_machine == model)
-    return next(named, f"another GPU (ELF machine {model:#x})")
+    known = architecture_of_elf(model)
+    return known.name if known else f"another GPU (ELF machine {model:#x})"
 
 
 def _elf_size(read: Read) -> int:

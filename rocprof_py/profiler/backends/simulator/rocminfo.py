@@ -109,7 +109,7 @@ def _heading(text: str, rule: str) -> list[str]:
 
 def _fields(fields: Mapping[str, object], depth: int) -> Iterator[str]:
     for key, value in fields.items():
-        label = "  " * depth + (key if len(key) == 1 or (key[-1].isdigit() and " " in key) else f"{key}:")
+        label = "  " * depth + (key if len(key) == 1 or key.rpartition(" ")[2].isdigit() else f"{key}:")
         if isinstance(value, dict):
             yield label
             yield from _fields(value, depth + 1)

@@ -109,8 +109,13 @@ __ROCPROF_DEVICE long long __clock64() { return clock64(); }
 __ROCPROF_DEVICE long long __clock() { return clock64(); }
 __ROCPROF_DEVICE long long wall_clock64() { return __builtin_amdgcn_s_memrealtime(); }
 
-// The shader engine and the CU, from the HW_ID register.
+// The shader engine and the CU, from the HW_ID register, and above them the die from XCC_ID.
 __ROCPROF_DEVICE unsigned __smid() {
   const unsigned hw_id = __builtin_amdgcn_s_getreg(31 << 11 | 4);
-  return (hw_id >> 13 & 7) << 4 | (hw_id >> 8 & 15);
+#ifdef __gfx942__
+  const unsigned engine = __builtin_amdgcn_s_getreg(3 << 11 | 20) << 2 | (hw_id >> 13 & 3);
+#else
+  const unsigned engine = hw_id >> 13 & 7;
+#endif
+  return engine << 4 | (hw_id >> 8 & 15);
 }
