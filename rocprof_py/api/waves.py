@@ -66,12 +66,13 @@ class Halt:
         self.dispatches = _numbered(
             "dispatch", {dispatch: {"agent": agent, "queue": queue, **shape, "kernel": facts["kernel"]}}
         )
+        columns = ("die", *_WAVE_COLUMNS) if chip.dies > 1 else _WAVE_COLUMNS
 
         def row(number: int, wave: dict[str, Any]) -> dict[str, Any]:
             place = f"({','.join(map(str, wave['workgroup']))})/{wave['index']}"
             identity = {"target_id": f"AMDGPU Wave {agent}:{queue}:{dispatch}:{number} {place}"}
             position = {"workgroup": tuple(wave["workgroup"]), "wave_in_group": wave["index"]}
-            return identity | position | {name: wave[name] for name in _WAVE_COLUMNS}
+            return identity | position | {name: wave[name] for name in columns}
 
         self.waves = _numbered(
             "wave", {number: row(number, wave) for number, wave in enumerate(facts["waves"], 1)}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _FIELDS = (
     "workgroup",
     "index",
+    "die",
     "shader_engine",
     "compute_unit",
     "simd",

@@ -58,7 +58,7 @@ def _wave_scan(waves: pd.DataFrame, top: int) -> pd.DataFrame:
         source=["" if pd.isna(line) else f"{os.path.basename(file)}:{line}" for file, line in places],
     )
     scan = scan.rename(columns={"shader_engine": "se", "compute_unit": "cu"})
-    return scan[["target_id", "se", "cu", "simd", "slot", "pc", "exec", "status", "source"]]
+    return scan.filter(["target_id", "die", "se", "cu", "simd", "slot", "pc", "exec", "status", "source"])
 
 
 def _table(frame: pd.DataFrame) -> Iterator[str]:

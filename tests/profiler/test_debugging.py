@@ -1,6 +1,7 @@
 """Faults, kernels that never end, `--check` and the wave inspector, as a user meets them."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -127,6 +128,19 @@ def test_the_waves_command_at_a_fault(rocprof):
     jsonschema.validate(document, json.loads((resources.SCHEMAS / "waves.schema.json").read_text()))
     assert document["registers"][0]["vgprs"][0] == list(range(64))
     assert "no wave reached saxpy.hip:2" in rocprof("waves", "--break", "saxpy.hip:2", "true", status=1).err
+
+
+def test_waves_name_their_die_if_there_are_several(rocprof):
+    program = saxpy("python")
+
+    several, one = (
+        rocprof("waves", "--device", device, "--break", "saxpy", program).out
+        for device in ("mi300a", "mi100")
+    )
+
+    assert re.search(r"target_id +die +se +cu", several)
+    assert re.search(r"\(1,0,0\)/0 +1 +0 +0 ", several)
+    assert re.search(r"target_id +se +cu", one)
 
 
 def test_halting_a_function_in_this_process_shows_lds():
