@@ -25,6 +25,9 @@ _NEVER_ALL_ZERO = (
 )
 """Every program has waves, gives them vector instructions, and at least fetches its code."""
 _MATRIX_SIGNS = ("SQ_INSTS_MFMA", "SQ_VALU_MFMA_BUSY_CYCLES", "MfmaUtil")
+_ROCPROFV2_FORMAT = "dispatch CSV"
+_CORRECTED = "The analyses correct for that"
+_MOST_PERCENT = 110
 
 
 def dead(trace: TraceData) -> list[str]:
@@ -33,6 +36,39 @@ def dead(trace: TraceData) -> list[str]:
         [] if trace.info.simulated else [name for name in trace.counter_names if name in _NEVER_ALL_ZERO]
     )
     return [name for name in suspects if pc.max(trace.kernels[name]).as_py() == 0]
+
+
+def follows_rocprof(trace: TraceData) -> bool:
+    """Whether its counters are rocprof's or the simulator's. No later profiler records completion signals."""
+    return trace.info.simulated or not columns.is_absent(trace.kernels["signal"])
+
+
+def low_by_dies(trace: TraceData) -> dict[str, int]:
+    """The percentages that were divided by the cycles of all dies together, with the factor that they lack.
+
+    rocprofv2 does that too. A file that was converted may have nothing left to tell by but its warning.
+    """
+    machine, info = gpus.machine_if_known(trace), trace.info
+    if machine is None or machine.chip.dies == 1:
+        return {}
+    was_warned = any(warning.endswith(_CORRECTED) for warning in info.warnings)
+    if not (follows_rocprof(trace) or _ROCPROFV2_FORMAT in info.format or was_warned):
+        return {}
+    dies = machine.chip.dies
+    low = [name for name in trace.counter_names if name in machine.architecture.metrics_low_by_dies]
+    # Someone's own definition may be right already.
+    highest = {name: np.nanmax(columns.floats(trace.kernels[name]), initial=0) for name in low}
+    return {name: dies for name in low if info.simulated or highest[name] * dies <= _MOST_PERCENT}
+
+
+def summed_cycles(trace: TraceData) -> list[Loss]:
+    if not (low := low_by_dies(trace)):
+        return []
+    message = (
+        f"multiply {', '.join(low)} by {max(low.values())} for the true percentage, as rocprofv3 gives it. "
+        f"rocprof divides by the cycles of all XCDs together, and these columns follow it. {_CORRECTED}"
+    )
+    return [Lost.DOUBTFUL_COUNTERS(message, len(low))]
 
 
 def vgprs_are_halved(trace: TraceData) -> bool | None:
@@ -50,7 +86,7 @@ def vgprs_are_halved(trace: TraceData) -> bool | None:
 
 def losses(trace: TraceData) -> list[Loss]:
     architecture, collected = gpus.architecture(trace), set(trace.counter_names)
-    found = []
+    found = summed_cycles(trace)
     if zeros := dead(trace):
         message = (
             f"{', '.join(zeros)} read zero in every dispatch, so this GPU or driver may not support counters"

@@ -71,6 +71,7 @@ class Counts:
         self._group, self._names = columns.codes(trace.kernels["name"])
         self._collected = {name.upper(): name for name in reversed(trace.counter_names)}
         self._dead = set(counter_doubts.dead(trace))
+        self._low = counter_doubts.low_by_dies(trace)
 
     def __getitem__(self, name: str) -> Floats:
         """A counter's sum over its instances, however this profile spells it. A dead one is missing."""
@@ -86,7 +87,11 @@ class Counts:
     def _instances(self, name: str) -> int:
         if not name.startswith("TCC"):
             return self.architecture.cu_positions
-        return self.machine.l2_channels if self.machine else self.architecture.l2_channels
+        # rocprof adds each channel over the dies. Later profilers give each die's a column of its own.
+        per_die = self.architecture.l2_channels
+        has_more = any(key.startswith("TCC") and key.endswith(f"[{per_die}]") for key in self._collected)
+        is_added = counter_doubts.follows_rocprof(self.trace) and not has_more
+        return per_die if is_added or not self.machine else self.machine.l2_channels
 
     def per_kernel(self, **values: npt.NDArray[Any]) -> pd.DataFrame:
         """Values that `total` and `quotient` gave, with names, dispatches and time, the longest first."""
@@ -110,7 +115,11 @@ class Counts:
 
     def rate(self, name: str) -> Floats:
         """One of AMD's percentages or per-wave figures, weighted by time where there are times."""
-        return self.weighted(self[name])
+        return self.weighted(self.percent(name))
+
+    def percent(self, name: str) -> Floats:
+        """One of AMD's percentages of the window, set right where it reads low by the number of dies."""
+        return self[name] * self._low.get(name, 1)
 
     def weighted(self, rates: Floats) -> Floats:
         return first(self.quotient(rates * self.time_ns, self.time_ns), self.mean(rates))

@@ -7,14 +7,15 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, stats
+from rocprof_py.analysis import frames, gpus, stats
 from rocprof_py.analysis.counters import l1_hits
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
 from rocprof_py.trace.schema import COSTS
 
-L2_REQUEST_BYTES = 64
+_WRITE_BYTES = 64
+"""Of a request to L2 for a store or an atomic. A load asks for a line of the L1."""
 _VECTOR_UNITS = ("valu", "matrix", "lds", "flat", "buffer")
 _WAITS_FOR = {
     **dict.fromkeys(("flat", "buffer"), "memory"),
@@ -23,7 +24,15 @@ _WAITS_FOR = {
 }
 _MAX_GAP = 5
 _PLACE = ["name", "file", "line"]
-_SUMMED = [*COSTS, "cycles", "vector_instructions", "vector_lanes", "memory_instructions"]
+_SUMMED = [
+    *COSTS,
+    "cycles",
+    "vector_instructions",
+    "vector_lanes",
+    "memory_instructions",
+    "moved_bytes",
+    "scratch_instructions",
+]
 
 
 @remembered
@@ -42,13 +51,26 @@ def _instructions(trace: TraceData) -> pd.DataFrame:
     how = dict.fromkeys(COSTS, "sum") | {"stride_bytes": "first"}
     frame = rows.groupby([*_PLACE, "pc", "text", "unit"], as_index=False, sort=False).agg(how)
     is_vector = frame["unit"].isin(_VECTOR_UNITS)
+    architecture = gpus.architecture(trace)
+    request_bytes = np.where(
+        frame["text"].str.contains(r"^\w+_load"), architecture.l1_line_bytes, _WRITE_BYTES
+    )
     return frame.assign(
         cycles=frame["issue_cycles"] + frame["wait_cycles"],
         waits_for=frame["unit"].map(_WAITS_FOR).fillna("other").mask(frame["text"] == "s_barrier", "barrier"),
         vector_instructions=frame["executions"] * is_vector,
         vector_lanes=frame["active_lanes"] * is_vector,
         memory_instructions=frame["executions"] * (frame["l1_lookups"] > 0),
+        moved_bytes=frame["l2_requests"] * request_bytes,
+        scratch_instructions=frame["executions"] * is_scratch(frame, trace),
     )
+
+
+def is_scratch(instructions: pd.DataFrame, trace: TraceData) -> pd.Series:
+    """Those that a compiler uses for private data."""
+    if gpus.architecture(trace).architected_scratch:
+        return instructions["text"].str.startswith("scratch_")
+    return instructions["unit"] == "buffer"
 
 
 def _described(trace: TraceData, sums: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +84,6 @@ def _described(trace: TraceData, sums: pd.DataFrame) -> pd.DataFrame:
         time_ns=share * kernel_ns.reindex(sums["name"]).to_numpy(),
         instructions=sums["executions"],
         active_lanes=frames.ratio(sums["vector_lanes"], sums["vector_instructions"]),
-        moved_bytes=sums["l2_requests"] * L2_REQUEST_BYTES,
         l1_hit_percent=100
         * frames.ratio(l1_hits(sums["l1_lookups"], sums["l2_requests"]), sums["l1_lookups"]),
         l2_hit_percent=100

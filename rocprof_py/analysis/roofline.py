@@ -33,6 +33,11 @@ def roofline(trace: TraceData) -> pd.DataFrame:
     limits = gpus.machine(trace).roofs
     time_ns = found.time_ns
     flop = known_sum(list(found.operations.values()))
+    if np.isnan(flop).all() and not found.architecture.counts_operations:
+        raise frames.NotCollected(
+            f"{found.architecture.name} has no counters of floating-point operations, so it has no roofline",
+            remedy="`rocprof-py summary` says what bounds each kernel, from -i roofline --stats.",
+        )
     if np.isnan(flop).all():
         raise counters.lacking("counters of floating-point operations", "roofline")
     if np.isnan(flop + time_ns).all():

@@ -32,15 +32,19 @@ def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, M
     metrics["VALU integer"] = found.quotient(integer_operations, time_ns), "GOP/s", peaks["VALU FP32"]
     for level, count in found.bytes.items():
         metrics[f"{level} bandwidth"] = found.quotient(count, time_ns), "GB/s", peaks[level]
+
+    def stated(name: str) -> Floats:
+        return first(found.quotient(found.percent(name) * found.cu_cycles, cycles), found.rate(name))
+
     busy = {
-        "VALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_VALU"], cycles), found.rate("VALUBusy")),
-        "SALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_SCA"], cycles), found.rate("SALUBusy")),
+        "VALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_VALU"], cycles), stated("VALUBusy")),
+        "SALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_SCA"], cycles), stated("SALUBusy")),
         "Branch": 100 * found.quotient(found["SQ_ACTIVE_INST_MISC"], cycles),
         "VMEM": 100 * found.quotient(found["SQ_ACTIVE_INST_FLAT"] + found["SQ_ACTIVE_INST_VMEM"], cycles),
         "MFMA": first(
             100
             * found.quotient(found["SQ_VALU_MFMA_BUSY_CYCLES"], machine.architecture.simds_per_cu * cycles),
-            found.rate("MfmaUtil"),
+            stated("MfmaUtil"),
         ),
     }
     return metrics | {f"{pipe} utilisation": (percent, "%", 100) for pipe, percent in busy.items()}
@@ -101,7 +105,8 @@ def speed_of_light(trace: TraceData) -> pd.DataFrame:
 def bottlenecks(trace: TraceData) -> pd.DataFrame:
     """A row per kernel, with the unit that is nearest its peak.
 
-    `bound` is that unit from 60% up. Below, it is `latency` if both the VALU and HBM were measured.
+    `bound` is that unit from 60% up. Below, it is `latency` if both the VALU and HBM were measured,
+    and the matrix units too if the kernel is known to use them.
     """
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
     # The collection window is some 13,000 cycles longer than the kernel, which would hide a short one's
@@ -113,7 +118,9 @@ def bottlenecks(trace: TraceData) -> pd.DataFrame:
     table = np.nan_to_num(list(percents.values()), nan=-1)
     highest, busiest = table.max(axis=0), table.argmax(axis=0)
     computes = counters.known_sum([values for name, values in percents.items() if name.startswith("VALU")])
-    is_measured = ~np.isnan(computes + percents["HBM bandwidth"])
+    matrices = counters.known_sum([values for name, values in percents.items() if name.startswith("MFMA")])
+    has_unseen_work = (found.total(found["SQ_INSTS_MFMA"]) > 0) & np.isnan(matrices)
+    is_measured = ~np.isnan(computes + percents["HBM bandwidth"]) & ~has_unseen_work
     is_busy = highest >= BUSY_PERCENT
     bound = frames.chosen(
         [*percents, "latency"], np.where(is_busy, busiest, len(percents)), is_busy | is_measured

@@ -7,7 +7,7 @@ import re
 from rocprof_py.pmc import schedule
 from rocprof_py.pmc.definitions import Definitions
 
-_MARK = re.compile(r"^# rocprof-py adapts this file to the GPU\.(?: Where they exist, it adds (.*))?$", re.M)
+_MARK = "# rocprof-py adapts this file to the GPU."
 """It is in the text, and not a matter of the file's place, so that the copy in a raw directory adapts too."""
 _PASS = "pmc : "
 _NAMES_IN_A_WARNING = 3
@@ -15,13 +15,14 @@ _NAMES_IN_A_WARNING = 3
 
 def adapted(text: str, definitions: Definitions) -> tuple[str, list[str]]:
     """A marked file with the architecture's own names, and a warning of those that it lacks."""
-    if not (mark := _MARK.search(text)):
+    if _MARK not in text:
         return text, []
     lines, spelled = text.split("\n"), definitions.architecture.respelled
     wanted = {n: spelled(line).split()[2:] for n, line in enumerate(lines) if line.startswith(_PASS)}
     lacking = [name for names in wanted.values() for name in names if _is_foreign(name, definitions)]
     passes = {n: [name for name in names if name not in lacking] for n, names in wanted.items()}
-    for name in filter(definitions.offers, (mark[1] or "").split()):
+    additions = re.findall(rf"^# On {definitions.architecture.name} it adds (.*)", text, re.MULTILINE)
+    for name in filter(definitions.offers, " ".join(additions).split()):
         roomy = (names for names in passes.values() if _fit([*names, name], definitions))
         if (names := next(roomy, None)) is None:
             names = passes[len(lines)] = []

@@ -43,6 +43,7 @@ class Architecture:
     paired_in_nodes: bool
     telling_counters: Sequence[str]
     renamed_counters: Mapping[str, str]
+    counts_operations: bool
     scalar_memory_is_coherent: bool
     counts_opening_invalidation: bool
     packed_work_item_ids: bool

@@ -141,3 +141,37 @@ def test_atomics_on_one_word_do_not_make_a_hit_rate_negative(run):
     )
 
     assert trace.memory_traffic()["vl1d_hit_percent"].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("signal", "stated", "true"), [({"sig": "0x0"}, 10.0, 80), ({"sig": "0x0"}, 80.0, 80), ({}, 10.0, 10)]
+)
+def test_rocprofs_percentages_are_multiplied_by_the_xcds_and_no_others(run, tmp_path, signal, stated, true):
+    trace = run("gfx942,,304", VALUBusy=stated, **signal)
+    trace.save(tmp_path / "again.parquet")
+
+    for each in (trace, rp.load(tmp_path / "again.parquet")):
+        assert each.bottlenecks()["busiest_percent"].tolist() == [true]
+        assert each.counters()["VALUBusy"].tolist() == [stated]
+        assert ["VALUBusy by 8" in warning for warning in each.warnings] == [True] * (true != stated)
+
+
+@pytest.mark.parametrize(
+    ("signal", "channels", "known"),
+    [({"sig": "0x0"}, 16, True), ({"sig": "0x0"}, 32, False), ({}, 16, False), ({}, 128, True)],
+)
+def test_channels_are_added_only_if_all_xcds_are_among_them(run, signal, channels, known):
+    cells = {f"TCC_{kind}[{n}]": count for n in range(channels) for kind, count in (("HIT", 1), ("MISS", 3))}
+
+    hits = run("gfx942,,304", FetchSize=1, **cells, **signal).memory_traffic()["l2_hit_percent"]
+
+    assert hits.dropna().tolist() == [25] * known
+
+
+def test_the_mi100_has_no_roofline_and_its_unmeasured_matrix_work_is_not_latency(run):
+    cells = {"VALUBusy": 5.0, "FetchSize": 1, "WriteSize": 1}
+
+    with pytest.raises(rp.RocprofError, match="gfx908 has no counters of floating-point"):
+        run("gfx908,,120", **cells).roofline()
+    assert run("gfx908,,120", **cells, SQ_INSTS_MFMA=0).bottlenecks()["bound"].tolist() == ["latency"]
+    assert run("gfx908,,120", **cells, SQ_INSTS_MFMA=9).bottlenecks()["bound"].isna().all()

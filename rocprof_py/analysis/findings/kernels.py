@@ -77,6 +77,8 @@ def _measurements(trace: TraceData) -> Any:
     buffer_instructions = first(
         found["TA_BUFFER_WAVEFRONTS"], found["SQ_INSTS_VMEM"] - found["SQ_INSTS_FLAT"]
     )
+    if found.architecture.architected_scratch:  # No counter tells its accesses from global ones.
+        buffer_instructions = found.missing
     return found.per_kernel(
         **values,
         lookups=found.quotient(found["TCP_TOTAL_CACHE_ACCESSES"], found.memory_instructions),
@@ -105,6 +107,7 @@ def _with_instruction_costs(rows: Any, trace: TraceData) -> Any:
         "conflict_share": ratio(sums["lds_conflict_cycles"], cu_cycles),
         "lanes": ratio(sums["vector_lanes"], sums["vector_instructions"]),
         "valu_share": ratio(sums["vector_instructions"], cu_cycles),
+        "scratch_share": ratio(sums["scratch_instructions"], sums["memory_instructions"]),
     }
     return rows.assign(**{key: first(rows[key].to_numpy(), values) for key, values in measured.items()})
 

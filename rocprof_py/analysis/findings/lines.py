@@ -20,6 +20,7 @@ def located(finding: Finding, trace: TraceData) -> Finding:
         return finding
     each = hotspots.by_instruction(trace)
     each = each[each["name"] == finding.name]
+    each = each.assign(is_scratch=hotspots.is_scratch(each, trace))
     waste, sentence = _SENTENCES[finding.kind]
     each = each.assign(waste=waste(each).fillna(0).clip(lower=0), place=list(map(_place, each.itertuples())))
     if not each["waste"].any():
@@ -72,7 +73,7 @@ _SENTENCES: dict[str, Any] = {
     "bank conflicts": (lambda each: each["lds_conflict_cycles"], _conflicting),
     "divergence": (lambda each: each["instructions"] * (WAVE_SIZE - each["active_lanes"]), _masked),
     "spills": (
-        lambda each: each["instructions"] * (each["unit"] == "buffer"),
+        lambda each: each["instructions"] * each["is_scratch"],
         lambda _: "goes to scratch memory",
     ),
 }

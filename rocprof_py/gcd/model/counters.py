@@ -162,9 +162,10 @@ class Counters(Mapping[str, tuple[int, ...]]):
 
     @functools.cached_property
     def instruction_misses(self) -> int:
-        """Each instruction cache, one for a pair of compute units, misses once on each line that runs."""
+        """Each instruction cache, which neighbours in a shader engine share, misses once on each line."""
         cus, engines = np.flatnonzero(self.cu.resident_time), self.device.chip.shader_engines
-        caches = len(np.unique(cus - cus // engines % 2 * engines))
+        sharing = self.device.architecture.cus_per_scalar_cache
+        caches = len(np.unique(cus - cus // engines % sharing * engines))
         return min(caches * self.executed.code_lines, self.executed.fetches)
 
 
@@ -307,9 +308,11 @@ _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
     "TCC_STREAMING_REQ": lambda l2: l2.streaming,
     "TCC_UC_REQ": lambda l2: l2.uncached,
     "TCC_WRITEBACK": lambda l2: l2.writebacks,
-    "TCC_NORMAL_WRITEBACK": lambda l2: l2.writebacks,
+    "TCC_ALL_TC_OP_WB_WRITEBACK": lambda l2: l2.closing_writebacks,
+    "TCC_NORMAL_WRITEBACK": lambda l2: l2.writebacks - l2.closing_writebacks,
     "TCC_NORMAL_EVICT": lambda l2: l2.evictions,
     "TCC_EA_RDREQ": lambda l2: l2.fabric_reads,
+    "TCC_BUBBLE": lambda l2: l2.fabric_line_reads,
     "TCC_EA_RDREQ_32B": lambda l2: 0 * l2.fabric_reads,
     "TCC_EA_RDREQ_DRAM": lambda l2: l2.fabric_reads - l2.fabric_remote_reads,
     "TCC_EA_RD_UNCACHED_32B": lambda l2: 2 * l2.fabric_uncached_reads,

@@ -33,7 +33,12 @@ _NO_KERNELS = (
 def describe_run(trace: TraceData, device: Hardware, gcds: int) -> TraceData:
     """The trace with the description of the simulated node."""
     gpus = tuple(Gpu.of(device.architecture.name, device.chip, index) for index in range(gcds))
-    return trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(device, gcds))
+    trace = trace.with_info(simulated=True, gpus=gpus, sysinfo=rocminfo.describe(device, gcds))
+    if set(trace.counter_names).isdisjoint(device.architecture.metrics_low_by_dies):
+        return trace
+    from rocprof_py.analysis.counter_doubts import summed_cycles  # which brings pandas
+
+    return trace.with_losses(*summed_cycles(trace))
 
 
 def read_trace(run: RawRun) -> TraceData:
