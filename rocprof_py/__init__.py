@@ -11,6 +11,7 @@ from rocprof_py._version import __version__
 from rocprof_py.errors import RocprofError
 
 if TYPE_CHECKING:
+    from rocprof_py.api.across_devices import compare
     from rocprof_py.api.cluster import summarise, to_parquet
     from rocprof_py.api.compare import diff, diff_counters
     from rocprof_py.api.load import load
@@ -23,6 +24,7 @@ __all__ = [
     "RocprofError",
     "Trace",
     "__version__",
+    "compare",
     "diff",
     "diff_counters",
     "load",
@@ -35,6 +37,7 @@ __all__ = [
 
 _HOMES = {
     "Trace": "trace",
+    "compare": "across_devices",
     "diff": "compare",
     "diff_counters": "compare",
     "load": "load",

@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "report": "write a self-contained HTML report",
     "roofline": "place kernels on the roofline",
     "diff": "compare two runs",
+    "compare": "run a program on several simulated GPUs, side by side",
     "merge": "put the ranks of a job on one clock",
     "convert": "rewrite a profile in another format",
     "view": "open a timeline in Perfetto",

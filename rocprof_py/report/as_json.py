@@ -25,14 +25,20 @@ def document(summary: Summary, **more: Any) -> str:
         "losses": summary.info.losses,
         "overview": summary.overview,
         **more,
-        "tables": {name: _records(frame) for name, frame in summary.tables.items()},
+        "tables": {name: records(frame) for name, frame in summary.tables.items()},
         "unavailable": {
             name: {"reason": why.message, "remedy": why.remedy} for name, why in summary.unavailable.items()
         },
     }
-    text = msgspec.json.format(msgspec.json.encode(content, enc_hook=lambda number: number.item())).decode()
-    return _UNESCAPED_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text(content)
 
 
-def _records(frame: pd.DataFrame) -> Any:
+def text(content: dict[str, Any]) -> str:
+    encoded = msgspec.json.format(
+        msgspec.json.encode(content, enc_hook=lambda number: number.item())
+    ).decode()
+    return _UNESCAPED_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
+
+
+def records(frame: pd.DataFrame) -> Any:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
