@@ -140,8 +140,28 @@ class Flow:
             return [address] if self._is_code(address) else []
         return []
 
+    def _skippable(self) -> set[int]:
+        """The vector instructions that a wave may reach after an `s_setvskip` that can set skipping."""
+        pending = [
+            instruction.next_pc
+            for instruction in self._instructions.values()
+            if instruction
+            and instruction.name == "s_setvskip"
+            and instruction.operands[0][:2] != (File.CONSTANT, 0)
+        ]
+        reached: dict[int, Instruction] = {}
+        while pending:
+            instruction = self._instructions.get(pc := pending.pop())
+            if instruction and pc not in reached and instruction.name != "s_setvskip":
+                reached[pc] = instruction
+                pending += [] if instruction.name in _NO_WAY_ON else [instruction.next_pc]
+                pending += [] if instruction.target is None else [instruction.target]
+                pending += self._targets if instruction.name in ("s_setpc_b64", "s_swappc_b64") else ()
+        return {pc for pc, instruction in reached.items() if not instruction.name.startswith("s_")}
+
     def _cut(self) -> None:
         exits: list[tuple[Block, int | None, int | None]] = []
+        skippable = self._skippable()
         block: Block | None = None
         expected = -1
         for pc, instruction in sorted(self._instructions.items()):
@@ -156,15 +176,19 @@ class Flow:
                 block.steps.append(Step(routine="refuse", ends_block=True, pc=pc))
                 block = None
                 continue
-            block = self._append(block, instruction)
             expected = instruction.next_pc
+            if pc in skippable:
+                block.condition, block.next = Condition.VSKIP, self._open(pc)
+                exits.append((block, None, expected))
+                block = block.next
+            block = self._append(block, instruction)
             block.condition = _CONDITIONS.get(instruction.name, Condition.NEVER)
-            if _ends_block(block, instruction):
+            if _ends_block(block, instruction) or pc in skippable:
                 following = None if instruction.name in ("s_endpgm", "s_setpc_b64") else expected
                 exits.append((block, following, instruction.target if block.condition else None))
                 block = None
         for source, following, taken in exits:
-            source.next = None if following is None else self._at.get(following)
+            source.next = source.next if following is None else self._at.get(following)
             source.taken = None if taken is None else self._at[taken]
 
     def _open(self, pc: int) -> Block:

@@ -11,6 +11,8 @@ from rocprof_py.gcd.isa.instruction import SCC
 MODE = SCC + 1
 SAVED_EXEC = SCC + 2
 SCALAR_REGISTERS = SCC + 8
+VSKIP_BIT = 1 << 28
+"""In MODE."""
 
 # Vector registers are rows of 64 words. Two rows for temporaries come first, then v0.
 TEMPORARY_ROW = 0
@@ -51,6 +53,8 @@ class Condition(enum.IntEnum):
     VCCNZ = 5
     EXECZ = 6
     EXECNZ = 7
+    VSKIP = 8
+    """`next` is a vector instruction, which `s_setvskip` may have asked to pass over."""
 
 
 class Access(enum.IntEnum):

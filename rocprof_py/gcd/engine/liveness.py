@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from rocprof_py.gcd.engine.flow import Block, Flow
-from rocprof_py.gcd.engine.layout import Condition
+from rocprof_py.gcd.engine.layout import MODE, Condition
 from rocprof_py.gcd.engine.steps import EXEC_BITS, SCALAR_BITS, ExecChange, Step, registers
 from rocprof_py.gcd.isa.instruction import SCC, VCC
 
@@ -19,6 +19,7 @@ _BRANCH_READS = {
     Condition.SCC1: 1 << SCC,
     Condition.VCCZ: 3 << VCC,
     Condition.VCCNZ: 3 << VCC,
+    Condition.VSKIP: 1 << MODE,
 }
 
 

@@ -27,7 +27,7 @@ from rocprof_py.gcd.isa.units import Unit, matrix_shape, unit
 _UNUSED = "compilers do not emit it"
 REFUSED = {
     r"image_|t?buffer_.*format": "textures and formatted buffers are not simulated",
-    r"s_(cbranch_.*fork|cbranch_join|setvskip|scratch_)": _UNUSED,
+    r"s_(cbranch_.*fork|cbranch_join|scratch_)": _UNUSED,
     r"buffer_store_lds|ds_condxchg|ds_gws_sema|ds_.*_src2": _UNUSED,
     r"s_(rfe|sethalt|setkill|sendmsghalt|endpgm_saved|atc_probe|dcache_discard)": "it belongs to the driver",
     r"s_endpgm_ordered|v_screen_partition|v_interp|exp|ds_ordered_count": "it belongs to graphics",
@@ -47,6 +47,7 @@ _ROUNDED = re.compile(
     r"v_(pk_)?(add|sub|subrev|mul|fma|fmac|mad|mac|madmk|madak|fmamk|fmaak|ldexp|div_fmas|cvt)_(?:mix_)?f(\d+)"
 )
 _SEES_DENORMALS = re.compile(r"v_(cmpx?_class|div_scale|div_fmas|frexp|pack_)")
+_MODE = Operand(File.SCALAR, MODE, "b32")
 _INDEX_ENABLES = (1, 2, 4)
 _INDEXED_RESULT = 8
 
@@ -147,6 +148,8 @@ class Lowering:
         )
         if name == "s_set_gpr_idx_mode":
             results, operands = (IMPLICIT["m0"],), (*operands, IMPLICIT["m0"])
+        elif name == "s_setvskip":
+            results, operands = (_MODE,), (*operands, _MODE)
         packing = Packing(0, 7, 0, 0) if name == "v_pk_fmac_f16" else None
         if instruction.encoding == "VOP3P" and name.startswith(("v_pk_", "v_dot2")):
             packing = Packing(*(fields[field] for field in Packing._fields))
@@ -257,10 +260,9 @@ def _set_pc(instruction: Instruction) -> list[Step]:
 
 def _hardware_register(name: str, instruction: Instruction) -> list[Step]:
     step = _routine(name, instruction)
-    mode = Operand(File.SCALAR, MODE, "b32")
-    step.sources += (mode,)
+    step.sources += (_MODE,)
     if changed_mode_bits(instruction):
-        step.results, step.addresses = (mode,), step.sources
+        step.results, step.addresses = (_MODE,), step.sources
     is_place = unpack(HWREG, instruction.fields["simm16"])["id"] in (_HW_REG_HW_ID, XCC_ID)
     return [_catch_up(), step] if is_place else [step]
 

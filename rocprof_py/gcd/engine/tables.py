@@ -38,6 +38,8 @@ class Tables(msgspec.Struct, array_like=True):
     """By block: the instruction fetches of a wave that falls into it."""
     refetches: list[int]
     """By block: the extra fetch when its branch is taken."""
+    skips: list[int]
+    """The blocks whose branch passes over a vector instruction for `s_setvskip`."""
 
 
 def build(flow: Flow, liveness: Liveness) -> Tables:
@@ -67,6 +69,7 @@ def build(flow: Flow, liveness: Liveness) -> Tables:
         owners=[owner for _, owner in instructions],
         fetches=[_fetches(block) for block in flow.blocks],
         refetches=[int(bool(block.taken and block.taken.pc % _FETCH_BYTES)) for block in flow.blocks],
+        skips=[block.index for block in flow.blocks if block.condition is layout.Condition.VSKIP],
     )
 
 

@@ -127,6 +127,8 @@ class Function:
     def _condition(self, condition: Condition) -> Value:
         if condition in (Condition.SCC0, Condition.SCC1):
             tested = self.registers.scalar(SCC)
+        elif condition is Condition.VSKIP:
+            tested = self.registers.scalar(layout.MODE) & layout.VSKIP_BIT
         else:
             tested = self.registers.pair(VCC if condition in (Condition.VCCZ, Condition.VCCNZ) else EXEC)
         return (

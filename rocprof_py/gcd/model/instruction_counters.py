@@ -39,7 +39,6 @@ _BY_NAME = {
     r"s_(buffer_)?atomic": "SQC_DCACHE_ATOMIC",
     r"s_(buffer_)?load_dword$": "SQC_DCACHE_REQ_READ_1",
     **{rf"s_(buffer_)?load_dwordx{n}$": f"SQC_DCACHE_REQ_READ_{n}" for n in (2, 4, 8, 16)},
-    r"s_setvskip": "SQ_INSTS_VSKIPPED",
 }
 
 # The class of a vector instruction is that of the first pattern that it matches. A packed one counts once.
@@ -58,6 +57,7 @@ INSTRUCTION_COUNTERS = sorted(
     | {f"SQ_INSTS_VALU_MFMA_{infix}{element}" for infix in ("", "MOPS_") for element in _MATRIX_TYPES}
     | {
         "SQ_INSTS",
+        "SQ_INSTS_VSKIPPED",
         "SQ_INSTS_VALU_INT32",
         "SQ_INSTS_VALU_INT64",
         "SQ_INSTS_VALU_CVT",
@@ -103,6 +103,7 @@ def count_instructions(executed: Executed) -> dict[str, int]:
         counts["SQ_THREAD_CYCLES_VALU"] += lanes_by_opcode[name] * increments["SQ_ACTIVE_INST_VALU"]
         for counter, increment in increments.items():
             counts[counter] += executions * increment
+    counts["SQ_INSTS_VSKIPPED"] = int(executed.blocks["taken"][executed.tables.skips].sum())
     return counts
 
 

@@ -20,7 +20,7 @@ CARRIES = 0x9A5C_3F01_E7B2_64D8
 LITERALS = {"k32": 0x40490FDB, "k16": 0x4248, "simm": -0x1234, "uimm": 0xEDCC}
 APPROXIMATED = re.compile(r"v_(exp|log|sin|cos|rsq|dot2c?_f32)")
 # These are parts of a sequence, or move data. test_modifiers.py and test_lanes.py check them.
-ELSEWHERE = re.compile(r"v_div_|v_accvgpr|v_pk_mov|v_fma_mix|s_set_gpr_idx")
+ELSEWHERE = re.compile(r"v_div_|v_accvgpr|v_pk_mov|v_fma_mix|s_set")
 
 EDGES = {
     "integer": [

@@ -8,7 +8,7 @@ import pytest
 
 from rocprof_py.gcd.engine.lowering import REFUSED
 from rocprof_py.gcd.isa.instruction import dwords
-from tests.gcd.assembly import own_opcodes, run
+from tests.gcd.assembly import counters, own_opcodes, run
 from tests.gcd.engine.reference import bfloat_sum, extreme, signed
 
 SIZE = 2048
@@ -296,6 +296,44 @@ def test_buffers_check_their_range():
     ]
     results = stored(body, "v2 v3 v4 v5", given=np.arange(1, 300, dtype=np.uint32), lds=256)
     np.testing.assert_array_equal(results, [np.where(*pair, 0) for pair in inside])
+
+
+def test_a_buffers_range_covers_the_scalar_offset_and_whole_words():
+    """A stride does not count without an index. AMD's own kernels rely on this at a tile's edge."""
+    body = """
+        s_mov_b64 s[20:21], s[8:9]
+        s_or_b32 s21, s21, 4 << 16
+        s_mov_b64 s[22:23], 102
+        s_mov_b32 s24, 200
+        buffer_load_dwordx2 v[2:3], v1, s[20:23], 40 offen
+        buffer_load_dword v4, v1, s[20:23], s24 offen
+    """
+    expected = [np.where(LANES < 15, LANES + 11, 0), np.where(LANES < 14, LANES + 12, 0), 0 * LANES]
+    np.testing.assert_array_equal(
+        stored(body, "v2 v3 v4", given=np.arange(1, 300, dtype=np.uint32)), expected
+    )
+
+
+def test_vector_instructions_are_skipped_on_request():
+    body = """
+        v_mov_b32 v1, 0
+        v_mov_b32 v2, 0
+        s_mov_b32 s20, 0
+      again:
+        s_setvskip 0b0110, s20
+        v_add_u32 v2, 1, v2
+        s_add_u32 s20, s20, 1
+        s_branch on
+      on:
+        global_atomic_add v1, v2, s[10:11]
+        s_setvskip 0, 0
+        v_lshlrev_b32 v2, 4, v2
+        s_cmp_lt_u32 s20, 4
+        s_cbranch_scc1 again
+    """
+    assert run(body, words=1, threads=1).tolist() == [0x1 + 0x1001]
+    found = counters(body)
+    assert (found["SQ_INSTS_VSKIPPED"], found["SQ_INSTS_VMEM"], found["SQ_INSTS_VALU"]) == (4, 2, 2 + 2 + 4)
 
 
 def test_scalar_memory():

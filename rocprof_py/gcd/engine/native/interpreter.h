@@ -39,6 +39,7 @@ INLINE bool is_taken(const Wave* wave, Condition condition) {
     case Condition::VCCNZ: return wave->pair(VCC);
     case Condition::EXECZ: return !wave->exec();
     case Condition::EXECNZ: return wave->exec();
+    case Condition::VSKIP: return wave->sgpr[MODE] & VSKIP_BIT;
   }
   return false;
 }

@@ -55,8 +55,9 @@ INLINE void record_lds(Wave* wave, const Step* step, u32 accesses) {
                u8(1 + data_words)};
 }
 
+// A mask of the words of an access that end within a limit.
 INLINE u32 words_within(u64 offset, u64 limit, u32 bytes) {
-  return offset + min(bytes, 4u) > limit ? 0 : ones(min<u64>((limit - offset + 3) / 4, 4));
+  return offset + min(bytes, 4u) > limit ? 0 : ones(bytes < 4 ? 1 : min<u64>((limit - offset) / 4, 4));
 }
 
 // An address register may be negative, for the instruction's offset to bring back into range.

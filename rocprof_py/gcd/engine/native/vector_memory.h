@@ -67,7 +67,7 @@ INLINE bool straddles(u64 address, u32 bytes) { return address % 4 + min(bytes, 
 
 COLD static void move_straddling_lane(Wave* wave, const Transfer& transfer, u32 lane, u64 address, u32 stride) {
   u8 bytes[16];
-  auto at = [&](u32 n) { return reinterpret_cast<u8*>((address & ~3ul) + (address % 4 + n) / 4 * stride + (address + n) % 4); };
+  auto at = [&](u32 n) { return reinterpret_cast<u8*>(address + n + (address % 4 + n) / 4 * (stride - 4)); };
   for (u32 n = 0; n < transfer.step->bytes; n++) bytes[n] = *at(n);
   transfer.move_lane(lane, bytes);
   for (u32 n = 0; n < transfer.step->bytes; n++) {
@@ -325,7 +325,8 @@ EXPORT void scratch_access(Wave* wave, const Step* step) {
     low_bits |= offsets;
   }
   bool in_range = (u64(__builtin_reduce_max(furthest)) + step->bytes) * LANES <= wave->dispatch->scratch_bytes;
-  if (exec && in_range && !straddles(__builtin_reduce_or(low_bits), step->bytes) && wave->pair(FLAT_SCRATCH) == wave->scratch) {
+  bool aligned = !straddles(__builtin_reduce_or(low_bits), step->bytes);
+  if (exec && in_range && aligned && wave->pair(FLAT_SCRATCH) == wave->scratch) {
     if (step->bytes <= 4) return access_offsets(wave, step, wave->scratch, places);
     if (!is_watched(wave, step)) return access_private_words(wave, step, places);
   }
@@ -345,24 +346,35 @@ struct Buffer {
 };
 static_assert(sizeof(Buffer) == 16);
 
+// An index into a buffer with a stride is checked against its number of records. Otherwise that counts bytes, towards
+// which the scalar offset counts too. A buffer that adds the lane's number is not checked.
 EXPORT void buffer_access(Wave* wave, const Step* step) {
   auto buffer = read<Buffer>(wave->sgpr + operand(step, Slot::SBASE));
-  u64 base = buffer.base + scalar(wave, step, u32(Slot::SOFFSET)), exec = wave->exec();
-  bool indexed = has(step, Flag::IDXEN), is_scratch = buffer.swizzles && buffer.adds_lane;
+  const u32 skipped = scalar(wave, step, u32(Slot::SOFFSET)), limit = buffer.records - min(buffer.records, skipped);
+  const u64 base = buffer.base + skipped, exec = wave->exec();
+  const bool indexed = has(step, Flag::IDXEN), is_scratch = buffer.swizzles && buffer.adds_lane;
+  const bool structured = indexed && buffer.stride;
   const Row* address = rows(wave, step, Slot::VADDR);
-  u32 group_bits = 3 + buffer.index_stride, furthest = 0;
-  Row offsets, places, indices;
-  for (u32 lane = 0; lane < LANES; lane++) {
-    u32 index = indices[lane] = (indexed ? address[0][lane] : 0) + (buffer.adds_lane ? lane : 0);
-    u32 offset = offsets[lane] = (has(step, Flag::OFFEN) ? address[indexed][lane] : 0) + operand(step, Slot::OFFSET);
-    u32 swizzled = (((index >> group_bits) * buffer.stride + (offset & ~3)) << group_bits) +
-                   (index & ones(group_bits)) * 4 + offset % 4;
-    places[lane] = buffer.swizzles ? swizzled : index * buffer.stride + offset;
-    furthest = max(furthest, exec >> lane & 1 ? offset : 0);
+  const u32 group_bits = 3 + buffer.index_stride, in_group = ones(group_bits), immediate = operand(step, Slot::OFFSET);
+  const u32 stride = buffer.stride;
+  alignas(32) Row offsets, places;
+  u32x8 furthest_by_lane = 0, low_bits = 0;
+  for (u32 lane = 0; lane < LANES; lane += 8) {
+    u32x8 index = (indexed ? read<u32x8>(address[0] + lane) : 0) + (buffer.adds_lane ? IOTA + lane : 0);
+    u32x8 offset = (has(step, Flag::OFFEN) ? read<u32x8>(address[indexed] + lane) : 0) + immediate;
+    u32x8 place = index * stride + offset;
+    if (buffer.swizzles)
+      place = (((index >> group_bits) * stride + (offset & ~3)) << group_bits) + (index & in_group) * 4 + (offset & 3);
+    write(offsets + lane, offset);
+    write(places + lane, place);
+    furthest_by_lane = __builtin_elementwise_max(furthest_by_lane, offset & lane_mask(exec, lane));
+    low_bits |= offset & lane_mask(exec, lane);
   }
-  u64 swizzled_end = base + (u64(furthest / 4 + 1) << group_bits) * 4;
-  bool in_range = is_scratch ? base >= wave->scratch && swizzled_end <= wave->scratch + wave->dispatch->scratch_bytes
-                             : !buffer.stride && u64(furthest) + step->bytes <= buffer.records;
+  const u64 furthest = __builtin_reduce_max(furthest_by_lane);
+  const u64 swizzled_end = base + ((furthest / 4 + 1) << group_bits) * 4;
+  bool in_range = is_scratch ? base >= wave->scratch && swizzled_end <= wave->scratch + wave->dispatch->scratch_bytes &&
+                                   !straddles(__builtin_reduce_or(low_bits), step->bytes)
+                             : !structured && furthest + step->bytes <= limit;
   if (in_range && (!buffer.swizzles || step->bytes <= 4)) return access_offsets(wave, step, base, places);
 
   Scatter scatter;
@@ -371,9 +383,9 @@ EXPORT void buffer_access(Wave* wave, const Step* step) {
   scatter.in_scratch = is_scratch ? exec : 0;
   for (u32 lane : Bits{exec}) {
     scatter.addresses[lane] = base + places[lane];
-    if (is_scratch) scatter.valid[lane] = 15;
-    else if (buffer.stride) scatter.valid[lane] = indices[lane] < buffer.records ? 15 : 0;
-    else scatter.valid[lane] = words_within(offsets[lane], buffer.records, step->bytes);
+    if (buffer.adds_lane) scatter.valid[lane] = 15;
+    else if (structured) scatter.valid[lane] = address[0][lane] < buffer.records ? 15 : 0;
+    else scatter.valid[lane] = words_within(offsets[lane], limit, step->bytes);
   }
   access_scattered(wave, step, scatter);
 }

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 
 from rocprof_py.gcd.engine.ir import Value, call, select
+from rocprof_py.gcd.engine.layout import VSKIP_BIT
 from rocprof_py.gcd.engine.semantics import bits
 from rocprof_py.gcd.engine.semantics.table import Semantics, table
 
@@ -116,6 +117,7 @@ TABLE = table(
         "s_pack_ll_b32_b16": bits.pack,
         "s_pack_lh_b32_b16": lambda a, b: bits.pack(a, b >> 16),
         "s_pack_hh_b32_b16": lambda a, b: bits.pack(a >> 16, b >> 16),
+        "s_setvskip": lambda a, bit, mode: select((a >> bit & 1).eq(1), mode | VSKIP_BIT, mode & ~VSKIP_BIT),
         "s_set_gpr_idx_idx": lambda index, m0: m0 & ~0xFF | index & 0xFF,
         "s_set_gpr_idx_on": lambda index, mode, m0: m0 & ~0xF0FF | index & 0xFF | (mode & 15) << 12,
         "s_set_gpr_idx_mode": lambda mode, m0: m0 & ~0xF000 | (mode & 15) << 12,
