@@ -72,6 +72,7 @@ def test_only_the_arguments_that_steer_prevent_reuse(device):
     kernel = machine.compile(SOURCE, *preload).kernels["scale"]
     assert (kernel.info.descriptor.preloaded_words[1] >= 6) == bool(preload)
     to, source = machine.zeros(512, np.float32), machine.array(np.full(512, 6, np.float32))
+    machine.launch(kernel, 2, 256, to, source, 1.0, 500)  # It warms the Infinity Cache.
     first = machine.launch(kernel, 2, 256, to, source, 2.0, 500)
     assert machine.launch(kernel, 2, 256, to, source, 3.0, 500) is first
     assert to.tolist() == [18] * 500 + [0] * 12
