@@ -1,3 +1,4 @@
+import compileall
 import os
 
 import pytest
@@ -7,6 +8,10 @@ from tests.tools import ROOT
 
 # Set before any test imports the package, and inherited by every program that a test starts.
 os.environ["ROCPROF_PY_CACHE"] = str(ROOT / ".test-cache")
+
+# Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each program that a test starts would compile
+# the package anew.
+compileall.compile_dir(ROOT / "rocprof_py", quiet=1)
 
 # `max_examples` is a percentage here: tests/fuzzing.py scales each fuzzer's own number by it.
 settings.register_profile(

@@ -19,15 +19,21 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .*? -->\n+)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
 NEEDS = {"triton": (need_package, "triton"), "mpiexec": (need_program, "mpiexec")}
 
-RUN_BLOCKS = """
-import subprocess, sys
+# A block of plain `rocprof-py` commands runs in this process, which spares each the import of pandas.
+RUN_BLOCKS = r"""
+import re, shlex, subprocess, sys
+from rocprof_py.cli import main
 scope = {"__name__": "__main__"}
 for name in sys.argv[1:]:
     print("running", name, file=sys.stderr, flush=True)
-    if name.endswith(".sh"):
-        subprocess.run(["sh", "-e", name], check=True)
+    text = open(name).read()
+    if not name.endswith(".sh"):
+        exec(compile(text, name, "exec"), scope)
+    elif re.fullmatch(r"(rocprof-py [-\w ./,:%=]*( #.*)?\n)+", text):
+        for line in text.splitlines():
+            assert main(shlex.split(line, comments=True)[1:]) == 0, line
     else:
-        exec(compile(open(name).read(), name, "exec"), scope)
+        subprocess.run(["sh", "-e", name], check=True)
 """
 
 
