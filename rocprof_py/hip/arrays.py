@@ -12,6 +12,7 @@ import numpy as np
 
 from rocprof_py.compiler.python import types
 from rocprof_py.errors import RocprofError
+from rocprof_py.hip.devices import Device, get_current_device
 from rocprof_py.hip.memory import NumpyArray, address_of, allocate_array, order_of, view_of
 from rocprof_py.hip.streams import Stream, StreamLike, resolve
 from rocprof_py.runtime import api as runtime
@@ -211,6 +212,19 @@ class DeviceArray:
         return DeviceArray(self._view, stream)
 
     # What Triton, and the scripts that launch its kernels, ask of a tensor.
+
+    @property
+    def data(self) -> DeviceArray:
+        return self
+
+    @property
+    def device(self) -> Device:
+        """The one that it was allocated on."""
+        allocation = runtime.find_allocation(self.data_ptr())
+        return Device(runtime.ordinal_of(allocation)) if allocation else get_current_device()
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
 
     def stride(self, axis: int) -> int:
         """The step along an axis, in elements."""

@@ -30,6 +30,7 @@ from rocprof_py.runtime.hip.memory import (
     malloc,
     malloc_managed,
     mem_get_info,
+    ordinal_of,
 )
 from rocprof_py.runtime.hip.objects import Event, Stream
 from rocprof_py.runtime.hip.settings import device_reset
@@ -97,6 +98,7 @@ __all__ = [
     "module_get_global",
     "module_load",
     "module_unload",
+    "ordinal_of",
     "paused",
     "set_device",
     "stream_create",

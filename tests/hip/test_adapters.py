@@ -96,6 +96,15 @@ def test_results_are_those_of_numbas_simulator(rocprof):
             np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-12, atol=1e-14, err_msg=name)
 
 
+def test_triton_multiplies_8_bit_floats_on_an_mi300x(rocprof):
+    need_package("triton")
+    Path("in.txt").write_text("pmc: SQ_INSTS_MFMA\n")
+
+    rocprof("--device", "mi300x", "-i", "in.txt", "-o", "results.csv", SCRIPTS / "triton_fp8.py")
+
+    assert counted("product")[0]["SQ_INSTS_MFMA"] == "4"  # 32 x 32 x 64 in steps of 32 x 32 x 16
+
+
 def test_triton_kernels_run_and_are_autotuned_by_simulated_time(rocprof):
     need_package("triton")
     Path("in.txt").write_text("pmc: SQ_WAVES SQ_INSTS_MFMA\n")

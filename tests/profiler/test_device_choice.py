@@ -42,9 +42,11 @@ def built(tmp_path_factory):
     """`new` is for gfx942, as is the library behind `linked`. `all` has relocatable code for several."""
     directory = tmp_path_factory.mktemp("built")
     (directory / "app.hip").write_text(SOURCE)
+    (directory / "kernel.hip").write_text("__global__ void k() {}")
     lines = [
         "-c app.hip --offload-arch=gfx942:xnack-:sramecc+ -o new.o",
         "new.o -o new",
+        "--genco kernel.hip --offload-arch=gfx9-4-generic -o new.co",
         "-shared new.o -o libnew.so",
         f"-L. -lnew -Wl,-rpath,{directory} libnew.so -o linked",
         "-c app.hip -fgpu-rdc --offload-arch=gfx908,gfx1100,gfx950 --offload-arch=native -o all.o",
@@ -130,6 +132,20 @@ def test_a_source_is_compiled_for_a_partitioned_file_whose_raw_data_outlive_it(r
     assert outcome.out == "942 on 6 MI300A of 20"
     assert "simulating 6 CPX partitions of an AMD Instinct MI300A" in outcome.err
     assert (sysinfo("Compute Unit"), sysinfo("Node")) == ("20", "6")
+
+
+@pytest.mark.parametrize(("before", "status"), [("", 0), ("hip.hipInit(0)", 209)])
+def test_a_module_selects_its_device_only_before_the_first_call(rocprof, built, before, status):
+    app = script(f"""
+        import ctypes
+        hip = ctypes.CDLL("libamdhip64.so")
+        {before}
+        print(hip.hipModuleLoad(ctypes.byref(ctypes.c_void_p()), b"{built}/new.co"))""")
+
+    outcome = rocprof(app)
+
+    assert int(outcome.out) == status
+    assert ("Run it with --device mi300x" if status else SELECTED) in outcome.err
 
 
 def test_a_script_cannot_swap_the_architecture_whose_counters_are_collected(rocprof):

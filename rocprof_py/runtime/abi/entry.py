@@ -160,6 +160,8 @@ def _dispatch(label_address: int, arguments_address: int) -> int:
         # Most programs never check these, and would only show a wrong result.
         if "Launch" in name or (name == "hipEventElapsedTime" and error.code == _NOT_READY):
             _warn_once(str(error))
+        if error.status == "hipErrorNoBinaryForGpu":  # The program cannot know of --device.
+            _say_once(str(error))
         return _fail(error.code)
     except KeyboardInterrupt as interrupt:  # it cannot cross the C frames, so it is raised again behind them
         ending.flush_output()

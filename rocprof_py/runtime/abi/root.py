@@ -24,7 +24,7 @@ _BRIDGE = "librocprof_py_bridge.so"
 # The soname, the parts of the table that it exports, and the ROCm release whose layouts it has.
 _LIBRARIES = {
     "libamdhip64.so.5": (("hip", "hiprtc"), 5),
-    "libamdhip64.so.6": (("hip",), 6),
+    "libamdhip64.so.6": (("hip", "hiprtc"), 6),
     "libamdhip64.so.7": (("hip",), 7),
     "libhiprtc.so.6": (("hiprtc",), 6),
     "libroctx64.so.4": (("roctx", "roctracer"), 6),
