@@ -240,7 +240,7 @@ def _wrap(machine: Machine, kernel: str, count: str, block: str) -> Observation:
     name = kernel.replace("wrap", "stream").replace("write", "init")
     launch = launcher(machine, "streaming", name, f"-DWRAP={length}")
     a, b, lap = machine.zeros(length), machine.zeros(length), 3 * MIB
-    first = max(length, lap) if may_be_cached(machine, 8 * arrays * length) else lap
+    first = max(min(2 * length, length + lap), lap) if may_be_cached(machine, 8 * arrays * length) else lap
     return continued(
         lambda n: launch(n // threads, threads, a, b, n, 0, lds=_lds_for(2), bytes=8 * arrays * n),
         first,

@@ -44,9 +44,8 @@ class Fabric {
     return done;
   }
 
-  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone. Returns when they
-  // have been taken.
-  INLINE Time write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
+  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone.
+  INLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
     u32 requests = halves_in(sectors);
     Time done, accepted = time;
     if (Link* link = memory_->links.route(line, flags)) {
@@ -69,9 +68,8 @@ class Fabric {
     counts.write_stall_time += ports_[channel].stalls.add(time, accepted - write_queue_);
     counts.fabric_writes += requests;
     counts.fabric_whole_writes += population(sectors & sectors >> 1 & 5);
-    counts.fabric_write_time += requests * (done - time);
+    counts.fabric_write_time += requests * (done - max(time, accepted - write_queue_));
     profile.fabric_write_bytes += 32 * population(sectors);
-    return accepted;
   }
 
   // When an atomic that the L2 may not do itself is back. It goes in requests of 32 bytes.

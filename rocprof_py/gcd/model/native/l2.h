@@ -74,16 +74,11 @@ class L2 {
     return atomic_line(line, flags, time, step);
   }
 
-  // After waves that ended at `time`: writes every dirty line back, each channel's one after another.
+  // After waves that ended at `time`: writes every dirty line back.
   void flush(Time time) {
     for (u32 n = 0; n < used_set_count_; n++) {
       const u32 channel = used_sets_[n] % geometry_.channels;
-      for (u32 index = 0; index < L2_WAYS; index++) {
-        Way way = {sets_ + used_sets_[n], index, true};
-        if (!way.state().dirty) continue;
-        write_back(way, channel, max(time, fabric_.stalled_until(channel)));
-        counts_[channel].closing_writebacks += 1;
-      }
+      for (u32 way = 0; way < L2_WAYS; way++) write_back({sets_ + used_sets_[n], way, true}, channel, time, true);
     }
   }
 
@@ -347,13 +342,14 @@ class L2 {
     if (chip_->profile) writer_of(way) = step;
   }
 
-  INLINE void write_back(Way way, u32 channel, Time time) {
+  INLINE void write_back(Way way, u32 channel, Time time, bool is_closing = false) {
     State& state = way.state();
     if (!state.dirty) return;
     StepProfile& profile = chip_->profile_of(chip_->profile ? writer_of(way) : 0);
     u64 line = wide(L2Geometry::line_of(way.set->tags[way.index]));
     fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
     counts_[channel].writebacks += 1;
+    counts_[channel].closing_writebacks += is_closing;
     channels_[channel].dirty_halves -= halves_in(state.dirty);
     state.dirty = 0;
   }
