@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import collections
-import re
 from pathlib import Path
 
-from rocprof_py.gcd.engine.lowering import REFUSED
+from rocprof_py.gcd.engine.lowering import refusal_by_name
 from rocprof_py.gcd.isa.opcodes import opcodes
 from rocprof_py.targets import built_in_devices, load_device
 
@@ -45,25 +44,20 @@ than its own.
 """
 
 
-def _reason(name: str) -> str | None:
-    return next((reason for pattern, reason in REFUSED.items() if re.match(pattern, name)), None)
-
-
 def opcode_page() -> str:
     simulated = {load_device(device).architecture for device in built_in_devices()}
     owners: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
     counts = []
     for architecture in sorted(simulated, key=lambda architecture: architecture.name):
         families = {opcode.name: opcode.family for opcode in opcodes(architecture).values()}
-        counts.append(
-            f"| {architecture.name} | {len(families)} | {sum(not _reason(name) for name in families)} |"
-        )
+        count = sum(not refusal_by_name(name) for name in families)
+        counts.append(f"| {architecture.name} | {len(families)} | {count} |")
         for key in families.items():
             owners[key].append(architecture.name)
     running, refused = collections.defaultdict(list), collections.defaultdict(list)
     for (name, family), names in owners.items():
         where = "all" if len(names) == len(simulated) else ", ".join(names)
-        reason = _reason(name)
+        reason = refusal_by_name(name)
         (refused if reason else running)[where, reason or family].append(f"`{name}`")
     lines = [_HEAD.format(counts="\n".join(counts))]
     for title, heading, table in (("Refused", "Because", refused), ("Supported", "Encoding", running)):

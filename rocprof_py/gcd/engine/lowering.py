@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable
 
@@ -76,7 +77,12 @@ def refusal(instruction: Instruction) -> str | None:
         vectors = {a, b, c} if instruction.opcode.accumulates else {a, b}
         if vectors & {File.SCALAR, File.CONSTANT} or c is File.SCALAR:
             return "its operands must be vector registers"
-    return next((reason for pattern, reason in REFUSED.items() if re.match(pattern, instruction.name)), None)
+    return refusal_by_name(instruction.name)
+
+
+@functools.cache
+def refusal_by_name(name: str) -> str | None:
+    return next((reason for pattern, reason in REFUSED.items() if re.match(pattern, name)), None)
 
 
 def changed_mode_bits(instruction: Instruction) -> int:
@@ -132,8 +138,7 @@ class Lowering:
             first = FIRST_ROW + (self.arch_vgprs if operand.file is File.ACCUMULATOR else 0)
             return Operand(File.VECTOR, first + operand.value, *operand[2:])
 
-        return dataclasses.replace(
-            instruction,
+        return instruction._replace(
             results=tuple(map(place, instruction.results)),
             operands=tuple(map(place, instruction.operands)),
             address={name: place(operand) for name, operand in instruction.address.items()},

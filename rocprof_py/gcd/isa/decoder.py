@@ -176,7 +176,11 @@ def _with_modifiers(draft: _Draft, index: int, code: int, type_: str) -> Operand
     if draft.encoding == "VOP3":
         high = type_ in _SIXTEEN_BITS and draft.opcode.family == "VOP3" and fields["op_sel"] >> index & 1
         neg, abs_ = bool(fields["neg"] >> index & 1), bool(fields["abs"] >> index & 1)
-        return operand._replace(part=HIGH_HALF if high else None, neg=neg, abs=abs_)
+        return (
+            operand._replace(part=HIGH_HALF if high else None, neg=neg, abs=abs_)
+            if high or neg or abs_
+            else operand
+        )
     if draft.encoding in ("SDWA", "DPP") and index < 2:
         neg, abs_, sext = (bool(fields.get(f"src{index}_{name}")) for name in ("neg", "abs", "sext"))
         part = _sdwa_part(fields.get(f"src{index}_sel", 6))

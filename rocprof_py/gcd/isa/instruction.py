@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+import functools
 from typing import NamedTuple
 
 from rocprof_py.gcd.isa.encodings import Fields
@@ -65,6 +65,7 @@ class Operand(NamedTuple):
         return dwords(self.type)
 
 
+@functools.cache
 def dwords(type_: str) -> int:
     """The registers that a value of a type of the opcode table takes."""
     if type_ in ("mask", "2f32", "2b32"):
@@ -72,8 +73,7 @@ def dwords(type_: str) -> int:
     return max(int(type_[1:]) // 32, 1) if type_[1:].isdigit() else 1
 
 
-@dataclass(frozen=True, slots=True)
-class Instruction:
+class Instruction(NamedTuple):
     pc: int
     size: int
     opcode: Opcode

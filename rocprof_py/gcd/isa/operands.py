@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 
@@ -47,6 +48,7 @@ class UndecodableError(ValueError):
     """Bytes that are no instruction."""
 
 
+@functools.lru_cache(maxsize=4096)
 def register(file: File, number: int, type_: str) -> Operand:
     if number + dwords(type_) > (128 if file is File.SCALAR else 256):
         raise UndecodableError(f"register {file.value}{number} cannot hold a {type_}")

@@ -19,9 +19,10 @@ from rocprof_py.compiler.opencl import compile_opencl
 from rocprof_py.compiler.python import program, types
 from rocprof_py.errors import GpuFault
 from rocprof_py.native import bundles
+from rocprof_py.targets import load_device
 from tests.command import hipcc
 from tests.fuzzing import seeds
-from tests.gcd.assembly import TIERS, assemble
+from tests.gcd.assembly import DEVICES, TIERS, assemble
 from validation.machine import Machine
 
 WORKGROUPS = [
@@ -169,25 +170,33 @@ class Case:
         Path("generated.py").write_text(f"{head}{descend}def run(out, n):\n    " + "\n    ".join(body))
         return runpy.run_path(str(Path("generated.py").absolute()))["run"]
 
-    def code_object(self):
+    def code_object(self, architecture):
         if self.compiler == "python":
             kinds = (types.Array(types.uint32, 1, "C"), types.int32)
             return compile_hip(
-                program.translate(self.python_function(), kinds).source, program.COMPILER_OPTIONS
+                program.translate(self.python_function(), kinds).source,
+                program.COMPILER_OPTIONS,
+                architecture=architecture,
             )
         if self.compiler == "hipcc":
             Path("kernel.hip").write_text(self.c_source())
-            return bundles.unwrap(Path(hipcc("kernel.hip", "--genco", "-O3")).read_bytes(), "gfx90a")
-        return (compile_opencl if self.compiler == "opencl" else compile_hip)(self.c_source(), self.options)
+            bundle = hipcc("kernel.hip", "--genco", "-O3", target=architecture.name)
+            return bundles.unwrap(Path(bundle).read_bytes(), architecture.name)
+        return (compile_opencl if self.compiler == "opencl" else compile_hip)(
+            self.c_source(), self.options, architecture=architecture
+        )
 
 
 @seeds(12)
 def test_every_tier_gives_what_the_host_works_out(seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     case = Case(seed)
-    code, expected, results = case.code_object(), case.expected(), []
+    device = list(DEVICES.values())[seed % len(DEVICES)]
+    if case.compiler == "hipcc" and device == "mi300x":  # Debian's is too old for it.
+        device = "mi100"
+    code, expected, results = case.code_object(load_device(device).architecture), case.expected(), []
     for tier in TIERS:
-        machine = Machine(tier=tier)
+        machine = Machine(device, tier=tier)
         kernel, out = machine.load(code).kernels["run"], machine.zeros(case.places, np.uint32)
         array = struct.pack("<3Q", out.ctypes.data, out.size, 4) if case.compiler == "python" else out
         launch = machine.describe(kernel, case.groups, case.workgroup, array, 3, lds=4 * case.dynamic_words)
@@ -195,7 +204,8 @@ def test_every_tier_gives_what_the_host_works_out(seed, tmp_path, monkeypatch):
             out[:] = 0
             results.append(machine.gcd.dispatch(kernel, launch._replace(grid=case.grid)))
             np.testing.assert_array_equal(out, expected, f"tier {tier} of {vars(case)}")
-    assert results[0] == results[2] == results[5]
+    assert results[:2] == results[2:4] == results[4:]
+    assert results[0] == results[1] or machine.device.chip.infinity_cache_bytes
 
     if case.grid == case.whole_grid and case.compiler in (
         "python",
