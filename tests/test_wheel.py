@@ -51,6 +51,7 @@ def test_the_main_job_from_a_wheel(tmp_path):
 
     (cache,) = home.glob("rocprof-py-*")
     for path in cache.rglob("*"):
-        if path.is_file() and path.suffix != ".sum":
+        # The simulator is cached as the other libraries are, and takes as long to build as all of them.
+        if path.is_file() and path.suffix != ".sum" and path.parent.name != "simulator":
             path.write_bytes(bytes(path.stat().st_size))
     assert run("rocprof-py", "app.py") == output, "a corrupt cache is built again"

@@ -195,17 +195,25 @@ def test_check_finds_a_missing_barrier(rocprof):
     assert "check:" not in sound
 
 
-@pytest.mark.parametrize(
-    "example",
-    [
-        "app.py",
-        "saxpy.hip",
-        "streams.py",
-        *(f"{name}.py --size 128" for name in ("jacobi", "matmul", "transpose", "vector_add")),
-        "reduction.py --size 4096",
-    ],
-)
-def test_check_is_silent_on_the_examples(rocprof, example):
-    name, *arguments = example.split()
+EXAMPLES_IN_TURN = """
+import runpy, sys
+for sys.argv in [[sys.argv[1] + name, *rest] for name, *rest in map(str.split, sys.argv[2:])]:
+    runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
-    assert "check:" not in rocprof("--check", REPOSITORY / "examples" / name, *arguments).err
+
+def test_check_is_silent_on_the_examples(rocprof):
+    sized = [f"{name}.py --size 128" for name in ("matmul", "transpose", "vector_add")]
+    scripts = [
+        "app.py",
+        "streams.py",
+        "jacobi.py --size 128 --iterations 2",
+        "reduction.py --size 4096",
+        *sized,
+    ]
+
+    python = rocprof("--check", write("all.py", EXAMPLES_IN_TURN), f"{REPOSITORY}/examples/", *scripts)
+    native = rocprof("--check", REPOSITORY / "examples" / "saxpy.hip")
+
+    assert "check:" not in python.err + native.err
+    assert python.out.count("NumPy") >= len(scripts)

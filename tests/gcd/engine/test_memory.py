@@ -156,15 +156,17 @@ def check_accesses(target, space, mask, stride):
     registers = "".join(
         f"global_load_dwordx4 v[{4 + 4 * n}:{7 + 4 * n}], v21, s[8:9] offset:{16 * n}\n" for n in range(3)
     )
-    body = f"v_lshlrev_b32 v20, 4, v0\n v_mul_u32_u24 v21, 48, v0\n v_add_u32 v21, {SIZE}, v21\n"
+    # The mask and the stride are data, so that their combinations share one translation.
+    pattern = np.array([mask % 2**32, mask >> 32, STRIDES[stride], 0], np.uint32)
+    body = f"s_load_dwordx4 s[24:27], s[8:9], {given.nbytes}\n s_waitcnt 0\n"
+    body += f"v_lshlrev_b32 v20, 4, v0\n v_mul_u32_u24 v21, 48, v0\n v_add_u32 v21, {SIZE}, v21\n"
     for opcode in chosen:
         body += f"""{fill}{registers}
-            v_mul_u32_u24 v1, {STRIDES[stride]}, v0
+            v_mul_u32_u24 v1, s26, v0
             v_and_b32 v1, 63, v1
             v_mul_u32_u24 v1, {access_bytes(opcode.name)}, v1
             {setup}
-            s_mov_b32 exec_lo, {mask % 2**32}
-            s_mov_b32 exec_hi, {mask >> 32}
+            s_mov_b64 exec, s[24:25]
             {spelled(opcode, template, "sc0" if target == "gfx942" else "glc")}
             s_mov_b64 exec, -1
             {drain}
@@ -172,9 +174,9 @@ def check_accesses(target, space, mask, stride):
             s_add_u32 s10, s10, {SIZE + 1024}
             s_addc_u32 s11, s11, 0
             """
-    outputs = run(body, given, len(chosen) * (SIZE + 1024) // 4, lds=SIZE, target=target).reshape(
-        len(chosen), -1
-    )
+    outputs = run(
+        body, np.append(given, pattern), len(chosen) * (SIZE + 1024) // 4, lds=SIZE, target=target
+    ).reshape(len(chosen), -1)
 
     wrong = []
     for opcode, output in zip(chosen, outputs, strict=True):

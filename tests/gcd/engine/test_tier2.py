@@ -59,7 +59,8 @@ def test_each_affine_opcode_at_the_edges(shape):
             continue
         code = assemble(
             f"""
-            s_load_dwordx16 s[16:31], s[8:9], 0
+            s_lshl_b32 s13, s12, 6
+            s_load_dwordx16 s[16:31], s[8:9], s13
             v_and_b32 v1, 0x3ff, v0
             v_bfe_u32 v2, v0, 10, 10
             .irp to, 4, 6
@@ -74,18 +75,20 @@ def test_each_affine_opcode_at_the_edges(shape):
             {spelled(opcode, choose)}
             {"" if "64_" in opcode.name else "v_cndmask_b32 v12, 0, 1, vcc"}
             v_mad_u32_u24 v1, v2, {shape[0]}, v1
+            v_lshl_add_u32 v1, s12, 6, v1
             v_lshlrev_b32 v1, 4, v1
             global_store_dwordx3 v1, v[10:12], s[10:11]
         """,
             target=target,
         )
         outputs = []
-        for tier in ("0", "2"):
+        # A launch gives tier 2 up once its guards have failed, so there each case has a launch of its own.
+        for tier, groups in (("0", cases), ("2", 1)):
             machine = Machine(DEVICES[target], tier=tier, model=False)
             kernel, inputs = machine.load(code).kernels["test"], machine.array(given.astype(np.uint32))
             outputs.append(machine.zeros((cases, 64, 4), np.uint32))
-            for case in range(cases):
-                machine.launch(kernel, 1, shape, inputs[case], outputs[-1][case])
+            for case in range(0, cases, groups):
+                machine.launch(kernel, groups, shape, inputs[case], outputs[-1][case])
         np.testing.assert_array_equal(*outputs, opcode.name)
 
 

@@ -26,7 +26,7 @@ LIMITS = {
     r"chase/(15.5|16.2|6290.6|112377.6)KiB": {TIME: 10},
     "peak-mfma/f16|issue-vmov": {TIME: 5},
     "small-scale/n(4096|38115|177636|383495)/b(64|256|1024)": {TIME: 10},
-    "copy-peer": {TIME: 6},
+    "copy-peer/(kernel|sdma/[12])": {TIME: 6},
     "instmix|lds-conflict|fabric-atomic": {".*": 0.01},
 }
 
