@@ -35,6 +35,7 @@ than its own.
   and cuts the sum. That is unbiased, but hardware may round another way for the same random number.
 - All memory is coherent at once. Scope bits, `buffer_inv` and `buffer_wbl2` cannot change a result, so code
   that lacks them works here and not on hardware.
+- A vector instruction that `s_setvskip` passes over takes the time of a taken branch.
 - The sign and payload of a NaN may differ.
 - A load's result is there at once, so code that lacks an `s_waitcnt` or an `s_nop` works here and not on
   hardware.

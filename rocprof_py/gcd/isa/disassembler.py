@@ -74,9 +74,9 @@ def _constant(operand: Operand) -> str:
         names = (name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1)
         return f"gpr_idx({','.join(names)})"
     if width := _INTEGER_WIDTHS.get(operand.type):
+        if signed(value, 32) in INLINE_INTEGERS.values():
+            return str(signed(value, 32))
         value %= 1 << width
-        if signed(value, width) in INLINE_INTEGERS.values():
-            return str(signed(value, width))
     if operand.type in ("label", "simm"):
         return str(value & 0xFFFF) if operand.type == "label" else hex(value & 0xFFFF)
     return hex(value >> 32 if operand.type == "f64" else value & 0xFFFF_FFFF)

@@ -60,6 +60,8 @@ MODIFIERS = """
     v_mad_f16 v0, v1, v2, v3 op_sel:[1,0,1,1]
     .long 0x820fff0f, 0xffffffff  // s_addc_u32 with a literal that could have been inline
     .long 0x521600ff, 0xffffcccd  // v_mul_lo_u16 with a literal of 32 bits
+    .long 0x521600ff, 0x0000fff6  // and with one of 16 that could have been inline
+    .long 0x521600ff, 0xfffffff6
     v_add_u32_sdwa v0, sext(v1), s2 dst_sel:BYTE_1 dst_unused:UNUSED_SEXT src0_sel:WORD_1 src1_sel:BYTE_3
     v_cmp_lt_f32_sdwa s[4:5], -v1, |v2| src0_sel:WORD_0 src1_sel:DWORD
     v_addc_co_u32_dpp v0, vcc, v1, v2, vcc row_shr:3 row_mask:0xa bank_mask:0x5 bound_ctrl:1
