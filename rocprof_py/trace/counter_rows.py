@@ -73,7 +73,8 @@ class CounterRows:
         self._records = max(self._records, int(records.max()))
         rows = rows.append_column(_RECORD, pa.array(records))
         execution = _numbered(rows, (*_EXECUTION, _RECORD))
-        table = columns.select(rows.select([*_FIXED, _RECORD]), np.unique(execution, return_index=True)[1])
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(execution), prepend=-1))
+        table = columns.select(rows.select([*_FIXED, _RECORD]), first)
         indices, counters = columns.codes(columns.map_text(rows["counter"], str.strip))
         values = columns.floats(rows["value"])
         sums = {
@@ -117,16 +118,19 @@ def _block(counter: str) -> str:
     return counter.partition("_")[0] if counter.isupper() and not counter.endswith("]") else counter
 
 
-def _stretches(rows: pa.Table) -> Ints:
-    """A number per row that goes up wherever the execution changes."""
+def _stretches(rows: pa.Table, keys: tuple[str, ...] = _EXECUTION) -> Ints:
+    """A number per row that goes up wherever a key changes."""
     changes = np.zeros(rows.num_rows, np.bool_)
-    for key in _EXECUTION:
+    for key in keys:
         changes[1:] |= np.diff(ints(rows[key])) != 0
     return np.cumsum(changes)
 
 
 def _numbered(table: pa.Table, keys: tuple[str, ...]) -> Ints:
-    return _in_order(columns.group_ids(ints(table[key]) for key in keys))
+    """Rows of one group mostly follow each other, so only the first of each stretch is looked up."""
+    stretch = _stretches(table, keys)
+    heads = np.flatnonzero(np.diff(stretch, prepend=-1))
+    return _in_order(columns.group_ids(ints(table[key])[heads] for key in keys))[stretch]
 
 
 def _in_order(ids: Ints) -> Ints:

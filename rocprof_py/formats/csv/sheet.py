@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -26,6 +27,7 @@ _SHORT_LINE_BYTES = 32
 """Where the mean line is shorter, blank lines are worth taking out before parsing."""
 
 
+@lru_cache(maxsize=_MAX_COLUMNS)
 def key(heading: str) -> str:
     """A heading without its case, spacing and punctuation, on which releases and editors disagree."""
     return re.sub(r"[^a-z0-9]", "", heading.lower())

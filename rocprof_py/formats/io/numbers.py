@@ -49,6 +49,17 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
+def _cast(values: Array, kind: pa.DataType) -> Array:
+    """Arrow words an error for every value that fails, so the first is tried alone."""
+    if pa.types.is_string(values.type):
+        values[:1].cast(kind)
+    return values.cast(kind)
+
+
+def _without_point_zero(values: Array) -> Array:
+    return pc.replace_substring_regex(values, r"\.0$", "")
+
+
 @dataclass
 class Converter:
     """Turns raw columns into a table of the schema, counting what it has to drop."""
@@ -120,9 +131,10 @@ class Converter:
         if kind == pa.uint64() and values.type == pa.int64():
             return columns.whole(values).view(kind), none_bad, None
         with contextlib.suppress(pa.ArrowException):
-            return values.cast(kind), none_bad, None
+            return _cast(values, kind), none_bad, None
         with contextlib.suppress(pa.ArrowException):
-            return pc.replace_substring_regex(values, r"\.0$", "").cast(kind), none_bad, None
+            _without_point_zero(values[:1]).cast(kind)
+            return _without_point_zero(values).cast(kind), none_bad, None
         limits = np.iinfo(kind.to_pandas_dtype())
         encoded = columns.whole(values).cast(pa.string()).dictionary_encode()
         parsed: list[int | None] = []
@@ -153,7 +165,7 @@ class Converter:
             return values
         for kind in (pa.int64(), pa.float64()) if self.decimal_mark != "," else (pa.int64(),):
             try:
-                numbers = values.cast(kind)
+                numbers = _cast(values, kind)
             except pa.ArrowInvalid:
                 continue
             return numbers if kind == pa.int64() else pc.if_else(pc.is_finite(numbers), numbers, None)
