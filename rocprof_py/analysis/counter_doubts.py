@@ -65,8 +65,8 @@ def summed_cycles(trace: TraceData) -> list[Loss]:
     if not (low := low_by_dies(trace)):
         return []
     message = (
-        f"multiply {', '.join(low)} by {max(low.values())} for the true percentage, as rocprofv3 gives it. "
-        f"rocprof divides by the cycles of all XCDs together, and these columns follow it. {_CORRECTED}"
+        f"multiply {', '.join(low)} by {max(low.values())} for the true percentage: rocprof's expression "
+        f"divides by the cycles of all XCDs together, unlike rocprofv3's. {_CORRECTED}"
     )
     return [Lost.DOUBTFUL_COUNTERS(message, len(low))]
 

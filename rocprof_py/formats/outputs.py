@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,9 +51,22 @@ class OutputOptions:
     """Write the rank column and the statistics by rank even if there is only one."""
 
 
+class _WithoutPandas:
+    def find_spec(self, fullname: str, path: object, target: object = None) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError(fullname)
+
+
 def warm_up() -> None:
-    """Pay now for pandas, which pyarrow imports when it is first given Python data."""
-    make_table("totals", {"calls": [0]})
+    """Keep pyarrow from importing pandas, which writing does not need and which takes half a second.
+
+    It tries when it is first given Python data, and after a failure only when it is asked for a DataFrame.
+    """
+    sys.meta_path.insert(0, refusal := _WithoutPandas())
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(refusal)
 
 
 def write_outputs(trace: TraceData, base: Path, options: OutputOptions, keep: Keep = nothing) -> list[Path]:

@@ -54,6 +54,8 @@ def load_definitions(metrics: str | None, architecture: Architecture) -> Definit
 
 def plan_collection(options: Options, architecture: Architecture, under_launcher: bool) -> Collection:
     """Read and check the counter file."""
+    if options.input is None and options.metrics is None:
+        return Collection([[Pass()]])
     definitions = load_definitions(options.metrics, architecture)
     if options.input is None:
         return Collection([[Pass()]])

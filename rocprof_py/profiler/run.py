@@ -47,6 +47,7 @@ def profile_command(words: Sequence[str], options: Options) -> int:
 
 
 def _convert_again(directory: Path, options: Options) -> None:
+    _warm_up()
     run = RawRun.load(directory)
     wanted = [name for name in _SHAPE_THE_FILES if getattr(options, name)]
     run.options = dataclasses.replace(run.options.switched_on(wanted), output=options.output)

@@ -248,6 +248,15 @@ def test_the_users_own_sitecustomize_still_runs(rocprof, monkeypatch):
     assert rocprof("app.py").out == "customised\nFalse False\n"
 
 
+def test_the_profiler_writes_its_files_without_pandas_and_can_still_analyse_them(rocprof):
+    probe = (
+        "import sys, rocprof_py; from rocprof_py.cli import main; main(['--stats', sys.argv[1]]); "
+        "print('pandas' in sys.modules, rocprof_py.load('results').kernels['grid_size'].tolist())"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", probe, script("launch()")]) == b"False [256]\n"
+
+
 def test_help_loads_nothing_heavy():
     probe = "import sys; from rocprof_py.cli import main; main(['--help']); print(sorted(sys.modules))"
 
