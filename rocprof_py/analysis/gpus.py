@@ -24,8 +24,8 @@ class Machine(targets.Hardware):
 
 
 def named(name: str) -> Gpu:
-    """A product, or the device in a device file."""
-    if name.lower().endswith(".toml"):
+    """A product, a partition of one, or the device in a device file."""
+    if name.lower().endswith(".toml") or targets.split_partition(name)[1]:
         hardware: targets.Hardware = targets.load_device(name)
     elif name.lower() in targets.products():
         hardware = targets.products()[name.lower()]

@@ -175,3 +175,12 @@ def test_the_mi100_has_no_roofline_and_its_unmeasured_matrix_work_is_not_latency
         run("gfx908,,120", **cells).roofline()
     assert run("gfx908,,120", **cells, SQ_INSTS_MFMA=0).bottlenecks()["bound"].tolist() == ["latency"]
     assert run("gfx908,,120", **cells, SQ_INSTS_MFMA=9).bottlenecks()["bound"].isna().all()
+
+
+def test_a_partition_can_be_named_as_the_gpu(run, tmp_path):
+    run(None, VALUBusy=10.0, sig="0x0")
+
+    trace = rp.load(tmp_path / "r.csv", gpu="mi300x:cpx")
+
+    assert trace.roofs().set_index("roof")["rate"]["VALU FP32"] == pytest.approx(38 * 128 * 2.1)
+    assert trace.bottlenecks()["busiest_percent"].tolist() == [10]

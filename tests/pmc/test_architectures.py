@@ -16,6 +16,7 @@ from rocprof_py.pmc.evaluate import evaluate
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.plan import make_plan
 from rocprof_py.targets import load_device
+from tests.tools import ROOT
 
 DEVICES = ["mi100", "mi250x", "mi300x"]
 
@@ -29,10 +30,10 @@ def names(words, device):
 
 
 @pytest.mark.parametrize(
-    ("device", "in_rocprof", "valu_event", "channels"),
-    [("mi100", (28, 40), 26, 32), ("mi250x", (264, 153), 26, 32), ("mi300x", (261, 146), 26, 16)],
+    ("device", "in_rocprof", "channels"),
+    [("mi100", (28, 40), 32), ("mi250x", (264, 153), 32), ("mi300x", (261, 146), 16)],
 )
-def test_rocprofs_own_tables(device, in_rocprof, valu_event, channels):
+def test_rocprofs_own_tables(device, in_rocprof, channels):
     known = definitions(device)
     tables = (known.counters, known.metrics)
 
@@ -41,8 +42,13 @@ def test_rocprofs_own_tables(device, in_rocprof, valu_event, channels):
     )
     assert all(item.description for table in tables for item in table.values())
     assert all(known.request(name).inputs for name in known.metrics)
-    assert known.request(f"SQ:{valu_event}").readings[0].counter.name == "SQ_INSTS_VALU"
     assert len(known.request("TCC_HIT_sum").inputs) == channels
+
+
+def test_an_event_number_means_what_it_does_on_that_gpu():
+    found = [definitions(device).request("SQ:56").readings[0].counter.name for device in ("mi250x", "mi300x")]
+
+    assert found == ["SQ_INSTS_SALU", "SQ_INSTS_MFMA"]
 
 
 def test_metrics_of_a_copy_measured_on_an_mi300x():
@@ -138,12 +144,14 @@ def test_listings_follow_the_device(rocprof):
     assert "number of XCDs" in lines["VALUBusy"] and "rocprof lacks it" in lines["L2CacheHit"]
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["mi100", "mi300x"])
 def test_only_what_was_measured_on_an_architecture_is_called_validated(device):
     known = definitions(device)
-    with (Path(__file__).parents[2] / "validation" / "measured.csv").open(newline="") as file:
-        series = {row["device"][:3] + "00" for row in csv.DictReader(file)}
+    with (ROOT / "validation" / "measured.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["device"][:3] == known.architecture.series[:3]]
+    # Short reads are zero in every measurement, and are compared as a part of the bytes fetched.
+    measured = {"TCC_EA_RDREQ_32B", *(row["metric"].removesuffix("_sum") for row in rows)}
 
-    validated = [name for name, counter in known.counters.items() if counter.fidelity is Fidelity.VALIDATED]
+    validated = {name for name, counter in known.counters.items() if counter.fidelity is Fidelity.VALIDATED}
 
-    assert bool(validated) <= (known.architecture.series in series)
+    assert validated and validated <= set(map(known.architecture.respelled, measured))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rocprof_py import gcd, resources
+from rocprof_py.pmc.built_in import built_in
 from rocprof_py.targets import load_device
 from tests.gcd.assembly import PROLOGUE, counters
 from validation.machine import Machine
@@ -220,3 +221,22 @@ def test_every_counter_of_the_model_has_a_fidelity():
     names = {name.split(":")[0] for name in counters("")}
     assert sorted(listed["exact"] + listed["modelled"]) == sorted(names)
     assert all(set(group) <= set(listed["modelled"]) for group in listed["validated"].values())
+
+
+@pytest.mark.parametrize(("device", "dies", "line_bytes"), [("mi300a", 6, 128), ("mi100", 1, 64)])
+def test_counters_have_the_instances_of_one_die_and_the_sums_of_all(device, dies, line_bytes):
+    known = built_in(load_device(device).architecture).counters
+    found = strided(1, groups=512, device=device).counters
+    total = {name: sum(found[name]) for name in known if name in found}
+
+    assert {name for name in known if known[name].fidelity} - set(total) == {"SQ_ACCUM_PREV_HIRES"}
+    assert all(len(found[name]) == known[name].block.instances for name in total)
+    window = total["GRBM_COUNT"]
+    assert (total["SQ_CYCLES"], total["TCC_CYCLE"]) == (
+        (4 * window, 16 * window) if dies > 1 else (8 * window, 32 * window)
+    )
+    size = 512 * 256 * 4
+    assert total["TCP_TCC_READ_REQ"] == size // line_bytes
+    if dies > 1:
+        assert total["TCC_BUBBLE"] == total["TCC_WRITEBACK"] == size // 128
+        assert total["TCC_NORMAL_WRITEBACK"] + total["TCC_ALL_TC_OP_WB_WRITEBACK"] == size // 128
