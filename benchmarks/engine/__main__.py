@@ -45,9 +45,28 @@ def rates():
     _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)))
 
 
-def _print_row(title, values):
-    cells = ("not installed" if value != value else f"{value:,.{int(value < 10)}f}" for value in values)
+def _print_row(title, values, digits=1):
+    cells = ("not installed" if value != value else f"{value:,.{digits * (value < 10)}f}" for value in values)
     print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def devices():
+    """The devices take turns, so that a change in the host's speed reaches them alike."""
+    names = ("mi250x", "mi300x", "mi100")
+    print("| Kernel | MI300X ÷ MI250X | Engine alone | MI100 ÷ MI250X | Engine alone |\n|---|--:|--:|--:|--:|")
+    rows = []
+    for workload in WORKLOADS.values():
+        launches = {
+            (name, model): contenders.launcher(workload, device=name, model=model, threads=1)[0]
+            for name in names
+            for model in (True, False)
+        }
+        instructions = {key: launch().counters["SQ_INSTS"][0] for key, launch in launches.items()}
+        rounds = [{key: contenders.best_of(launch, 1) for key, launch in launches.items()} for _ in range(5)]
+        rate = {key: instructions[key] / min(times[key] for times in rounds) for key in launches}
+        rows.append([rate[name, model] / rate[names[0], model] for name, model in list(launches)[2:]])
+        _print_row(workload.name, rows[-1], digits=2)
+    _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)), digits=2)
 
 
 def threads():
@@ -129,7 +148,7 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--first-launch"]:
         _time_first_launch(sys.argv[2])
     else:
-        parts = {part.__name__: part for part in (rates, threads, translation, extrapolation, jacobi)}
+        parts = {part.__name__: part for part in (rates, devices, threads, translation, extrapolation, jacobi)}
         for name in sys.argv[1:] or parts:
             parts[name]()
             print()

@@ -5,16 +5,17 @@
 
 class LocalDataShare {
  public:
-  // Pairs of SIMDs share a port of 64 bytes a cycle, which carries addresses and data: two cycles a word in all.
+  // Each pair of SIMDs has a port of 64 bytes a cycle each way, for addresses and data: half the rate of the banks.
   INLINE void access(Chip& chip, TimedWave& wave, const Record* record, Time start) {
     LdsRequest request = record->lds;
     u32 cycles = request.cycles + request.bank_conflicts + request.address_conflicts;
-    Time duration = max<u32>(cycles, 2 * request.words) * CYCLE;
-    Time served = max(banks_.serve(start, duration), wave.time + duration);
+    Time in_banks = cycles * CYCLE, in_port = 2 * max<u32>(request.cycles, 2 * request.words) * CYCLE;
+    Time duration = max(in_banks, in_port);
+    Time served = max(max(banks_.serve(start, in_banks), ports_[wave.simd / 2].serve(start, in_port)), wave.time + duration);
     Time issued = max(wave.time, served - duration - chip.timings.lds_queue);
     Time done = served + chip.timings.lds_latency;
 
-    chip.busy.lds += duration;
+    chip.busy.lds += max(in_banks, in_port / 2);
     Totals& totals = chip.totals;
     totals.lds_accesses += 1;
     totals.lds_cycles += cycles;
@@ -32,5 +33,5 @@ class LocalDataShare {
   }
 
  private:
-  Resource banks_;
+  Resource banks_, ports_[SIMDS_PER_CU / 2];
 };
