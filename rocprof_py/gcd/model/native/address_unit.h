@@ -22,6 +22,16 @@ class AddressUnit {
     __builtin_prefetch(&lines_);
   }
 
+  // After `prefetch`.
+  INLINE void prefetch_queue() {
+    __builtin_prefetch(&queue_.front());
+    __builtin_prefetch(&queue_.at(queue_.size()));
+    __builtin_prefetch(&lines_.front());
+    __builtin_prefetch(&lines_.at(lines_.size()));
+    for (u32 offset = 0; offset < sizeof(CuCounts); offset += 64)
+      __builtin_prefetch(reinterpret_cast<const u8*>(counts_) + offset);
+  }
+
   bool idle() const { return queue_.empty(); }
 
   bool has_room(const Chip& chip) const {

@@ -20,7 +20,9 @@ struct alignas(64) ComputeUnit {
   u32 waiter_count;
   bool used;                // In this dispatch. Until then the rest is not valid.
   bool scheduled;           // Whether its address unit has an event.
-  u32 waiters[MOST_WAVES];  // For room in the address unit, the oldest last.
+  struct Waiter {
+    u32 wave, age;
+  } waiters[MOST_WAVES];  // For room in the address unit, the oldest last.
   alignas(64) AddressUnit address_unit;
   alignas(64) VectorL1 l1;
 
@@ -32,6 +34,7 @@ struct alignas(64) ComputeUnit {
   INLINE void prefetch_memory_path() const {
     address_unit.prefetch();
     l1.prefetch();
+    for (u32 offset = 0; offset < 256; offset += 64) __builtin_prefetch(reinterpret_cast<const u8*>(waiters) + offset);
   }
 };
 

@@ -6,7 +6,7 @@
 // A timing wheel. Events within one bucket come in the order in which they were scheduled.
 class Events {
  public:
-  static constexpr u32 BATCH = 16;
+  static constexpr u32 BATCH = 128;
   static constexpr Time BUCKET = 32 * CYCLE, BUCKET_BITS = __builtin_ctzl(BUCKET);
 
   void reset(u32* links) {

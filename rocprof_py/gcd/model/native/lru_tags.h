@@ -36,6 +36,13 @@ class LruTags {
     for (Set* set = sets_; set < sets_ + count_; set++) memset(set->marks, 0, WAYS);
   }
 
+  INLINE void prefetch() const {
+    for (const Set* set = sets_; set < sets_ + min(count_, 4u); set++) {
+      __builtin_prefetch(set->marks);
+      __builtin_prefetch(&set->oldest);
+    }
+  }
+
   // Whether the line was there. It is afterwards.
   INLINE bool touch(u64 line) {
     using Marks = u8 __attribute__((ext_vector_type(WAYS), may_alias));

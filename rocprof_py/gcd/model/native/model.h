@@ -86,21 +86,22 @@ class Model {
   // Effort is a rough measure of real time, in events. Reading the clock costs some tens of them.
   static constexpr u64 EFFORT_BETWEEN_CLOCKS = 4096, LAUNCH_EFFORT = 16, REFILL_EFFORT = 512;
 
+  static constexpr i32 LEAD = 3;
   static constexpr Time TURN = (1 << 21) * CYCLE;
 
   // Runs one batch, and returns its effort.
   INLINE u64 run_events() {
     u32 events[Events::BATCH];
     const u32 count = events_.take(events);
-    for (u32 n = 0; n < count && count > 1; n++) {
-      if (events[n] < first_unit_event_) sequencer_.prefetch_wave(events[n]);
-      else if (events[n] != dispatcher_event_) units_[events[n] - first_unit_event_].prefetch_memory_path();
-    }
-    for (u32 n = 0; n < count && count > 1; n++)
-      if (events[n] < first_unit_event_) sequencer_.prefetch_records(events[n]);
     u64 launches = 0;
     sequencer_.refills = 0;
-    for (u32 n = 0; n < count; n++) {
+    // The state of thousands of waves does not fit the host's caches, and one part of it says where the next is. So
+    // each event's is fetched in three stages, while earlier events run.
+    for (i32 n = count > 1 ? -3 * LEAD : 0; n < i32(count); n++) {
+      if (u32 ahead = n + 3 * LEAD; ahead < count) sequencer_.prefetch<0>(events[ahead]);
+      if (u32 ahead = n + 2 * LEAD; ahead < count) sequencer_.prefetch<1>(events[ahead]);
+      if (u32 ahead = n + LEAD; ahead < count) sequencer_.prefetch<2>(events[ahead]);
+      if (n < 0) continue;
       if (events[n] < first_unit_event_) sequencer_.run_wave(events[n]);
       else if (events[n] == dispatcher_event_) launches += dispatcher_.launch_groups();
       else sequencer_.serve_address_unit(events[n] - first_unit_event_);

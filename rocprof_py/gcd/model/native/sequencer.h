@@ -16,16 +16,22 @@ class Sequencer {
     first_unit_event_ = first_unit_event;
   }
 
-  // Thousands of waves do not fit the host's caches, so a wave's state is fetched, in two steps, before it runs.
-  INLINE void prefetch_wave(u32 id) const {
-    waves_[id].prefetch();
-    __builtin_prefetch(streams_ + id);
-  }
-
-  INLINE void prefetch_records(u32 id) const {
-    __builtin_prefetch(streams_[id].read);
-    __builtin_prefetch(streams_[id].read + 64);
-    units_[waves_[id].cu].prefetch();
+  // Has the host fetch what an event will need. Each stage reads what the one before has fetched.
+  template <u32 STAGE>
+  INLINE void prefetch(u32 event) {
+    if (event < first_unit_event_) return prefetch_wave<STAGE>(event);
+    if (event - first_unit_event_ == chip_.compute_units) return;
+    ComputeUnit& unit = units_[event - first_unit_event_];
+    if (STAGE == 0) {
+      unit.prefetch();
+      unit.prefetch_memory_path();
+      return;
+    }
+    if (unit.waiter_count) prefetch_wave<STAGE == 2>(unit.waiters[unit.waiter_count - 1].wave);
+    if (STAGE == 1) return unit.address_unit.prefetch_queue();
+    if (unit.address_unit.idle()) return;
+    waves_[unit.address_unit.next_wave()].prefetch();
+    unit.l1.prefetch_tags();
   }
 
   // A wave's event.
@@ -48,7 +54,7 @@ class Sequencer {
     unit.scheduled = false;
     send_instructions(cu);
     while (unit.waiter_count && unit.address_unit.has_room(chip_)) {
-      u32 id = unit.waiters[--unit.waiter_count];
+      u32 id = unit.waiters[--unit.waiter_count].wave;
       enqueue(id, waves_[id], unit, max(waves_[id].time, events_.now()));
       run_wave(id);
     }
@@ -60,6 +66,29 @@ class Sequencer {
   // A wave may use its own compute unit's ALUs and LDS this far ahead of the event queue. The work is charged from
   // the present on, so it loses no throughput, only a little of its queueing.
   static constexpr Time LOOKAHEAD = 96 * CYCLE;
+
+  template <u32 STAGE>
+  INLINE void prefetch_wave(u32 id) {
+    if (STAGE == 0) {
+      waves_[id].prefetch();
+      __builtin_prefetch(streams_ + id);
+      return;
+    }
+    ComputeUnit& unit = units_[waves_[id].cu];
+    u8* next = streams_[id].read;
+    if (STAGE == 1) {
+      for (u32 offset = 0; offset < 192; offset += 64) __builtin_prefetch(next + offset);
+      unit.prefetch();
+      __builtin_prefetch(groups_ + waves_[id].slot);
+      return;
+    }
+    Record* record = reinterpret_cast<Record*>(next);
+    if (next != streams_[id].write && record->kind == RecordKind::WAIT) record += 1;
+    if (reinterpret_cast<u8*>(record) == streams_[id].write) return;
+    if (record->kind < RecordKind::LOAD || record->kind > RecordKind::ATOMIC) return;
+    unit.prefetch_memory_path();
+    if (record->kind == RecordKind::LOAD) unit.l1.prefetch_tags();
+  }
 
   INLINE Time present_of(const TimedWave& wave) const { return min(wave.time, events_.horizon()); }
 
@@ -129,9 +158,9 @@ class Sequencer {
       return true;
     }
     u32 place = unit.waiter_count++;
-    for (; place && i32(waves_[unit.waiters[place - 1]].age - wave.age) < 0; place--)
+    for (; place && i32(unit.waiters[place - 1].age - wave.age) < 0; place--)
       unit.waiters[place] = unit.waiters[place - 1];
-    unit.waiters[place] = id;
+    unit.waiters[place] = {id, wave.age};
     return false;
   }
 

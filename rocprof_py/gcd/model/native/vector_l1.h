@@ -41,7 +41,15 @@ class VectorL1 {
 
   INLINE void prefetch() const {
     __builtin_prefetch(this);
+    __builtin_prefetch(reinterpret_cast<const u8*>(this) + 64);
+    __builtin_prefetch(reinterpret_cast<const u8*>(this) + 128);
     __builtin_prefetch(&in_flight_);
+  }
+
+  INLINE void prefetch_tags() {
+    tags_.prefetch();
+    __builtin_prefetch(&in_flight_.front());
+    __builtin_prefetch(&in_flight_.at(in_flight_.size()));
   }
 
   void invalidate() {
