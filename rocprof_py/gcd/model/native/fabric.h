@@ -24,6 +24,10 @@ class Fabric {
     has_cache_ = memory.infinity_cache.exists();
   }
 
+  INLINE void prefetch(u64 line) const {
+    if (has_cache_) memory_->infinity_cache.prefetch(line);
+  }
+
   // When so many halves of a line are back.
   INLINE Time read(u32 channel, u64 line, u32 halves, u8 flags, Time time, StepProfile& profile) {
     ChannelCounts& counts = counts_[channel];

@@ -33,6 +33,11 @@ class InfinityCache {
 
   bool exists() const { return capacity_; }
 
+  INLINE void prefetch(u64 line) const {
+    if (u32 place = places_[line / INFINITY_BLOCK_LINES % INFINITY_BLOCKS])
+      __builtin_prefetch(blocks_[place - 1].stamps + line % INFINITY_BLOCK_LINES);
+  }
+
   // Whether the access needs the memory behind. A line that is written does so once, when it has come in.
   INLINE bool reaches_memory(u64 line, bool writes) {
     u32 number = line / INFINITY_BLOCK_LINES % INFINITY_BLOCKS;

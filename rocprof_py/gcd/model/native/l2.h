@@ -43,6 +43,7 @@ class L2 {
   }
 
   INLINE void prefetch(u64 line) const {
+    fabric_.prefetch(line);
     line <<= geometry_.is_narrow;
     const u8* set = reinterpret_cast<const u8*>(sets_ + geometry_.set_of(line, geometry_.channel_of(line)));
     for (u32 offset = 0; offset < sizeof(Set); offset += 64) __builtin_prefetch(set + offset);

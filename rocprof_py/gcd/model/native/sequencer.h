@@ -87,7 +87,10 @@ class Sequencer {
     if (reinterpret_cast<u8*>(record) == streams_[id].write) return;
     if (record->kind < RecordKind::LOAD || record->kind > RecordKind::ATOMIC) return;
     unit.prefetch_memory_path();
+    unit.address_unit.prefetch_queue();
+    if (unit.scheduled) return;
     if (record->kind == RecordKind::LOAD) unit.l1.prefetch_tags();
+    for (u32 n = 0; n < min<u32>(record->memory.lines, 4); n++) unit.l2->prefetch(record->lines()[n].number);
   }
 
   INLINE Time present_of(const TimedWave& wave) const { return min(wave.time, events_.horizon()); }

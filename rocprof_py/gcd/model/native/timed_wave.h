@@ -45,6 +45,7 @@ struct alignas(64) TimedWave {
     __builtin_prefetch(this);
     __builtin_prefetch(lgkm.entries + 1);
     __builtin_prefetch(&vm);
+    __builtin_prefetch(vm.entries + 6);
   }
 
   INLINE void finish_issue(Chip& chip, Time until, u32 step) {
