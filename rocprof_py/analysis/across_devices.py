@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from rocprof_py.analysis import counters, frames, occupancy, speed_of_light, stats
+from rocprof_py.errors import RocprofError
 from rocprof_py.targets import Device
-from rocprof_py.trace import columns
+from rocprof_py.trace import columns, names
 from rocprof_py.trace.model import TraceData
 
 BESIDE_THE_ROOFLINE = (
@@ -19,6 +20,7 @@ BESIDE_THE_ROOFLINE = (
     "SQ_VALU_MFMA_BUSY_CYCLES",
 )
 """With the roofline's, these counters measure every unit that `bottlenecks` knows."""
+_NAMES_IN_AN_ERROR = 8
 _TIMES = ["calls", "total_ns", "mean_ns"]
 _LIMITS = ["bound", "busiest", "busiest_percent"]
 _OCCUPANCY = ["occupancy_percent", "waves_per_cu", "limiter"]
@@ -37,17 +39,21 @@ class Visit:
     """Why its kernels are not all there."""
 
 
-def kernels(visits: Sequence[Visit]) -> pd.DataFrame:
-    """A row for every kernel on every device, the longest on the first device first.
+def kernels(visits: Sequence[Visit], pattern: str | None = None) -> pd.DataFrame:
+    """A row for every kernel that matches on every device, the longest on the first device first.
 
     `ratio` is the total time over that on the first device. It is missing where either did not launch the
     kernel, or where a failure may be why they launched it a different number of times.
     """
     tables = [_measured(visit) for visit in visits]
-    names = pd.Index(list(dict.fromkeys(name for table in tables for name in table.index)), name="name")
-    first, parts = tables[0].reindex(names), []
+    every = list(dict.fromkeys(name for table in tables for name in table.index))
+    chosen = pd.Index(list(filter(names.matcher(pattern or ""), every)), name="name")
+    if every and chosen.empty:
+        listed = ", ".join(names.short_names(every[:_NAMES_IN_AN_ERROR]))
+        raise RocprofError(f"no kernel matches {pattern!r}", remedy=f"The longest are {listed}.")
+    first, parts = tables[0].reindex(chosen), []
     for visit, table in zip(visits, tables, strict=True):
-        part = table.reindex(names)
+        part = table.reindex(chosen)
         is_whole = (part["calls"] == first["calls"]) | (not visit.failure and not visits[0].failure)
         part.insert(
             len(_TIMES),

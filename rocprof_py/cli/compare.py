@@ -1,6 +1,5 @@
 """`rocprof-py compare`: one program on several simulated devices."""
 
-import dataclasses
 from typing import Annotated, Any
 
 import typer
@@ -34,15 +33,9 @@ def command(
     from rocprof_py.profiler import tour
     from rocprof_py.profiler.options import Options
     from rocprof_py.report import side_by_side
-    from rocprof_py.trace import selection
 
-    visits = [
-        dataclasses.replace(visit, trace=selection.select(visit.trace, kernel=kernel))
-        for visit in tour.visit_all(
-            program, devices, Options(divert_output=as_json, no_extrapolate=no_extrapolate)
-        )
-    ]
-    kernels = across_devices.kernels(visits)
+    visits = tour.visit_all(program, devices, Options(divert_output=as_json, no_extrapolate=no_extrapolate))
+    kernels = across_devices.kernels(visits, kernel)
     totals = across_devices.totals(visits, kernels)
     if as_json:
         print(side_by_side.document(visits, kernels, totals))

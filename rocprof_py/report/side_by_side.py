@@ -50,6 +50,8 @@ def show(visits: Sequence[Visit], kernels: pd.DataFrame, totals: pd.DataFrame, t
     out.print(Text.assemble((printable(title), "bold"), (" [simulated]", "bold yellow")))
     for note in notes(visits):
         out.print(Text.assemble(("warning: ", "yellow"), printable(note)), soft_wrap=True)
+    if kernels.empty:
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
     for heading in ("Kernel", "", *(visit.name for visit in visits)):
         table.add_column(Text(printable(heading)), overflow="fold")

@@ -82,6 +82,12 @@ def test_kernels_side_by_side_with_the_times_of_an_ordinary_run(rocprof, app):
     assert rows["copy", "failing.toml"]["ratio"] is None and "on failing.toml" in document["warnings"][0]
 
 
+def test_a_filter_may_match_on_one_device_alone(rocprof, app):
+    text = rocprof("compare", "--kernel", "twi", "--devices", "mi250x,slow.toml", app, "plain").out
+
+    assert text.count("not launched") == 2 and "twice" in text and "hoard" not in text
+
+
 def test_kernels_that_share_the_memory_are_bound_by_it(app, monkeypatch):
     monkeypatch.setenv("ROCPROF_PY_HOST_TIME", "none")
 
