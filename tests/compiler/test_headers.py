@@ -5,6 +5,7 @@ import pytest
 
 from rocprof_py import hip
 from rocprof_py.errors import CompileError
+from validation.machine import Machine
 
 # `one` is 1 at run time, so that the hardware does the work and not the optimiser. Lane 5 reports.
 EXPRESSIONS = {
@@ -67,3 +68,13 @@ def test_an_intrinsic(results, text):
 def test_a_mask_of_32_bits_is_refused():
     with pytest.raises(CompileError, match="a wave has 64 lanes"):
         hip.RawKernel("__global__ void k(int* x) { *x = __shfl_sync(0xffffffff, *x, 0); }", "k").compile()
+
+
+def test_smid_tells_the_compute_units_of_all_dies_apart():
+    machine = Machine("mi300a")
+    kernel = machine.compile('extern "C" __global__ void k(int* ids) { ids[blockIdx.x] = __smid(); }')
+    ids = machine.zeros(228, np.int32)
+
+    machine.launch(kernel.kernels["k"], 228, 64, ids)
+
+    assert (len(set(ids)), set(ids >> 6)) == (228, set(range(6)))

@@ -8,8 +8,10 @@ import pytest
 import rocprof_py as rp
 from rocprof_py import hip
 from rocprof_py.compiler import compile_hip
+from rocprof_py.gcd.command_processor.costs import copy_work
 from rocprof_py.runtime import api as rt
 from rocprof_py.runtime.host import calls
+from rocprof_py.targets import load_device
 
 SOURCE = 'extern "C" __global__ void touch(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] += 1; }'
 BYTES = 4 << 20
@@ -50,3 +52,12 @@ def test_a_prefetch_has_nothing_to_move_and_host_memory_takes_the_devices(is_apu
 
     assert list(profile.trace.migrations["bytes"]) == ([] if is_apu else [BYTES])
     assert (total - free, hip.get_current_device().INTEGRATED) == (2 * BYTES * is_apu, is_apu)
+
+
+def test_a_copy_from_the_host_also_reads_hbm():
+    def hbm_gb_per_s(name):
+        device = load_device(name)
+        work = copy_work(device, 0, None, 0, 1 << 30, 10.0)
+        return dict(work.shares)[0, "hbm"] * 5324.8 * device.model["hbm_efficiency_share"]
+
+    assert (hbm_gb_per_s("mi300a"), hbm_gb_per_s("mi300x")) == pytest.approx((20, 10), rel=0.01)

@@ -75,7 +75,7 @@ def _gpu(device: Hardware, index: int) -> dict[str, object]:
         "Cache Info": {level: _kilobytes(size) for level, size in caches.items() if size},
         "Chip ID": chip.chip_id,
         "ASIC Revision": chip.revision,
-        "Cacheline Size": 64,
+        "Cacheline Size": architecture.l1_line_bytes,
         "Max Clock Freq. (MHz)": str(chip.clock_mhz),
         "Internal Node ID": str(index + 1),
         "Compute Unit": str(chip.compute_units),
