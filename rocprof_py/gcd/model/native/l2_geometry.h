@@ -15,10 +15,9 @@ struct L2Geometry {
   // Every 256 bytes go to the next channel, in an order that the higher bits of the address scramble.
   INLINE u32 channel_of(u64 line) const {
     if (!is_even) return wrap((line >> is_narrow >> 1) ^ mix(line >> is_narrow >> 6));
-    u32 folded = u32(line) << 1 >> 2;
-    folded ^= folded >> 16;
-    folded ^= folded >> 8;
-    return wrap(folded ^ folded >> 4);
+    // The MI300's hash of memory channels, as Linux's address translation library gives it.
+    u64 address = u64(line_of(line)) << LINE_BITS;
+    return wrap(address >> 8 ^ (address >> 12 & 7) ^ address >> 15 ^ address >> 22 ^ address >> 29);
   }
 
   // Counted through all channels.
