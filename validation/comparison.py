@@ -24,8 +24,7 @@ _TIMES = ("duration", "event_time", "wall_time", "load_latency", "timed_cycles")
 _RATES = ("bandwidth", "flop_rate", "bytes_per_cycle", "speedup_vs_lap7")
 _HIT_RATES = ("l2_hit", "l1_hit")
 _DISTINCT = 1.15
-_STREAMING = r"vcopy/(second|third)|memset|mix|fabric-read|jacobi-update"
-_APPLICATIONS = r"lap7|jacobi|vcopy|memset"
+_APPLICATIONS = r"lap7|jacobi|vcopy|memset|fd-|transpose|swe-|relu|fir|conv|im2col|tile9|spmv|mfma-gemm"
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,6 @@ class Figure:
 
     title: str
     metrics: tuple[str, ...]
-    target: float
     cases: str = ""
     unit: str = "%"
 
@@ -125,19 +123,15 @@ class Figure:
 
 
 _BUSY = ("SQ_WAVE_CYCLES", "wave_cycles", "resident_waves", "occupancy", "GRBM_GUI_ACTIVE", "SQ_BUSY_CYCLES")
-_TRAFFIC = ("fetch_bytes", "write_bytes")
-DURATION = Figure("Duration or rate", _TIMES + _RATES, 10)
+DURATION = Figure("Duration or rate", _TIMES + _RATES)
 FIGURES = (
-    Figure("FetchSize and WriteSize, streaming kernels", _TRAFFIC, 2, _STREAMING),
-    Figure("FetchSize and WriteSize, all", _TRAFFIC, 5),
-    Figure("L2 hit rate", ("l2_hit",), 3, unit=" points"),
-    Figure("L1 hit rate", ("l1_hit",), 3, unit=" points"),
     DURATION,
-    Figure("Duration of `lap7*`, `jacobi-*`, `vcopy` and `memset`", _TIMES + _RATES, 12, _APPLICATIONS),
-    Figure(
-        "Wave cycles and busy counters", (*_BUSY, "SQ_BUSY_CU_CYCLES", "TA_TA_BUSY_sum", "TCC_BUSY_sum"), 25
-    ),
-    Figure("Wait counters", ("SQ_WAIT_ANY", "SQ_WAIT_INST_ANY", "wait_cycles", "issue_wait_cycles"), 50),
+    Figure("The same, for kernels of applications", DURATION.metrics, _APPLICATIONS),
+    Figure("Bytes fetched and written", ("fetch_bytes", "write_bytes", "hbm_bytes")),
+    Figure("L2 hit rate, in points", ("l2_hit",), unit=""),
+    Figure("L1 hit rate, in points", ("l1_hit",), unit=""),
+    Figure("Wave cycles and busy counters", (*_BUSY, "SQ_BUSY_CU_CYCLES", "TA_TA_BUSY_sum", "TCC_BUSY_sum")),
+    Figure("Wait counters", ("SQ_WAIT_ANY", "SQ_WAIT_INST_ANY", "wait_cycles", "issue_wait_cycles")),
 )
 
 

@@ -1,17 +1,23 @@
-"""The accuracy page and its plot."""
+"""The accuracy page, its plot and its table of all measurements."""
 
 from __future__ import annotations
 
-import itertools
+import csv
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import Template
 
 from validation import comparison
-from validation.comparison import DURATION, FIGURES, Row
+from validation.comparison import DURATION, FIGURES, Figure, Row
 
+_CHIPS = {
+    "MI200": ("mi250x", "mi250", "mi210"),
+    "MI300X, MI325X": ("mi300x", "mi325x"),
+    "MI300A": ("mi300a",),
+    "MI100": ("mi100",),
+}
 _PLOT_SIZE, _MARGIN = 520, 56
 _PLOTTED = {
     "time or rate": (DURATION.metrics, "#2f6fde"),
@@ -21,70 +27,62 @@ _PLOTTED = {
 
 
 def write(rows: list[Row], docs: Path) -> None:
+    by_chip = {title: [row for row in rows if row.product in names] for title, names in _CHIPS.items()}
     template = Template(Path(__file__).with_name("accuracy.md.in").read_text())
     page = template.substitute(
-        cases=len({row.case for row in rows}),
+        cases=len(comparison.by_run(rows)),
         measurements=len(rows),
-        summary="\n".join(_summary(rows)),
-        families="\n".join(_families(rows)),
-        details="\n".join(_details(rows)),
+        summary="\n".join(_summary(by_chip)),
+        families="\n".join(_families(by_chip)),
     )
     (docs / "accuracy.md").write_text(page)
+    with (docs / "accuracy.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(_details(rows))
     (docs / "images").mkdir(exist_ok=True)
     (docs / "images" / "accuracy.svg").write_text("\n".join(_plot(rows)) + "\n")
 
 
-def _summary(rows: list[Row]) -> Iterator[str]:
-    yield "| Quantity | Families | Median error | Mean error | Worst family | Target for the median |"
-    yield "|---|--:|--:|--:|---|--:|"
-    for figure in FIGURES:
-        errors, unit = figure.families(rows), figure.unit
-        median, worst = statistics.median(errors.values()), max(errors, key=errors.__getitem__)
-        target = f"{figure.target:g}{unit}" + ("" if median <= figure.target else ", **missed**")
-        yield (
-            f"| {figure.title} | {len(errors)} | {median:.1f}{unit} "
-            f"| {statistics.mean(errors.values()):.1f}{unit} "
-            f"| `{worst}` {errors[worst]:.1f}{unit} | {target} |"
+def _table(corner: str, columns: Iterable[str], lines: dict[str, list[str]]) -> Iterator[str]:
+    titles = [corner, *columns]
+    for cells in (titles, ["---"] * len(titles), *([title, *cells] for title, cells in lines.items())):
+        yield f"| {' | '.join(cells)} |"
+
+
+def _summary(by_chip: dict[str, list[Row]]) -> Iterator[str]:
+    def spread(figure: Figure, rows: list[Row]) -> str:
+        errors = list(figure.families(rows).values())
+        if not errors:
+            return ""
+        median, mean = (
+            f"{average(errors):.1f}{figure.unit}" for average in (statistics.median, statistics.mean)
         )
-    pairs, wrong = comparison.orderings(rows)
-    yield ""
-    yield (
-        f"Of {pairs} pairs of variants whose times on hardware differ by more than 15%, the simulator puts "
-        f"{100 - 100 * len(wrong) / pairs:.1f}% in the same order (target: 98%). A tie counts as wrong."
-    )
+        return f"{median}, {mean} ({len(errors)})"
+
+    def in_order(rows: list[Row]) -> str:
+        pairs, wrong = comparison.orderings(rows)
+        return f"{100 - 100 * len(wrong) / pairs:.1f}% of {pairs}"
+
+    lines = {figure.title: [spread(figure, rows) for rows in by_chip.values()] for figure in FIGURES}
+    lines["Pairs of variants in the right order"] = list(map(in_order, by_chip.values()))
+    return _table("Median, mean (families)", by_chip, lines)
 
 
-def _families(rows: list[Row]) -> Iterator[str]:
-    errors = DURATION.families(rows)
-    bands = {"up to 5%": 5, "5 to 10%": 10, "10 to 25%": 25, "over 25%": math.inf}
-    yield "| Error in duration or rate | Families |"
-    yield "|---|---|"
-    for (label, most), least in zip(bands.items(), (-1, *bands.values()), strict=False):
-        members = (f"`{family}`" for family, error in errors.items() if least < error <= most)
-        yield f"| {label} | {', '.join(members)} |"
+def _families(by_chip: dict[str, list[Row]]) -> Iterator[str]:
+    def within(rows: list[Row], least: float, most: float) -> str:
+        errors = sorted(DURATION.families(rows).items(), key=lambda item: -item[1])
+        return ", ".join(f"`{family}` {error:.0f}%" for family, error in errors if least < error <= most)
+
+    bands = {"Over 25% off": (25, math.inf), "15 to 25% off": (15, 25)}
+    lines = {chip: [within(rows, *band) for band in bands.values()] for chip, rows in by_chip.items()}
+    return _table("Duration or rate", bands, lines)
 
 
-def _details(rows: list[Row]) -> Iterator[str]:
-    for family, members in itertools.groupby(
-        sorted(rows, key=lambda row: row.family), lambda row: row.family
-    ):
-        yield f"<details><summary><code>{family}</code></summary>\n"
-        yield "| Case | Device | Metric | Unit | Measured | Simulated | Error | Source |"
-        yield "|---|---|---|---|--:|--:|--:|---|"
-        for row in members:
-            error = (
-                "n/a" if math.isinf(row.error) else f"{row.error:+.1f}{' points' if row.is_hit_rate else '%'}"
-            )
-            cells = (
-                row.case,
-                row.device,
-                row.metric,
-                row.unit,
-                f"{row.measured:.5g}",
-                f"{row.simulated:.5g}",
-            )
-            yield f"| {' | '.join(cells)} | {error} | {row.source} |"
-        yield "\n</details>\n"
+def _details(rows: list[Row]) -> Iterator[tuple[str, ...]]:
+    yield "case", "device", "metric", "unit", "measured", "simulated", "error", "source"
+    for row in sorted(rows, key=lambda row: (row.family, row.device)):
+        error = "" if math.isinf(row.error) else f"{row.error:.1f}"
+        values = f"{row.measured:.6g}", f"{row.simulated:.6g}", error
+        yield row.case, row.device, row.metric, row.unit, *values, row.source
 
 
 def _plot(rows: list[Row]) -> Iterator[str]:

@@ -53,7 +53,9 @@ def _print_row(title, values, digits=1):
 def devices():
     """The devices take turns, so that a change in the host's speed reaches them alike."""
     names = ("mi250x", "mi300x", "mi100")
-    print("| Kernel | MI300X ÷ MI250X | Engine alone | MI100 ÷ MI250X | Engine alone |\n|---|--:|--:|--:|--:|")
+    print(
+        "| Kernel | MI300X ÷ MI250X | Engine alone | MI100 ÷ MI250X | Engine alone |\n|---|--:|--:|--:|--:|"
+    )
     rows = []
     for workload in WORKLOADS.values():
         launches = {
@@ -148,7 +150,9 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--first-launch"]:
         _time_first_launch(sys.argv[2])
     else:
-        parts = {part.__name__: part for part in (rates, devices, threads, translation, extrapolation, jacobi)}
+        parts = {
+            part.__name__: part for part in (rates, devices, threads, translation, extrapolation, jacobi)
+        }
         for name in sys.argv[1:] or parts:
             parts[name]()
             print()

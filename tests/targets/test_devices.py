@@ -1,4 +1,5 @@
 import re
+import tomllib
 
 import pytest
 
@@ -56,10 +57,11 @@ def test_a_bad_file_is_named_with_its_remedy(tmp_path, text, words):
         load_device(tmp_path / "bad.toml")
 
 
-def test_every_parameter_of_the_model_has_a_source():
-    section = (resources.COUNTERS / "devices" / "mi250x.toml").read_text().split("[model]")[1].split("\n[")[0]
-    sourced = re.findall(r"^(\w+) = .*# \[(?:doc|case|fit|guess)\]", section, re.MULTILINE)
-    assert sourced == list(load_device().model)
+@pytest.mark.parametrize("name", built_in_devices())
+def test_every_parameter_of_the_model_has_a_source(name):
+    text = (resources.COUNTERS / "devices" / f"{name}.toml").read_text()
+    sourced = re.findall(r"^(\w+) = .*# \[(?:doc|case|fit|guess)\]", text.partition("[model]")[2], re.M)
+    assert sourced == list(tomllib.loads(text).get("model", {}))
 
 
 def test_a_device_carries_its_architecture():

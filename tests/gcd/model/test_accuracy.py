@@ -8,7 +8,7 @@ import pytest
 from validation import comparison, report
 from validation.comparison import Row
 
-TIME = "duration|bandwidth|flop_rate|bytes_per_cycle|load_latency"
+TIME = "duration|event_time|bandwidth|flop_rate|bytes_per_cycle|load_latency"
 
 # Case -> metrics -> the largest error, in percent or points
 LIMITS = {
@@ -29,13 +29,31 @@ LIMITS = {
     "copy-peer/(kernel|sdma/[12])": {TIME: 6},
     "instmix|lds-conflict|fabric-atomic": {".*": 0.01},
 }
+EXACT = {"SQ_WAVES|SQ_INSTS.*|SQ_ACTIVE.*|SQ_IFETCH|TCP_(TOTAL.*|TCC_.*_REQ_sum)|l1_hit": 0}
+VCOPY = EXACT | {"fetch_bytes|write_bytes|l2_hit": 2, "duration": 20}
+LIMITS_BY_DEVICE = {
+    "MI210|MI250X?|MI200.*": LIMITS,
+    "MI300X": {
+        "vcopy/second": VCOPY,
+        "chase/(32|33.9|3996.9|4166)KiB": {TIME: 2},
+        "wrap-read/n2129889/b1024|stream-init/b64x1|atomic-wave/k4|fma-sweep/k250": {TIME: 10},
+        "lds-stride/b(32/s8|128/s32)$": {"SQ_LDS_BANK_CONFLICT": 0},
+    },
+    "MI300A": {"vcopy/second": VCOPY, "relu/n4194304|fir/n1024/t64|swe-stage/n512": {TIME: 20}},
+    "MI100": {"vcopy/second": VCOPY, "chase/(15|16.6)KiB|stream-scale/b64x1": {TIME: 10}},
+}
 
 
-@pytest.mark.parametrize("cases", LIMITS)
-def test_against_hardware(cases):
-    runs = comparison.by_run(comparison.measurements(cases))
+@pytest.mark.parametrize(
+    ("devices", "cases"),
+    [(devices, cases) for devices in LIMITS_BY_DEVICE for cases in LIMITS_BY_DEVICE[devices]],
+)
+def test_against_hardware(devices, cases):
+    runs = comparison.by_run(
+        row for row in comparison.measurements(cases) if re.fullmatch(devices, row.device)
+    )
     rows = [row for run in runs if run[0].device == runs[0][0].device for row in comparison.compare(run)]
-    for metrics, limit in LIMITS[cases].items():
+    for metrics, limit in LIMITS_BY_DEVICE[devices][cases].items():
         errors = {(row.case, row.metric): row.error for row in rows if re.fullmatch(metrics, row.metric)}
         assert errors
         assert not {key: error for key, error in errors.items() if not abs(error) <= limit}
@@ -55,9 +73,9 @@ def test_the_page_lists_every_measurement(tmp_path):
     rows = [Row(**vars(row) | {"simulated": 1.1 * row.measured}) for row in comparison.measurements()]
     report.write(rows, tmp_path)
     page = (tmp_path / "accuracy.md").read_text()
-    with open(comparison.MEASURED, newline="") as file:
-        assert all(
-            f"| {row['case']} | {row['device']} | {row['metric']} |" in page for row in csv.DictReader(file)
-        )
-    assert "| FetchSize and WriteSize, all | 9 | 10.0% | 10.0% |" in page
-    assert "5%, **missed**" in page
+    listed = []
+    for path in (comparison.MEASURED, tmp_path / "accuracy.csv"):
+        with open(path, newline="") as file:
+            listed.append({(row["case"], row["device"], row["metric"]) for row in csv.DictReader(file)})
+    assert listed[0] <= listed[1]
+    assert re.search(r"Bytes fetched and written( \| 10.0%, 10.0% \(\d+\)){4} \|", page)
