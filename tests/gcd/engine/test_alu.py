@@ -78,7 +78,9 @@ def samples(type_, count, random):
         low, high = (samples(type_[1:], count, random) for _ in range(2))
         return [a % (1 << width) | b << width for a, b in zip(low, high, strict=True)]
     width = int(type_[1:])
-    anything = [int.from_bytes(random.bytes(16), "little") for _ in range(count)]
+    anything = [
+        high << 64 | low for low, high in random.integers(2**64, size=(count, 2), dtype="u8").tolist()
+    ]
     if type_[0] == "f":
         kind = reference.FLOATS[width]
         info = np.finfo(kind)
@@ -92,10 +94,10 @@ def samples(type_, count, random):
     else:
         pool = [edge % (1 << width) for edge in EDGES["integer"] * 2] + random.integers(0, 100, 20).tolist()
     # A 16-bit operand ignores the rest of its register.
-    return [
-        bits if random.random() < 0.3 else bits >> width << width | pool[random.integers(len(pool))]
-        for bits in anything
-    ]
+    choices = zip(
+        anything, random.random(count).tolist(), random.integers(len(pool), size=count).tolist(), strict=True
+    )
+    return [bits if chance < 0.3 else bits >> width << width | pool[index] for bits, chance, index in choices]
 
 
 def number(bits, type_):
