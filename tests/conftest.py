@@ -8,6 +8,8 @@ from tests.tools import ROOT
 
 # Set before any test imports the package, and inherited by every program that a test starts.
 os.environ["ROCPROF_PY_CACHE"] = str(ROOT / ".test-cache")
+# NumPy's idle BLAS threads spin for a tenth of a second in each of them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each program that a test starts would compile
 # the package anew.
