@@ -38,21 +38,26 @@ class AddressUnit {
     return idle() || (queued_ < chip.timings.queued_lines && queue_.room() && lines_.room() >= MOST_LINES);
   }
 
-  INLINE void accept(Chip& chip, Record* record, u32 wave, Time time) {
+  INLINE void accept(Chip& chip, const VectorL1& l1, Record* record, u32 wave, Time time) {
+    const bool allocates = record->kind == RecordKind::LOAD && !(record->memory.flags & (IS_GLC | IS_UNCACHED));
+    SetCounts sets;
     u32 weight = 0;
     for (u32 n = 0; n < record->memory.lines; n++) {
       Line line = record->lines()[n];
       lines_.push(line);
       weight += population(line.halves());
+      if (allocates) l1.count_by_set(sets, line.number, line.halves());
     }
     if (chip.dispatch.sampled) chip.totals.spread += spread(record);
     weight = max(weight, LEAST_WEIGHT);
-    queue_.push({time, wave, record->step, record->kind, record->memory, weight});
+    queue_.push({time, wave, record->step, record->kind, record->memory, weight, sets});
     queued_ += weight;
   }
 
-  // When the first instruction of the queue can start, as far as this unit goes, and whose it is.
-  Time next_ready() { return max(free_, queue_.front().time); }
+  // When the first instruction of the queue can start, and whose it is.
+  INLINE Time next_ready(const Chip& chip, VectorL1& l1) {
+    return l1.ready_at(chip, max(free_, queue_.front().time), queue_.front().sets);
+  }
   u32 next_wave() { return queue_.front().wave; }
 
   // Executes it. Returns it with the time at which it is complete.

@@ -169,7 +169,7 @@ class Sequencer {
 
   INLINE void enqueue(u32 id, TimedWave& wave, ComputeUnit& unit, Time time) {
     Record* record = reinterpret_cast<Record*>(streams_[id].read);
-    unit.address_unit.accept(chip_, record, id, time);
+    unit.address_unit.accept(chip_, unit.l1, record, id, time);
     streams_[id].read += sizeof(Record) + record->memory.lines * sizeof(Line);
     wave.vm.issued += 1;
     wave.finish_issue(chip_, time + QUAD, record->step);
@@ -180,7 +180,7 @@ class Sequencer {
   OUTLINE void send_instructions(u32 cu) {
     ComputeUnit& unit = units_[cu];
     while (!unit.address_unit.idle()) {
-      Time start = unit.l1.ready_at(chip_, unit.address_unit.next_ready());
+      Time start = unit.address_unit.next_ready(chip_, unit.l1);
       if (start >= events_.horizon()) {
         unit.scheduled = true;
         return events_.schedule(first_unit_event_ + cu, start);

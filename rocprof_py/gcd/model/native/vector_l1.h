@@ -1,6 +1,7 @@
 // A compute unit's vector L1 (TCP). It writes through, and allocates only for loads, which fetch whole lines.
 //
-// It takes instructions for as long as too many lines are not outstanding. Loads return in order, so a hit waits
+// It takes instructions for as long as too many lines are not outstanding. A miss also holds a way of its set until
+// it is filled, so rows whose pitch puts them all in one set come in more slowly. Loads return in order, so a hit waits
 // behind an earlier miss.
 #pragma once
 
@@ -9,6 +10,20 @@
 #include "queue.h"
 #include "tlb.h"
 
+// A count of lines for each of the L1's sets, in a byte each. Further sets share the counts of the first four.
+struct SetCounts {
+  u32 packed = 0;
+
+  INLINE void add(u64 line) { packed += 1 << line % 4 * 8; }
+  INLINE bool exceeds_with(SetCounts other, u32 limit) const {
+    using Bytes = u8 __attribute__((ext_vector_type(4)));
+    using Words = u32 __attribute__((ext_vector_type(4)));
+    Words sums = __builtin_convertvector(__builtin_bit_cast(Bytes, packed), Words) +
+                 __builtin_convertvector(__builtin_bit_cast(Bytes, other.packed), Words);
+    return __builtin_reduce_max(sums) > limit;
+  }
+};
+
 struct MemoryInstruction {
   Time time;
   u32 wave;
@@ -16,6 +31,7 @@ struct MemoryInstruction {
   RecordKind kind : 8;
   MemoryRequest request;
   u32 weight;  // The room that it takes in the address unit's queue, in 64-byte lines.
+  SetCounts sets;  // The ways that it needs if all its lines miss.
 };
 
 // The lines of the queued instructions, one after another.
@@ -36,6 +52,8 @@ class VectorL1 {
     tlb_.reset(chip.tlb_entries);
     in_flight_.clear();
     outstanding_ = 0;
+    filling_ = {};
+    ways_ = min(LruTags::WAYS * max(LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes) / 4, 1u), 128u);
     stalled_until_ = last_return_ = 0;
   }
 
@@ -57,15 +75,23 @@ class VectorL1 {
     counts_->invalidations += 1;
   }
 
+  INLINE void count_by_set(SetCounts& counts, u64 line, u32 halves) const {
+    if (has_wide_lines_) return counts.add(line);
+    if (halves & 1) counts.add(2 * line);
+    if (halves & 2) counts.add(2 * line + 1);
+  }
+
   // When it can take an instruction that is ready at `time`.
-  INLINE Time ready_at(const Chip& chip, Time time) {
+  INLINE Time ready_at(const Chip& chip, Time time, SetCounts needed) {
     time = max(time, stalled_until_);
     while (!in_flight_.empty()) {
-      bool is_full = outstanding_ >= chip.timings.outstanding_lines || !in_flight_.room();
+      bool is_full = outstanding_ >= chip.timings.outstanding_lines || !in_flight_.room() ||
+                     filling_.exceeds_with(needed, ways_);
       if (!is_full && in_flight_.front().done > time) break;
       Flight flight = in_flight_.pop();
       time = stalled_until_ = max(time, flight.done);
       outstanding_ -= flight.lines;
+      filling_.packed -= flight.sets.packed;
     }
     return time;
   }
@@ -85,6 +111,7 @@ class VectorL1 {
     Outcome outcome = {time, 0, 0};
     Time translation = 0;
     u32 latest_page = ~0u;
+    SetCounts missed;
     for (u32 n = 0; n < instruction.request.lines; n++) {
       Line line = lines.pop();
       u32 page = line.number / (PAGE / LINE_BYTES);
@@ -94,6 +121,7 @@ class VectorL1 {
       }
       latest_page = page;
       if (!wanted[n]) continue;
+      if (instruction.sets.packed) count_by_set(missed, line.number, wanted[n]);
       Time back = kind == RecordKind::LOAD    ? l2.read(line.number, wanted[n], flags, time, instruction.step)
                   : kind == RecordKind::STORE ? l2.write(line, flags, time, instruction.step)
                                               : l2.atomic(line, flags, time, instruction.step);
@@ -103,7 +131,8 @@ class VectorL1 {
       outcome.done = max(outcome.done, back + translation);
     }
     if (u32 outstanding = min(outcome.l2_requests, instruction.weight)) {
-      in_flight_.push({outcome.done, outstanding});
+      in_flight_.push({outcome.done, outstanding, missed});
+      filling_.packed += missed.packed;
       outstanding_ += outstanding;
     }
     if (kind == RecordKind::LOAD) {
@@ -117,6 +146,7 @@ class VectorL1 {
   struct Flight {
     Time done;
     u32 lines;
+    SetCounts sets;
   };
 
   INLINE u32 missing_halves(Line line, u8 flags) {
@@ -130,7 +160,8 @@ class VectorL1 {
 
   CuCounts* counts_;
   Time stalled_until_, last_return_;
-  u32 outstanding_;
+  u32 outstanding_, ways_;
+  SetCounts filling_;
   bool has_wide_lines_;
   LruTags tags_;
   Tlb tlb_;
