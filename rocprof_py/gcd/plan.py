@@ -121,6 +121,7 @@ class Plan:
             taken_work=layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64),
             clock_mhz=chip.clock_mhz,
             real_time_mhz=device.architecture.real_time_mhz,
+            l1_line_bits=device.architecture.l1_line_bytes.bit_length() - 1,
         )
         self.setup = describe_device(device, index)
         self.setup.groups_per_cu, self.setup.lead_groups = fit.groups_per_cu, lead

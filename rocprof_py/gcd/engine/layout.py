@@ -322,6 +322,7 @@ class Dispatch(Structure):
         ("clock", c_int64),  # Cycles before this dispatch, for `s_memtime`.
         ("clock_mhz", c_uint32),
         ("real_time_mhz", c_uint32),
+        ("l1_line_bits", c_uint32),
         # What happened
         ("counts", c_void_p),  # BlockCounts by thread and block.
         ("reads", c_void_p),  # By thread and step: a bit per kernarg slot read, and bit 63 for other memory.

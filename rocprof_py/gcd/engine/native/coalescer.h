@@ -3,13 +3,13 @@
 
 #include "wave.h"
 
-// The L1 has four banks of tags, by the low bits of the 64-byte line. Lanes that go through it together look up
+// The L1 has four banks of tags, by the low bits of its line's number. Lanes that go through it together look up
 // each of their lines once, and lines in one bank take turns.
 class TagLookups {
  public:
-  INLINE void add(u64 address, u32 bytes) {
-    add_line(address >> 6);
-    if ((address & 63) + bytes > 64) add_line((address >> 6) + 1);
+  INLINE void add(u64 address, u32 bytes, u32 line_bits) {
+    add_line(address >> line_bits);
+    if ((address & ones(line_bits)) + bytes > 1u << line_bits) add_line((address >> line_bits) + 1);
   }
   u32 count = 0, cycles = 1;
 
@@ -40,14 +40,15 @@ INLINE bool coalesces(const u64* addresses, u64 exec, u32 bytes) {
   return true;
 }
 
-// Four lanes read their data in one cycle unless different addresses fall in one column of the data array.
-INLINE u32 data_bank_cycles(const u64* addresses, u64 active, u32 bytes) {
-  u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = bytes == 8 ? 8 : 4, cycles = 1;
-  u8 in_column[8] = {};
+// Four lanes read their data in one cycle unless different addresses fall in one column of the data array, which is
+// as wide as the lines are long.
+INLINE u32 data_bank_cycles(const u64* addresses, u64 active, u32 bytes, u32 line_bits) {
+  u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = (bytes == 8 ? 8 : 4) << (line_bits - 6), cycles = 1;
+  u8 in_column[16] = {};
   for (u32 lane : Bits{active}) {
     bool repeated = false;
     for (u32 earlier : Bits{active & ones(lane)}) repeated |= addresses[earlier] >> shift == addresses[lane] >> shift;
-    if (!repeated) cycles = max<u32>(cycles, ++in_column[(addresses[lane] >> shift) % columns]);
+    if (!repeated) cycles = max<u32>(cycles, ++in_column[addresses[lane] >> shift & (columns - 1)]);
   }
   return cycles;
 }
@@ -101,7 +102,8 @@ class LineSet {
 };
 
 // A lane's words are `stride` bytes apart, which is 4 except in scratch memory.
-OUTLINE static MemoryRequest coalesce(const u64* addresses, u64 exec, u32 bytes, u32 stride, bool atomic, Line* lines) {
+OUTLINE static MemoryRequest coalesce(const u64* addresses, u64 exec, u32 bytes, u32 stride, bool atomic,
+                                      u32 line_bits, Line* lines) {
   u32 pieces = stride == 4 ? 1 : (bytes + 3) / 4, piece = stride == 4 ? bytes : min(bytes, 4u);
   LineSet set;
   for (u32 n = 0; n < pieces; n++)
@@ -112,11 +114,11 @@ OUTLINE static MemoryRequest coalesce(const u64* addresses, u64 exec, u32 bytes,
   for (u32 first = 0; first < LANES; first += together) {
     u64 active = exec & ones(together) << first;
     TagLookups tags;
-    for (u32 lane : Bits{active}) tags.add(addresses[lane], piece);
+    for (u32 lane : Bits{active}) tags.add(addresses[lane], piece, line_bits);
     lookups += tags.count;
     // Narrow accesses that do not coalesce manage two lookups a cycle.
     u32 lookup_cycles = max(tags.cycles, piece <= 4 ? (tags.count + 1) / 2 : 1);
-    cycles += coalesced ? tags.cycles : max(lookup_cycles, data_bank_cycles(addresses, active, piece));
+    cycles += coalesced ? tags.cycles : max(lookup_cycles, data_bank_cycles(addresses, active, piece, line_bits));
   }
   u8 flags = (coalesced ? IS_COALESCED : 0) | (piece > 4 ? IS_WIDE : 0);
   return {flags, u8(set.write_to(lines, atomic)), u8(min(lookups * pieces, 255u)), u8(min(cycles * pieces, 255u))};

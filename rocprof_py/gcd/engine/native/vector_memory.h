@@ -104,7 +104,9 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     if (in_memory) note_poll(wave, step, scatter.addresses[lowest(in_memory)]);
     u32 apart = in_memory ? stride(lowest(in_memory)) : 4;
     bool atomic = Access(step->access) == Access::ATOMIC;
-    finish_record(wave, step, next, coalesce(simulated, in_memory, step->bytes, apart, atomic, next->lines()), entry);
+    MemoryRequest request =
+        coalesce(simulated, in_memory, step->bytes, apart, atomic, dispatch.l1_line_bits, next->lines());
+    finish_record(wave, step, next, request, entry);
   }
   if (dispatch.hazards && scatter.in_lds) {
     Row offsets;
@@ -159,7 +161,7 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   }
   u64 addresses[LANES];
   for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
-  MemoryRequest request = coalesce(addresses, exec, step->bytes, stride, atomic, lines);
+  MemoryRequest request = coalesce(addresses, exec, step->bytes, stride, atomic, dispatch.l1_line_bits, lines);
   if (memo && request.lines <= Memo::MOST_LINES) {
     memo->memory = request;
     for (u32 n = 0; n < request.lines; n++) write(memo->lines + n, read<u64>(lines + n) - shift);
