@@ -41,6 +41,7 @@ def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, M
         "SALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_SCA"], cycles), stated("SALUBusy")),
         "Branch": 100 * found.quotient(found["SQ_ACTIVE_INST_MISC"], cycles),
         "VMEM": 100 * found.quotient(found["SQ_ACTIVE_INST_FLAT"] + found["SQ_ACTIVE_INST_VMEM"], cycles),
+        "LDS": 100 * found.quotient(found["SQ_LDS_IDX_ACTIVE"], cycles),  # With its conflicts.
         "MFMA": first(
             100
             * found.quotient(found["SQ_VALU_MFMA_BUSY_CYCLES"], machine.architecture.simds_per_cu * cycles),

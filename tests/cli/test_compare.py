@@ -97,6 +97,22 @@ def test_kernels_that_share_the_memory_are_bound_by_it(app, monkeypatch):
     assert (row.calls, row.bound, row.simulated) == (3, "HBM bandwidth", True)
 
 
+def test_a_kernel_of_bank_conflicts_is_bound_by_the_lds(tmp_path):
+    (tmp_path / "conflicts.hip").write_text("""
+        #include <hip/hip_runtime.h>
+        __global__ void column() {
+          __shared__ volatile float tile[32][32];
+          for (int n = 0; n < 500; n++) tile[threadIdx.x % 32][n % 32];
+        }
+        int main() { column<<<304, 256>>>(); (void)hipDeviceSynchronize(); }
+    """)
+
+    (row,) = rp.compare(tmp_path / "conflicts.hip", ["mi300x"]).itertuples()
+
+    assert row.bound == "LDS utilisation"
+    assert row.mean_ns == pytest.approx(4 * 500 * 64 / 2.1, rel=0.05)  # Four waves, 64 cycles a read.
+
+
 def test_a_device_that_the_program_does_not_compile_or_was_not_built_for(rocprof):
     Path("app.hip").write_text("""
         #include <hip/hip_runtime.h>
