@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -69,6 +70,16 @@ def devices():
         rows.append([rate[name, model] / rate[names[0], model] for name, model in list(launches)[2:]])
         _print_row(workload.name, rows[-1], digits=2)
     _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)), digits=2)
+
+
+def memory():
+    workload = dataclasses.replace(WORKLOADS["matmul"], size=1024)
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for device in ("mi250x", "mi300x"):
+            megabytes = pool.apply(contenders.peak_megabytes, [workload, device])
+            print(
+                f"Peak memory for matmul at 1024², whose waves fill an {device.upper()}: {megabytes:.0f} MB"
+            )
 
 
 def threads():
@@ -151,7 +162,8 @@ if __name__ == "__main__":
         _time_first_launch(sys.argv[2])
     else:
         parts = {
-            part.__name__: part for part in (rates, devices, threads, translation, extrapolation, jacobi)
+            part.__name__: part
+            for part in (rates, devices, memory, threads, translation, extrapolation, jacobi)
         }
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -43,6 +43,12 @@ def launcher(workload, **options):
     ), arrays[2]
 
 
+def peak_megabytes(workload, device):
+    """Of this process, after one launch."""
+    launcher(workload, device=device)[0]()
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
+
+
 def ours(workload, **options):
     """Also the wave instructions that it runs. The result is checked against native code's."""
     launch, result = launcher(workload, threads=1, **options)
