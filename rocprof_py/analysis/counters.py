@@ -18,6 +18,7 @@ import pandas as pd
 from rocprof_py.analysis import counter_doubts, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import columns, names
+from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, remembered
 
 LEVELS = ("LDS", "vL1D", "L2", "HBM")
@@ -241,3 +242,17 @@ def counter_means(trace: TraceData) -> pd.DataFrame:
         if name not in ("dispatches", "total_ns")
     }
     return found.per_kernel(**means)
+
+
+def beyond_the_memory(trace: TraceData) -> list[Loss]:
+    """Says why traffic to HBM is faster than HBM, where it is."""
+    machine = gpus.machine_if_known(trace) if trace.counter_names else None
+    if not (machine and machine.chip.infinity_cache_bytes):
+        return []
+    found = counts(trace)
+    count = int((found.bytes["HBM"] > machine.peaks["HBM"] * found.time_ns).sum())
+    message = (
+        f"{count:,} dispatch(es) pass the peak rate of HBM, since its counters include what the "
+        "Infinity Cache serves"
+    )
+    return [Lost.DOUBTFUL_COUNTERS(message, count)] if count else []

@@ -93,7 +93,7 @@ class Plan:
         self.ordered = tables.ordered or options.check
         batch = 1 if self.ordered else max(_BATCH_WAVES // fit.waves_per_group, 1)
         # So many workgroups can wait for a die that is behind, before they hold up the other dies.
-        lead = 0 if self.ordered or chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
+        lead = 0 if chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
         self._dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
             blocks=program.blocks.ctypes.data,

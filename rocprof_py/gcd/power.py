@@ -7,30 +7,36 @@ their length is the host's and no duration may depend on that. Work below the ca
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
-from collections.abc import Mapping
-
-import numpy as np
 
 from rocprof_py.gcd.interface import DispatchResult
+from rocprof_py.gcd.isa.units import matrix_quads, valu_quads
 from rocprof_py.gcd.model.instruction_counters import Executed
-from rocprof_py.targets import Device
+from rocprof_py.targets import Architecture, Device
 
 _WIDE = re.compile(r"v_pk_\w+_f32|v_\w+_f64")
 _NARROW_ENERGY = 0.5
 """Of a vector instruction that works on 32 bits a lane, against one that works on 64."""
 
 
-def load_of(device: Device, executed: Executed, demands: Mapping[str, float]) -> float:
+def load_of(device: Device, executed: Executed, hbm_share: float, duration_ns: int) -> float:
     """The power that a dispatch would draw at the peak clock, in multiples of the cap."""
-    model = device.model
-    if not model["alu_power"]:
-        return model["hbm_power"] * demands.get("hbm", 0)
-    opcodes = executed.tables.opcodes
-    runs = executed.blocks["entries"][executed.tables.owners] * np.char.startswith(opcodes, "v_")
-    energies = [1 if _WIDE.match(name) else _NARROW_ENERGY for name in opcodes]
-    alus = demands.get("valu", 0) * float(runs @ energies) / max(int(runs.sum()), 1)
-    return model["alu_power"] * (alus + demands.get("matrix", 0)) + model["hbm_power"] * demands.get("hbm", 0)
+    model, architecture, alus = device.model, device.architecture, 0.0
+    if model["alu_power"]:
+        runs = executed.blocks["entries"][executed.tables.owners].tolist()
+        quads = sum(
+            n * _energy(name, architecture) for n, name in zip(runs, executed.tables.opcodes, strict=True)
+        )
+        alus = 4 * quads / (architecture.simds_per_cu * device.cu_cycles_per_ns * duration_ns)
+    return model["alu_power"] * alus + model["hbm_power"] * hbm_share
+
+
+@functools.cache
+def _energy(opcode: str, architecture: Architecture) -> float:
+    """In quad-cycles of one SIMD at full power."""
+    weight = 1 if _WIDE.match(opcode) else _NARROW_ENERGY
+    return matrix_quads(opcode, architecture) or weight * valu_quads(opcode, architecture)
 
 
 class Governor:

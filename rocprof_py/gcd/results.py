@@ -37,7 +37,7 @@ def result_of(
         counters,
         used,
         plan.resident_share,
-        power.load_of(device, executed, used),
+        power.load_of(device, executed, used.get("hbm", 0), duration) if tallies else 0.0,
         extrapolated=extrapolated,
         awaited_address=execution.dispatch.awaited_address,
     )

@@ -69,7 +69,7 @@ EXPORT Stop simulator_run(Simulator* simulator, i64 nanoseconds) {
   if (dispatch.message_sent) return Stop::MESSAGE;
   if (dispatch.groups_done == dispatch.group_count) return Stop::FINISHED;
   if (dispatch.polls.is_due()) {
-    bool stuck = !model.dispatcher().is_awake() && engine.all_wait_for_ever();
+    bool stuck = model.dispatcher().is_stuck();
     model.date_the_wait();
     chip.polled_until = chip.now;
     dispatch.polls.begin_window();

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from rocprof_py.analysis import counter_doubts
+from rocprof_py.analysis import counter_doubts, counters
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.csv.events import counter_headings
@@ -44,7 +44,11 @@ def read_run(run: Run, *, keep_args: bool = True) -> TraceData | None:
     pa.default_memory_pool().release_unused()
     trace = completion.completed(_described(trace, run))
     return trace.with_losses(
-        *skipped, *doubts.losses(trace), *counter_doubts.losses(trace), *_doubts_about_totals(trace, run)
+        *skipped,
+        *doubts.losses(trace),
+        *counter_doubts.losses(trace),
+        *counters.beyond_the_memory(trace),
+        *_doubts_about_totals(trace, run),
     )
 
 

@@ -184,3 +184,11 @@ def test_a_partition_can_be_named_as_the_gpu(run, tmp_path):
 
     assert trace.roofs().set_index("roof")["rate"]["VALU FP32"] == pytest.approx(38 * 128 * 2.1)
     assert trace.bottlenecks()["busiest_percent"].tolist() == [10]
+
+
+@pytest.mark.parametrize(("terabytes_per_s", "warnings"), [(5.2, 0), (5.4, 1)])
+def test_a_rate_beyond_the_memorys_peak_is_explained(run, terabytes_per_s, warnings):
+    reads = round(terabytes_per_s * 1e9 / 128)
+    cells = {"TCC_EA0_RDREQ_sum": reads, "TCC_EA0_RDREQ_32B_sum": 0, "WriteSize": 0}
+    trace = run("gfx942,AMD Instinct MI300X,304", **cells)
+    assert sum("Infinity Cache" in text for text in trace.warnings) == warnings

@@ -61,3 +61,10 @@ def test_a_copy_from_the_host_also_reads_hbm():
         return dict(work.shares)[0, "hbm"] * 5324.8 * device.model["hbm_efficiency_share"]
 
     assert (hbm_gb_per_s("mi300a"), hbm_gb_per_s("mi300x")) == pytest.approx((20, 10), rel=0.01)
+
+
+def test_pinning_is_advised_only_where_there_is_a_link(is_apu):
+    with rp.profile() as run:
+        hip.to_device(np.zeros(BYTES, np.uint8))
+        hip.synchronize()
+    assert ("pageable" in run.trace.findings().to_string()) is not is_apu

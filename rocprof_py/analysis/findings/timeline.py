@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocprof_py.analysis import breakdown, frames, idle, launches, operations, transfers
+from rocprof_py.analysis import breakdown, frames, gpus, idle, launches, operations, transfers
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import COPY, SYNCHRONISES, latest
@@ -65,7 +65,8 @@ class _Timeline:
     def pageable_copies(self) -> Finding | None:
         each = transfers.each_transfer(self.trace)
         slow = each[each["pageable"] & (each["bytes"] >= _MIN_PAGEABLE_BYTES)]
-        if slow.empty:
+        machine = gpus.machine_if_known(self.trace)
+        if slow.empty or (machine and machine.chip.integrated):  # which has no link to the host
             return None
         rate = float(frames.ratio(slow["bytes"].sum(), slow["duration_ns"].sum()))
         return Finding(

@@ -17,6 +17,11 @@ from rocprof_py.targets import Device
 
 _limits = functools.cache(gcd.Limits)
 
+_CAPPED = (
+    "the simulated GPU's power cap lowered its clock under sustained load, first in {} (dispatch {}). "
+    "For the peak clock throughout, raise model.boost_ms in a device file"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedKernel:
@@ -69,6 +74,8 @@ class Executor:
         self.kernel_ns = 0
         """The sum of the durations that the dispatches so far have when alone."""
         self.progress = Progress()
+        self.told_of_cap: object = None
+        """The latest recorder that has a warning about the power cap."""
         self._session: spool.Session | None = None
         self._chips: dict[gcd.Options, dict[int, gcd.Gcd]] = {}
         self._options = simulator_options(None)
@@ -156,6 +163,9 @@ class Ticket:
         if self._progress or loaded.printer:
             self.abandoned()
         executor.kernel_ns += result.duration_ns
+        if "power" in result.demands and recorder and recorder is not executor.told_of_cap:
+            executor.told_of_cap = recorder
+            recorder.note(spool.WARNING, _CAPPED.format(loaded.name, self.number))
         for hazard in result.hazards:
             executor.report(loaded.name, hazard)
         if recorder:

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from rocprof_py.errors import GpuFault
 from rocprof_py.targets import load_device
 from tests.fuzzing import seeds
 from validation.machine import Machine
@@ -19,6 +20,13 @@ KERNEL read_round(const double* from, int groups) {
   asm volatile("" ::"v"(from[blockIdx.x % groups * 256 + threadIdx.x]));
 }
 KERNEL read_sparsely(double* never, const double* from) { asm volatile("" ::"v"(from[ITEM / 256 * 256])); }
+KERNEL read_past_l1(const volatile double* from) { from[16 * ITEM]; }
+KERNEL multiply(double x, int trips) {
+  double __attribute__((ext_vector_type(4))) sums = 0;
+  for (int trip = 0; trip < trips; trip++) sums = __builtin_amdgcn_mfma_f64_16x16x4f64(x, x, sums, 0, 0, 0);
+  asm volatile("" ::"v"(sums));
+}
+KERNEL wait_on_one_die(volatile int* flag) { while (blockIdx.x % 8 == 0 && !*flag) {} }
 KERNEL note_die(int* dies) { dies[blockIdx.x] = __builtin_amdgcn_s_getreg(20 | 3 << 11); }
 KERNEL work(double x, int trips, int period) {
   if (blockIdx.x % period) return;
@@ -138,3 +146,21 @@ def test_the_power_cap_holds_once_the_boost_is_spent():
     # A tenth of the device draws a fifth of the cap, and so earns back a part of the boost.
     assert work(30) == pytest.approx(durations[1], abs=200)
     assert durations[0] < work(304) < durations[3]
+
+
+def test_a_matrix_instruction_that_holds_the_vector_alu_pays_once():
+    package = Package(model={"boost_ms": 0, "alu_power": 4.0})
+    result = package.launch(package.kernels["multiply"], 304, 256, 0.0, 100, warm=True)
+    assert result.duration_ns == pytest.approx(4 * 100 * 32 / 2.1, rel=0.02)
+
+
+def test_a_load_past_the_l1_fetches_a_whole_line_too():
+    package = Package()
+    counters = package.launch(package.kernels["read_past_l1"], 8, 256, package.zeros(16 * 2048)).counters
+    assert sum(counters["TCC_BUBBLE"]) == 2048
+
+
+def test_a_die_that_waits_for_ever_is_a_deadlock_though_workgroups_queue_for_it():
+    package = Package()
+    with pytest.raises(GpuFault, match=r"nothing is going to change: 700 of 800"):
+        package.launch(package.kernels["wait_on_one_die"], 8 * 100, 1024, package.zeros(1))

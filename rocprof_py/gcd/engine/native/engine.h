@@ -109,11 +109,12 @@ class Engine {
     dispatch_.groups_done += before - unmodelled_left_;
   }
 
-  // Whether every workgroup that holds a slot will go on as it does for as long as memory stays as it is.
-  COLD bool all_wait_for_ever() {
-    u32 waiting = 0;
+  // Whether every workgroup that holds a slot will go on as it does for as long as memory stays as it is. So many
+  // of them are `waiting` for a place on the device.
+  template <class HasPlace>
+  bool all_wait_for_ever(HasPlace has_place, u32 waiting) {
     for (u32 slot = 0; slot < slots_; slot++) {
-      if (!groups_[slot].is_live()) continue;
+      if (!groups_[slot].is_live() || !has_place(slot)) continue;
       for (u32 index = 0; index < groups_[slot].waves; index++)
         if (!waits_for_ever(wave_in(dispatch_, groups_[slot].context, index))) return false;
       waiting += 1;

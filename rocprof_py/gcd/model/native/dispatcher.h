@@ -32,7 +32,10 @@ class Dispatcher {
     wake(0);
   }
 
-  bool is_awake() const { return scheduled_; }
+  // Whether no workgroup will be launched or end for as long as memory stays as it is.
+  COLD bool is_stuck() {
+    return !scheduled_ && engine_.all_wait_for_ever([&](u32 slot) { return groups[slot].resident; }, waiting_);
+  }
 
   // Its event. Returns how many workgroups it launched.
   OUTLINE u32 launch_groups() {
@@ -108,13 +111,13 @@ class Dispatcher {
     Die& die = dies_[index];
     for (u32 launched = 0;; launched++) {
       const Placement::Vacancy* vacancy = placement_.next(index);
-      if (!vacancy || (!die.waiting && !may_take_for(index))) return launched;
+      if (!vacancy || (!die.waiting && !may_take())) return launched;
       Time time = max(max(die.free, vacancy->since), events_.now());
       if (time >= events_.horizon()) {
         soonest = min(soonest, time);
         return launched;
       }
-      while (!die.waiting && may_take_for(index)) take_group();
+      while (!die.waiting && may_take()) take_group();
       if (!die.waiting || chip_.dispatch.faulted()) return launched;
       u32 slot = die.first;
       die.first = groups[slot].next;
@@ -127,9 +130,9 @@ class Dispatcher {
     }
   }
 
-  INLINE bool may_take_for(u32 die) const {
+  INLINE bool may_take() const {
     if (taken_ == chip_.dispatch.modelled_groups || chip_.dispatch.faulted()) return false;
-    return chip_.lead_groups ? waiting_ < chip_.lead_groups : placement_.die_of(taken_) == die;
+    return waiting_ < max(chip_.lead_groups, 1u);
   }
 
   INLINE void take_group() {

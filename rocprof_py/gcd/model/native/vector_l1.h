@@ -150,8 +150,8 @@ class VectorL1 {
   };
 
   INLINE u32 missing_halves(Line line, u8 flags) {
+    if (has_wide_lines_) return flags & (IS_GLC | IS_UNCACHED) || !tags_.touch(line.number) ? 3 : 0;
     if (flags & (IS_GLC | IS_UNCACHED)) return line.halves();
-    if (has_wide_lines_) return tags_.touch(line.number) ? 0 : 3;
     u32 missing = 0;
     if (line.sectors & 3) missing |= !tags_.touch(2 * line.number);
     if (line.sectors & 12) missing |= !tags_.touch(2 * line.number + 1) << 1;
