@@ -1,4 +1,4 @@
-"""Whether a change helped, why, and whether it should fail a build."""
+"""The kernels of two runs compared: which changed, and whether that should fail a build."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import counters, frames, stats
+from rocprof_py.analysis import frames, stats
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import columns, names
 from rocprof_py.trace.columns import ints
@@ -19,16 +19,7 @@ FLOOR_SHARE = 0.001
 """A change below this share of all kernel time is too small to call."""
 _RESAMPLES = 1000
 _MAX_SAMPLE = 2000
-_MIN_SAMPLE = 3
-_RESOURCES = (
-    "grid_size",
-    "workgroup_size",
-    "lds_bytes",
-    "scratch_bytes",
-    "arch_vgprs",
-    "accum_vgprs",
-    "sgprs",
-)
+MIN_SAMPLE = 3
 _COLUMNS = [
     *("name", "launch", "status", "calls_before", "calls_after", "before_ns", "after_ns", "change_ns"),
     *("count_part_ns", "speed_part_ns", "ratio", "ratio_low", "ratio_high"),
@@ -58,7 +49,7 @@ def compare(
     """
     shaped = _launched_alike(before, after)
     old, new = _samples(before, shaped), _samples(after, shaped)
-    if not old and not new:
+    if not old and not new and not all(trace.copies.num_rows for trace in (*before, *after)):
         raise NotCollected("neither profile has kernels with durations", remedy="Profile with --stats.")
     for side, samples, traces in (("first", old, before), ("second", new, after)):
         if not samples and any(trace.kernels.num_rows for trace in traces):
@@ -141,7 +132,7 @@ def _change(old: _Sample, new: _Sample, is_noisy: bool) -> dict[str, float]:
         return row | {"ratio": float(frames.ratio(new_mean, old_mean))}
     sides = [_independent(sample) for sample in (old, new)]
     row["ratio"] = float(frames.ratio(np.median(sides[1]), np.median(sides[0])))
-    if is_noisy and min(map(len, sides)) >= _MIN_SAMPLE:
+    if is_noisy and min(map(len, sides)) >= MIN_SAMPLE:
         random = np.random.default_rng(0)
         medians = [
             np.median(random.choice(side, (_RESAMPLES, min(len(side), _MAX_SAMPLE))), axis=1)
@@ -155,7 +146,7 @@ def _independent(sample: _Sample) -> Floats:
     """Dispatches of one run share its clock speed and its neighbours, so given enough runs, each counts
     once.
     """
-    if len(sample.runs) >= _MIN_SAMPLE:
+    if len(sample.runs) >= MIN_SAMPLE:
         return np.array([np.median(run) for run in sample.runs])
     return np.concatenate(sample.runs)
 
@@ -191,29 +182,3 @@ def failures(changes: pd.DataFrame, threshold: float) -> list[str]:
     if before_ns and not changes["calls_after"].sum():
         reasons.append("the second profile has no kernels")
     return reasons
-
-
-def counter_changes(before: list[TraceData], after: list[TraceData]) -> pd.DataFrame:
-    """Counters and launch resources that differ, as means per dispatch: the why of a change in speed."""
-    old, new = (
-        pd.concat(map(_means, traces)).groupby(["name", "counter"])["value"].mean()
-        for traces in (before, after)
-    )
-    frame = pd.concat({"before": old, "after": new}, axis=1, join="inner").dropna().reset_index()
-    frame = frame[~np.isclose(frame["before"], frame["after"], rtol=0.01, atol=0)]
-    frame = frame.assign(ratio=frames.ratio(frame["after"], frame["before"]))
-    distance = (frame["after"] - frame["before"]).abs() / (frame["after"].abs() + frame["before"].abs())
-    return frame.loc[distance.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
-
-
-def _means(trace: TraceData) -> pd.DataFrame:
-    kernels = columns.with_columns(
-        trace.kernels, name=columns.map_text(trace.kernels["name"], names.normalised)
-    )
-    totals_only = [name for name in trace.counter_names if "[" in name]
-    trace = trace.replace(kernels=kernels.drop_columns(totals_only), scope=None)
-    found = counters.counts(trace)
-    wide = found.per_kernel(**{name: found.mean(columns.floats(kernels[name])) for name in _RESOURCES})
-    if trace.counter_names:
-        wide = wide.merge(counters.counter_means(trace).drop(columns=["dispatches", "total_ns"]), on="name")
-    return wide.drop(columns=["dispatches", "total_ns"]).melt("name", var_name="counter")

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from rocprof_py.analysis import (
     breakdown,
     compare,
+    compare_counters,
+    compare_runs,
     critical_path,
     findings,
     gpus,
@@ -131,7 +133,8 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
     return _with_job(summary, whole)
 
 
-def compared(before: list[TraceData], after: list[TraceData], threshold: float) -> Summary:
+def compared(runs: compare_runs.Runs) -> Summary:
+    before, after = runs.sides
     traces = [*before, *after]
     summary = described(concat(TraceData(info=trace.info) for trace in traces))
     losses = list(summary.info.losses)
@@ -143,7 +146,7 @@ def compared(before: list[TraceData], after: list[TraceData], threshold: float) 
         )
     if len({_gpu_text(trace) for trace in traces} - {None}) > 1:
         losses.append(Lost.UNLIKE_RUNS("the runs were on different GPUs"))
-    changes = compare.compare(before, after, threshold)
+    changes = compare.compare(before, after, runs.threshold)
     untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()
     if untested.any() and not all(trace.info.simulated for trace in traces):
         losses.append(
@@ -156,13 +159,14 @@ def compared(before: list[TraceData], after: list[TraceData], threshold: float) 
     summary.extrapolated = any(trace.extrapolated for trace in traces)
     summary.overview |= {key: round(changes[key].sum()) for key in ("before_ns", "after_ns")}
     # Counters are shown in the order of their kernels, so that the largest change is explained first.
-    reasons = compare.counter_changes(before, after)
+    reasons = compare_counters.counter_changes(before, after)
+    causes = compare_counters.causes(changes, reasons)
     position = {name: place for place, name in enumerate(dict.fromkeys(changes["name"]))}
     reasons = reasons.sort_values(
         "name", key=lambda names: names.map(position), kind="stable", ignore_index=True
     )
-    summary.tables = {"changes": changes, "counter_changes": reasons}
-    return summary
+    summary.tables = {"changes": changes, "counter_changes": reasons, "causes": causes}
+    return summary.ask(**{f"{name}_changes": question for name, question in runs.questions().items()})
 
 
 def _with_job(summary: Summary, whole: job.Job) -> Summary:

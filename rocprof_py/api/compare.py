@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rocprof_py.analysis import compare
+from rocprof_py.analysis import compare, compare_counters, compare_runs
 from rocprof_py.api.trace import Trace
+from rocprof_py.errors import RocprofError
 from rocprof_py.trace.model import TraceData
 
 Side = Trace | Sequence[Trace]
@@ -17,14 +18,24 @@ def _runs(side: Side) -> list[TraceData]:
     return [trace._data for trace in ([side] if isinstance(side, Trace) else side)]
 
 
-def diff(before: Side, after: Side, threshold: float = compare.DEFAULT_THRESHOLD) -> pd.DataFrame:
+def diff(
+    before: Side, after: Side, threshold: float = compare.DEFAULT_THRESHOLD, *, of: str = "kernels"
+) -> pd.DataFrame:
     """A row per kernel: its status, its change in time, and the parts due to its calls and to its speed.
 
+    `of` chooses other rows: run (elapsed time and its parts), copies, calls, idle, ranges or operators.
     Give a list of traces for a side that was run several times, and noise is judged between the runs.
     """
-    return compare.compare(_runs(before), _runs(after), threshold)
+    if of == "kernels":
+        return compare.compare(_runs(before), _runs(after), threshold)
+    questions = compare_runs.Runs(_runs(before), _runs(after), threshold).questions()
+    if of not in questions:
+        raise RocprofError(
+            f"{of!r} cannot be compared", remedy=f"Choose from kernels, {', '.join(questions)}."
+        )
+    return questions[of]()
 
 
 def diff_counters(before: Side, after: Side) -> pd.DataFrame:
     """The counters and launch resources that differ between two runs, the largest relative change first."""
-    return compare.counter_changes(_runs(before), _runs(after))
+    return compare_counters.counter_changes(_runs(before), _runs(after))

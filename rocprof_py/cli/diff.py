@@ -19,7 +19,8 @@ def command(
     fail_above: Annotated[
         str | None,
         typer.Option(
-            metavar="PERCENT", help="End with status 1 if a kernel, or all together, slowed by more: 5%."
+            metavar="PERCENT",
+            help="End with status 1 if kernels, or added copies, calls and waits, slow it by more: 5%.",
         ),
     ] = None,
     top: shared.Top = 15,
@@ -30,8 +31,8 @@ def command(
     rank: shared.Rank = None,
     time: shared.Time = None,
 ) -> None:
-    """Compare two runs: which kernels changed, by how much, and what changed in them."""
-    from rocprof_py.analysis import compare, summary
+    """Compare two runs: their time, kernels, copies, calls and ranges, and what changed in them."""
+    from rocprof_py.analysis import compare, compare_runs, summary
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 
@@ -40,8 +41,11 @@ def command(
         [shared.request([run], None, kernel, range_name, device, rank, time).whole() for run in _runs(side)]
         for side in (before, after)
     )
-    result = summary.compared(old, new, threshold)
+    runs = compare_runs.Runs(old, new, threshold)
+    result = summary.compared(runs)
     failures = [] if fail_above is None else compare.failures(result.tables["changes"], threshold)
+    if fail_above is not None and kernel is None:
+        failures += runs.failures()
     if fail_above is not None and any(trace.info.partial for trace in new):
         failures.append("the second profile is partial")
     if as_json:

@@ -24,6 +24,8 @@ class Layout(NamedTuple):
 
 _STATS = "name, calls, total_ns, percent:Share, mean_ns, median_ns, p95_ns:p95, max_ns"
 _RANGES = "name, calls, host_ns:On host, operations:Launched, work_ns:On GPU, self_ns:Own"
+_CHANGES = "name, status, calls_before:Count before, calls_after:Count after, before_ns, after_ns"
+_RANGE_CHANGES = f"{_CHANGES}, host_before_ns, host_after_ns"
 LAYOUTS = {
     "breakdown": Layout(
         "Where the time went",
@@ -87,12 +89,24 @@ LAYOUTS = {
     "operators": Layout("Operators", _RANGES),
     "critical_path": Layout("Critical path", "name, category, segments, total_ns, percent:Share"),
     "api": Layout("API calls", _STATS),
+    "run_changes": Layout("The run", "name:Time, status, before_ns, after_ns, change_ns, ratio"),
     "changes": Layout(
         "Kernels, by the size of their change",
         "name, launch:Grid/group, status, before_ns, after_ns, ratio, count_part_ns:From calls, "
         "speed_part_ns:From speed",
     ),
-    "counter_changes": Layout("What changed in them, per dispatch", "name, counter, before, after, ratio"),
+    "causes": Layout(
+        "What changed in them, per dispatch", "name, meaning:What, counter, before, after, ratio"
+    ),
+    "copies_changes": Layout(
+        "Copies", f"{_CHANGES}, bytes_before:Size before, bytes_after:Size after, cost_ns"
+    ),
+    "calls_changes": Layout("Calls", f"{_CHANGES}, cost_ns"),
+    "idle_changes": Layout(
+        "Idle time, with start-up's", "name:Cause, status, before_ns, after_ns, change_ns"
+    ),
+    "ranges_changes": Layout("Ranges, by their work on the GPU", _RANGE_CHANGES),
+    "operators_changes": Layout("Operators, by their work on the GPU", _RANGE_CHANGES),
 }
 _SHOWN_IF_NOT_ZERO = {
     "exposed_communication_ns",
@@ -127,7 +141,7 @@ def cell(key: str, value: Any) -> str:
         return "yes" if value else "no"
     if key.endswith("_ns"):
         return units.duration(value)
-    if key.endswith("bytes"):
+    if key.endswith(("bytes", "bytes_before", "bytes_after")):
         return units.size(value)
     if key.endswith("percent"):
         return f"{value:.1f}%"
@@ -231,4 +245,6 @@ _TOPICS = {
     "breakdown": "time breakdown",
     "memory": "memory traffic",
     "mpi": "wait and transfer time",
+    **{f"{name}_changes": name for name in ("run", "copies", "calls", "ranges", "operators")},
+    "idle_changes": "idle time",
 }

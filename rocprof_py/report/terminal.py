@@ -40,7 +40,8 @@ def show(summary: Summary, title: str, top: int) -> None:
     if "findings" in summary.tables:
         _show_findings(out, summary, top)
     for name in display.sections(summary):
-        _show_table(out, summary, display.shown(display.LAYOUTS[name], summary.tables[name], top))
+        rows = len(summary.tables[name]) if name == "run_changes" else top
+        _show_table(out, summary, display.shown(display.LAYOUTS[name], summary.tables[name], rows))
     if missing := display.not_collected(summary):
         out.print(Text("\nNot in this profile", "bold"))
         for line in missing:
@@ -58,6 +59,10 @@ def show_verdict(summary: Summary, failures: list[str] | None) -> None:
     out = console()
     before, after = (int(summary.overview[key] or 0) for key in ("before_ns", "after_ns"))
     change = f" ({after / before - 1:+.1%})" if before else ""
+    if more := len(summary.tables["counter_changes"]) - len(summary.tables["causes"]):
+        out.print(
+            Text(f"\nOther counters that differ: {more:,}. --json and rp.diff_counters list all.", "dim")
+        )
     out.print(Text(f"\nKernel time: {units.duration(before)} → {units.duration(after)}{change}", "bold"))
     for failure in failures or ():
         out.print(Text.assemble(("FAIL ", "bold red"), printable(failure)), soft_wrap=True)

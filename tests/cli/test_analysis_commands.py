@@ -9,6 +9,7 @@ import pytest
 import rocprof_py as rp
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace import columns
+from tests.analysis.loops import loop
 from tests.command import rows
 from tests.formats import samples
 from tests.traces import small_run, two_ranks
@@ -81,6 +82,19 @@ def test_roofline_gives_a_table_and_a_plot(rocprof):
     )
     assert validated(rocprof("roofline", "r", "--json"))["tables"]["roofline"][0]["flop"] == 2 * 64 * 500
     assert "-i roofline" in rocprof("roofline", samples.write(Path(), "PyTorch"), status=1).err
+
+
+def test_diff_names_added_calls_unless_one_kernel_is_asked_for(rocprof):
+    rp.Trace(loop()).save("before")
+    rp.Trace(loop(extra=[("hipFree", 20)])).save("after")
+    gate = ["diff", "before", "after", "--fail-above", "5%"]
+
+    shown = rocprof(*gate, status=1).out
+    tables = validated(rocprof(*gate, "--json", status=1))["tables"]
+
+    assert "hipFree calls 0 → 10 (+200 µs)" in shown and "start-up and one-time" in shown
+    assert tables["calls_changes"][0]["cost_ns"] == 200_000
+    assert "PASS" in rocprof(*gate, "--kernel", "step").out
 
 
 def test_diff_is_a_gate(rocprof):
