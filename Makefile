@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
-.PHONY: demo test fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
+LONG_TESTS := tests/test_manual.py tests/test_wheel.py tests/api/test_cluster.py tests/api/test_notebooks.py \
+	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py
+
+.PHONY: demo test test-long fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
 
 test: .venv/.test  ## Run the tests
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(LONG_TESTS))
 	$(BIN)/pytest -q tests/gcd/isa/check_compiled_kernels.py
+
+test-long: .venv/.test  ## Run the manual, the wheel, notebooks, whole projects, MPI jobs and some measured cases
+	$(BIN)/pytest -n auto $(LONG_TESTS)
 
 fuzz: .venv/.test  ## Run every fuzzer 50 times as long, on new examples. ONLY=WORD picks some by name
 	$(BIN)/pytest -n auto -m 'hypothesis or fuzz' --hypothesis-profile fuzz -k '$(ONLY)'

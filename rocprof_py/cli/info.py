@@ -38,9 +38,5 @@ def command(
     count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}), model)[0])
     if as_json:
         node = {"version": JSON_VERSION, "simulated": True, "target": model.architecture.name, "gcds": count}
-        return print(
-            json.dumps(
-                node | {"partition": model.partition, "chip": dataclasses.asdict(model.chip)}, indent=2
-            )
-        )
+        return print(json.dumps(node | {"chip": dataclasses.asdict(model.chip)}, indent=2))
     print(rocminfo.describe(model, count))
