@@ -25,12 +25,12 @@ struct Simulator {
 };
 
 // Null if the host has no memory for it.
-EXPORT Simulator* simulator_create() {
+EXPORT COLD Simulator* simulator_create() {
   void* memory = aligned_alloc(alignof(Simulator), sizeof(Simulator));
   return memory ? new (memory) Simulator : nullptr;
 }
 
-EXPORT void simulator_destroy(Simulator* simulator) {
+EXPORT COLD void simulator_destroy(Simulator* simulator) {
   simulator->~Simulator();
   free(simulator);
 }

@@ -169,13 +169,13 @@ struct Matrices {
   }
 
  private:
-  static void negate(Number (*rows)[LANES], u32 count) {
+  COLD static void negate(Number (*rows)[LANES], u32 count) {
     for (u32 n = 0; n < count; n++)
       for (Number& value : rows[n]) value = -value;
   }
 
   template <class Source>
-  static void permute(Number (*rows)[LANES], u32 count, Source source) {
+  COLD static void permute(Number (*rows)[LANES], u32 count, Source source) {
     for (u32 n = 0; n < count; n++) {
       Number before[LANES];
       memcpy(before, rows[n], sizeof before);

@@ -49,7 +49,7 @@ class Fabric {
   }
 
   // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone.
-  INLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
+  OUTLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
     u32 requests = halves_in(sectors);
     Time done, accepted = time;
     if (Link* link = memory_->links.route(line, flags)) {
@@ -127,14 +127,14 @@ class Fabric {
   }
 
   // The line of an uncached read only stands in for the real one.
-  INLINE Time read_through_cache(u32 channel, u64 line, u32 halves, u8 flags, Time time) {
+  OUTLINE Time read_through_cache(u32 channel, u64 line, u32 halves, u8 flags, Time time) {
     Time passed = pass(channel, halves * read_half_, time);
     if (!(flags & IS_UNCACHED) && !memory_->infinity_cache.reaches_memory(line, false)) return passed + cache_latency_;
     Hbm& hbm = memory_->hbm;
     return max(passed + hbm.latency(), hbm.read(hbm.channel_of(line, channel), line, halves, time));
   }
 
-  Time atomic_in_memory(u32 channel, Line line, Time time) {
+  COLD Time atomic_in_memory(u32 channel, Line line, Time time) {
     Hbm& hbm = memory_->hbm;
     const u32 count = population(line.halves()) * line.passes, behind = hbm.channel_of(line.number, channel);
     const Time latency = has_cache_ ? cache_latency_ : hbm.latency();

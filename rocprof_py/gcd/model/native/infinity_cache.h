@@ -39,7 +39,7 @@ class InfinityCache {
   }
 
   // Whether the access needs the memory behind. A line that is written does so once, when it has come in.
-  INLINE bool reaches_memory(u64 line, bool writes) {
+  OUTLINE bool reaches_memory(u64 line, bool writes) {
     u32 number = line / INFINITY_BLOCK_LINES % INFINITY_BLOCKS;
     if (!places_[number] && !add_block(number)) return true;
     u32 place = places_[number] - 1;

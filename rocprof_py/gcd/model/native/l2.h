@@ -13,7 +13,7 @@
 class L2 {
  public:
   // Returns false if the host has no memory for it.
-  bool begin(Chip& chip, MemorySide& memory, u32 die) {
+  COLD bool begin(Chip& chip, MemorySide& memory, u32 die) {
     chip_ = &chip;
     contests_ = &memory.contests;
     counts_ = &chip.counts_of_channel(die * chip.l2_channels);
@@ -98,7 +98,7 @@ class L2 {
   }
 
   // At the end of a warm dispatch: logs what it leaves for the next.
-  void log_kept_lines() {
+  OUTLINE void log_kept_lines() {
     auto* kept = static_cast<LoggedLine*>(chip_->kept);
     for (u32 n = 0; n < used_set_count_; n++) {
       const u32 index = used_sets_[n];
@@ -168,7 +168,7 @@ class L2 {
   // In the fabric's unit of 128 bytes.
   INLINE u64 wide(u64 line) const { return line >> geometry_.is_narrow; }
 
-  INLINE Time read_line(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+  OUTLINE Time read_line(u64 line, u32 halves, u8 flags, Time time, u32 step) {
     StepProfile& profile = chip_->profile_of(step);
     u32 channel = pick_channel(line, flags);
     ChannelCounts& counts = counts_[channel];
@@ -190,7 +190,7 @@ class L2 {
     return fill(way, line, channel, absent, flags, time, profile) + latency_;
   }
 
-  INLINE Time write_line(Line line, u8 flags, Time time, u32 step) {
+  OUTLINE Time write_line(Line line, u8 flags, Time time, u32 step) {
     StepProfile& profile = chip_->profile_of(step);
     u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
     ChannelCounts& counts = counts_[channel];
@@ -344,8 +344,11 @@ class L2 {
   }
 
   INLINE void write_back(Way way, u32 channel, Time time, bool is_closing = false) {
+    if (way.state().dirty) write_back_dirty(way, channel, time, is_closing);
+  }
+
+  OUTLINE void write_back_dirty(Way way, u32 channel, Time time, bool is_closing) {
     State& state = way.state();
-    if (!state.dirty) return;
     StepProfile& profile = chip_->profile_of(chip_->profile ? writer_of(way) : 0);
     u64 line = wide(L2Geometry::line_of(way.set->tags[way.index]));
     fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
