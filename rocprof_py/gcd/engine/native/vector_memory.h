@@ -187,14 +187,15 @@ COLD static void move_watched(Wave* wave, const Step* step, u8* memory, const At
 }
 
 // A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
+constexpr u32 PREFETCH_AHEAD = 512;
+
 template <class At>
 INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
-  constexpr u32 AHEAD = 512;
   u8* memory = reinterpret_cast<u8*>(base);
   if (__builtin_expect(is_watched(wave, step), 0)) return move_watched(wave, step, memory, at, exec);
   for (u32 lane = 0; lane < LANES; lane += 16) {
-    __builtin_prefetch(memory + at.eight(lane)[0] + AHEAD, 0, 2);
-    if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + AHEAD, 0, 2);
+    __builtin_prefetch(memory + at.eight(lane)[0] + PREFETCH_AHEAD, 0, 2);
+    if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + PREFETCH_AHEAD, 0, 2);
   }
   Transfer(wave, step).move(memory, at, exec);
 }
@@ -226,8 +227,7 @@ OUTLINE static void describe_affine(Wave* wave, const Step* step, Record* next, 
   describe(wave, step, next, base, at, entry);
 }
 
-// A global access of tier 2, whose lanes are all active.
-EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
+OUTLINE static void access_plane(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
   u32 width = wave->dispatch->row_width;
   AffineOffsets at(width, first, across, down, step->bytes);
   i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
@@ -239,6 +239,22 @@ EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32
   add_spread(wave, base + least, base + most + step->bytes);
   if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
   move_and_prefetch(wave, step, base, at, ALL_LANES);
+}
+
+// A global access of tier 2, whose lanes are all active. Most often they load or store one run of words.
+EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
+  const bool loads = Access(step->access) == Access::LOAD;
+  const bool is_run = across == 4 && step->bytes == 4 && wave->dispatch->row_width == LANES && first < 1u << 31;
+  const u64 begin = base + operand(step, Slot::OFFSET) + first, end = begin + sizeof(Row);
+  if (!is_run || wave->stream || Access(step->access) == Access::ATOMIC || is_watched(wave, step) ||
+      !locate(wave, begin, end, !loads))
+    return access_plane(wave, step, base, first, across, down);
+  add_spread(wave, begin, end);
+  record_memory(wave, step);
+  u8* memory = reinterpret_cast<u8*>(begin);
+  for (u32 offset = 0; offset < sizeof(Row); offset += 64) __builtin_prefetch(memory + offset + PREFETCH_AHEAD, 0, 2);
+  if (loads) memcpy(rows(wave, step, Slot::RESULT), memory, sizeof(Row));
+  else memcpy(memory, rows(wave, step, Slot::DATA), sizeof(Row));
 }
 
 // Whether all active lanes hold the same word, and which.
