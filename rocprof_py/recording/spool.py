@@ -86,7 +86,7 @@ _ROW_END = "text_end:Q committed:B"
 _COMMITTED = b"\1"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Session:
     """What the processes of one pass record."""
 

@@ -109,7 +109,9 @@ class Program:
     def affine_entry(self, waves: int, width: int) -> int | None:
         """The tier 2 code for waves in rows of a width, once it pays, before a launch of so many more."""
         self._waves += waves
-        if self._waves >= self._tier2_waves and width and width not in self._entries:
+        if self._waves < self._tier2_waves:
+            return None
+        if width and width not in self._entries:
             object_code = cache.fetch("tier2", [*self._key, str(width)], lambda: self._compile_entry(width))
             self._entries[width] = jit.Library(object_code, self._native, ["entry"]) if object_code else None
             self._link_steps()

@@ -33,6 +33,7 @@ from rocprof_py.runtime.hsa.execution import Executor, LaunchShape, Ticket
 from rocprof_py.runtime.hsa.handlers import Handler
 from rocprof_py.runtime.hsa.scheduler import Deadlock, Scheduler
 
+_TIDIED_TOGETHER = 64
 QUEUE_PACKETS = 16384
 _SUBMIT_CALLS = ("hsa_signal_create", "hsa_queue_add_write_index_screlease", "hsa_signal_store_screlease")
 _KERNARG_CHUNK = 1 << 16
@@ -227,6 +228,8 @@ class Hsa:
     def _reserve(self, host: Host, queue: HostQueue) -> tuple[Signal, int]:
         """A signal for the queue's next packet, and that packet's index. A full ring holds the host."""
         completions = queue.completions
+        if not queue.read_index % _TIDIED_TOGETHER:
+            _drop_ended(completions, host.now)
         while len(completions) == QUEUE_PACKETS:
             task = completions[0].task
             if (task and task.timed) or completions[0].settled:
@@ -325,6 +328,12 @@ class Hsa:
             if recorder.session.stops_at_halt:
                 end_program()
         return error
+
+
+def _drop_ended(completions: collections.deque[Signal], now_ns: int) -> None:
+    """Freeing them while the host's caches still hold them makes a launch cheaper. The latest stays."""
+    while len(completions) > 1 and (task := completions[0].task) and task.timed and task.end_ns <= now_ns:
+        completions.popleft()
 
 
 def _outstanding(after: Signals, queue: Queue) -> tuple[list[Signal], int]:
