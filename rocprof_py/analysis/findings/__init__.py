@@ -60,6 +60,9 @@ def of_job(whole: job.Job) -> Iterator[Finding]:
 
 
 def ranked(found: Iterable[Finding]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(found), columns=Finding._fields).astype({"saving_ns": float})
-    frame["saving_ns"] = frame["saving_ns"].round().astype("Int64")
+    # As objects first, since a float would round a time.
+    frame = pd.DataFrame(list(found), columns=Finding._fields, dtype=object)
+    frame["saving_ns"] = frame["saving_ns"].astype(float).round()
+    whole = dict.fromkeys(("saving_ns", "line", "rank", "begin_ns", "end_ns"), "Int64")
+    frame = frame.astype(whole | {"measured": bool}).infer_objects()
     return frame.sort_values("saving_ns", ascending=False, kind="stable", ignore_index=True)
