@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
 LONG_TESTS := tests/test_manual.py tests/test_wheel.py tests/api/test_cluster.py tests/api/test_notebooks.py \
-	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py
+	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py \
+	tests/advice/test_advice.py
 
-.PHONY: demo test test-long fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
+.PHONY: demo test test-long advice fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
@@ -16,6 +17,9 @@ test: .venv/.test  ## Run the tests
 
 test-long: .venv/.test  ## Run the manual, the wheel, notebooks, whole projects, MPI jobs and some measured cases
 	$(BIN)/pytest -n auto $(LONG_TESTS)
+
+advice: .venv/.test  ## Score the findings on programs with planted faults. ONLY=WORD picks some by name
+	$(BIN)/python -m tests.advice $(ONLY)
 
 fuzz: .venv/.test  ## Run every fuzzer 50 times as long, on new examples. ONLY=WORD picks some by name
 	$(BIN)/pytest -n auto -m 'hypothesis or fuzz' --hypothesis-profile fuzz -k '$(ONLY)'

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+LOOPBACK = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "UCX_TLS": "self,sm"}
 
 
 def missing(reason):
@@ -29,3 +30,8 @@ def need_program(*names):
 def need_package(name):
     if importlib.util.find_spec(name) is None:
         missing(f"the Python package {name} is not installed")
+
+
+def local_mpiexec():
+    """The start of a command that runs ranks on this machine alone, given `LOOPBACK` in its environment."""
+    return [need_program("mpiexec"), "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", "lo"]

@@ -14,16 +14,15 @@ from rocprof_py.profiler import naming
 from rocprof_py.recording.ranks import Job
 from tests import perfetto_processor
 from tests.command import REPOSITORY, calls, column, hipcc, rows, script
-from tests.tools import need_package, need_program
+from tests.tools import LOOPBACK, local_mpiexec, need_package
 
 HERE = Path(__file__).parent
 PROFILER = [sys.executable, "-m", "rocprof_py"]
-LOOPBACK = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "UCX_TLS": "self,sm"}
 
 
 def launcher():
     need_package("mpi4py")
-    return [need_program("mpiexec"), "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", "lo"]
+    return local_mpiexec()
 
 
 def mpiexec(*words, status=0):

@@ -1,0 +1,57 @@
+// Large copies.
+#include "common.h"
+
+__global__ void filter(float* y, int steps) { y[ID] = churn(y[ID], steps); }
+__global__ void weigh(const float* weights, float* y) { y[ID] = churn(y[ID] + weights[ID], 300); }
+
+constexpr int N = 1 << 19, BYTES = N * sizeof(float);
+
+// Each frame is needed on the host before the next one exists.
+void frames(bool pinned) {
+  float *frame = host_array<float>(N, pinned), *y = zeros<float>(N);
+  for (int i = 0; i < 12; ++i) {
+    hipMemcpy(y, frame, BYTES, hipMemcpyHostToDevice);
+    filter<<<N / 256, 256>>>(y, 50);
+    hipMemcpy(frame, y, BYTES, hipMemcpyDeviceToHost);
+  }
+}
+
+void chunks(bool overlap) {
+  constexpr int CHUNKS = 16, PART = N / 4;
+  float *host = host_array<float>(CHUNKS * PART, true), *y = zeros<float>(CHUNKS * PART);
+  hipStream_t streams[3];
+  for (auto& stream : streams) hipStreamCreate(&stream), filter<<<1, 64, 0, stream>>>(y, 1);
+  Timed timed;
+  for (int i = 0; i < CHUNKS; ++i) {
+    hipStream_t stream = streams[overlap ? i % 3 : 0];
+    hipMemcpyAsync(y + i * PART, host + i * PART, PART * 4, hipMemcpyHostToDevice, stream);
+    filter<<<PART / 256, 256, 0, stream>>>(y + i * PART, 3000);
+    hipMemcpyAsync(host + i * PART, y + i * PART, PART * 4, hipMemcpyDeviceToHost, stream);
+  }
+}
+
+// The weights never change.
+void weights(bool once) {
+  float *host = host_array<float>(N, true), *w = zeros<float>(N), *y = zeros<float>(N);
+  for (int i = 0; i < 20; ++i) {
+    if (!once || !i) hipMemcpy(w, host, BYTES, hipMemcpyHostToDevice);
+    weigh<<<N / 256, 256>>>(w, y);
+  }
+}
+
+void managed(bool prefetch) {
+  float* y;
+  hipMallocManaged(&y, 8 * BYTES);
+  memset(y, 0, 8 * BYTES);
+  if (prefetch) hipMemPrefetchAsync(y, 8 * BYTES, 0);
+  for (int i = 0; i < 3; ++i) filter<<<8 * N / 256, 256>>>(y, 4);
+}
+
+int main(int count, char** words) {
+  Arguments has{count, words};
+  if (has("frames")) frames(has("fix"));
+  if (has("chunks")) chunks(has("fix"));
+  if (has("weights")) weights(has("fix"));
+  if (has("managed")) managed(has("fix"));
+  return hipDeviceSynchronize();
+}
