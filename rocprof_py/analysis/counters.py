@@ -102,6 +102,17 @@ class Counts:
         )
         return frames.largest_first(frame[dispatches > 0], "total_ns", "dispatches")
 
+    def long(self, label: str, **values: dict[str, Floats]) -> pd.DataFrame:
+        """A row per kernel, the longest first, and per key of the `values` for which any of them is known."""
+        kernels = self.per_kernel(place=np.arange(len(self._names)))
+        keys = list(dict.fromkeys(key for column in values.values() for key in column))
+        unknown = np.full(len(self._names), np.nan)
+        frame = kernels.loc[kernels.index.repeat(len(keys)), ["name", "dispatches"]]
+        frame[label] = keys * len(kernels)
+        for heading, column in values.items():
+            frame[heading] = np.array([column.get(key, unknown) for key in keys]).T[kernels["place"]].ravel()
+        return frame.dropna(subset=list(values), how="all").reset_index(drop=True)
+
     def total(self, values: Floats) -> Floats:
         known = ~np.isnan(values)
         sums = np.bincount(self._group[known], values[known], minlength=len(self._names))
@@ -117,6 +128,10 @@ class Counts:
     def rate(self, name: str) -> Floats:
         """One of AMD's percentages or per-wave figures, weighted by time where there are times."""
         return self.weighted(self.percent(name))
+
+    def of_cycles(self, name: str, cycles: Floats) -> Floats:
+        """One of AMD's figures per cycle of the window, over these cycles instead if the window is known."""
+        return first(self.quotient(self.percent(name) * self.cu_cycles, cycles), self.rate(name))
 
     def percent(self, name: str) -> Floats:
         """One of AMD's percentages of the window, set right where it reads low by the number of dies."""
@@ -136,6 +151,19 @@ class Counts:
         if self.machine is None:
             return self.missing
         return self["GRBM_GUI_ACTIVE"] * self.machine.chip.compute_units / self.machine.chip.dies
+
+    @cached_property
+    def kernel_cycles(self) -> Floats:
+        """The kernel's own cycles times CUs. The window is some 13,000 longer, which dilutes a short one."""
+        if self.machine is None:
+            return self.missing
+        return np.asarray(np.fmin(self.cu_cycles, self.time_ns * self.machine.cu_cycles_per_ns))
+
+    @cached_property
+    def waves(self) -> Floats:
+        grid, group = (columns.floats(self.trace.kernels[key]) for key in ("grid_size", "workgroup_size"))
+        launched = np.ceil(frames.ratio(grid, group)) * np.ceil(group / self.architecture.wave_size)
+        return first(self["SQ_WAVES"], self["Wavefronts"], launched)
 
     @cached_property
     def operations(self) -> dict[str, Floats]:
@@ -211,6 +239,14 @@ class Counts:
         lookups = self["TCP_TOTAL_CACHE_ACCESSES"]
         requests = self.l2_requests if (self.l2_requests > 0).any() else self.missing
         return 100 * self.quotient(l1_hits(lookups, requests), lookups)
+
+    def hit_percent(self, cache: str) -> Floats:
+        """Of `SQC_DCACHE` or `SQC_ICACHE`."""
+        return 100 * self.quotient(self[f"{cache}_HITS"], self[f"{cache}_HITS"] + self[f"{cache}_MISSES"])
+
+    def fabric_latency(self, request: str) -> Floats:
+        """The mean cycles of a `RDREQ` or a `WRREQ` beyond L2."""
+        return self.quotient(self[f"TCC_EA_{request}_LEVEL"], self[f"TCC_EA_{request}"])
 
     def conflicts_per_access(self) -> Floats:
         return self.quotient(

@@ -12,7 +12,13 @@ from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace.model import TraceData, remembered
 
 BUSY_PERCENT = 60
-"""A kernel that brings no pipe and no level of memory to this share of its peak is bound by latency."""
+"""A kernel that brings no pipe and no level of memory to this share of its peak is waiting."""
+_ATOMIC_CYCLES = {False: 2, True: 18}
+"""Between two atomics on one word, by whether they are done in memory. As in `counters/devices/`."""
+_ROUND_TRIP_CYCLES = 1000
+"""At most, for an access that nothing contends with. Compare-and-swaps on one word are that far apart."""
+_INSTRUCTION_CYCLES = 32
+"""At most, for the mean instruction of a wave whose units are not busy."""
 
 Metric = tuple[Floats, str, float]
 """Values by kernel, their unit, and the peak."""
@@ -32,27 +38,23 @@ def _throughputs(found: Counts, machine: Machine, cycles: Floats) -> dict[str, M
     metrics["VALU integer"] = found.quotient(integer_operations, time_ns), "GOP/s", peaks["VALU FP32"]
     for level, count in found.bytes.items():
         metrics[f"{level} bandwidth"] = found.quotient(count, time_ns), "GB/s", peaks[level]
-
-    def stated(name: str) -> Floats:
-        return first(found.quotient(found.percent(name) * found.cu_cycles, cycles), found.rate(name))
-
+    stated = {name: found.of_cycles(name, cycles) for name in ("VALUBusy", "SALUBusy", "MfmaUtil")}
     busy = {
-        "VALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_VALU"], cycles), stated("VALUBusy")),
-        "SALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_SCA"], cycles), stated("SALUBusy")),
+        "VALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_VALU"], cycles), stated["VALUBusy"]),
+        "SALU": first(100 * found.quotient(found["SQ_ACTIVE_INST_SCA"], cycles), stated["SALUBusy"]),
         "Branch": 100 * found.quotient(found["SQ_ACTIVE_INST_MISC"], cycles),
         "VMEM": 100 * found.quotient(found["SQ_ACTIVE_INST_FLAT"] + found["SQ_ACTIVE_INST_VMEM"], cycles),
         "LDS": 100 * found.quotient(found["SQ_LDS_IDX_ACTIVE"], cycles),  # With its conflicts.
         "MFMA": first(
             100
             * found.quotient(found["SQ_VALU_MFMA_BUSY_CYCLES"], machine.architecture.simds_per_cu * cycles),
-            stated("MfmaUtil"),
+            stated["MfmaUtil"],
         ),
     }
     return metrics | {f"{pipe} utilisation": (percent, "%", 100) for pipe, percent in busy.items()}
 
 
-def _others(found: Counts, machine: Machine) -> dict[str, Metric]:
-    hits, misses = found["SQC_DCACHE_HITS"], found["SQC_DCACHE_MISSES"]
+def _others(found: Counts, machine: Machine, cycles: Floats) -> dict[str, Metric]:
     return {
         "HBM read bandwidth": (
             found.quotient(found.hbm_read_bytes, found.time_ns),
@@ -66,56 +68,79 @@ def _others(found: Counts, machine: Machine) -> dict[str, Metric]:
         ),
         "Active lanes": (found.active_lanes(), "lanes", machine.architecture.wave_size),
         "IPC": (found.quotient(found["SQ_INSTS"], found["SQ_BUSY_CU_CYCLES"]), "per cycle", 5),
-        "Resident waves": (resident_waves(found), "per CU", machine.wave_slots_per_cu),
+        "Resident waves": (resident_waves(found, cycles), "per CU", machine.wave_slots_per_cu),
         "LDS conflicts per access": (found.conflicts_per_access(), "cycles", 32),
         "vL1D hit rate": (found.l1_hit_percent(), "%", 100),
         "L2 hit rate": (found.l2_hit_percent(), "%", 100),
-        "Scalar cache hit rate": (100 * found.quotient(hits, hits + misses), "%", 100),
-        "Fabric read latency": (
-            found.quotient(found["TCC_EA_RDREQ_LEVEL"], found["TCC_EA_RDREQ"]),
-            "cycles",
-            np.nan,
-        ),
-        "Fabric write latency": (
-            found.quotient(found["TCC_EA_WRREQ_LEVEL"], found["TCC_EA_WRREQ"]),
-            "cycles",
-            np.nan,
-        ),
+        "Scalar cache hit rate": (found.hit_percent("SQC_DCACHE"), "%", 100),
+        "Fabric read latency": (found.fabric_latency("RDREQ"), "cycles", np.nan),
+        "Fabric write latency": (found.fabric_latency("WRREQ"), "cycles", np.nan),
     }
 
 
-def resident_waves(found: Counts) -> Floats:
-    return first(found.quotient(found.wave_cycles, found.cu_cycles), found.rate("MeanOccupancyPerCU"))
+def resident_waves(found: Counts, cycles: Floats) -> Floats:
+    return first(found.quotient(found.wave_cycles, cycles), found.of_cycles("MeanOccupancyPerCU", cycles))
 
 
 def speed_of_light(trace: TraceData) -> pd.DataFrame:
-    """A row per kernel and metric that the counters give, with its share of the peak."""
+    """A row per kernel and metric that the counters give, with its share of the peak.
+
+    `value` and `percent` are AMD's, for which a kernel lasts the whole collection window. `own_value` and
+    `own_percent` are over its own cycles, as in every other table.
+    """
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
-    metrics = _throughputs(found, machine, found.cu_cycles) | _others(found, machine)
-    wide = found.per_kernel(**{name: values for name, (values, _, _) in metrics.items()})
-    frame = wide.melt(["name", "dispatches"], list(metrics), var_name="metric", ignore_index=False).dropna()
+    amd, own = (
+        _throughputs(found, machine, cycles) | _others(found, machine, cycles)
+        for cycles in (found.cu_cycles, found.kernel_cycles)
+    )
+    frame = found.long(
+        "metric",
+        value={name: values for name, (values, _, _) in amd.items()},
+        own_value={name: values for name, (values, _, _) in own.items()},
+    )
     if frame.empty:
         raise counters.lacking("counters that measure a unit of the GPU", "roofline")
-    frame["unit"] = frame["metric"].map({name: unit for name, (_, unit, _) in metrics.items()})
-    frame["peak"] = frame["metric"].map({name: float(peak) for name, (_, _, peak) in metrics.items()})
-    frame["percent"] = 100 * frame["value"] / frame["peak"]
-    return frame.sort_index(kind="stable", ignore_index=True)
+    frame["unit"] = frame["metric"].map({name: unit for name, (_, unit, _) in own.items()})
+    frame["peak"] = frame["metric"].map({name: float(peak) for name, (_, _, peak) in own.items()})
+    frame["percent"], frame["own_percent"] = (
+        100 * frame[key] / frame["peak"] for key in ("value", "own_value")
+    )
+    return frame[
+        ["name", "dispatches", "metric", "value", "unit", "peak", "percent", "own_value", "own_percent"]
+    ]
+
+
+def atomic_percent(found: Counts, machine: Machine) -> Floats:
+    """The share of each kernel's time that atomics, and nothing else, can account for.
+
+    No counter says which addresses collide, so it is the lower of two shares: of the duration, what the
+    atomics would take if all were on one word; and of the waves' time, what is left when each wave's start,
+    its instructions and its other requests have had the most that they take without contention.
+    """
+    returning, others = found["TCP_TCC_ATOMIC_WITH_RET_REQ"], found["TCP_TCC_ATOMIC_WITHOUT_RET_REQ"]
+    in_turn = (
+        _ROUND_TRIP_CYCLES * returning + _ATOMIC_CYCLES[machine.architecture.memory_keeps_coherence] * others
+    )
+    trips = 2 * found.waves + found["TCP_TCC_READ_REQ"] + found["TCP_TCC_WRITE_REQ"]
+    explained = _ROUND_TRIP_CYCLES * trips + _INSTRUCTION_CYCLES * np.nan_to_num(found["SQ_INSTS"])
+    shares = (
+        found.quotient(in_turn * machine.chip.compute_units, found.kernel_cycles),
+        1 - found.quotient(explained, found.wave_cycles),
+    )
+    return np.asarray(100 * np.minimum(*shares).clip(0))
 
 
 @remembered
 def bottlenecks(trace: TraceData) -> pd.DataFrame:
     """A row per kernel, with the unit that is nearest its peak.
 
-    `bound` is that unit from 60% up. Below, it is `latency` if both the VALU and HBM were measured,
-    and the matrix units too if the kernel is known to use them.
+    `bound` is that unit from 60% up. Below, it is `atomics` if they account for 60% of the time. Otherwise
+    it is `latency` if both the VALU and HBM were measured, and the matrix units too if the kernel is known
+    to use them. Every table and sentence that says what bounds a kernel takes it from here.
     """
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
-    # The collection window is some 13,000 cycles longer than the kernel, which would hide a short one's
-    # bound.
-    cycles = np.fmin(found.cu_cycles, found.time_ns * machine.cu_cycles_per_ns)
-    percents = {
-        name: 100 * values / peak for name, (values, _, peak) in _throughputs(found, machine, cycles).items()
-    }
+    throughputs = _throughputs(found, machine, found.kernel_cycles)
+    percents = {name: 100 * values / peak for name, (values, _, peak) in throughputs.items()}
     table = np.nan_to_num(list(percents.values()), nan=-1)
     highest, busiest = table.max(axis=0), table.argmax(axis=0)
     computes = counters.known_sum([values for name, values in percents.items() if name.startswith("VALU")])
@@ -123,8 +148,11 @@ def bottlenecks(trace: TraceData) -> pd.DataFrame:
     has_unseen_work = (found.total(found["SQ_INSTS_MFMA"]) > 0) & np.isnan(matrices)
     is_measured = ~np.isnan(computes + percents["HBM bandwidth"]) & ~has_unseen_work
     is_busy = highest >= BUSY_PERCENT
+    is_atomic = atomic_percent(found, machine) >= BUSY_PERCENT
     bound = frames.chosen(
-        [*percents, "latency"], np.where(is_busy, busiest, len(percents)), is_busy | is_measured
+        [*percents, "latency", "atomics"],
+        np.where(is_busy, busiest, len(percents) + is_atomic),
+        is_busy | is_atomic | is_measured,
     )
     frame = found.per_kernel(
         busiest=frames.chosen(percents, busiest, highest >= 0), busiest_percent=highest, bound=bound

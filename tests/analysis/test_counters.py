@@ -104,6 +104,9 @@ def test_speed_of_light_of_a_measured_copy():
             "L2 hit rate": 100 * 69_652 / 200_735,
         }
     )
+    own = vcopy.speed_of_light().set_index("metric")
+    assert own["own_value"]["Resident waves"] == pytest.approx(4 * 19_460_332 / (16_320 * 1.7) / 104)
+    assert own["own_percent"]["HBM bandwidth"] == vcopy.bottlenecks()["busiest_percent"][0]
     assert vcopy.bottlenecks()[["busiest", "bound"]].to_numpy().tolist() == [["HBM bandwidth", "latency"]]
     traffic = vcopy.memory_traffic(element_bytes=8).iloc[0]
     assert (traffic["lookups_per_access"], traffic["useful_bytes"], traffic["fetched_per_useful"]) == (
@@ -111,6 +114,31 @@ def test_speed_of_light_of_a_measured_copy():
         2**24,
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("ns", "resident", "returning", "others", "reads", "bound"),
+    [
+        (230_000, 500, 1024, 0, 9216, "atomics"),  # A compare-and-swap of each wave, one at a time.
+        (80_000, 500, 0, 65_536, 4096, "atomics"),  # Every lane adds to one word.
+        (2_700, 200, 0, 4096, 0, "latency"),  # Each to its own, which is over at once.
+        (230_000, 500, 1024, 0, 400_000, "latency"),  # Pointers are chased, and a ticket drawn.
+        (230_000, 500, 0, 256, 9216, "latency"),  # Waves wait at barriers, and each group adds once.
+    ],
+)
+def test_atomics_bound_a_kernel_only_if_nothing_else_explains_its_time(
+    ns, resident, returning, others, reads, bound
+):
+    counted = {
+        **dict.fromkeys(("TCP_TCC_WRITE_REQ_sum", "WriteSize"), 0),
+        **{"SQ_WAVES": 1024, "SQ_INSTS": 20_000, "SQ_ACTIVE_INST_VALU": 10_000, "FetchSize": 1.0},
+        "SQ_WAVE_CYCLES": int(resident * ns * 1.7 / 4),
+        "TCP_TCC_READ_REQ_sum": reads,
+        "TCP_TCC_ATOMIC_WITH_RET_REQ_sum": returning,
+        "TCP_TCC_ATOMIC_WITHOUT_RET_REQ_sum": others,
+    }
+
+    assert trace(("k", 0, ns), **counted).bottlenecks()["bound"].tolist() == [bound]
 
 
 def test_sums_are_divided_and_dispatches_without_a_counter_are_left_out():
