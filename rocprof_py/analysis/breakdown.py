@@ -24,10 +24,10 @@ def breakdown(trace: TraceData) -> pd.DataFrame:
 
 
 def rows(selected: operations.Selected) -> list[dict[str, float]]:
-    return [_of_gpu(selected, gpu) for gpu in selected.by_gpu()]
+    return [of_gpu(selected, gpu) for gpu in selected.by_gpu()]
 
 
-def _of_gpu(selected: operations.Selected, gpu: operations.GpuRows) -> dict[str, float]:
+def of_gpu(selected: operations.Selected, gpu: operations.GpuRows) -> dict[str, float]:
     begin, end = (np.clip(times[gpu.rows], *gpu.window) for times in (selected.all.begin, selected.all.end))
     compute, communication, copy = (
         selected.mask[gpu.rows] & (selected.all.kind[gpu.rows] == kind)

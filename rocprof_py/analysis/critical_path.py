@@ -6,13 +6,12 @@ finished last. The path follows those back from the end.
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, idle, operations
+from rocprof_py.analysis import collecting, frames, idle, operations
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import Operations, latest
 from rocprof_py.trace import clocks, columns, doubts, links
@@ -21,7 +20,6 @@ from rocprof_py.trace.model import TraceData, remembered
 
 CATEGORIES = [*operations.KIND_NAMES, "launch", "host"]
 _LAUNCH, _HOST = 3, 4
-_BLOCKS = re.compile(r"(?:hip|cuda)(?:\w+Synchronize|Memcpy(?!\w*Async)\w*|(?:Host)?Free)$")
 _THREAD = ("rank", "pid", "tid")
 
 
@@ -38,7 +36,9 @@ class _Waits(NamedTuple):
 
 def _gpu_waits(work: Operations) -> _Waits:
     api = work.trace.api
-    rows = np.flatnonzero(columns.matches(api["name"], _BLOCKS.match) & doubts.plausible(work.trace, "api"))
+    rows = np.flatnonzero(
+        columns.matches(api["name"], operations.BLOCKS.match) & doubts.plausible(work.trace, "api")
+    )
     begin, end, stream, *thread = (
         ints(columns.gather(api[key], rows)) for key in ("begin_ns", "end_ns", "stream", *_THREAD)
     )
@@ -108,7 +108,7 @@ def _segments(whole: TraceData) -> pd.DataFrame:
     work = operations.of(whole, required=False).all
     if not (work.call >= 0).any() and not whole.mpi.num_rows:
         raise NotCollected(
-            "the critical path needs the calls that launched the work", remedy="Profile with --hip-trace."
+            "the critical path needs the calls that launched the work", remedy=collecting.how(whole, "calls")
         )
     gpu, mpi = _gpu_waits(work), _mpi_waits(whole)
     wait_thread = [np.concatenate(pair) for pair in zip(gpu.thread, mpi.thread, strict=True)]

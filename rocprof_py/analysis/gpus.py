@@ -87,6 +87,17 @@ def machine_if_known(trace: TraceData) -> Machine | None:
         return None
 
 
+def likest_device(trace: TraceData) -> targets.Device:
+    """The built-in device whose costs of launches and copies stand for those of the profile's GPU."""
+    known = machine_if_known(trace)
+    same = (
+        key
+        for key in targets.built_in_devices()
+        if known and targets.products()[key].chip.name == known.chip.name
+    )
+    return targets.load_device(next(same, None) or targets.usual_devices().get(architecture(trace).name))
+
+
 def architecture(trace: TraceData) -> targets.Architecture:
     """Whose formulas turn its counters into bytes. Less has to be known for this than for its limits."""
     stated = {product.architecture for gpu in in_use(trace) for product in gpu.candidates()}

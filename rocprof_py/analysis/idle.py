@@ -25,7 +25,7 @@ CAUSES = [
 ]
 HOST_WAIT, KERNEL_WAIT, DEPENDENCY, OTHER, UNKNOWN, EDGE, UNSELECTED = range(len(CAUSES))
 _GAPS_AT_ONCE = 1 << 20
-HOST_CODE = "host code"
+HOST_CODE, HOST_CODE_OR_MPI = "host code", "host code or untraced MPI"
 
 
 class Gaps(NamedTuple):
@@ -73,6 +73,15 @@ def starved(trace: TraceData) -> columns.Mask:
     return late
 
 
+@remembered
+def may_be_in_mpi(trace: TraceData) -> bool:
+    """Whether it is of a parallel job, and shows no way in which the ranks communicate."""
+    work = operations.of(trace, required=False).all
+    whole = work.trace
+    is_job = len(whole.ranks) > 1 or any((rank.size or 1) > 1 for rank in whole.info.ranks)
+    return is_job and not whole.mpi.num_rows and not (work.kind == operations.COMMUNICATION).any()
+
+
 def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Categorical]:
     """The call and the range that were open on the launching thread in the middle of the chosen gaps."""
     work = operations.of(trace).all
@@ -100,8 +109,9 @@ def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Ca
     is_hip = columns.among(whole.api["domain"], "hip")
     calls = (("mpi", np.ones(whole.mpi.num_rows, np.bool_)), ("api", is_hip))
     ranges = (("ranges", columns.among(whole.ranges["kind"], kind)) for kind in ("operator", "push"))
+    outside = HOST_CODE_OR_MPI if may_be_in_mpi(trace) else HOST_CODE
     return {
-        "host_call": open_at(*calls, otherwise=HOST_CODE if is_hip.any() else None),
+        "host_call": open_at(*calls, otherwise=outside if is_hip.any() else None),
         "range": open_at(*ranges, otherwise=None),
     }
 

@@ -33,3 +33,10 @@ def covered_before(begin: Ints, end: Ints, times: Ints) -> Ints:
 def overlap_ns(begin: Ints, end: Ints, other_begin: Ints, other_end: Ints) -> Ints:
     """For each of the other intervals, which may be in any order, how much of it the union covers."""
     return covered_before(begin, end, other_end) - covered_before(begin, end, other_begin)
+
+
+def merged(*sets: tuple[Ints, Ints]) -> tuple[Ints, Ints]:
+    """The intervals of several sets, which may be in any order, in order of their starts."""
+    begin, end = map(np.concatenate, zip(*sets, strict=True))
+    order = np.argsort(begin, kind="stable")
+    return begin[order], end[order]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rocprof_py.analysis import breakdown, frames, intervals, operations, stats
+from rocprof_py.analysis import account, breakdown, collecting, frames, intervals, operations, stats
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import clocks, columns, doubts, links, ranks, selection
 from rocprof_py.trace.columns import Ints, ints
@@ -22,6 +22,8 @@ from rocprof_py.trace.model import TraceData, concat, remembered
 
 STRAGGLER_RATIO = 1.05
 """A rank whose useful time is this far above the mean holds the others up."""
+_BEYOND_NOISE_RATIO = 1.2
+"""The same for a simulated rank that is slow between its kernels, where the real load of the host shows."""
 _SAMPLES = 256
 _BUS_FACTORS = {"allreduce": 2, "allgather": 1, "reduce_scatter": 1, "reduce_scatter_block": 1}
 
@@ -75,32 +77,42 @@ def digest(trace: TraceData) -> Digest:
 
 
 def _times(trace: TraceData, compute: tuple[Ints, Ints], first_ns: int, last_ns: int) -> dict[str, int]:
-    """With MPI traced, useful time is that outside MPI or with a kernel running. Without, it is kernel
-    time.
+    """Useful time is the steady time, less that in which the rank only communicates.
+
+    Where its communication does not show, neither does its waiting, so only kernel time counts.
     """
-    compute_ns = intervals.union_ns(*compute)
+    stated = columns.select(trace.totals, columns.among(trace.totals["kind"], "kernel"))
+    compute_ns = intervals.union_ns(*compute) + int(ints(stated["total_ns"], 0).sum())
+    times = {"span_ns": last_ns - first_ns, "compute_ns": compute_ns, "mpi_ns": 0, "useful_ns": compute_ns}
     usable = doubts.plausible(trace, "mpi")
-    if not usable.any():
-        stated = columns.select(trace.totals, columns.among(trace.totals["kind"], "kernel"))
-        compute_ns += int(ints(stated["total_ns"], 0).sum())
-        return {"span_ns": last_ns - first_ns, "compute_ns": compute_ns, "mpi_ns": 0, "useful_ns": compute_ns}
     begin, end = ints(trace.mpi["begin_ns"]), ints(trace.mpi["end_ns"])
-    first_ns = int(
-        end.max(
-            where=usable & columns.among(trace.mpi["name"], "MPI_Init", "MPI_Init_thread"), initial=first_ns
-        )
+    is_init = columns.among(trace.mpi["name"], "MPI_Init", "MPI_Init_thread")
+    first_ns = int(end.max(where=usable & is_init, initial=first_ns))
+    calls = intervals.merged((begin[usable].clip(min=first_ns), end[usable].clip(min=first_ns)))
+    times["mpi_ns"] = intervals.union_ns(*calls)
+    if not len(compute[0]):
+        span_ns = last_ns - first_ns
+        return times | ({"span_ns": span_ns, "useful_ns": span_ns - times["mpi_ns"]} if usable.any() else {})
+    if not usable.any() and not (operations.of(trace).all.kind == operations.COMMUNICATION).any():
+        return times
+    # In a simulated run a pause is as likely to come from the ranks' sharing the cores with their simulators.
+    waits = (account.COMMUNICATION, account.IN_MPI, *([account.PAUSES] if trace.info.simulated else []))
+    useful_ns, ledger = max(
+        (
+            (one.steady_ns - sum(one.times.get(part, 0) for part in waits), one)
+            for one in account.ledgers(trace)
+        ),
+        key=lambda pair: pair[0],
     )
-    order = np.flatnonzero(usable)[np.argsort(begin[usable], kind="stable")]
-    end = np.maximum(end[order], first_ns)
-    fresh = intervals.fresh_ns(np.maximum(begin[order], first_ns), end)
-    blocked_ns = int(fresh.sum() - intervals.overlap_ns(*compute, end - fresh, end).sum())
-    span_ns = last_ns - first_ns
-    return {
-        "span_ns": span_ns,
-        "compute_ns": compute_ns,
-        "mpi_ns": int(fresh.sum()),
-        "useful_ns": span_ns - blocked_ns,
-    }
+    after = usable & ~columns.among(trace.mpi["name"], "MPI_Finalize")
+    stop = ledger.part.gpu.window[1]
+    closing_ns = intervals.union_ns(
+        *intervals.merged((begin[after].clip(min=stop), end[after].clip(min=stop)))
+    )
+    span_ns = (
+        useful_ns + ledger.times[account.COMMUNICATION] + ledger.times.get(account.IN_MPI, 0) + closing_ns
+    )
+    return times | {"span_ns": span_ns, "useful_ns": useful_ns}
 
 
 @dataclass(frozen=True)
@@ -160,28 +172,34 @@ class Job:
         )
         relative = frames.ratio(frame["useful_ns"], frame["useful_ns"].mean())
         # With few ranks the slow one raises the mean, and with many a third can be just above it.
-        midway = (1 + np.nan_to_num(relative).max()) / 2
-        return frame.assign(
-            over_mean=relative, straggler=(relative >= STRAGGLER_RATIO) & (relative >= midway)
-        )
+        is_slow = (relative >= STRAGGLER_RATIO) & (relative >= (1 + np.nan_to_num(relative).max()) / 2)
+        if self.trace.info.simulated:
+            in_kernels = frames.ratio(
+                frame["compute_ns"] - frame["compute_ns"].mean(), frame["useful_ns"].mean()
+            )
+            is_slow &= (1 + in_kernels >= STRAGGLER_RATIO) | (relative >= _BEYOND_NOISE_RATIO)
+        return frame.assign(over_mean=relative, straggler=is_slow)
 
     def imbalance(self) -> pd.DataFrame:
-        """One row. Load balance times communication efficiency is parallel efficiency."""
+        """One row. Load balance times communication efficiency is parallel efficiency.
+
+        There is a slowest rank only if it is a straggler.
+        """
         frame = self.ranks()
         useful, run_ns = frame["useful_ns"], frame["span_ns"].max()
         if not useful.max():
-            raise NotCollected("the ranks have no timestamps", remedy="Profile with --stats.")
+            raise NotCollected("the ranks have no timestamps", remedy=collecting.how(self.trace, "times"))
         efficiency = float(frames.ratio(useful.max(), run_ns)) if self.trace.mpi.num_rows else np.nan
         row = {
             "ranks": len(frame),
-            "slowest_rank": int(frame["rank"][useful.idxmax()]),
+            "slowest_rank": int(frame["rank"][useful.idxmax()]) if frame["straggler"].any() else None,
             "imbalance": useful.max() / useful.mean(),
             "recoverable_ns": round(useful.max() - useful.mean()),
             "load_balance_percent": 100 * useful.mean() / useful.max(),
             "communication_efficiency_percent": 100 * efficiency,
             "parallel_efficiency_percent": 100 * efficiency * useful.mean() / useful.max(),
         }
-        return pd.DataFrame([row])
+        return pd.DataFrame([row]).astype({"slowest_rank": "Int64"})
 
     def mpi_time(self) -> pd.DataFrame:
         """A row per MPI function, its time over all ranks split into waiting for others and transfer."""
@@ -220,13 +238,13 @@ class Job:
 
     def _need_mpi(self) -> None:
         if not self.trace.mpi.num_rows:
-            raise NotCollected("the profile has no MPI calls", remedy="Profile with --mpi-trace.")
+            raise NotCollected("the profile has no MPI calls", remedy=collecting.how(self.trace, "mpi"))
 
     def activity(self, bins: int = 100) -> pd.DataFrame:
         """The percentage of time in kernels, with a row per rank and a column per bin's start."""
         known = [span for span in self.spans if span and span[1] > span[0]]
         if not known:
-            raise NotCollected("the ranks have no timestamps", remedy="Profile with --stats.")
+            raise NotCollected("the ranks have no timestamps", remedy=collecting.how(self.trace, "times"))
         origin = min(first for first, _ in known)
         edges = np.linspace(0, max(last for _, last in known) - origin, bins + 1)
         rows = [

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, idle, intervals, operations
+from rocprof_py.analysis import collecting, frames, idle, intervals, operations
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import COPY, Operations
 from rocprof_py.trace import columns
@@ -24,7 +24,8 @@ def _launched(selected: operations.Selected) -> columns.Mask:
     launched: columns.Mask = selected.mask & (selected.all.kind != COPY) & (selected.all.launch >= 0)
     if not launched.any():
         raise NotCollected(
-            "the profile does not say when kernels were launched", remedy="Profile with --hip-trace."
+            "the profile does not say when kernels were launched",
+            remedy=collecting.how(selected.all.trace, "calls"),
         )
     return launched
 

@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from rocprof_py.analysis import collecting
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import columns, doubts, links, names
 from rocprof_py.trace.columns import Ints, Mask, ints
@@ -20,6 +21,9 @@ from rocprof_py.trace.model import TraceData, remembered
 COMPUTE, COMMUNICATION, COPY = range(3)
 KIND_NAMES = ("kernel", "communication", "copy")
 SYNCHRONISES = re.compile(r"(?:hip|cuda)(?:Device|Stream|Event|Ctx)Synchronize")
+BLOCKS = re.compile(r"(?:hip|cuda)(?:\w+Synchronize|Memcpy(?!\w*Async)\w*|(?:Host)?Free)$")
+RUNTIME_PREFIX = "__amd_rocclr"
+"""Of the kernels with which the runtime copies and fills."""
 _TABLES = ("kernels", "copies")
 
 
@@ -68,6 +72,14 @@ class Operations:
             columns.codes(self.trace.tables[t]["name"]) for t in _TABLES
         )
         return self.arranged(kernels, copies + len(kernel_names)), kernel_names + copy_names
+
+    @cached_property
+    def is_programs(self) -> Mask:
+        """Which are kernels, and not the runtime's own."""
+        indices, known = self.names
+        is_runtimes = np.array([name.startswith(RUNTIME_PREFIX) for name in known], np.bool_)
+        found: Mask = (self.kind != COPY) & ~is_runtimes[indices]
+        return found
 
     @cached_property
     def call(self) -> npt.NDArray[np.int32]:
@@ -204,6 +216,6 @@ def of(trace: TraceData, *, required: bool = True) -> Selected:
     if required and not selected.mask.any():
         raise NotCollected(
             "there are no kernels or copies with usable timestamps",
-            remedy="Profile with --stats or --hip-trace.",
+            remedy=collecting.how(trace, "times"),
         )
     return selected

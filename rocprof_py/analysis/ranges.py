@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, intervals, operations
+from rocprof_py.analysis import collecting, frames, intervals, operations
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.errors import RocprofError
 from rocprof_py.trace import columns, doubts, links, names
@@ -26,13 +26,15 @@ def _instances(trace: TraceData, kind: str) -> pd.DataFrame:
     if not ranges.num_rows:
         raise NotCollected(
             f"the profile has no {kind} annotations",
-            remedy="Mark the program with roctx, and profile with --roctx-trace --hip-trace.",
+            remedy=collecting.how(trace, "ranges"),
         )
     selected = operations.of(trace)
     work = selected.all
     rows = np.flatnonzero(selected.mask & (work.launch >= 0))
     if not len(rows):
-        raise NotCollected("the profile does not say when work was launched", remedy="Add --hip-trace.")
+        raise NotCollected(
+            "the profile does not say when work was launched", remedy=collecting.how(trace, "calls")
+        )
     fresh = np.concatenate([intervals.fresh_ns(work.begin[own], work.end[own]) for *_, own in work.gpus])
     weights = {
         "operations": np.ones(len(rows), np.int64),

@@ -1,26 +1,77 @@
 """What a run costs once start-up is set apart: each GPU's idle time, split by what the host was in.
 
-The steady part runs from the launch of a GPU's first kernel to the end of its last work.
+The steady part runs from the launch of the program's first kernel on a GPU to the end of the last work there.
+Idle time within it is still one-time if it is spent loading code, or is that by which the first use of a
+call, a kernel or a stream exceeds the later ones. The same goes for the first step from one operation to
+another, for a long gap at a step that does not recur, and for a pause before the main loop has warmed up or
+after it has ended.
 """
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 import pyarrow as pa
 
-from rocprof_py.analysis import frames, intervals, operations
+from rocprof_py.analysis import frames, idle, intervals, iterations, operations
 from rocprof_py.analysis.operations import COPY
 from rocprof_py.trace import columns, doubts
 from rocprof_py.trace.columns import Ints, Mask, ints
 from rocprof_py.trace.model import TraceData, remembered
 
-_POLLS = re.compile(r"(?:hip|cuda)(?:Stream|Event)Query")
+HOST_WORK_NS = 250_000
+"""Host code that takes longer does something of its own, and is not the overhead of a launch."""
+POLLS = re.compile(r"(?:hip|cuda)(?:Stream|Event)Query")
 """How often a program polls depends on the host's speed, so polls in a row count as one call."""
 _LOADS = re.compile(r"hiprtc|__hipRegister|hip(?:Init|ModuleLoad|ModuleGet|LibraryLoad)")
+_UNUSUAL_RATIO = 4
+Spans = tuple[Ints, Ints]
+
+
+class Calls(NamedTuple):
+    """The HIP calls of a GPU's rank, in order. Where threads overlap, the time is the earlier call's."""
+
+    rows: Ints
+    begin: Ints
+    end: Ints
+    is_once: Mask
+    """First uses and loads."""
+    idle_ns: Ints
+    """While the GPU ran nothing, less what is one-time."""
+    latency_ns: Ints
+    """The part of that in which the next work was already launched."""
+
+
+class Idle(NamedTuple):
+    """A GPU's gaps, with their time outside HIP calls, less what is one-time."""
+
+    gaps: idle.Gaps
+    latency_ns: Ints
+    mpi_ns: Ints
+    host_ns: Ints
+    pause_ns: Ints
+    """Time far beyond what is usual at that step of the program."""
+    unknown_ns: Ints
+
+
+class Part(NamedTuple):
+    gpu: operations.GpuRows
+    start_ns: int
+    last_launch_ns: int
+    kernels: Ints
+    """The program's own, among the operations."""
+    loop: iterations.Loop | None
+    calls: Calls
+    between: Idle
+    mpi: Spans
+
+    @property
+    def idle_ns(self) -> int:
+        return int(self.calls.idle_ns.sum() + sum(times.sum() for times in self.between[1:]))
 
 
 class Steady(NamedTuple):
@@ -34,42 +85,130 @@ class Steady(NamedTuple):
 
 @remembered
 def steady(trace: TraceData) -> Steady:
+    work = operations.of(trace).all
+    api = work.trace.api
+    indices, known = columns.codes(api["name"])
+    begin = ints(doubts.times(work.trace, "api")["begin_ns"])
+    is_repeat = _repeated_polls(api, _usable(work.trace), begin)
+    is_load = columns.matches(api["name"], _LOADS.match)
+    each, in_calls, in_host_code = [], [], []
+    for part in parts(trace):
+        rows = part.calls.rows
+        kept = trace.scope.kept["api"][rows] if trace.scope else np.ones(len(rows), np.bool_)
+        calls = {"name": frames.labels(indices[rows], known), "idle_ns": part.calls.idle_ns}
+        # The order of calls decides which are counted, as it does not depend on the host's speed.
+        counted = kept & ~is_load[rows] & (begin[rows] <= part.last_launch_ns)
+        each.append(pd.DataFrame(calls).assign(calls=~is_repeat[rows])[counted])
+        in_calls.append(part.calls.idle_ns[kept].sum())
+        in_host_code.append(part.idle_ns - in_calls[-1])
+    totals = pd.concat(each).astype({"name": str}).groupby("name").sum() / len(each)
+    return Steady(totals, float(np.mean(in_calls)), float(np.mean(in_host_code)))
+
+
+@remembered
+def parts(trace: TraceData) -> list[Part]:
+    """The steady part of each GPU."""
     selected = operations.of(trace)
     work, api = selected.all, selected.all.trace.api
     times = doubts.times(work.trace, "api")
     begin, end, rank = ints(times["begin_ns"]), ints(times["end_ns"]), ints(api["rank"], 0)
-    indices, known = columns.codes(api["name"])
-    usable = columns.among(api["domain"], "hip") & doubts.plausible(work.trace, "api")
-    is_repeat = _repeated_polls(api, usable, begin)
+    usable, names = _usable(work.trace), columns.codes(api["name"])[0]
     is_first, is_load = _first_uses(work, begin), columns.matches(api["name"], _LOADS.match)
-    if trace.scope:
-        usable &= trace.scope.kept["api"]
-    parts, in_calls, in_host_code = [], [], []
+    found = []
     for gpu in selected.by_gpu():
         start, last_launch = _bounds(selected, gpu)
-        rows = np.flatnonzero(usable & (rank == gpu.rank) & (end > start) & (begin < gpu.window[1]))
+        stop = gpu.window[1]
+        gaps, waiting = _gaps(work, gpu, start)
+        rows = np.flatnonzero(usable & (rank == gpu.rank) & (end > start) & (begin < stop))
         rows = rows[np.argsort(begin[rows], kind="stable")]
-        busy = work.begin[gpu.rows], work.end[gpu.rows]
-        own_begin, own_end = (np.clip(edge[rows], start, gpu.window[1]) for edge in (begin, end))
-        # Where calls of several threads overlap, the time is that of the one which began first.
-        own_begin = own_end - intervals.fresh_ns(own_begin, own_end)
-        idle_ns = _idle_ns(busy, own_begin, own_end)
-        calls = pd.DataFrame({"name": frames.labels(indices[rows], known), "idle_ns": idle_ns})
-        usual = (
-            calls["idle_ns"].mask(is_first[rows]).groupby(calls["name"], observed=True).transform("median")
-        )
-        capped = np.where(is_first[rows], np.minimum(idle_ns, usual.fillna(0)), idle_ns)
-        calls["idle_ns"] = np.where(is_load[rows], 0, capped)
-        # The order of calls decides which are counted, as it does not depend on the host's speed.
-        parts.append(calls.assign(calls=~is_repeat[rows])[~is_load[rows] & (begin[rows] <= last_launch)])
-        in_calls.append(calls["idle_ns"].sum())
-        in_host_code.append(_idle_ns(busy, np.array([start]), np.array([gpu.window[1]]))[0] - idle_ns.sum())
-    totals = pd.concat(parts).astype({"name": str}).groupby("name").sum() / len(parts)
-    return Steady(totals, float(np.mean(in_calls)), float(np.mean(in_host_code)))
+        open_ = np.clip(begin[rows], start, stop), np.clip(end[rows], start, stop)
+        own = open_[1] - intervals.fresh_ns(*open_), open_[1]
+        idle_ns = intervals.overlap_ns(gaps.begin, gaps.end, *own)
+        usual = medians(idle_ns, names[rows], ~is_first[rows])
+        idle_ns = np.where(is_load[rows], 0, np.where(is_first[rows], np.minimum(idle_ns, usual), idle_ns))
+        latency_ns = np.minimum(intervals.overlap_ns(waiting, gaps.end, *own), idle_ns)
+        calls = Calls(rows, *own, (is_first | is_load)[rows], idle_ns, latency_ns)
+        mpi = _mpi_spans(work.trace, gpu.rank)
+        kernels = iterations.kernels_of(selected, gpu)
+        loop = iterations.main_loop(work, kernels)
+        between = _between(work, gaps, waiting, open_, mpi, loop)
+        found.append(Part(gpu, start, last_launch, kernels, loop, calls, between, mpi))
+    return found
+
+
+def medians(values: Ints, keys: npt.NDArray[Any], counted: Mask) -> Ints:
+    """For each value, the median of the counted ones with its key, or 0 if there are none."""
+    usual = pd.Series(np.where(counted, values, np.nan)).groupby(keys, sort=False).transform("median")
+    return np.asarray(usual.fillna(0), np.int64)
+
+
+def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
+    """What is one-time in each time, and what is a pause, going by the other times of the same step."""
+    by_step = pd.Series(values).groupby(steps, sort=False)
+    is_first, count = by_step.cumcount().to_numpy() == 0, np.bincount(steps)[steps]
+    recurs = count > iterations.MIN_ITERATIONS
+    usual = np.where(recurs, medians(values, steps, ~is_first), by_step.transform("min") * (count > 1))
+    is_far = (values > _UNUSUAL_RATIO * usual) & (values > usual + HOST_WORK_NS)
+    excess = intervals.at_least_zero(values - usual)
+    return excess * np.where(recurs, is_first, is_far), excess * (recurs & is_far & ~is_first)
+
+
+def _gaps(work: operations.Operations, gpu: operations.GpuRows, start: int) -> tuple[idle.Gaps, Ints]:
+    """The gaps from `start` on, and from when in each the GPU only waited for launched work to begin."""
+    stop = gpu.window[1]
+    begin = np.append(start, np.clip(np.maximum.accumulate(work.end[gpu.rows]), start, stop))
+    end = np.append(np.clip(work.begin[gpu.rows], start, stop), stop)
+    position = np.flatnonzero(end > begin)
+    begin, end = begin[position], end[position]
+    following = np.minimum(gpu.rows.start + position, gpu.rows.stop - 1)
+    is_short = end - begin < idle.SHORT_GAP_NS
+    asked = np.where(work.launch[following] >= 0, work.call_end(following), np.where(is_short, begin, end))
+    asked = np.where(gpu.rows.start + position == gpu.rows.stop, end, asked)
+    cause = np.select(
+        [asked <= begin, work.call[following] < 0], [idle.KERNEL_WAIT, idle.UNKNOWN], idle.HOST_WAIT
+    )
+    gaps = idle.Gaps(begin, end, following.astype(np.int32), cause.astype(np.int8))
+    return gaps, np.clip(asked, np.maximum(begin, end - idle.SHORT_GAP_NS), end)
+
+
+def _between(
+    work: operations.Operations,
+    gaps: idle.Gaps,
+    waiting: Ints,
+    calls: Spans,
+    mpi: Spans,
+    loop: iterations.Loop | None,
+) -> Idle:
+    def outside(spans: Spans, begin: Ints) -> Ints:
+        return gaps.end - begin - intervals.overlap_ns(*spans, begin, gaps.end)
+
+    either = intervals.merged(calls, mpi) if len(mpi[0]) else calls
+    latency_ns, free_ns = outside(either, waiting), outside(either, gaps.begin)
+    mpi_ns, rest_ns = outside(calls, gaps.begin) - free_ns, free_ns - latency_ns
+    # A step is told by the operations on its two sides, and by whether the host came late to it.
+    names, is_late = work.names[0], gaps.cause != idle.KERNEL_WAIT
+    step = columns.group_ids([names[gaps.following - 1], names[gaps.following], is_late.astype(np.int8)])
+    if mpi_ns.any():
+        mpi_ns = mpi_ns - unusual(mpi_ns, step)[0]
+    once_ns, pause_ns = unusual(rest_ns, step)
+    usual_ns, is_hosts = rest_ns - once_ns - pause_ns, gaps.cause == idle.HOST_WAIT
+    if loop:
+        pause_ns *= (gaps.following > loop.starts[1]) & (gaps.following <= loop.last)
+    return Idle(gaps, latency_ns, mpi_ns, usual_ns * is_hosts, pause_ns, usual_ns * ~is_hosts)
+
+
+def _usable(trace: TraceData) -> Mask:
+    usable: Mask = columns.among(trace.api["domain"], "hip") & doubts.plausible(trace, "api")
+    return usable
+
+
+def _mpi_spans(trace: TraceData, rank: int) -> Spans:
+    rows = np.flatnonzero(doubts.plausible(trace, "mpi") & (ints(trace.mpi["rank"], 0) == rank))
+    return intervals.merged((ints(trace.mpi["begin_ns"])[rows], ints(trace.mpi["end_ns"])[rows]))
 
 
 def _repeated_polls(api: pa.Table, usable: Mask, begin: Ints) -> Mask:
-    is_poll, found = columns.matches(api["name"], _POLLS.match), np.zeros(api.num_rows, np.bool_)
+    is_poll, found = columns.matches(api["name"], POLLS.match), np.zeros(api.num_rows, np.bool_)
     if is_poll.any():
         order = np.lexsort((begin, *(ints(api[key]) for key in ("tid", "pid", "rank"))))
         order = order[usable[order]]
@@ -77,22 +216,21 @@ def _repeated_polls(api: pa.Table, usable: Mask, begin: Ints) -> Mask:
     return found
 
 
-def _idle_ns(busy: tuple[Ints, Ints], begin: Ints, end: Ints) -> Ints:
-    return end - begin - intervals.overlap_ns(*busy, begin, end)
-
-
 def _bounds(selected: operations.Selected, gpu: operations.GpuRows) -> tuple[int, int]:
     """When the steady part begins, and when its last work was launched."""
     work = selected.all
     rows = gpu.rows.start + np.flatnonzero(selected.mask[gpu.rows])
     asked = np.where(work.call[rows] >= 0, work.launch[rows], work.begin[rows])
-    is_kernel = work.kind[rows] != COPY
-    first = int(asked[is_kernel].min() if is_kernel.any() else asked.min())
+    kinds = (work.is_programs[rows], work.kind[rows] != COPY, np.ones(len(rows), np.bool_))
+    first = int(asked[next(kind for kind in kinds if kind.any())].min())
     return max(first, selected.window[0]) if selected.window else first, int(asked.max())
 
 
 def _first_uses(work: operations.Operations, begin: Ints) -> Mask:
-    """In each process, the first call of each name, and the first to use each kernel, stream and GPU."""
+    """In each process, the first call of each name, and the first to use each kernel, stream and GPU.
+
+    So is the making of a stream, unless streams are also destroyed while there is work left to launch.
+    """
     api = work.trace.api
     found = np.zeros(api.num_rows, np.bool_)
 
@@ -106,6 +244,9 @@ def _first_uses(work: operations.Operations, begin: Ints) -> Mask:
             mark(work.call[traced].astype(np.int64), key[traced].astype(np.int64))
     if api.num_rows:
         mark(np.arange(api.num_rows), columns.codes(api["name"])[0].astype(np.int64))
+    destroys = columns.matches(api["name"], lambda name: "StreamDestroy" in name)
+    if not (begin[destroys] < work.launch.max(initial=-1)).any():
+        found |= columns.matches(api["name"], lambda name: "StreamCreate" in name)
     return found
 
 

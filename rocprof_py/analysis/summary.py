@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from rocprof_py.analysis import (
+    account,
     breakdown,
     compare,
     compare_counters,
@@ -28,6 +29,7 @@ from rocprof_py.analysis import (
     stats,
     transfers,
 )
+from rocprof_py.analysis.findings import coverage
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import selection
 from rocprof_py.trace.losses import Lost
@@ -75,6 +77,7 @@ def _gpu_text(trace: TraceData) -> str | None:
 def summarise(trace: TraceData) -> Summary:
     summary = described(trace).ask(
         critical_path=lambda: critical_path.path_totals(trace),
+        account=lambda: account.account(trace),
         findings=lambda: findings.findings(trace),
         breakdown=lambda: breakdown.breakdown(trace),
         kernels=lambda: stats.stats(trace),
@@ -89,6 +92,7 @@ def summarise(trace: TraceData) -> Summary:
         memory=lambda: memory_use.memory_traffic(trace),
         occupancy=lambda: occupancy.occupancy(trace).dropna(subset="limiter"),
     )
+    _with_loop_and_limits(summary, trace)
     zeros = [
         name for name in trace.counter_names if "[" not in name and pc.max(trace.kernels[name]).as_py() == 0
     ]
@@ -101,13 +105,20 @@ def summarise(trace: TraceData) -> Summary:
     return _with_job(summary, job.of(trace)) if len(trace.ranks) > 1 else summary
 
 
+def _with_loop_and_limits(summary: Summary, trace: TraceData) -> None:
+    if "account" in summary.tables and (shape := account.loop_shape(trace)):
+        summary.overview["iterations"], summary.overview["kernels_per_iteration"] = shape
+    summary.unavailable |= coverage.out_of_reach(trace)
+
+
 def of_hotspots(trace: TraceData, *, isa: bool) -> Summary:
     summary = described(trace)
     summary.tables["lines"] = hotspots.by_line(trace)
     if isa:
         summary.tables["instructions"] = hotspots.by_instruction(trace)
-    in_kernels = trace.replace(api=trace.api[:0], copies=trace.copies[:0], scope=None)
-    return summary.ask(findings=lambda: findings.findings(in_kernels), kernels=lambda: stats.stats(trace))
+    return summary.ask(
+        findings=lambda: findings.ranked(findings.in_kernels(trace)), kernels=lambda: stats.stats(trace)
+    )
 
 
 def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
@@ -122,12 +133,14 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
         "detailed_rank": slowest.ranks[0],
     }
     summary.ask(
-        findings=lambda: findings.ranked([*findings.of_trace(slowest), *findings.of_job(whole)]),
+        account=lambda: account.account(slowest),
+        findings=lambda: findings.findings(slowest, whole),
         breakdown=whole.breakdown,
         kernels=whole.stats,
         copies=lambda: whole.stats("copies"),
         api=lambda: whole.stats("api"),
     )
+    _with_loop_and_limits(summary, slowest)
     remedy = "Select fewer ranks with --rank, or give --whole if they fit in memory."
     summary.unavailable["critical_path"] = NotCollected("the ranks were reduced one by one", remedy=remedy)
     return _with_job(summary, whole)

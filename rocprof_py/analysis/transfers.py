@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, intervals, operations
+from rocprof_py.analysis import collecting, frames, intervals, operations
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import COMMUNICATION, COMPUTE, COPY
 from rocprof_py.trace import columns
@@ -52,7 +52,7 @@ def transfers(trace: TraceData) -> pd.DataFrame:
     each = each_transfer(trace)
     if each.empty:
         raise NotCollected(
-            "there are no copies or communication kernels", remedy="--hip-trace records any copies."
+            "there are no copies or communication kernels", remedy=collecting.how(trace, "calls")
         )
     size = np.searchsorted(list(_SIZE_CLASSES.values()), each["bytes"].to_numpy(), side="right")
     classes = each.assign(size=frames.labels(size, [*_SIZE_CLASSES, "unknown"])).groupby(

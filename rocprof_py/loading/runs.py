@@ -20,7 +20,7 @@ from rocprof_py.formats.registry import UnknownFormat, is_profile, read_file
 from rocprof_py.loading import completion, discovery
 from rocprof_py.loading.discovery import Run, plain_name
 from rocprof_py.trace import columns, doubts, passes
-from rocprof_py.trace.losses import Loss, Lost
+from rocprof_py.trace.losses import TIMING_RUN, Loss, Lost
 from rocprof_py.trace.model import TraceData, concat, concat_tables
 from rocprof_py.trace.totals import timed
 
@@ -257,7 +257,7 @@ def as_passes(traces: list[TraceData]) -> TraceData:
     if not any(loss.name == Lost.IMPOSSIBLE_TIMES.key for loss in joined.info.losses):
         joined = joined.with_losses(*doubts.impossible(joined))  # Some show only among the others' times.
     if any(other.kernels.num_rows for other in others) and timed(base.kernels).any():
-        which = "the first counter pass" if base.counter_names else "the run without counters"
+        which = "the first counter pass" if base.counter_names else TIMING_RUN
         message = f"{len(whole_passes)} passes were joined, and times come from {which}"
         joined = joined.with_losses(Lost.JOINED_PASSES(message, len(whole_passes)))
     return joined

@@ -27,8 +27,11 @@ _RANGES = "name, calls, host_ns:On host, operations:Launched, work_ns:On GPU, se
 _CHANGES = "name, status, calls_before:Count before, calls_after:Count after, before_ns, after_ns"
 _RANGE_CHANGES = f"{_CHANGES}, host_before_ns, host_after_ns"
 LAYOUTS = {
+    "account": Layout(
+        "Where the time went", "part, total_ns:Time, percent:Of steady, iteration_ns:Per iteration"
+    ),
     "breakdown": Layout(
-        "Where the time went",
+        "From each GPU's first work to its last",
         "rank, device:GPU, window_ns, compute_ns, exposed_communication_ns:Communication, "
         "exposed_copy_ns:Copies, "
         "unselected_ns:Filtered out, idle_ns",
@@ -237,7 +240,11 @@ def not_collected(summary: Summary) -> list[str]:
     for name, reason in summary.unavailable.items():
         if reason.remedy and name not in ("operators", "transfers", "messages"):
             topics[reason.remedy].append(_TOPICS.get(name, name.replace("_", " ")))
-    return [printable(f"{', '.join(names).capitalize()}: {remedy}") for remedy, names in topics.items()]
+    lines = (
+        f"{', '.join(sorted(names, key=lambda name: 'findings' in name))}: {remedy}"
+        for remedy, names in topics.items()
+    )
+    return [printable(line[0].upper() + line[1:]) for line in lines]
 
 
 _TOPICS = {

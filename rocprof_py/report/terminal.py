@@ -19,6 +19,7 @@ _PIPED_WIDTH = 120
 _PIPED_LISTING_WIDTH = 180
 _MIN_NAME_WIDTH = 20
 _MAX_NAME_WIDTH = 70
+_SAVINGS = {False: " Could save about {}.", True: " Saves {} in the model."}
 
 
 def console(piped_width: int = _PIPED_WIDTH) -> Console:
@@ -37,9 +38,11 @@ def show(summary: Summary, title: str, top: int) -> None:
     out.print(Text(" · ".join(display.facts(summary)), "dim"))
     for note in display.notes(summary):
         out.print(Text.assemble(("warning: ", "yellow"), note), soft_wrap=True)
+    if "account" in summary.tables:
+        _show_account(out, summary)
     if "findings" in summary.tables:
         _show_findings(out, summary, top)
-    for name in display.sections(summary):
+    for name in (name for name in display.sections(summary) if name != "account"):
         rows = len(summary.tables[name]) if name == "run_changes" else top
         _show_table(out, summary, display.shown(display.LAYOUTS[name], summary.tables[name], rows))
     if missing := display.not_collected(summary):
@@ -70,6 +73,16 @@ def show_verdict(summary: Summary, failures: list[str] | None) -> None:
         out.print(Text("PASS", "bold green"))
 
 
+def _show_account(out: Console, summary: Summary) -> None:
+    frame, overview = summary.tables["account"], summary.overview
+    _show_table(out, summary, display.shown(display.LAYOUTS["account"], frame, len(frame)))
+    line = f" The steady part takes {units.duration(frame['total_ns'][frame['steady']].sum())}"
+    if count := overview.get("iterations"):
+        kernels = units.counted(int(overview["kernels_per_iteration"] or 0), "kernel")
+        line += f": {count:,} iterations of {kernels}"
+    out.print(Text(f"{line}.", "dim"))
+
+
 def _show_findings(out: Console, summary: Summary, top: int) -> None:
     findings = summary.tables["findings"].head(top)
     out.print(Text("\nWhat to fix first", "bold"))
@@ -77,7 +90,9 @@ def _show_findings(out: Console, summary: Summary, top: int) -> None:
         return out.print(Text(f" {display.no_findings(summary)}"))
     grid = Table.grid(padding=(0, 1), pad_edge=True)
     for number, row in enumerate(findings.itertuples(), 1):
-        saving = "" if pd.isna(row.saving_ns) else f" Could save about {units.duration(row.saving_ns)}."
+        saving = (
+            "" if pd.isna(row.saving_ns) else _SAVINGS[row.measured].format(units.duration(row.saving_ns))
+        )
         text = Text.assemble(
             (f"{row.kind.capitalize()}: ", "bold cyan"), printable(row.finding), (saving, "green")
         )

@@ -8,6 +8,8 @@ import msgspec
 
 DROPPED, REPAIRED, DOUBTFUL, NOTE = SEVERITIES = ("dropped", "repaired", "doubtful", "note")
 """Data is missing; data was changed to be usable; data is kept but may be wrong; nothing is wrong."""
+TIMING_RUN = "the run without counters"
+"""In the note on joined passes, where the times are from such a run."""
 
 
 class Loss(msgspec.Struct, frozen=True):

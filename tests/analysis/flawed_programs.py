@@ -98,7 +98,7 @@ PROGRAMS = {
     "page migration": (lambda: touch(prefetch=False), lambda: touch(prefetch=True)),
     "launch-bound": (lambda: launch("contiguous", 4, times=256), lambda: launch("contiguous", 1024)),
     "host-bound": (
-        lambda: launch("contiguous", times=2, then=lambda: time.sleep(0.02)),
+        lambda: launch("contiguous", times=5, then=lambda: time.sleep(0.02)),
         lambda: (launch("contiguous"), time.sleep(0.02)),
     ),
 }

@@ -130,7 +130,7 @@ def test_a_hit_rate_of_zero_needs_misses_to_show_for_it(run, fetched, known):
     trace = run("gfx942,,304", L2CacheHit=0, VALUUtilization=0, FetchSize=fetched, WriteSize=0, **LAUNCH)
 
     assert trace.memory_traffic()["l2_hit_percent"].notna().tolist() == [known]
-    assert trace.findings().empty and trace.counters()["L2CacheHit"].tolist() == [0]
+    assert trace.findings()["saving_ns"].isna().all() and trace.counters()["L2CacheHit"].tolist() == [0]
 
 
 def test_atomics_on_one_word_do_not_make_a_hit_rate_negative(run):

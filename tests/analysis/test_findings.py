@@ -44,9 +44,8 @@ def test_flawed_programs_are_found_out_and_fixed_ones_are_not(tmp_path, kinds, o
 
 
 def findings(*kernels, **shared):
-    return rp.Trace(
-        TraceData(kernels=table("kernels", *kernels, **shared), info=RunInfo(gpus=(GCD,)))
-    ).findings()
+    trace = rp.Trace(TraceData(kernels=table("kernels", *kernels, **shared), info=RunInfo(gpus=(GCD,))))
+    return trace.findings().query("kind != 'large kernel'")
 
 
 def test_findings_are_ranked_by_saving_and_trifles_are_left_out():

@@ -16,8 +16,8 @@ def test_the_rank_that_works_longest_and_waits_least_is_the_straggler(job):
     assert job.ranks()[
         ["rank", "compute_ns", "mpi_ns", "useful_ns", "wait_ns", "straggler"]
     ].to_numpy().tolist() == [
-        [0, 100, 890, 210, 600, False],
-        [1, 700, 290, 810, 50, True],
+        [0, 100, 890, 100, 600, False],
+        [1, 700, 290, 700, 50, True],
     ]
     assert job.findings().query("kind == 'straggler'")[["finding", "saving_ns"]].to_numpy().tolist() == [
         ["Rank 1 holds the job up.", 300]
@@ -25,15 +25,16 @@ def test_the_rank_that_works_longest_and_waits_least_is_the_straggler(job):
 
 
 def test_efficiencies_multiply(job):
+    """The first launch and wait are start-up. After its 700 ns, rank 1 spends 190 in MPI."""
     assert job.imbalance().iloc[0].to_dict() == pytest.approx(
         {
             "ranks": 2,
             "slowest_rank": 1,
-            "imbalance": 810 / 510,
+            "imbalance": 700 / 400,
             "recoverable_ns": 300,
-            "load_balance_percent": 100 * 510 / 810,
-            "communication_efficiency_percent": 100 * 810 / 1100,
-            "parallel_efficiency_percent": 100 * 510 / 1100,
+            "load_balance_percent": 100 * 400 / 700,
+            "communication_efficiency_percent": 100 * 700 / 890,
+            "parallel_efficiency_percent": 100 * 400 / 890,
         }
     )
 

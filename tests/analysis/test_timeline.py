@@ -202,5 +202,7 @@ def test_the_critical_path_tiles_the_run_and_skips_work_beside_it(trace):
     ],
 )
 def test_a_question_that_the_data_cannot_answer_says_what_to_collect(question, remedy):
+    trace = rp.Trace(TraceData(kernels=table("kernels", ("k", 1, 2))).with_info(simulated=True))
+
     with pytest.raises(rp.RocprofError, match=remedy):
-        getattr(rp.Trace(TraceData(kernels=table("kernels", ("k", 1, 2)))), question)()
+        getattr(trace, question)()

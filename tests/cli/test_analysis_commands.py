@@ -43,7 +43,7 @@ def test_summary_ranks_kernels_and_says_what_is_missing(rocprof):
     text = rocprof("summary", samples.write(Path(), "v1")).out
 
     assert "k<float, 2>      2  400 ns  100.0%" in text
-    assert "Critical path: Profile with --hip-trace." in text
+    assert "Critical path, findings about the timeline: Profile with rocprof --hip-trace." in text
 
 
 def test_summary_prints_names_as_plain_text_and_marks_simulated_runs(rocprof):

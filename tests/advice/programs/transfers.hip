@@ -39,11 +39,15 @@ void weights(bool once) {
   }
 }
 
-void managed(bool prefetch) {
+void managed(bool by_copy) {
   float* y;
-  hipMallocManaged(&y, 8 * BYTES);
-  memset(y, 0, 8 * BYTES);
-  if (prefetch) hipMemPrefetchAsync(y, 8 * BYTES, 0);
+  if (by_copy) {
+    hipMalloc(&y, 8 * BYTES);
+    hipMemcpy(y, host_array<float>(8 * N, true), 8 * BYTES, hipMemcpyHostToDevice);
+  } else {
+    hipMallocManaged(&y, 8 * BYTES);
+    memset(y, 0, 8 * BYTES);
+  }
   for (int i = 0; i < 3; ++i) filter<<<8 * N / 256, 256>>>(y, 4);
 }
 

@@ -1,0 +1,65 @@
+"""How to collect what a profile lacks, in the words of the tool that made it."""
+
+from __future__ import annotations
+
+from rocprof_py.trace import columns
+from rocprof_py.trace.losses import TIMING_RUN, Lost
+from rocprof_py.trace.model import TraceData
+
+_COMPUTE = "Run rocprof-compute profile -n NAME -- PROGRAM, and open its workload directory."
+_V3 = {
+    "times": "Profile with rocprofv3 --kernel-trace.",
+    "calls": "Profile with rocprofv3 --kernel-trace --hip-runtime-trace --memory-copy-trace.",
+    "ranges": "Mark the program with roctx, and profile with rocprofv3 --marker-trace --hip-runtime-trace.",
+    "mpi": "Put roctx ranges around the MPI calls, and profile with rocprofv3 --marker-trace.",
+    "counters": _COMPUTE,
+}
+_V1 = {
+    "times": "Profile with rocprof --stats, and open the .csv or the .db.",
+    "calls": "Profile with rocprof --hip-trace.",
+    "ranges": "Mark the program with roctx, and profile with rocprof --roctx-trace --hip-trace.",
+    "mpi": "Put roctx ranges around the MPI calls, and profile with rocprof --roctx-trace --hip-trace.",
+    "counters": _COMPUTE,
+}
+_OURS = {
+    "times": "Profile with --stats, and open the .csv or the .db.",
+    "calls": "Profile with --hip-trace.",
+    "ranges": "Mark the program with roctx, and profile with --roctx-trace --hip-trace.",
+    "mpi": "Profile with --mpi-trace.",
+    "counters": "Profile with -i {} --stats.",
+}
+_ACTIVITIES = "Give torch.profiler.profile both ProfilerActivity.CPU and ProfilerActivity.CUDA."
+_TOOLS = {
+    "PyTorch": _V3
+    | {
+        "times": _ACTIVITIES,
+        "calls": _ACTIVITIES,
+        "ranges": "Mark the program with torch.profiler.record_function.",
+        "mpi": "PyTorch's profiler does not record MPI. Mark such calls with torch.profiler.record_function.",
+    },
+    "rocprofv3": _V3,
+    "rocprof v1": _V1,
+    "rocprofv2": {need: text.replace("rocprof --", "rocprofv2 --") for need, text in _V1.items()}
+    | {"times": "Profile with rocprofv2 --kernel-trace."},
+}
+"""By a part of the format's name. Any other file gets rocprofv3, which every recent ROCm has."""
+
+
+def how(trace: TraceData, need: str, counter_file: str = "everything") -> str:
+    """`need` is times, calls, ranges, mpi or counters."""
+    tool = next((flags for name, flags in _TOOLS.items() if name in trace.info.format), _V3)
+    return (_OURS if trace.info.simulated else tool)[need].format(counter_file)
+
+
+def whole(trace: TraceData) -> TraceData:
+    return trace.scope.whole if trace.scope else trace
+
+
+def has_calls(trace: TraceData) -> bool:
+    return bool(columns.among(whole(trace).api["domain"], "hip").any())
+
+
+def has_collector_gaps(trace: TraceData) -> bool:
+    """Whether its times are those of a counter pass on hardware, which stops around each dispatch."""
+    joined = (loss.message for loss in trace.info.losses if loss.name == Lost.JOINED_PASSES.key)
+    return bool(trace.counter_names) and not trace.info.simulated and not any(TIMING_RUN in m for m in joined)
