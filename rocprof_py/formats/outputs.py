@@ -167,13 +167,13 @@ def _as_rocprof_names_it(trace: TraceData, options: OutputOptions) -> TraceData:
         steps.append(names.with_descriptor_suffix)
     if options.basenames:
         steps.append(names.basename)
-    kernels, copies, instructions = trace.kernels, trace.copies, trace.instructions
+    copies, named = trace.copies, {key: trace.tables[key] for key in ("kernels", "instructions", "what_ifs")}
     for step in steps:
-        instructions = columns.with_columns(instructions, name=columns.map_text(instructions["name"], step))
-        kernels = columns.with_columns(kernels, name=columns.map_text(kernels["name"], step))
+        for key, table in named.items():
+            named[key] = columns.with_columns(table, name=columns.map_text(table["name"], step))
     if options.activity == "hsa":
         copies = columns.with_columns(copies, name=columns.map_text(copies["name"], lambda _: "async-copy"))
-    return trace.replace(kernels=kernels, copies=copies, instructions=instructions)
+    return trace.replace(copies=copies, **named)
 
 
 def _in_dispatch_order(trace: TraceData) -> TraceData:

@@ -12,6 +12,7 @@ from rocprof_py.gcd.interface import (
     Pause,
     Shape,
     SourceLine,
+    WhatIf,
 )
 from rocprof_py.gcd.memory import AddressSpace, Allocation, MemoryKind
 from rocprof_py.gcd.module import Kernel, Module
@@ -39,5 +40,6 @@ __all__ = [
     "Run",
     "Shape",
     "SourceLine",
+    "WhatIf",
     "options_from_environment",
 ]

@@ -107,6 +107,7 @@ class Native:
         self.setup = function("setup", pointer, pointer)
         self.begin = function("begin", None, pointer, pointer, pointer, ctypes.c_char_p, i64)
         self.run = function("run", u32, pointer, i64)
+        self.rehearse = function("rehearse", i64, pointer, i64, ctypes.c_int, pointer, u32)
         self.leave_unmodelled = function("leave_unmodelled", None, pointer, u64)
         self.halt = function("halt", u32, pointer, pointer)
         self.wave = function("wave", pointer, pointer, u32, u32)

@@ -12,7 +12,7 @@ from rocprof_py.gcd.bindings import native
 from rocprof_py.gcd.code_object import CodeObject
 from rocprof_py.gcd.engine.layout import MOST_THREADS
 from rocprof_py.gcd.engine.program import Program, Tier
-from rocprof_py.gcd.interface import DispatchResult, Launch, Limits, Options, Pause
+from rocprof_py.gcd.interface import DispatchResult, Launch, Limits, Options, Pause, WhatIf
 from rocprof_py.gcd.memory import AddressSpace
 from rocprof_py.gcd.module import Kernel, Module
 from rocprof_py.gcd.options import options_from_environment
@@ -97,6 +97,20 @@ class Gcd:
         plan, precedents = self._plans.get(key) or self._plan(key, kernel, launch, limits)
         governor = self._governor if warm else None
         return Run(plan, precedents, self._berths, self._cache, governor, launch, clock_ns, warm)
+
+    def what_ifs(
+        self, kernel: Kernel, launch: Launch, *, warm: bool, limits: Limits = _DEFAULT_LIMITS
+    ) -> list[WhatIf]:
+        """Before a dispatch: how long it would take without each cost that it has. Nothing is changed.
+
+        It needs `Options.hotspots`. The list is empty if the kernel cannot run without the host.
+        """
+        from rocprof_py.gcd.what_ifs import measure
+
+        program = self.program(kernel)
+        plan = Plan(self.device, self.index, self.memory, kernel, program, launch, limits, self.options)
+        program.prepare(plan.waves)
+        return measure(plan, launch, self._berths, self._cache, warm=warm)
 
     def dispatch(
         self, kernel: Kernel, launch: Launch, *, warm: bool = False, limits: Limits = _DEFAULT_LIMITS

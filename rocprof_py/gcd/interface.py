@@ -126,6 +126,16 @@ class Hazard:
     sources: tuple[SourceLine, ...]
 
 
+class WhatIf(NamedTuple):
+    """A dispatch, modelled again without one cost."""
+
+    removed: str
+    amount: float
+    """What `gcd/what_ifs/costs.py` gives for that cost, or zero."""
+    time_share: float
+    """Of the time that it takes as it is."""
+
+
 @dataclass(frozen=True, slots=True)
 class DispatchResult:
     """The time and the raw counters of one dispatch, modelled alone."""

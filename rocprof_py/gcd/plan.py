@@ -94,6 +94,7 @@ class Plan:
         batch = 1 if self.ordered else max(_BATCH_WAVES // fit.waves_per_group, 1)
         # So many workgroups can wait for a die that is behind, before they hold up the other dies.
         lead = 0 if chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
+        self.taken_work = layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64)
         self._dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
             blocks=program.blocks.ctypes.data,
@@ -118,7 +119,7 @@ class Plan:
             threads=1 if self.ordered or options.hotspots else options.threads,
             slots=min(groups, self.resident_groups + lead + 2 * batch),
             batch_groups=batch,
-            taken_work=layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64),
+            taken_work=self.taken_work,
             clock_mhz=chip.clock_mhz,
             real_time_mhz=device.architecture.real_time_mhz,
             l1_line_bits=device.architecture.l1_line_bytes.bit_length() - 1,

@@ -1,6 +1,7 @@
 // The native half of the simulator: the engine and the model in one library, and the calls that Python makes.
 #include <stdlib.h>
 
+#include "engine/native/understudy.h"
 #include "model/native/model.h"
 
 // Generated code and the routines rely on IEEE arithmetic, whatever the program has made of its own thread's.
@@ -77,6 +78,20 @@ EXPORT Stop simulator_run(Simulator* simulator, i64 nanoseconds) {
   }
   if (modelling && model.ends_turn()) return Stop::TURN;
   return (modelling ? model.has_reached_mark() : !engine.has_unmodelled()) ? Stop::MARK : Stop::TIME;
+}
+
+// Runs the dispatch that has begun in a copy of the process, until it stops or for about so long. The copy writes to
+// a pipe why it stopped, its `Setup`, its counts and its strides. Returns its process id, or -1.
+EXPORT COLD i64 simulator_rehearse(Simulator* simulator, i64 nanoseconds, int pipe, const Region* shared, u32 count) {
+  if (const i64 child = copy_process(shared, count)) return child;
+  const Dispatch& dispatch = simulator->dispatch;
+  Stop stop = simulator_run(simulator, nanoseconds);
+  while (stop == Stop::TURN || stop == Stop::POLLING) stop = simulator_run(simulator, 0);
+  send_all(pipe, &stop, sizeof stop);
+  send_all(pipe, static_cast<Setup*>(&simulator->chip), sizeof(Setup));
+  send_all(pipe, dispatch.counts, dispatch.block_count * sizeof(BlockCounts));
+  send_all(pipe, dispatch.strides, dispatch.step_count * sizeof(Stride));
+  _exit(0);
 }
 
 // The next so many workgroups that the engine has not started run unseen by the model. Some must be left for it.

@@ -41,6 +41,7 @@ class Collection:
             max_dispatches=options.max_dispatches,
             progress=progress,
             hotspots=run == 0 and options.hotspots,
+            what_ifs=run == 0 and options.what_ifs,
             breakpoint=options.breakpoint,
             timeout_s=options.kernel_timeout_seconds,
             saves_halts=options.saves_halts,

@@ -44,6 +44,8 @@ class Options:
     trace_start_off: bool = False
     verbose: bool = False
     hotspots: bool = False
+    what_ifs: bool = False
+    """Whether savings are measured, as `tune` does. It needs `hotspots`."""
     single_pass: bool = False
     parallel_kernels: bool = False
     real_timers: bool = False

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rocprof_py.gcd import DispatchResult
+from rocprof_py.gcd import DispatchResult, WhatIf
 from rocprof_py.gcd.interface import InstructionCost
 from rocprof_py.pmc import ABSENT
 from rocprof_py.recording import spool
@@ -75,6 +75,10 @@ class Recorder:
             self._table("counters").append((), self._counter_row(result.counters))
         cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
         return self._table("dispatches").append((*values, result.extrapolated, cost_set))
+
+    def what_if(self, kernel: str, dispatch_id: int, grid_size: int, duration_ns: int, found: WhatIf) -> None:
+        changed = (self.name(found.removed), found.amount, round(duration_ns * found.time_share))
+        self._table("what_ifs").append((self.name(kernel), dispatch_id, grid_size, duration_ns, *changed))
 
     def retime(self, row: int, times: tuple[int, int, int]) -> None:
         """Correct a dispatch's begin, end and completion."""

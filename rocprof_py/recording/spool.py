@@ -76,6 +76,7 @@ LAYOUTS = {
     # A dispatch names a set of rows, which repeated launches share. `text`, `file` and `unit` are names.
     "costs": "set:I name:I pc:Q text:I file:I line:I unit:I lane_stride_bytes:q "
     + " ".join(f"{name}:{code}" for name, code in COST_FIELDS.items()),
+    "what_ifs": "name:I dispatch_id:Q grid_size:q duration_ns:q removed:I amount:d changed_ns:q",
     "copies": "begin_ns:q end_ns:q correlation_id:Q tid:I name:I device:H stream:I bytes:Q pageable:B",
     "markers": "time_ns:q tid:I operation:B range:Q",
     # Written by recording/native/mpi.c, with a row's name as its text.
@@ -107,6 +108,8 @@ class Session:
     max_dispatches: int | None = None
     progress: bool = False
     hotspots: bool = False
+    what_ifs: bool = False
+    """Whether some dispatches are modelled again without their costs. It needs `hotspots`."""
     breakpoint: str | None = None
     timeout_s: float | None = None
     saves_halts: bool = False
@@ -258,7 +261,7 @@ class TableWriter:
         self._rows = _AppendFile(directory / f"{table}.rows")
         self._texts = _AppendFile(directory / f"{table}.text")
 
-    def append(self, values: tuple[int, ...], text: bytes = b"") -> int:
+    def append(self, values: tuple[float, ...], text: bytes = b"") -> int:
         """Returns the row's place, for `correct`."""
         rows, place = self._rows, self._rows.size
         if text:

@@ -165,6 +165,7 @@ class TraceData:
     messages: pa.Table = field(default_factory=lambda: _empty("messages"))
     instructions: pa.Table = field(default_factory=lambda: _empty("instructions"))
     sources: pa.Table = field(default_factory=lambda: _empty("sources"))
+    what_ifs: pa.Table = field(default_factory=lambda: _empty("what_ifs"))
     totals: pa.Table = field(default_factory=lambda: _empty("totals"))
     info: RunInfo = field(default_factory=RunInfo)
     scope: Scope | None = None

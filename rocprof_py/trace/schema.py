@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-VERSION = 1
+VERSION = 2
 """Of the tables as a stored format. A reader refuses a newer one."""
+ADDED_IN = {"what_ifs": 2}
+"""The tables that version 1 lacks. A file states the oldest version that has all that it holds."""
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 INT32, INT64, ADDRESS, FLAG = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
@@ -137,6 +139,22 @@ COLUMNS: dict[str, dict[str, Column]] = {
         "line": Column(INT32, "Line number, from 1"),
         "text": Column(TEXT, "The line as it was when the program ran"),
     },
+    "what_ifs": {
+        "name": Column(TEXT, "Its kernel"),
+        **{name: _EVENT[name] for name in ("rank", "pid")},
+        "dispatch_id": Column(INT64, "The dispatch that was modelled again"),
+        "grid_size": Column(INT64, "Work-items in its grid"),
+        "duration_ns": Column(INT64, "What it takes alone, as it is"),
+        "removed": Column(
+            TEXT,
+            "nothing, strides, pitch, conflicts, retries, contention, scratch, idle lanes, arithmetic or "
+            "occupancy limit",
+        ),
+        "amount": Column(
+            REAL, "For arithmetic the share removed, and for the occupancy limit the waves per CU"
+        ),
+        "changed_ns": Column(INT64, "What it takes without that"),
+    },
     "totals": {
         "name": _EVENT["name"],
         "kind": Column(TEXT, "kernel, copy, range or an API domain"),
@@ -159,6 +177,7 @@ MEANINGS = {
     "messages": "A row per side of a point-to-point message. Sides pair up in the order they were posted.",
     "instructions": "A row per instruction of each simulated kernel, with its costs over all dispatches.",
     "sources": "A row per line of source at or near those instructions.",
+    "what_ifs": "A row per cost that a simulated dispatch was modelled without.",
     "totals": "A row per name, from statistics files, which hold no single events.",
 }
 

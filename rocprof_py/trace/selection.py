@@ -70,7 +70,9 @@ def select(
         remaining = set(
             columns.select(whole.kernels.select(["name"]), kept["kernels"])["name"].unique().to_pylist()
         )
-        narrow({"instructions": columns.among(whole.instructions["name"], *remaining)})
+        narrow(
+            {name: columns.among(tables[name]["name"], *remaining) for name in ("instructions", "what_ifs")}
+        )
     chosen = {name: columns.select(table, kept[name]) for name, table in tables.items()}
     selection = TraceData(**chosen, info=whole.info, scope=Scope(whole, kept, window))
     if rank is not None:

@@ -83,10 +83,10 @@ def test_the_schema_of_the_tables_is_that_of_the_code():
 @pytest.mark.parametrize("suffix", ["parquet", "db", "json", "pftrace"])
 def test_a_newer_version_is_refused(tmp_path, monkeypatch, suffix):
     with monkeypatch.context() as patch:
-        patch.setattr(stamp, "VERSION", 2)
+        patch.setattr(stamp, "FIRST_VERSION", schema.VERSION + 1)
         rp.Trace(small_run()).save(tmp_path / f"out.{suffix}")
 
-    with pytest.raises(rp.RocprofError, match="version 2 of rocprof-py's format"):
+    with pytest.raises(rp.RocprofError, match=f"version {schema.VERSION + 1} of rocprof-py's format"):
         rp.load(tmp_path / f"out.{suffix}")
 
 

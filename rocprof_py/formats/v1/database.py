@@ -22,7 +22,7 @@ from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
 
 OURS = "rocprof_py"
-OWN_TABLES = ("messages", "instructions", "sources")
+OWN_TABLES = ("messages", "instructions", "sources", "what_ifs")
 _MAX_PARAMETERS = 999
 _MAX_COLUMNS = 2000
 """SQLite's own limit."""
@@ -38,7 +38,8 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
         database.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"
         )
-        _create(database, OURS, [{"stamp": pa.array([stamp.encode(trace.info)])}])
+        held = [name for name in OWN_TABLES if trace.tables[name].num_rows]
+        _create(database, OURS, [{"stamp": pa.array([stamp.encode(trace.info, *held)])}])
         for kind, slices in v1.timeline.slices.items():
             if kind != "KERN":
                 _create(

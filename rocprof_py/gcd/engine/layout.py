@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
 from rocprof_py.gcd.isa.instruction import SCC
 
@@ -259,6 +259,43 @@ class Stride(Structure):
     _fields_ = (("bytes", c_int64), ("lead", c_uint64), ("votes", c_uint64))
 
 
+class Removal(enum.IntEnum):
+    """What a what-if takes from a step."""
+
+    NOTHING = 0
+    ACCESS = 1
+    CONFLICTS = 2
+    PITCH = 3
+    RETRIES = 4
+    CONTENTION = 5
+
+
+SENT_BITS = 20
+
+
+class StepEdit(Structure):
+    _fields_ = (
+        ("removal", c_uint32),
+        ("is_swap", c_uint32),
+        ("saved_work", c_uint64),
+        ("stride", c_uint64),  # Between its lanes, if they are to be brought side by side.
+        ("allocation_start", c_uint64),  # Of the array that it reached last, as offsets into the arena.
+        ("allocation_end", c_uint64),
+    )
+
+
+class Edits(Structure):
+    """A what-if, as changes to the records."""
+
+    _fields_ = (
+        ("steps", c_void_p),  # StepEdit by step.
+        ("work_shares", c_double * 4),  # What is left of each of the counts of work.
+        ("work_owed", c_double * 4),
+        ("latest_accesses", c_void_p),  # A step for each stream.
+        ("sent", c_void_p),  # A table of 2 ** SENT_BITS hashes, of the atomics that workgroups have sent.
+    )
+
+
 class Region(Structure):
     _fields_ = (("begin", c_uint64), ("end", c_uint64))
 
@@ -323,6 +360,7 @@ class Dispatch(Structure):
         ("clock_mhz", c_uint32),
         ("real_time_mhz", c_uint32),
         ("l1_line_bits", c_uint32),
+        ("edits", c_void_p),  # Null except in a what-if.
         # What happened
         ("counts", c_void_p),  # BlockCounts by thread and block.
         ("reads", c_void_p),  # By thread and step: a bit per kernarg slot read, and bit 63 for other memory.

@@ -13,6 +13,7 @@ from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.host.progress import Progress
 from rocprof_py.runtime.host.tuning import simulator_options
 from rocprof_py.runtime.hsa.printf import Printer
+from rocprof_py.runtime.hsa.rehearsals import Rehearsals
 from rocprof_py.targets import Device
 
 _limits = functools.cache(gcd.Limits)
@@ -76,6 +77,7 @@ class Executor:
         self.progress = Progress()
         self.told_of_cap: object = None
         """The latest recorder that has a warning about the power cap."""
+        self.rehearsals = Rehearsals()
         self._session: spool.Session | None = None
         self._chips: dict[gcd.Options, dict[int, gcd.Gcd]] = {}
         self._options = simulator_options(None)
@@ -147,6 +149,9 @@ class Ticket:
         if self._progress:
             self._progress.begin(self.number, self.name)
         clock_ns, limits = self._executor.kernel_ns, _limits(stack_bytes)
+        if self._recorder and self._recorder.session.what_ifs:
+            rehearse = functools.partial(self._chip.what_ifs, kernel, launch, warm=self._warm, limits=limits)
+            self._executor.rehearsals.before(self.number, self.name, launch, rehearse)
         return self._chip.start(kernel, launch, clock_ns=clock_ns, warm=self._warm, limits=limits)
 
     def paused(self, run: gcd.Run, pause: gcd.Pause) -> None:
@@ -173,6 +178,8 @@ class Ticket:
             times = (self.submitted_ns, begin_ns, end_ns, end_ns + executor.model.queue.completion_latency_ns)
             row = call + self._source + self._shape.recorded + times
             self._recorded = recorder.dispatch(row, loaded.name, result), begin_ns, end_ns, result
+            if recorder.session.what_ifs:
+                executor.rehearsals.after(self.number, loaded.name, result, recorder)
 
     def timed(self, task: Task) -> None:
         if not (self._recorder and self._recorded):

@@ -6,6 +6,7 @@
 // thread's in a spare slot of its own.
 #pragma once
 
+#include "edits.h"
 #include "storage.h"
 #include "threads.h"
 #include "workgroup.h"
@@ -202,7 +203,20 @@ class Engine {
   void start_from_batch(Worker& worker, u32 item) { turn(worker, groups_[batch_[item]]); }
 
   void turn(Worker& worker, Group& group) {
-    if (!dispatch_.faulted() && !_setjmp(worker.on_fault)) advance(dispatch_, worker, group);
+    if (dispatch_.faulted() || _setjmp(worker.on_fault)) return;
+    if (dispatch_.edits) advance_and_edit(worker, group);
+    else advance(dispatch_, worker, group);
+  }
+
+  COLD void advance_and_edit(Worker& worker, Group& group) {
+    u64 unread[MAX_WORKGROUP_SIZE / LANES] = {};
+    for (u32 index = 0; group.started && index < group.waves; index++)
+      unread[index] = group.streams[index].write - group.streams[index].read;
+    advance(dispatch_, worker, group);
+    for (u32 index = 0; index < group.waves; index++) {
+      Stream& stream = group.streams[index];
+      stream.write = Editor(dispatch_, group.id, &stream - streams_).rewrite(stream.read + unread[index], stream.write);
+    }
   }
 
   OUTLINE void turn_despite_fault(Group& group) {

@@ -6,6 +6,7 @@
 
 #include "address_space.h"
 #include "coalescer.h"
+#include "edits.h"
 #include "lds.h"
 #include "polling.h"
 
@@ -142,6 +143,19 @@ COLD static void vote_on_stride(const Dispatch& dispatch, const Step* step, cons
   stride.votes += stride.bytes == bytes;
 }
 
+// Returns whether a what-if has taken the step's stride away, and so has finished the record.
+COLD static bool describe_turned(Wave* wave, const Step* step, Record* next, u64 origin, const Offsets& at, u64 entry) {
+  const DispatchState& dispatch = *wave->dispatch;
+  if (!dispatch.edits || !edit_of(dispatch, step->index).stride) return false;
+  u64 addresses[LANES];
+  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
+  turn_rows(dispatch, step, addresses, wave->exec());
+  const bool atomic = Access(step->access) == Access::ATOMIC;
+  MemoryRequest request = coalesce(addresses, wave->exec(), step->bytes, 4, atomic, dispatch.l1_line_bits, next->lines());
+  finish_record(wave, step, next, request, entry);
+  return true;
+}
+
 OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry,
                              u32 stride = 4) {
   const DispatchState& dispatch = *wave->dispatch;
@@ -150,7 +164,10 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   Line* lines = next->lines();
   log_read(wave, step, base + at.least, base + at.most + step->bytes);
   note_poll(wave, step, base + at.first);
-  if (dispatch.strides) vote_on_stride(dispatch, step, at.lanes, exec);
+  if (dispatch.strides) {
+    vote_on_stride(dispatch, step, at.lanes, exec);
+    if (describe_turned(wave, step, next, origin, at, entry)) return;
+  }
   // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
   u64 key = (stride != 4) << 16 | (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
   Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;

@@ -19,7 +19,7 @@ from rocprof_py.trace.schema import COLUMNS
 from rocprof_py.trace.sources import with_sources
 
 _TEXT_BATCH = 1 << 20
-_NAME_FIELDS = ("name", "text", "file", "unit")
+_NAME_FIELDS = ("name", "text", "file", "unit", "removed")
 _LIMITS = {
     **dict.fromkeys(("begin_ns", "end_ns", "time_ns", "dispatch_ns", "complete_ns"), 1 << 62),
     "domain": len(spool.DOMAINS),
@@ -39,7 +39,7 @@ class ProcessSpool:
         """A loss for each table that lacks rows."""
         launched = self._read("dispatches").rows
         self._calls, self._copies = self._read("calls"), self._read("copies").rows
-        self._costs = self._read("costs").rows
+        self._costs, self._what_ifs = self._read("costs").rows, self._read("what_ifs").rows
         # Last, so that it has every name in the rows above even if the process is still running.
         self.names = self._read("names").texts()
         notes = self._read("notes")
@@ -49,6 +49,7 @@ class ProcessSpool:
             "calls": self._calls.rows,
             "copies": self._copies,
             "costs": self._costs,
+            "what_ifs": self._what_ifs,
         }
         for table, rows in named.items():
             self._check_range(table, rows, dict.fromkeys(_NAME_FIELDS, len(self.names)))
@@ -86,6 +87,11 @@ class ProcessSpool:
             mpi=self._mpi("mpi", optional=("communicator", "communicator_size", "sequence", "peer", "bytes")),
             messages=self._mpi("messages", optional=()),
             instructions=self._instructions(counters.get("filtered")),
+            what_ifs=self._table(
+                "what_ifs",
+                self._what_ifs,
+                removed=columns.text(self._what_ifs["removed"].astype(np.int32), self.names),
+            ),
         )
         trace = self._with_copies(trace) if with_copies else trace
         warnings = [text for kind, text in self.notes if kind == spool.WARNING]
