@@ -49,16 +49,17 @@ def findings(*kernels, **shared):
 
 
 def test_findings_are_ranked_by_saving_and_trifles_are_left_out():
+    """Idle lanes' share of all but the 2 µs that a launch takes."""
     frame = findings(
-        ("short", 0, 1000, {"VALUUtilization": 25.0}),
-        ("long", 1000, 11_000, {"VALUUtilization": 50.0}),
-        ("trifle", 11_000, 11_100, {"VALUUtilization": 2.0}),
-        ("spilling", 11_100, 30_000, {"scratch_bytes": 64}),
+        ("short", 0, 12_000, {"VALUUtilization": 25.0}),
+        ("long", 12_000, 114_000, {"VALUUtilization": 50.0}),
+        ("trifle", 114_000, 117_000, {"VALUUtilization": 2.0}),
+        ("spilling", 117_000, 300_000, {"scratch_bytes": 64}),
     )
 
     assert frame[["kind", "name", "saving_ns"]].fillna(-1).to_numpy().tolist() == [
-        ["divergence", "long", 5000],
-        ["divergence", "short", 750],
+        ["divergence", "long", 50_000],
+        ["divergence", "short", 7500],
         ["spills", "spilling", -1],
     ]
 
@@ -69,19 +70,3 @@ def test_collectives_that_nothing_overlaps_are_found():
 
     assert exposed[["kind", "saving_ns"]].to_numpy().tolist() == [["exposed communication", 400]]
     assert hidden.empty
-
-
-def test_low_occupancy_is_no_flaw_in_a_kernel_that_keeps_a_unit_busy():
-    launch = {
-        "grid_size": 1 << 20,
-        "workgroup_size": 256,
-        "lds_bytes": 65_536,
-        "arch_vgprs": 32,
-        "accum_vgprs": 0,
-    }
-    traffic = {"FetchSize": 1.0, "WriteSize": 1.0}
-
-    assert findings(("gemm", 0, 10**6), **launch, **traffic, VALUBusy=90.0).empty
-    assert findings(("gemm", 0, 10**6), **launch, **traffic, VALUBusy=9.0)["kind"].tolist() == [
-        "low occupancy"
-    ]

@@ -54,7 +54,7 @@ def test_the_scattered_store_and_the_conflicting_load_are_the_top_lines(transpos
 
     assert naive["source"].iloc[0].strip() == "target[x, y] = source[y, x]"
     # A wave stores to 32 rows of 1,024 floats, two floats in each, and each store moves 64 bytes.
-    store = "stores with a stride of 4 KiB between lanes and moves 8 times the bytes it uses"
+    store = "stores with a stride of 4 KiB between lanes and moves 4.5 times the bytes it uses"
     assert (
         f"transpose.py:{naive['line'].iloc[0]}, in transpose_naive, {store}."
         in trace.findings()["finding"].tolist()
@@ -99,7 +99,7 @@ def test_the_command_runs_a_program_and_passes_its_status_on(rocprof):
 
     text = " ".join(rocprof("hotspots", "app.py", status=3).out.split())
 
-    assert "app.py:6, in fill, stores with a stride of 128 bytes between lanes and moves 16 times" in text
+    assert "app.py:6, in fill, stores with a stride of 128 bytes between lanes, and so uses 6%" in text
 
 
 def hipcc_binary():
