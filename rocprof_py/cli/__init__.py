@@ -21,6 +21,7 @@ SUBCOMMANDS = {
     "convert": "rewrite a profile in another format",
     "view": "open a timeline in Perfetto",
     "plan": "pack counters into the fewest passes",
+    "tune": "run a program once, and measure what each fix would save",
     "hotspots": "show time and traffic by source line",
     "waves": "show the waves of a dispatch on a timeline",
     "cc": "compile as hipcc does",

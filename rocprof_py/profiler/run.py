@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from rocprof_py.trace.model import TraceData
 
 _SHAPE_THE_FILES = ("stats", "timestamp", "basenames", "pftrace")
+_TUNING = (
+    *("hip_trace", "roctx_trace", "hotspots", "what_ifs"),
+    *("single_pass", "parallel_kernels", "warm_caches"),
+)
 
 
 def profile_command(words: Sequence[str], options: Options) -> int:
@@ -61,6 +65,23 @@ def collect(words: Sequence[str], options: Options) -> tuple[TraceData, int]:
     with collecting(words, dataclasses.replace(options, single_pass=True)) as run:
         from rocprof_py.profiler.backends.simulator.reading import read_trace
 
+        return read_trace(run), run.status
+
+
+def tune(words: Sequence[str], options: Options) -> tuple[TraceData, int]:
+    """As `collect`, with traces, hot spots and what-ifs, and with the times of an ordinary run.
+
+    Files are written only if `options.output` names them.
+    """
+    job = find_job(os.environ)
+    options = dataclasses.replace(options, mpi_trace=job is not None).switched_on(_TUNING)
+    destination = Destination.choose(options, job, words) if options.output else None
+    with collecting(words, options, destination) as run:
+        from rocprof_py.profiler.backends.simulator.reading import read_trace
+
+        if destination:
+            with program.undisturbed():
+                destination.write(run)
         return read_trace(run), run.status
 
 

@@ -21,6 +21,7 @@ from tests.tools import LOOPBACK, local_mpiexec
 PROGRAMS = Path(__file__).with_name("programs")
 TRACED = ("--hip-trace", "--roctx-trace")
 COUNTED = (*TRACED, "--hotspots", "-i", "everything", "--single-pass", "--parallel-kernels")
+TUNED = ("tune",)
 TOLERANCE = 0.25
 
 
