@@ -233,7 +233,7 @@ def _described(trace: TraceData, run: Run) -> TraceData:
             )
         marks = {
             mark: getattr(trace.info, mark) or getattr(info, mark)
-            for mark in ("simulated", "partial", "ranks", "alignments", "sysinfo")
+            for mark in ("simulated", "partial", "ranks", "alignments", "sysinfo", "program")
         }
         trace = trace.with_info(gpus=gpus, **marks).with_losses(*info.losses)
     return trace

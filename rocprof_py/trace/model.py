@@ -93,11 +93,18 @@ class RunInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     losses: tuple[Loss, ...] = ()
     communication: tuple[str, ...] = ()
     """The user's own patterns for the names of communication kernels."""
+    program: str = ""
+    """What was profiled, without its directory or its arguments."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """The sentence of each loss."""
         return tuple(loss.message for loss in self.losses)
+
+    @property
+    def lasting_warnings(self) -> list[str]:
+        """Those that bear repeating. That counters are not modelled was said when they were collected."""
+        return [loss.message for loss in self.losses if loss.name != Lost.NOT_MODELLED.key]
 
 
 def make_table(name: str, data: Mapping[str, Any] | None = None, /) -> pa.Table:
@@ -253,6 +260,7 @@ def concat(traces: Iterable[TraceData]) -> TraceData:
         alignments=tuple(dict.fromkeys(alignment for info in infos for alignment in info.alignments)),
         sysinfo=next((info.sysinfo for info in infos if info.sysinfo), ""),
         communication=tuple(dict.fromkeys(pattern for info in infos for pattern in info.communication)),
+        program=next((info.program for info in infos if info.program), ""),
         losses=_distinct(loss for info in infos for loss in info.losses),
     )
     tables = {name: concat_tables(name, (getattr(part, name) for part in parts)) for name in COLUMNS}

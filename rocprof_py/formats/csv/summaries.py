@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from rocprof_py.formats.csv.sheet import Sheet, key
 from rocprof_py.formats.io import formulas
 from rocprof_py.formats.io.collector import Collector, api_domain, operation_table
+from rocprof_py.text import program_name
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import Gpu
 
@@ -128,7 +129,10 @@ def read_system(sheet: Sheet, collector: Collector) -> None:
             clock_mhz=_whole_number(collector, record, "maxsclk", "sclk"),
         )
         simulated = "simulated" in record.get("vbios", "")
-        collector.info = msgspec.structs.replace(collector.info, gpus=(gpu,), simulated=simulated)
+        program = "" if simulated else program_name(record.get("command", "").split())
+        collector.info = msgspec.structs.replace(
+            collector.info, gpus=(gpu,), simulated=simulated, program=program
+        )
 
 
 def read_roofs(sheet: Sheet, collector: Collector) -> None:

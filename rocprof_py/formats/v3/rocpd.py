@@ -9,6 +9,7 @@ from rocprof_py.formats.csv.events import copy_device
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.sqlite import Database
 from rocprof_py.formats.v3.sdk_json import Agent
+from rocprof_py.text import program_name
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array
 from rocprof_py.trace.counter_rows import CounterRows
@@ -63,7 +64,9 @@ def read(database: Database) -> TraceData:
         for name in batch["host"].to_pylist()
     }
     ranks = (Rank(host=str(hosts.pop())),) if len(hosts) == 1 else ()
-    return trace.with_info(gpus=_gpus(database), ranks=ranks)
+    commands = database.select("rocpd_info_process", {"command": "command"})
+    command = next((text for batch in commands for text in batch.get("command", [])), "")
+    return trace.with_info(gpus=_gpus(database), ranks=ranks, program=program_name(str(command).split()))
 
 
 def _add_spans(collector: Collector, batch: dict[str, Array]) -> None:

@@ -14,6 +14,7 @@ from rocprof_py.formats.csv.events import copy_device
 from rocprof_py.formats.io.collector import Collector
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Ended, JsonStream, has
+from rocprof_py.text import program_name
 from rocprof_py.trace import columns, passes
 from rocprof_py.trace.columns import Array, ints
 from rocprof_py.trace.counter_rows import CounterRows
@@ -115,6 +116,7 @@ class _Node(Struct):
 
 class _Metadata(Struct):
     pid: int | None = None
+    command: list[str] = []
     node: _Node = msgspec.field(default_factory=_Node)
 
 
@@ -194,7 +196,7 @@ class _Process:
         )
         host = self.metadata.node.hostname
         return collector.trace("rocprofv3 JSON").with_info(
-            gpus=gpus, ranks=(Rank(host=host),) if host else ()
+            gpus=gpus, ranks=(Rank(host=host),) if host else (), program=program_name(self.metadata.command)
         )
 
     def _add_kernels(self) -> None:

@@ -25,6 +25,7 @@ from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.host import choice
 from rocprof_py.runtime.host.visibility import visible_gcds
 from rocprof_py.targets import Device
+from rocprof_py.text import program_name
 
 _LOADER_FAILED = 127
 
@@ -52,6 +53,7 @@ class Execution:
             len(visible_gcds(self._environment, device)[0]),
             collection,
             naming.job_id(job) if job else "",
+            program=program_name(" ".join(words).split() if options.shell else words),
         )
 
     def run_passes(self, running: Callable[[int | None], None]) -> None:

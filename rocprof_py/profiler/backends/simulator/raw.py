@@ -47,6 +47,7 @@ class _Description(msgspec.Struct):
     endings: list[Ending]
     job_id: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]*$")] = ""
     began_ns: Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)] | None = None
+    program: str = ""
 
 
 def is_raw_directory(path: str | os.PathLike[str]) -> bool:
@@ -84,6 +85,7 @@ class RawRun:
     """One for each run of the program that was begun. Its pid is 0 if the profiler did not see it end."""
     warnings: list[str] = field(default_factory=list)
     keep: bool = False
+    program: str = ""
 
     @property
     def leads(self) -> bool:
@@ -148,7 +150,7 @@ class RawRun:
     def _save(self) -> None:
         draft = self.directory / f"{_DESCRIPTION}.part"
         description = _Description(
-            self._stored_options, self.job, self.gcds, self.endings, self.job_id, self.began_ns
+            self._stored_options, self.job, self.gcds, self.endings, self.job_id, self.began_ns, self.program
         )
         draft.write_text(json.dumps({"version": spool.VERSION, **msgspec.structs.asdict(description)}))
         draft.replace(self.directory / _DESCRIPTION)
@@ -189,6 +191,7 @@ class RawRun:
             *identity,
             stored.endings,
             warnings,
+            program=stored.program,
         )
         if not run.endings[0].pid:
             run._follow_program()
