@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; $(BIN)/pip install --quiet --editable
 
 LONG_TESTS := tests/test_manual.py tests/test_wheel.py tests/api/test_cluster.py tests/api/test_notebooks.py \
-	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py \
+	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py tests/report/test_page.py \
 	tests/advice/test_advice.py
 
 .PHONY: demo test test-long advice fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis

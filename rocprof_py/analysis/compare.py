@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import frames, stats
+from rocprof_py.analysis import frames, occupancy, stats
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import columns, names
 from rocprof_py.trace.columns import ints
@@ -20,6 +20,9 @@ FLOOR_SHARE = 0.001
 _RESAMPLES = 1000
 _MAX_SAMPLE = 2000
 MIN_SAMPLE = 3
+BETWEEN_PASSES = 0.15
+"""How far a dispatch's time may differ between runs that collect different counters. In twelve passes of one
+program on hardware, the same dispatch took from 339 to 380 µs, or 12% more."""
 _COLUMNS = [
     *("name", "launch", "status", "calls_before", "calls_after", "before_ns", "after_ns", "change_ns"),
     *("count_part_ns", "speed_part_ns", "ratio", "ratio_low", "ratio_high"),
@@ -45,7 +48,8 @@ def compare(
 
     The change is split into a part from the number of calls and a part from their speed. `ratio` is that
     of the median durations. A kernel is `slower` or `faster` if the ratio passes the threshold, the change
-    is not negligible, and the ratio's 95% bootstrap interval, where there is one, excludes 1.
+    is not negligible, and the ratio's 95% bootstrap interval, where there is one, excludes 1. Where
+    there is none and the sides are different counter passes of the same launch, `BETWEEN_PASSES` gives one.
     """
     shaped = _launched_alike(before, after)
     old, new = _samples(before, shaped), _samples(after, shaped)
@@ -56,13 +60,33 @@ def compare(
             raise NotCollected(f"the {side} profile has no durations", remedy="Profile with --stats.")
     floor_ns = FLOOR_SHARE * sum(sample.total_ns for sample in old.values())
     is_noisy = not all(trace.info.simulated for trace in (*before, *after))
+    unchanged = _same_launches(before, after) if are_other_passes(before, after) else set()
     rows = []
     for name, shape in dict.fromkeys([*old, *new]):
         row = _change(old.get((name, shape), _Sample()), new.get((name, shape), _Sample()), is_noisy)
+        if name in unchanged and np.isnan(row["ratio_low"]):
+            row["ratio_low"], row["ratio_high"] = (row["ratio"] * (1 + BETWEEN_PASSES) ** n for n in (-1, 1))
         launch = f"{shape[0]}/{shape[1]}" if shape else None
         rows.append({"name": name, "launch": launch, "status": _status(row, threshold, floor_ns), **row})
     frame = pd.DataFrame(rows, columns=_COLUMNS)
     return frame.sort_values("change_ns", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+
+def are_other_passes(before: list[TraceData], after: list[TraceData]) -> bool:
+    """Whether the two sides were measured on hardware while different counters were collected."""
+    old, new = ({frozenset(trace.counter_names) for trace in side} for side in (before, after))
+    return old != new and all(trace.counter_names and not trace.info.simulated for trace in (*before, *after))
+
+
+def _same_launches(before: list[TraceData], after: list[TraceData]) -> set[str]:
+    """The kernels whose sizes, registers, LDS and scratch give no sign of a change."""
+    sides: list[dict[str, set[tuple[int | None, ...]]]] = [defaultdict(set), defaultdict(set)]
+    for launches, traces in zip(sides, (before, after), strict=True):
+        for trace in traces:
+            table = trace.kernels.select(["name", *occupancy.LAUNCH]).unify_dictionaries()
+            for row in table.group_by(table.column_names).aggregate([]).to_pylist():
+                launches[names.normalised(row.pop("name") or "")].add(tuple(row.values()))
+    return {name for name, launches in sides[0].items() if launches == sides[1][name]}
 
 
 def _groups(trace: TraceData) -> dict[tuple[str, Shape], columns.Ints]:

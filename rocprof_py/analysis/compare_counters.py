@@ -10,12 +10,13 @@ from rocprof_py.trace import columns, names
 from rocprof_py.trace.model import TraceData
 
 _FEW = 4
+_EXPLAINS_ANYTHING = 0.1
 _AXES = ("workgroup_x", "workgroup_y")
 _RESOURCES = {
-    **dict.fromkeys(("grid_size", "workgroup_size", *_AXES), "launch shape"),
-    "lds_bytes": "LDS",
-    "scratch_bytes": "scratch",
     **dict.fromkeys(("arch_vgprs", "accum_vgprs", "sgprs"), "registers"),
+    "scratch_bytes": "scratch",
+    "lds_bytes": "LDS",
+    **dict.fromkeys(("grid_size", "workgroup_size", *_AXES), "launch shape"),
 }
 _COSTS = {
     "HBM reads": "FETCH_SIZE FETCHSIZE TCC_EA_RDREQ TCC_EA0_RDREQ",
@@ -56,7 +57,7 @@ def causes(changes: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
     """The few of the `counter_changes` to read first, in the order of the kernels' `changes`.
 
     They are a kernel's launch resources and, if its speed changed, a counter for each of the costs that
-    moved most. Costs that moved as the time did come first. Other counters stand in if none of those moved.
+    moved most, the way that the time did if any did. Other counters stand in if none of those moved.
     """
     kernels = changes.drop_duplicates("name").set_index("name")
     kernel = kernels.reindex(differences["name"]).set_axis(differences.index)
@@ -70,11 +71,19 @@ def causes(changes: pd.DataFrame, differences: pd.DataFrame) -> pd.DataFrame:
     )
     is_resource = frame["counter"].isin(_RESOURCES)
     moved = changes["name"][changes["status"].isin(["slower", "faster"])]
-    counted = frame[~is_resource & frame["name"].isin(moved)]
-    known = counted.dropna(subset="meaning").sort_values("is_contrary", kind="stable")
+    # With another grid, a figure for each wave says nothing of the kernel's work.
+    is_regridded = frame["name"].isin(frame["name"][frame["counter"].isin(["grid_size", "workgroup_size"])])
+    is_per_wave = spelling.str.fullmatch("[A-Z]+INSTS")
+    # What moved by far less than the time did is not why it moved.
+    relative, needed = ((ratio - 1).abs() for ratio in (frame["ratio"], kernel["ratio"]))
+    is_slight = relative < (needed / 4).clip(upper=_EXPLAINS_ANYTHING)
+    counted = frame[~is_resource & frame["name"].isin(moved) & ~(is_regridded & is_per_wave) & ~is_slight]
+    known = counted.dropna(subset="meaning")
+    known = known[~known["is_contrary"] | ~known["name"].isin(known["name"][~known["is_contrary"]])]
     others = counted[~counted["name"].isin(known["name"])]
     few = pd.concat([known.drop_duplicates(["name", "meaning"]), others]).groupby("name").head(_FEW)
-    chosen = pd.concat([frame[is_resource], few]).sort_values("place", kind="stable", ignore_index=True)
+    resources = frame[is_resource].sort_values("counter", key=lambda own: own.map(list(_RESOURCES).index))
+    chosen = pd.concat([resources, few]).sort_values("place", kind="stable", ignore_index=True)
     return chosen[["name", "counter", "meaning", "before", "after", "ratio"]]
 
 

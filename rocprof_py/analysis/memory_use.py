@@ -26,6 +26,7 @@ def memory_traffic(trace: TraceData, element_bytes: int | None = None) -> pd.Dat
         f"{level.lower()}_bytes": found.mean(count) for level, count in found.bytes.items() if level != "HBM"
     }
     values |= {
+        "l2_write_bytes": found.mean(found.traffic("l2_write")),
         "hbm_read_bytes": found.mean(found.hbm_read_bytes),
         "hbm_write_bytes": found.mean(found.hbm_write_bytes),
         "hbm_gb_per_s": found.quotient(found.bytes["HBM"], found.time_ns),

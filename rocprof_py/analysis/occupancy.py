@@ -12,7 +12,7 @@ from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
 
-_LAUNCH = ("grid_size", "workgroup_size", "lds_bytes", "scratch_bytes", "arch_vgprs", "accum_vgprs", "sgprs")
+LAUNCH = ("grid_size", "workgroup_size", "lds_bytes", "scratch_bytes", "arch_vgprs", "accum_vgprs", "sgprs")
 
 
 @remembered
@@ -60,14 +60,46 @@ def occupancy(trace: TraceData) -> pd.DataFrame:
     return frames.largest_first(frame, "total_ns", "dispatches")
 
 
+def steps(trace: TraceData, kernels: list[str]) -> pd.DataFrame:
+    """How the waves per CU of each kernel's costliest launch would change with one resource, the grid aside.
+
+    A row per step: `waves_per_cu` holds for amounts `up_to` this one, and `is_current` marks the launch's.
+    """
+    frame, machine = occupancy(trace).drop_duplicates("name"), gpus.machine(trace)
+    architecture, chip = machine.architecture, machine.chip
+    ranges = {
+        "vgprs": (architecture.vgpr_granule, chip.vgprs_per_simd),
+        "lds_bytes": (chip.lds_granule_bytes, chip.lds_bytes),
+        "workgroup_size": (architecture.wave_size, architecture.max_workgroup_size),
+    }
+    frame = frame[frame["name"].isin(kernels)].dropna(subset=list(ranges)).fillna({"sgprs": 0})
+    if frame.empty:
+        raise NotCollected(
+            "the profile does not give the kernels' registers and LDS",
+            remedy="Profile with `rocprof --stats` or `rocprofv3 --kernel-trace`, and open its .csv or .db.",
+        )
+    rows = []
+    for launch in frame.to_dict("records"):
+        needs = {key: int(launch[key]) for key in (*ranges, "sgprs")}
+        for resource, (step, most) in ranges.items():
+            fits = {
+                n: targets.occupancy(machine, **needs | {resource: n}) for n in range(step, most + 1, step)
+            }
+            waves = {n: fit.groups_per_cu * fit.waves_per_group for n, fit in fits.items()}
+            ends = [n for n in waves if waves[n] != waves.get(n + step) or resource == "workgroup_size"]
+            current = next((n for n in ends if n >= needs[resource]), None)
+            rows += [(launch["name"], resource, n, waves[n], n == current) for n in ends]
+    return pd.DataFrame(rows, columns=["name", "resource", "up_to", "waves_per_cu", "is_current"])
+
+
 def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
     kernels, found = trace.kernels, counters.counts(trace)
     indices, names = columns.codes(kernels["name"])
-    group = columns.group_ids([indices, *(columns.ints(kernels[key]) for key in _LAUNCH)])
+    group = columns.group_ids([indices, *(columns.ints(kernels[key]) for key in LAUNCH)])
     dispatches = np.bincount(group)
     example = np.empty(len(dispatches), np.int64)
     example[group] = np.arange(len(group))
-    launch = {key: columns.floats(kernels[key].take(example)) for key in _LAUNCH}
+    launch = {key: columns.floats(kernels[key].take(example)) for key in LAUNCH}
 
     def total(values: Floats) -> Floats:
         known = ~np.isnan(values)
@@ -75,15 +107,15 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
 
     achieved = np.full(len(dispatches), np.nan)
     if trace.counter_names:
-        cycles = found.cu_cycles
-        waves = counters.first(found.wave_cycles, found["MeanOccupancyPerCU"] * cycles)
+        cycles = found.kernel_cycles
+        waves = counters.first(found.wave_cycles, found["MeanOccupancyPerCU"] * found.cu_cycles)
         achieved = counters.first(
             frames.ratio(total(waves + 0 * cycles), total(cycles + 0 * waves)),
             total(found["MeanOccupancyPerCU"]) / dispatches,
         )
     arch, accum = launch.pop("arch_vgprs"), launch.pop("accum_vgprs")
     vgprs = arch + np.nan_to_num(accum) if machine.architecture.unified_registers else np.fmax(arch, accum)
-    if counter_doubts.vgprs_are_halved(trace):
+    if counter_doubts.vgprs_are_halved(trace.scope.whole if trace.scope else trace):
         vgprs = 2 * vgprs
     known = {
         "name": [names[index] for index in indices[example]],
@@ -99,8 +131,8 @@ def _groups_per_cu(frame: pd.DataFrame, machine: Machine) -> dict[str, Floats]:
     needs = {"workgroup": "workgroup_size", "VGPRs": "vgprs", "SGPRs": "sgprs", "LDS": "lds_bytes"}
     given = frame[list(needs.values())].to_numpy(np.float64)
     kinds, kind = np.unique(np.nan_to_num(given).clip(0).astype(np.int64), axis=0, return_inverse=True)
-    limits = [targets.occupancy(machine, *launch).limits for launch in kinds.tolist()]
+    admitted = [targets.occupancy(machine, *launch).limits for launch in kinds.tolist()]
     return {
-        name: np.where(np.isnan(need), np.nan, np.array([limit[name] for limit in limits])[kind.ravel()])
+        name: np.where(np.isnan(need), np.nan, np.array([limit[name] for limit in admitted])[kind.ravel()])
         for name, need in zip(needs, given.T, strict=True)
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import counters, frames, gpus
+from rocprof_py.analysis import counters, frames, gpus, speed_of_light
 from rocprof_py.analysis.counters import LEVELS, known_sum
 from rocprof_py.trace.model import TraceData
 
@@ -27,7 +27,8 @@ def roofs(trace: TraceData) -> pd.DataFrame:
 def roofline(trace: TraceData) -> pd.DataFrame:
     """A row per kernel, with its intensity in FLOP per byte and its rate at each level that was counted.
 
-    `bound` is the lowest roof over it, and `headroom` how many times faster that roof would let it run.
+    `bound` is the lowest roof over it, and `headroom` how many times faster that roof would let it run. A
+    kernel far below that roof is not held by it: `bound_by` is what does hold it, from `bottlenecks`.
     """
     found = counters.required(trace, "roofline")
     limits = gpus.machine(trace).roofs
@@ -67,4 +68,5 @@ def roofline(trace: TraceData) -> pd.DataFrame:
         headroom=headroom,
         active_lanes=found.active_lanes(),
     )
+    frame["bound_by"] = frame["name"].map(speed_of_light.bottlenecks(trace).set_index("name")["bound"])
     return frame[frame["flop"].notna()].reset_index(drop=True)

@@ -20,6 +20,7 @@ from rocprof_py.analysis import (
     gpus,
     hotspots,
     idle,
+    in_depth,
     job,
     launches,
     memory_use,
@@ -121,6 +122,36 @@ def of_hotspots(trace: TraceData, *, isa: bool) -> Summary:
     )
 
 
+def of_kernels(trace: TraceData, kernels: list[str]) -> Summary:
+    """These kernels in depth."""
+
+    def only(analysis: Callable[[TraceData], pd.DataFrame]) -> Question:
+        return lambda: (frame := analysis(trace))[frame["name"].isin(kernels)].reset_index(drop=True)
+
+    return described(trace).ask(
+        kernels=only(stats.stats),
+        bottlenecks=only(speed_of_light.bottlenecks),
+        speed_of_light=only(in_depth.peaks),
+        memory_chart=only(in_depth.memory_chart),
+        instruction_mix=only(in_depth.instruction_mix),
+        stalls=only(in_depth.stalls),
+        occupancy=only(occupancy.occupancy),
+        occupancy_steps=lambda: occupancy.steps(trace, kernels),
+    )
+
+
+def of_longest_kernels(trace: TraceData, top: int) -> Summary:
+    if not trace.kernels.num_rows:
+        raise NotCollected(
+            "the profile has no single dispatches",
+            remedy="Open the .csv, .db or .json of a run with kernels.",
+        )
+    kernels = list(stats.stats(trace)["name"])
+    summary = of_kernels(trace, kernels[:top])
+    summary.overview["kernels"] = len(kernels)
+    return summary
+
+
 def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
     """For a job too large to hold. Findings about single GPUs come from the trace of its slowest rank."""
     summary = described(whole.trace)
@@ -160,6 +191,13 @@ def compared(runs: compare_runs.Runs) -> Summary:
     if len({_gpu_text(trace) for trace in traces} - {None}) > 1:
         losses.append(Lost.UNLIKE_RUNS("the runs were on different GPUs"))
     changes = compare.compare(before, after, runs.threshold)
+    if compare.are_other_passes(before, after):
+        losses.append(
+            Lost.UNLIKE_RUNS(
+                "the runs collected different counters, so a kernel with the same launch and few dispatches "
+                f"has to change by {compare.BETWEEN_PASSES:.0%} to count. Profile both alike for a finer test"
+            )
+        )
     untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()
     if untested.any() and not all(trace.info.simulated for trace in traces):
         losses.append(

@@ -30,6 +30,7 @@ from rocprof_py.analysis import (
     transfers,
 )
 from rocprof_py.api import convert, perfetto
+from rocprof_py.api.inspection import Inspection
 from rocprof_py.formats.io.staging import write_text
 from rocprof_py.report import display, figures, page
 from rocprof_py.trace import selection
@@ -202,6 +203,10 @@ class Trace:
         """The waves per CU that each resource allows, and which one limits them."""
         return occupancy.occupancy(self._data).copy()
 
+    def inspect(self, kernel: str | None = None, *, dispatch: int | None = None) -> Inspection:
+        """The longest kernel that matches, or one dispatch, in depth. The result displays itself."""
+        return Inspection(selection.select(self._data, kernel=kernel, dispatch=dispatch))
+
     def hotspots(self, isa: bool = False) -> pd.DataFrame:
         """Time and traffic by source line, or with `isa` by instruction, the costliest first."""
         return (hotspots.by_instruction if isa else hotspots.by_line)(self._data).copy()
@@ -245,7 +250,7 @@ class Trace:
 
     def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
         """Write the self-contained HTML report."""
-        text = page.report(summary.summarise(self._data), self._data, Path(path).stem)
+        text = page.report(summary.summarise(self._data), self._data, (self._sources or [Path(path)])[0].stem)
         return write_text(Path(path), text, self._sources)
 
     def save(self, path: str | os.PathLike[str], to: str | Iterable[str] | None = None) -> list[Path]:

@@ -14,6 +14,7 @@ from rocprof_py.errors import RocprofError
 SUBCOMMANDS = {
     "summary": "rank the kernels and say what limits each",
     "report": "write a self-contained HTML report",
+    "inspect": "show a kernel or a dispatch in depth",
     "roofline": "place kernels on the roofline",
     "diff": "compare two runs",
     "compare": "run a program on several simulated GPUs, side by side",

@@ -45,6 +45,9 @@ Communication = Annotated[
 ]
 Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to show of each table.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON instead.")]
+Page = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML report.")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Reduce the ranks on this Dask scheduler's workers.")
 ]

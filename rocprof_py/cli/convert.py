@@ -45,5 +45,5 @@ def command(
         trace = request.whole(keep_args=bool(kinds & {"db", "json", "pftrace", "parquet"}))
         paths, losses = convert.convert(trace, output, to, jobs.files(request.members))
         trace = trace.with_losses(*losses)
-    shared.warn(trace.info.warnings)
+    shared.warn(trace.info.lasting_warnings)
     shared.announce(paths)

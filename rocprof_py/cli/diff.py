@@ -25,6 +25,7 @@ def command(
     ] = None,
     top: shared.Top = 15,
     as_json: shared.AsJson = False,
+    output: shared.Page = None,
     kernel: shared.Kernel = None,
     range_name: shared.Range = None,
     device: shared.Device = None,
@@ -33,14 +34,17 @@ def command(
 ) -> None:
     """Compare two runs: their time, kernels, copies, calls and ranges, and what changed in them."""
     from rocprof_py.analysis import compare, compare_runs, summary
+    from rocprof_py.formats.io.staging import write_text
+    from rocprof_py.loading import jobs
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 
     threshold = compare.DEFAULT_THRESHOLD if fail_above is None else _fraction(fail_above)
-    old, new = (
-        [shared.request([run], None, kernel, range_name, device, rank, time).whole() for run in _runs(side)]
+    requests = [
+        [shared.request([run], None, kernel, range_name, device, rank, time) for run in _runs(side)]
         for side in (before, after)
-    )
+    ]
+    old, new = ([request.whole() for request in side] for side in requests)
     runs = compare_runs.Runs(old, new, threshold)
     result = summary.compared(runs)
     failures = [] if fail_above is None else compare.failures(result.tables["changes"], threshold)
@@ -48,11 +52,19 @@ def command(
         failures += runs.failures()
     if fail_above is not None and any(trace.info.partial for trace in new):
         failures.append("the second profile is partial")
+    titles = [shared.title(_runs(side)) for side in (before, after)]
+    verdict, written = None if fail_above is None else failures, []
+    if output:
+        from rocprof_py.report import diff_page
+
+        inputs = [path for side in requests for request in side for path in jobs.files(request.members)]
+        written = [write_text(output, diff_page.report(result, [old[0], new[0]], titles, verdict), inputs)]
     if as_json:
         print(json_output.document(result, failures=failures))
     else:
-        terminal.show(result, f"{shared.title([before])} → {shared.title([after])}", top)
-        terminal.show_verdict(result, None if fail_above is None else failures)
+        terminal.show(result, " → ".join(titles), top)
+        terminal.show_verdict(result, verdict)
+        shared.announce(written)
     if failures:
         raise Finished(1)
 

@@ -33,9 +33,7 @@ def command(
     isa: Annotated[bool, typer.Option("--isa", help="Show the instructions under each line.")] = False,
     kernel: shared.Kernel = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Kernels to list.")] = 5,
-    report: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML report.")
-    ] = None,
+    report: shared.Page = None,
     device: _device.Device = None,
     partition: _device.Partition = None,
     as_json: shared.AsJson = False,

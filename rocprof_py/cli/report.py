@@ -31,6 +31,6 @@ def command(
     request = shared.request(inputs, gpu, kernel, range_name, device, rank, time, communication)
     with cluster.connected(scheduler) as client:
         summary, trace = request.summarised(client, whole=whole)
-    shared.warn(summary.info.warnings)
+    shared.warn(summary.info.lasting_warnings)
     text = page.report(summary, trace, shared.title(inputs))
     shared.announce([write_text(output, text, jobs.files(request.members))])

@@ -32,7 +32,7 @@ def command(
             "the profile has no events with usable timestamps", remedy="Profile with --hip-trace."
         )
     with perfetto.viewer(trace, port) as server, contextlib.suppress(KeyboardInterrupt):
-        shared.warn([*trace.info.warnings, *server.warnings])
+        shared.warn([*trace.info.lasting_warnings, *server.warnings])
         print(f"Open {server.ui_url}")
         print(f"From another machine, first run: ssh -L 9001:127.0.0.1:{server.server_port} <this host>")
         print("Serving until Ctrl-C.", flush=True)

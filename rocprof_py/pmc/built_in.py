@@ -53,6 +53,12 @@ def built_in(architecture: Architecture = DEFAULT_ARCHITECTURE) -> Definitions:
     return Definitions(counters, metrics, architecture, blocks, events, dict(_foreign_names(architecture)))
 
 
+@functools.cache
+def lacked_by(architecture: Architecture) -> frozenset[str]:
+    """The counters, in gfx90a's spelling, that an architecture's hardware is known not to have."""
+    return frozenset(row["name"] for row in _rows("basic.csv") if row.get(architecture.name) in ("", "ours"))
+
+
 def _foreign_names(architecture: Architecture) -> Iterator[tuple[str, str]]:
     """The names that only other architectures know, each with what to say of it."""
     for rows in map(_rows, ("basic.csv", "derived.csv")):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from html import escape
 from typing import Any, NamedTuple
 
@@ -13,23 +13,30 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rocprof_py.analysis import hotspots
+from rocprof_py.analysis import frames, hotspots
 from rocprof_py.console import printable
-from rocprof_py.report import display
+from rocprof_py.report import display, markup
+from rocprof_py.report.markup import Column
 from rocprof_py.trace import names
 from rocprof_py.trace.model import TraceData
 
+_BYTES = "Unit: bytes, in powers of 1000."
 _COLUMNS = {
-    "percent": "Time",
-    "waits_for": "Waits for",
-    "instructions": "Instr.",
-    "active_lanes": "Lanes",
-    "requested_bytes": "Asked",
-    "moved_bytes": "Moved",
-    "l1_hit_percent": "L1 hit",
-    "l2_hit_percent": "L2 hit",
-    "lds_conflict_cycles": "Conflicts",
+    "percent": Column("Time", "The line's share of the time of all waves. Unit: percent."),
+    "waits_for": Column("Waits for", "Where most of that time went."),
+    "instructions": Column("Instr.", "Instructions issued, once per wave. Unit: count."),
+    "active_lanes": Column("Lanes", "Active in its mean vector instruction. Unit: lanes of 64."),
+    "requested_bytes": Column("Asked", f"What its lanes asked of global memory. {_BYTES}"),
+    "moved_bytes": Column("Moved", f"What went between L1 and L2 for that. {_BYTES}"),
+    "ratio": Column("Ratio", "Moved over asked: above 1 if scattered, and below with reuse. Unit: ratio."),
+    "l1_hit_percent": Column("L1 hit", "Lookups in the vector L1 that sent no request to L2. Unit: percent."),
+    "l2_hit_percent": Column("L2 hit", "Requests to L2 that found their line there. Unit: percent."),
+    "lds_conflict_cycles": Column("Conflicts", "Lost to LDS bank conflicts. Unit: cycles."),
 }
+_PLACE = [
+    Column("Line", "Its number in the file."),
+    Column("Source", "The line as it was when the program ran.", is_text=True),
+]
 _BLANK_IF_ZERO = ("requested_bytes", "moved_bytes", "lds_conflict_cycles")
 
 
@@ -40,22 +47,26 @@ class Line(NamedTuple):
     cells: list[str]
     percent: float
     is_instruction: bool = False
+    file: str | None = None
 
 
 class Listing(NamedTuple):
+    name: str
     title: str
-    headings: list[str]
+    columns: list[Column]
     lines: list[Line]
 
 
-def listings(trace: TraceData, top: int, *, isa: bool) -> Iterator[Listing]:
-    """Of the longest kernels, less the runtime's own."""
+def listings(trace: TraceData, top: int, also: Container[str] = (), *, isa: bool) -> Iterator[Listing]:
+    """Of the longest kernels, less the runtime's own, and of those named `also`."""
     totals = hotspots.by_line(trace).groupby("name", sort=False)["time_ns"].sum()
-    for name in [name for name in totals.index if not name.startswith("__amd_rocclr")][:top]:
+    longest = [name for name in totals.index if not name.startswith("__amd_rocclr")][:top]
+    for name in (name for name in totals.index if name in longest or name in also):
         frame = hotspots.listing(trace, name, isa=isa)
+        frame["ratio"] = frames.ratio(frame["moved_bytes"], frame["requested_bytes"])
         keys = [key for key in _COLUMNS if (frame[key].fillna(0) != 0).any()]
         title = f"{printable(names.short_name(name))}: {display.cell('time_ns', totals[name])}"
-        yield Listing(title, [_COLUMNS[key] for key in keys], list(_lines(frame, keys)))
+        yield Listing(name, title, [_COLUMNS[key] for key in keys], list(_lines(frame, keys)))
 
 
 def _lines(frame: pd.DataFrame, keys: list[str]) -> Iterator[Line]:
@@ -75,7 +86,7 @@ def _lines(frame: pd.DataFrame, keys: list[str]) -> Iterator[Line]:
                 yield Line("", printable(heading), [""] * len(keys), 0, is_instruction=True)
             file, number = row.file, row.line
             code = "" if pd.isna(row.source) else row.source.expandtabs(4)[indent:]
-            yield Line(str(row.line), printable(code), cells, percent)
+            yield Line(str(row.line), printable(code), cells, percent, file=file)
 
 
 def _cell(key: str, value: Any) -> str:
@@ -88,7 +99,7 @@ def _cell(key: str, value: Any) -> str:
 
 def show(out: Console, listing: Listing) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
-    for heading in (*listing.headings, "Line"):
+    for heading in (*(column.heading for column in listing.columns), "Line"):
         table.add_column(heading, justify="left" if heading == "Waits for" else "right", no_wrap=True)
     table.add_column("Source", overflow="fold")
     for line in listing.lines:
@@ -100,19 +111,22 @@ def show(out: Console, listing: Listing) -> None:
     out.print(table)
 
 
-def as_html(listing: Listing) -> str:
-    headings = "".join(f"<th>{heading}</th>" for heading in listing.headings)
+def as_html(listing: Listing, place: int) -> str:
+    """`place` is its number on the page, from which it and its lines get their ids."""
     rows = []
-    for line in listing.lines:
-        heat = (
-            ""
-            if line.is_instruction
-            else f' style="background:rgba(232,100,40,{0.7 * line.percent / 100:.3f})"'
-        )
+    for number, line in enumerate(listing.lines):
+        heat = f' style="background:rgba(232,100,40,{0.5 * line.percent / 100:.3f})"'
         cells = "".join(f"<td>{cell}</td>" for cell in line.cells)
         style = ' class="facts"' if line.is_instruction else heat
         code = f'<td class="text code"><code>{escape(line.code)}</code></td>'
-        rows.append(f'<tr{style}><td class="facts">{line.label}</td>{code}{cells}</tr>')
-    head = f'<thead><tr><th>Line</th><th class="text">Source</th>{headings}</tr></thead>'
-    table = f'<table class="source">{head}<tbody>{"".join(rows)}</tbody></table>'
-    return f'<h3>{escape(listing.title)}</h3><div class="table">{table}</div>'
+        rows.append(
+            f'<tr id="line-{place}-{number}"{style}><td class="facts">{line.label}</td>{code}{cells}</tr>'
+        )
+    content = f"{markup.head(_PLACE + listing.columns)}<tbody>{''.join(rows)}</tbody>"
+    table = f'<table class="source" style="--figures:{len(listing.columns)}">{content}</table>'
+    return f'<h3 id="source-{place}">{escape(listing.title)}</h3><div class="table">{table}</div>'
+
+
+def legend(listings: list[Listing]) -> str:
+    used = {column for listing in listings for column in listing.columns}
+    return markup.legend(_PLACE + [column for column in dict.fromkeys(_COLUMNS.values()) if column in used])

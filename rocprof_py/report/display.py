@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.summary import Summary
 from rocprof_py.console import printable
 from rocprof_py.trace import names, units
@@ -55,19 +56,19 @@ LAYOUTS = {
     "clocks": Layout("Clocks", "ranks, method, offset_ns, drift_ppm:Drift ppm, uncertainty_ns"),
     "bottlenecks": Layout(
         "What bounds each kernel",
-        "name, dispatches:Calls, busiest:Busiest unit, busiest_percent:Of its peak, bound",
+        "name, dispatches:Calls, busiest:Busiest unit, busiest_percent:Of its peak, bound:Bound by",
     ),
     "roofline": Layout(
         "Roofline",
         "name, dispatches:Calls, gflop_per_s:GFLOP/s, hbm_intensity:FLOP/B HBM, l2_intensity:L2, "
         "vl1d_intensity:vL1D, "
-        "lds_intensity:LDS, bound, headroom, active_lanes:Lanes",
+        "lds_intensity:LDS, bound:Lowest roof, headroom, bound_by, active_lanes:Lanes",
     ),
     "roofs": Layout("Roofs", "roof, rate, unit, source"),
     "memory": Layout(
         "Memory, per dispatch",
-        "name, hbm_read_bytes:HBM read, hbm_write_bytes:Written, hbm_gb_per_s:GB/s, "
-        "vl1d_hit_percent:L1 hits, "
+        "name, hbm_read_bytes:HBM read, l2_write_bytes:L2 written, hbm_write_bytes:HBM written, "
+        "hbm_gb_per_s:GB/s, vl1d_hit_percent:L1 hits, "
         "l2_hit_percent:L2 hits, lookups_per_access:Lookups, lds_conflicts_per_access:Conflicts",
     ),
     "occupancy": Layout(
@@ -209,7 +210,7 @@ def facts(summary: Summary) -> list[str]:
 
 
 def notes(summary: Summary) -> list[str]:
-    found = list(summary.info.warnings)
+    found = summary.info.lasting_warnings
     if "kernels" in summary.tables and summary.tables["kernels"].empty:
         found.append(
             "no kernels were read, but they may be among what was left out"
@@ -232,6 +233,11 @@ def no_findings(summary: Summary) -> str:
     first = printable(names.short_name(kernels["name"].iloc[0]))
     share = kernels["percent"].iloc[0]
     return f"Nothing stands out in what was collected. Start with {first}, at {share:.0f}% of kernel time."
+
+
+def sentence(reason: NotCollected) -> str:
+    """Why something is missing, and how to collect it."""
+    return printable(f"{reason.message[:1].upper()}{reason.message[1:]}. {reason.remedy or ''}".strip())
 
 
 def not_collected(summary: Summary) -> list[str]:

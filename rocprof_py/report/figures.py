@@ -29,8 +29,9 @@ PALETTE = [
     "#6a9a3a",
     "#8c6d5a",
 ]
-_GRID = "#e6e9ef"
-_ROOF = "#6b7489"
+_GRID = "rgba(128, 137, 160, 0.22)"
+_CLEAR = "rgba(128, 137, 160, 0.08)"
+_ROOF = "#8089a0"
 _LEVEL_STYLES = {
     "HBM": ("●", "circle", "solid"),
     "L2": ("■", "square", "dash"),
@@ -62,6 +63,22 @@ def _figure(trace: TraceData, title: str, height: int = 420) -> go.Figure:
         "yaxis": axis,
     }
     return go.Figure(layout=layout)
+
+
+def _log_axis(title: str, low: float, high: float) -> dict[str, Any]:
+    """From one of 1, 2 and 5 to another, so that the narrowest range has numbers. None has an exponent."""
+    powers = np.arange(math.floor(math.log10(low)) - 1, math.floor(math.log10(high)) + 2)
+    ticks = np.outer(10.0**powers, (1, 2, 5)).ravel()
+    ends = np.log10([ticks[ticks < low].max(), ticks[ticks > high].min()]) + np.array([-0.02, 0.02])
+    step = "D2" if ends[1] - ends[0] < 2.5 else 1
+    return {
+        "type": "log",
+        "title": title,
+        "range": ends,
+        "dtick": step,
+        "tickformat": ",~r",
+        "hoverformat": ",.4~r",
+    }
 
 
 def _timed_kernels(trace: TraceData, top: int) -> pd.DataFrame:
@@ -110,7 +127,8 @@ def distributions(trace: TraceData, top: int = 10) -> go.Figure:
             marker_color=colour,
             **{key: [value] for key, value in quantiles},
         )
-    figure.update_xaxes(type="log", title="µs", dtick="D2", tickformat=",.3~r", hoverformat=",.4~r")
+    ends = [end for box in figure.data for end in (*box.lowerfence, *box.upperfence)]
+    figure.update_xaxes(_log_axis("µs", min(ends), max(ends)))
     return figure.update_layout(showlegend=False, yaxis={"autorange": "reversed", "type": "category"})
 
 
@@ -162,17 +180,11 @@ def roofline_chart(trace: TraceData, top: int = 10) -> go.Figure:
                 "color": PALETTE[position % len(PALETTE)],
             },
             text=[f"{label} at {level}" for level in levels],
-            hovertemplate="%{text}<br>%{x:.3g} FLOP/B, %{y:,.1f} GFLOP/s<extra></extra>",
+            hovertemplate="%{text}<br>%{x:,.3~r} FLOP/B, %{y:,.1f} GFLOP/s<extra></extra>",
         )
-    figure.update_xaxes(
-        type="log",
-        dtick=1,
-        range=np.log10([left, right]),
-        title="FLOP per byte",
-    )
-    return figure.update_yaxes(
-        type="log", dtick=1, range=np.log10([bottom, highest * 2.5]), title="GFLOP/s"
-    ).update_layout(showlegend=True)
+    figure.update_xaxes(_log_axis("FLOP per byte", left, right), range=np.log10([left, right]))
+    figure.update_yaxes(_log_axis("GFLOP/s", bottom, highest * 1.5))
+    return figure.update_layout(showlegend=True)
 
 
 def timeline(trace: TraceData) -> go.Figure:
@@ -213,7 +225,7 @@ def rank_activity(whole: job.Job) -> go.Figure:
         z=frame.to_numpy().round(1),
         x=frame.columns / 1e6,
         y=frame.index.astype(str),
-        colorscale=["#f4f6fa", PALETTE[0], "#12275c"],
+        colorscale=[_CLEAR, PALETTE[0]],
         zmin=0,
         zmax=max(frame.to_numpy().max(), 0.1),
         colorbar={"ticksuffix": "%", "thickness": 12},
@@ -240,7 +252,7 @@ def messages(whole: job.Job) -> go.Figure:
         z=cells,
         x=starts.astype(str),
         y=starts.astype(str),
-        colorscale=["#f4f6fa", PALETTE[1], "#7a3305"],
+        colorscale=[_CLEAR, PALETTE[1]],
         colorbar={"thickness": 12, "tickformat": "~s", "ticksuffix": "B"},
         hovertemplate="%{y} to %{x}: %{z:,} B<extra></extra>",
     )

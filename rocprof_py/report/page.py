@@ -1,32 +1,31 @@
-"""The report: one HTML file that needs no network. Text from a profile is always escaped."""
+"""The report of one run, the roofline's page, and what a notebook shows of a trace."""
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Callable
 from html import escape
-from pathlib import Path
 from typing import Any
 
-import msgspec
+import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
-import plotly.offline
 
-from rocprof_py._version import __version__
-from rocprof_py.analysis import breakdown, counters, roofline, speed_of_light
+from rocprof_py.analysis import breakdown, counters, frames, hotspots, in_depth, operations, roofline
 from rocprof_py.analysis.frames import NotCollected
-from rocprof_py.analysis.summary import Summary
-from rocprof_py.report import annotated_source, display, figures, lanes
-from rocprof_py.trace import names, units
+from rocprof_py.analysis.summary import Summary, of_kernels
+from rocprof_py.console import printable
+from rocprof_py.pmc.built_in import built_in
+from rocprof_py.report import annotated_source, display, figures, lanes, markup
+from rocprof_py.report.document import Document, fragment
+from rocprof_py.report.in_depth import html as depth_html
+from rocprof_py.report.in_depth.view import views
+from rocprof_py.report.markup import Cell, Column
+from rocprof_py.trace import columns, names, units
 from rocprof_py.trace.model import TraceData
 
-_ASSETS = Path(__file__).with_name("assets")
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
-_ROWS, _FOLDED_ROWS = 100, 10
-_MAX_COUNTER_KERNELS = 6
+_MAX_FINDINGS = 12
+_MAX_COUNTER_KERNELS = 4
 _MAX_LISTINGS = 8
+_MAX_IN_DEPTH = 20
 _PARTS = dict(
     zip(
         breakdown.PARTS,
@@ -34,127 +33,87 @@ _PARTS = dict(
         strict=True,
     )
 )
-_MARKS = {
-    "simulated": "Simulated: these figures come from a model, not from a GPU",
-    "partial": "Partial: the run or its file ended early",
-    "extrapolated": "Extrapolated: some grids were modelled in part",
-}
-_DIRECTORIES = re.compile(r"(?<![\w/])(?:[A-Za-z]:\\|/|[\w.~-]+/)(?:[^\s/\\,:]+[/\\])*(?=[^\s/\\])")
-_KERNEL_TABLES = ("kernels", "bottlenecks", "roofline", "memory", "occupancy")
+_OF_RANKS = ("imbalance", "ranks", "mpi", "messages", "clocks")
+_PLACED = {"breakdown", "kernels", "bottlenecks", "roofline", "roofs", "memory", "occupancy", *_OF_RANKS}
+"""Every other table is about the run's time."""
+_WRITES = "Less is written to HBM than to L2, since L2 merges the writes to a line"
+_HELD = ", and keeps up to half its size to write back after the dispatch, where no counter sees it"
 
 
 def report(summary: Summary, trace: TraceData, title: str) -> str:
-    page = _Page(summary, trace)
+    """`title` serves if the profile does not name its program."""
     summary.ask(roofline=lambda: roofline.roofline(trace))
-    job = summary.job
+    page = _Report(summary, trace)
+    of_time = [name for name in display.LAYOUTS if name not in _PLACED and not name.endswith("changes")]
     chapters = {
         "Findings": [page.findings()],
-        "Timeline": [page.timeline()],
-        "Kernels": [page.table("kernels"), page.figure(lambda: figures.distributions(trace))],
-        "Ranks": [
-            *map(page.table, ("imbalance", "ranks")),
-            *(
-                page.figure(draw)
-                for draw in (lambda: figures.rank_activity(job), lambda: figures.messages(job))
-            ),
-            *map(page.table, ("mpi", "clocks")),
-        ]
-        if job
-        else [],
-        "Source": [_listings(trace, _MAX_LISTINGS)],
-        "Roofline": [page.figure(lambda: figures.roofline_chart(trace)), page.table("roofline")],
-        "Counters": [*map(page.table, ("bottlenecks", "memory")), page.counters()],
-        "Occupancy": [page.table("occupancy")],
-        "Time": [
-            *map(
-                page.table,
-                ("critical_path", "idle", "launches", "transfers", "copies", "ranges", "operators", "api"),
-            )
+        "Timeline": [page.timeline(trace, list(page.kernels)), page.timeline_hint(*page.link_to_work())],
+        "Kernels": [
+            page.tables("kernels"),
+            page.figure(lambda: figures.distributions(trace)),
+            page.tables("bottlenecks"),
         ],
-        "Not collected": [_list(display.not_collected(summary), "hints")],
+        "In depth": [page.in_depth()],
+        "Ranks": page.ranks(),
+        "Source": [page.source()],
+        "Roofline": [page.figure(lambda: figures.roofline_chart(trace)), page.tables("roofline")],
+        "Counters": [page.memory(), page.counters()],
+        "Occupancy": [page.tables("occupancy")],
+        "Time": [page.tables(*of_time)],
     }
-    return page.document(title, chapters, page.overview())
+    return page.whole(trace.info.program or title, chapters, page.overview())
 
 
 def roofline_page(summary: Summary, trace: TraceData, title: str) -> str:
-    page = _Page(summary, trace)
+    page = Document(summary, [])
     chart = page.figure(lambda: figures.roofline_chart(trace))
-    return page.document(title, {"Roofline": [chart, page.table("roofline"), page.table("roofs")]})
+    return page.whole(trace.info.program or title, {"Roofline": [chart, page.tables("roofline", "roofs")]})
+
+
+def in_depth_page(summary: Summary, trace: TraceData, title: str) -> str:
+    """From `summary.of_kernels`."""
+    page = Document(summary, list(summary.tables["kernels"]["name"]))
+    panels = {view.name: (view.title, depth_html.panel(view)) for view in views(summary, trace)}
+    return page.whole(trace.info.program or title, {"In depth": [page.choice_of_kernel(panels)]})
 
 
 def card(summary: Summary, trace: TraceData) -> str:
-    """A fragment for a notebook, with no script."""
-    page = _Page(summary, TraceData())
-    body = page.header("Trace") + page.findings() + page.table("kernels") + _listings(trace, 3)
-    return f'<style>{_asset("card.css")}</style><div class="rocprof">{body}</div>'
-
-
-def _listings(trace: TraceData, top: int) -> str:
-    return (
-        "".join(map(annotated_source.as_html, annotated_source.listings(trace, top, isa=False)))
-        if trace.instructions.num_rows
-        else ""
+    page = _Report(summary, trace, is_live=False)
+    source = page.source() if trace.instructions.num_rows else ""
+    return fragment(
+        page.header(trace.info.program or "Trace") + page.findings() + page.tables("kernels") + source
     )
 
 
-def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text(encoding="utf-8")
+class _Report(Document):
+    def __init__(self, summary: Summary, trace: TraceData, *, is_live: bool = True) -> None:
+        super().__init__(summary, list(summary.tables["kernels"]["name"]), is_live=is_live)
+        self.trace = trace
+        self.span = lanes.extent(trace) if is_live else None
+        self.found = summary.tables["findings"].head(_MAX_FINDINGS)
+        blamed = set(self.found["name"].dropna()) if is_live else set()
+        present = set(trace.kernels["name"].unique().to_pylist())
 
-
-def _list(items: list[str], style: str) -> str:
-    return (
-        f'<ul class="{style}">{"".join(f"<li>{escape(item)}</li>" for item in items)}</ul>' if items else ""
-    )
-
-
-def _data_script(name: str, value: object) -> str:
-    """With no `<` in it, nothing in the data can end the element."""
-    text = msgspec.json.encode(value).decode().replace("<", "\\u003c")
-    return f'<script type="application/json" id="{name}">{text}</script>'
-
-
-class _Page:
-    def __init__(self, summary: Summary, trace: TraceData) -> None:
-        self.summary, self.trace = summary, trace
-        self.figures: list[Any] = []
-        self.scripts: list[str] = []
-        self.chapter_titles: set[str] = {"Kernels", "Roofline", "Occupancy"}
-        self.ranked = (
-            list(summary.tables["kernels"]["name"].head(len(figures.PALETTE)))
-            if "kernels" in summary.tables
-            else []
-        )
-
-    def document(self, title: str, chapters: dict[str, list[str]], opening: str = "") -> str:
-        filled = {name: "".join(parts) for name, parts in chapters.items() if any(parts)}
-        anchors = {name: name.lower().replace(" ", "-") for name in filled}
-        links = "".join(f'<a href="#{anchors[name]}">{name}</a>' for name in filled)
-        body = "".join(
-            f'<section id="{anchors[name]}"><h2>{name}</h2>{filled[name]}</section>' for name in filled
-        )
-        if self.figures:
-            self.scripts += [
-                _data_script("figure-data", self.figures),
-                f"<script>{plotly.offline.get_plotlyjs()}</script>",
+        def leading(most: int) -> list[str]:
+            return [
+                name for name, n in self.kernels.items() if name in present and (n < most or name in blamed)
             ]
-        return (
-            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">'
-            f"<title>{escape(title)} · "
-            f"rocprof-py</title><style>{_asset('card.css')}{_asset('page.css')}</style></head>"
-            f"<body><nav><b>rocprof-py</b>{links}</nav>"
-            f'<main class="rocprof">{self.header(title)}{opening}{body}'
-            f"<footer>Written by rocprof-py {__version__}</footer></main>"
-            f"{''.join(self.scripts)}<script>{_asset('page.js')}</script></body></html>\n"
-        )
 
-    def header(self, title: str) -> str:
-        """Reports get shared, so directories are cut from the warnings."""
-        marks = "".join(f'<span class="mark">{_MARKS[mark]}</span>' for mark in display.marks(self.summary))
-        notes = _list([_DIRECTORIES.sub("", note) for note in display.notes(self.summary)][:20], "notes")
-        facts = escape(" · ".join(display.facts(self.summary)))
-        return f'<header><h1>{escape(title)}</h1><p class="facts">{facts}</p>{marks}{notes}</header>'
+        self.detailed = leading(_MAX_IN_DEPTH)
+        self.listings = []
+        if trace.instructions.num_rows:
+            self.listings = list(
+                annotated_source.listings(trace, _MAX_LISTINGS if is_live else 3, blamed, isa=False)
+            )
+        self.lines = {
+            (listing.name, line.file, line.label): f"line-{place}-{number}"
+            for place, listing in enumerate(self.listings)
+            for number, line in enumerate(listing.lines)
+        }
+        if self.span:
+            self.targets = dict.fromkeys(present, "timeline")
+        if is_live and trace.counter_names:
+            self.targets |= dict.fromkeys(self.detailed, "in-depth")
 
     def overview(self) -> str:
         kernels, gpus = self.summary.tables["kernels"], self.summary.tables.get("breakdown", pd.DataFrame())
@@ -176,136 +135,165 @@ class _Page:
                 for key, ns in means.items()
             )
             bar = f'<div class="split">{pieces}</div><div class="legend">{legend}</div>'
-        shown = "".join(f"<div><b>{value}</b>{label}</div>" for label, value in tiles.items())
-        return f'<section><div class="tiles">{shown}</div>{bar}</section>'
+        return f"<section>{markup.tiles(tiles)}{bar}</section>"
 
     def findings(self) -> str:
         items = []
-        for row in self.summary.tables["findings"].head(_FOLDED_ROWS).itertuples():
+        for row in self.found.itertuples():
+            how = "modelled saving" if row.measured else "estimated saving"
             saving = (
                 "<b>?</b>saving unknown"
                 if pd.isna(row.saving_ns)
-                else f"<b>{units.duration(row.saving_ns)}</b>estimated saving"
+                else f"<b>{units.duration(row.saving_ns)}</b>{how}"
             )
+            own = [] if pd.isna(row.name) else [names.short_name(row.name)]
+            finding, evidence, remedy = (
+                markup.prose(text, own) for text in (row.finding, row.evidence, row.remedy)
+            )
+            links = " · ".join(self._links(row)) if self.is_live else ""
             items.append(
                 f'<li><div class="saving">{saving}</div><div><p><span class="kind">{row.kind}</span>'
-                f'<b>{escape(row.finding)}</b></p><p class="evidence">{escape(row.evidence)}</p>'
-                f"<p>{escape(row.remedy)}</p></div></li>"
+                f'<b>{finding}</b></p><p class="evidence">{evidence}</p><p>{remedy}</p>'
+                f'<p class="links">{links}</p></div></li>'
             )
         if not items:
-            return f'<p class="facts">{escape(display.no_findings(self.summary))}</p>'
+            return f'<p class="facts">{markup.prose(display.no_findings(self.summary))}</p>'
         return f'<ol class="findings">{"".join(items)}</ol>'
 
-    def timeline(self) -> str:
-        data = lanes.packed(self.trace, self.ranked)
-        if data is None:
-            return ""
-        self.scripts += [
-            _data_script("timeline-data", data | {"palette": figures.PALETTE}),
-            f"<script>{_asset('timeline.js')}</script>",
-        ]
-        hint = (
-            "Drag to zoom in. Ctrl and the wheel zoom, Shift and a drag pans, a double click "
-            "shows everything."
-        )
-        if data["isCut"]:
-            hint += f" Only the first {lanes.MAX_EVENTS:,} events are here; choose others with --time."
-        if data["rowsLeftOut"]:
-            hint += f" {data['rowsLeftOut']:,} more rows are left out; choose them with --rank or --device."
-        return (
-            '<div class="timeline"><canvas id="timeline-axis"></canvas>'
-            '<div class="rows"><canvas id="timeline-rows" tabindex="0">'
-            f'</canvas></div><div id="timeline-tip" hidden></div></div><p class="hint">{hint}</p>'
-        )
+    def _links(self, finding: Any) -> list[str]:
+        links = []
+        kernel = self.kernels.get(finding.name, "")
+        if finding.name in self.detailed:
+            links.append(markup.link("The kernel in depth", kernel=kernel, event="", at="in-depth"))
+        if not pd.isna(finding.line) and (
+            line := self.lines.get((finding.name, finding.file, str(int(finding.line))))
+        ):
+            file_name = printable(re.split(r"[/\\]", finding.file)[-1])
+            links.append(markup.link(escape(f"{file_name}:{int(finding.line)}"), at=line))
+        if self.span and (stretch := self._stretch(finding)):
+            begin, end, rank = stretch
+            mark = f"{begin - self.span[0]}:{end - self.span[0]}"
+            view = {"mark": mark, "view": "", "event": "", "kernel": kernel, "rank": rank, "at": "timeline"}
+            links.append(markup.link("On the timeline", **view))
+        return links
 
-    def figure(self, draw: Callable[[], go.Figure]) -> str:
+    def _stretch(self, finding: Any) -> tuple[int, int, int] | None:
+        """With its rank: the finding's own, or else its kernel's longest dispatch."""
+        if not pd.isna(finding.begin_ns):
+            return (
+                int(finding.begin_ns),
+                int(finding.end_ns),
+                0 if pd.isna(finding.rank) else int(finding.rank),
+            )
+        if pd.isna(finding.name):
+            return None
+        kernels, (duration, known) = self.trace.kernels, frames.measured(self.trace, "kernels")
+        rows = np.flatnonzero(known & columns.among(kernels["name"], finding.name))
+        if not len(rows):
+            return None
+        row = (
+            kernels.select(["begin_ns", "end_ns", "rank"])
+            .slice(rows[duration[rows].argmax()], 1)
+            .to_pylist()[0]
+        )
+        return row["begin_ns"], row["end_ns"], row["rank"] or 0
+
+    def link_to_work(self) -> list[str]:
+        """Start-up may be most of a run."""
+        selected = operations.of(self.trace, required=False)
+        rows = np.flatnonzero(selected.mask & (selected.all.kind != operations.COPY))
+        if not self.span or not len(rows):
+            return []
+        first, last = (
+            selected.all.begin[rows].min() - self.span[0],
+            selected.all.end[rows].max() - self.span[0],
+        )
+        return [markup.link("From the first kernel to the last", view=f"{first}:{last}", mark="")]
+
+    def in_depth(self) -> str:
+        if not self.detailed:
+            return markup.missing(
+                "The profile has no single dispatches. Open the .csv, .db or .json of the run."
+            )
+        panels = {}
+        for view in views(of_kernels(self.trace, self.detailed), self.trace):
+            number = self.kernels[view.name]
+            links = [markup.link("On the timeline", kernel=number, event="", at="timeline")] * bool(self.span)
+            links += [
+                markup.link("Its source", at=f"source-{place}")
+                for place, listing in enumerate(self.listings)
+                if listing.name == view.name
+            ]
+            panels[view.name] = (
+                view.title,
+                depth_html.panel(view, f'<p class="links">{" · ".join(links)}</p>'),
+            )
+        others = (
+            "`rocprof-py inspect` shows any other kernel with `--kernel`, and one dispatch with `--dispatch`."
+        )
+        return self.choice_of_kernel(panels) + markup.hint(others)
+
+    def ranks(self) -> list[str]:
+        if (job := self.summary.job) is None:
+            return []
+        drawn = map(self.figure, (lambda: figures.rank_activity(job), lambda: figures.messages(job)))
+        return [self.tables("imbalance", "ranks"), *drawn, self.tables("mpi", "clocks")]
+
+    def source(self) -> str:
         try:
-            figure = draw()
-        except NotCollected:
-            return ""
-        self.figures.append(msgspec.Raw(figure.to_json().encode()))
-        return f'<div class="figure" style="height:{figure.layout.height}px"></div>'
-
-    def table(self, name: str) -> str:
-        if name not in display.sections(self.summary):
-            return ""
-        shown = display.shown(
-            display.LAYOUTS[name],
-            self.summary.tables[name],
-            _ROWS if self.trace.event_count else _FOLDED_ROWS,
+            hotspots.by_line(self.trace)
+        except NotCollected as reason:
+            return markup.missing(display.sentence(reason))
+        shown = "".join(
+            annotated_source.as_html(listing, place) for place, listing in enumerate(self.listings)
         )
-        rows = [[escape(text) for text in row] for row in shown.rows]
-        if shown.keys[0] == "name":
-            for row, full, short in zip(
-                rows, shown.frame["name"], display.short_names(self.summary, shown, 72), strict=True
-            ):
-                row[0] = self._name(full, short, coloured=name in _KERNEL_TABLES)
-        if "percent" in shown.keys:
-            column = shown.keys.index("percent")
-            for row, percent in zip(rows, shown.frame["percent"].fillna(0), strict=True):
-                row[column] = _with_bar(row[column], percent)
-        title = "" if shown.title in self.chapter_titles else f"<h3>{shown.title}</h3>"
-        more = f'<p class="hint">and {shown.hidden_rows:,} more</p>' if shown.hidden_rows else ""
-        return title + _table(shown.headings, rows, list(map(shown.is_text, shown.keys))) + more
+        return shown + annotated_source.legend(self.listings)
 
-    def _name(self, full: str, short: str, *, coloured: bool) -> str:
-        """Short, with the whole name a click away."""
-        swatch = ""
-        if coloured and self.ranked:
-            colour = figures.PALETTE[self.ranked.index(full)] if full in self.ranked else "#9aa3b5"
-            swatch = f'<i class="swatch" style="background:{colour}"></i>'
-        label = f"{swatch}<code>{escape(short)}</code>"
-        if full == short:
-            return label
-        return f"<details><summary>{label}</summary><pre>{escape(full)}</pre></details>"
+    def memory(self) -> str:
+        table = self.tables("memory")
+        if (
+            "memory" not in self.summary.tables
+            or self.summary.tables["memory"]["hbm_write_bytes"].isna().all()
+        ):
+            return table
+        return table + markup.hint(f"{_WRITES}{_HELD * in_depth.keeps_writes_in_l2(self.trace)}.")
 
     def counters(self) -> str:
-        """The speed of light and the counters of the longest kernels, side by side."""
-        parts = []
-        with contextlib.suppress(NotCollected):
-            means = counters.counter_means(self.trace).head(_MAX_COUNTER_KERNELS).set_index("name")
-            labels = [escape(name) for name in names.short_names(list(means.index), 24)]
-            is_text = [True] + [False] * len(labels)
-            collected = [name for name in means.columns[2:] if "[" not in name]
-            rows = [
-                [f"<code>{escape(name)}</code>", *(display.cell("", value) for value in means[name])]
-                for name in collected
+        """Those of the longest kernels, side by side."""
+        if not self.trace.counter_names:
+            return ""
+        means = counters.counter_means(self.trace).head(_MAX_COUNTER_KERNELS).set_index("name")
+        collected = [name for name in means.columns[2:] if "[" not in name]
+        empty = {name for name in collected if columns.is_absent(self.trace.kernels[name])}
+        known = built_in()
+        meanings = {
+            name: markup.prose(item.description) for name, item in (known.counters | known.metrics).items()
+        }
+        legend = "Its mean over this kernel's dispatches. Unit: the counter's own, as its meaning says."
+        headings = [
+            Column("Counter", "As AMD spells it.", is_text=True),
+            *(
+                Column(printable(name), legend, unit="per dispatch")
+                for name in names.short_names(list(means.index), 20)
+            ),
+            Column("Meaning", "What it counts.", is_text=True),
+        ]
+        rows = [
+            [
+                Cell(f"<code>{escape(printable(name))}</code>"),
+                *(Cell(display.cell("", value), None if pd.isna(value) else value) for value in means[name]),
+                Cell(f'<span class="facts">{meanings.get(name.replace("_EA0_", "_EA_"), "")}</span>'),
             ]
-            parts.append("<h3>Counters, per dispatch</h3>" + _table(["Counter", *labels], rows, is_text))
-            light = speed_of_light.speed_of_light(self.trace)
-            rows = []
-            for (metric, unit), own in light[light["name"].isin(means.index)].groupby(
-                ["metric", "unit"], sort=False
-            ):
-                own = own.set_index("name").reindex(means.index)
-                if own["value"].any():
-                    cells = [
-                        _with_bar(display.cell("", value), percent)
-                        for value, percent in zip(own["value"], own["percent"].fillna(0), strict=True)
-                    ]
-                    rows.append([f'{metric} <span class="facts">{unit}</span>', *cells])
-            parts.insert(
-                0,
-                "<h3>Speed of light: a full bar is the peak</h3>"
-                + _table(["Metric", *labels], rows, is_text, fold=False),
-            )
-        return "".join(parts)
-
-
-def _with_bar(text: str, percent: float) -> str:
-    return f'{text}<span class="bar"><i style="width:{min(max(percent, 0), 100):.1f}%"></i></span>'
-
-
-def _table(headings: list[str], rows: list[list[str]], is_text: list[bool], *, fold: bool = True) -> str:
-    """From cells that are HTML already."""
-
-    def line(tag: str, cells: list[str], attributes: str = "") -> str:
-        styles = (' class="text"' if text else "" for text in is_text)
-        marked = (f"<{tag}{style}>{cell}</{tag}>" for cell, style in zip(cells, styles, strict=True))
-        return f"<tr{attributes}>{''.join(marked)}</tr>"
-
-    visible = _FOLDED_ROWS if fold and len(rows) > _FOLDED_ROWS + 2 else len(rows)
-    body = "".join(line("td", row, "" if number < visible else " hidden") for number, row in enumerate(rows))
-    button = f'<button class="more">Show {len(rows) - visible} more</button>' if len(rows) > visible else ""
-    head = line("th", headings)
-    return f'<div class="table"><table><thead>{head}</thead><tbody>{body}</tbody></table>{button}</div>'
+            for name in collected
+            if name not in empty
+        ]
+        why = "are not modelled" if self.trace.info.simulated else "have no values"
+        notes = [f"{len(empty):,} more counters {why}, and are left out."] * bool(empty)
+        notes += [
+            reason.remedy or "" for key, reason in self.summary.unavailable.items() if key == "counters"
+        ]
+        return (
+            "<h3>All counters</h3>"
+            + markup.table("counters", headings, rows)
+            + "".join(map(markup.hint, notes))
+        )

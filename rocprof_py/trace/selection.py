@@ -38,9 +38,10 @@ def select(
     device: Numbers = None,
     rank: Numbers = None,
     time: Window = None,
+    dispatch: int | None = None,
 ) -> TraceData:
     """Keep what passes every filter that is given. Events that reach into the time window are kept whole."""
-    if all(option is None for option in (kernel, range_name, device, rank, time)):
+    if all(option is None for option in (kernel, range_name, device, rank, time, dispatch)):
         return trace
     whole = trace.scope.whole if trace.scope else trace
     window = trace.scope.window_ns if trace.scope else None
@@ -65,6 +66,8 @@ def select(
         start, stop = _window(whole, time)
         window = (max(start, window[0]), min(stop, window[1])) if window else (start, stop)
         narrow({name: _reaches_into(doubts.times(whole, name), *window) for name in EVENT_TABLES})
+    if dispatch is not None:
+        narrow({"kernels": _by_dispatch(whole, kept["kernels"], dispatch)})
     # Costs by instruction are over all dispatches, so they go or stay with their kernel as a whole.
     if whole.instructions.num_rows:
         remaining = set(
@@ -94,6 +97,32 @@ def _by_kernel(trace: TraceData, pattern: str) -> dict[str, Mask]:
     if not any(mask.any() for mask in masks.values()):
         raise RocprofError(f"no kernel matches {pattern!r}", remedy=_choices(trace.kernels, "kernels"))
     return masks | {"copies": np.zeros(trace.copies.num_rows, np.bool_)}
+
+
+def dispatch_numbers(trace: TraceData) -> columns.Ints:
+    """Each dispatch's number as its file has it, or failing that its place in time, from 0."""
+    if not columns.is_absent(trace.kernels["dispatch_id"]):
+        return ints(trace.kernels["dispatch_id"])
+    return np.argsort(np.argsort(ints(trace.kernels["begin_ns"]), kind="stable"), kind="stable")
+
+
+def _by_dispatch(trace: TraceData, among: Mask, number: int) -> Mask:
+    numbers = dispatch_numbers(trace)
+    chosen: Mask = among & (numbers == number) & (numbers >= 0)
+    if not chosen.any():
+        known = np.unique(numbers[among]).tolist()
+        listed = (
+            ", ".join(map(str, known))
+            if len(known) <= 12
+            else f"{len(known):,} from {known[0]} to {known[-1]}"
+        )
+        raise RocprofError(f"there is no dispatch {number}", remedy=f"The dispatches are {listed or 'none'}.")
+    if chosen.sum() > 1:
+        raise RocprofError(
+            f"{chosen.sum():,} dispatches have the number {number}, since each process counts its own",
+            remedy="Narrow the choice by rank, device, kernel or time.",
+        )
+    return chosen
 
 
 def _by_range(trace: TraceData, pattern: str) -> dict[str, Mask]:

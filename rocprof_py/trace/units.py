@@ -22,14 +22,10 @@ def parse_time(text: str) -> int:
 
 
 def significant(value: float) -> str:
-    """Three significant digits, or all of them before the point."""
-    if value == 0 or abs(value) >= 99.95:
+    """Three significant digits, or all of them before the point. Never with an exponent."""
+    if abs(value) < 1e-9 or abs(value) >= 99.95:
         return f"{value:,.0f}"
-    return (
-        f"{value:.{2 - math.floor(math.log10(abs(value) * 1.0005))}f}"
-        if abs(value) >= 1e-3
-        else f"{value:.1e}"
-    )
+    return f"{value:.{2 - math.floor(math.log10(abs(value) * 1.0005))}f}"
 
 
 def _scaled(value: float, units: tuple[str, ...]) -> str:

@@ -1,8 +1,10 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import rocprof_py as rp
-from rocprof_py.analysis import compare
+from rocprof_py.analysis import compare, compare_counters
 from rocprof_py.trace.model import RunInfo, TraceData
 from tests.traces import table
 
@@ -93,3 +95,39 @@ def test_a_run_without_durations_cannot_pass():
 
     with pytest.raises(rp.RocprofError, match="the second profile has no durations"):
         rp.diff(run(a=[100]), untimed)
+
+
+def test_one_dispatch_under_other_counters_has_to_change_by_more():
+    def counted(ns, counter="SQ_WAVES", **launch):
+        return run(False, {counter: 8, "arch_vgprs": 32} | launch, a=[ns])
+
+    def fails(after):
+        return bool(compare.failures(rp.diff(counted(1000), after), 0.05))
+
+    assert not fails(counted(1080, "TCC_HIT_sum"))
+    assert fails(counted(1160, "TCC_HIT_sum"))
+    assert fails(counted(1080, "TCC_HIT_sum", arch_vgprs=40))
+    assert fails(counted(1080))
+
+
+def test_no_pass_of_one_program_is_slower_than_its_neighbour(corpus):
+    passes = [rp.load(corpus / f"v3-csv/course-12-passes/pmc_{number}") for number in range(1, 13)]
+
+    assert [compare.failures(rp.diff(*pair), 0.05) for pair in pairwise(passes)] == [[]] * 11
+
+
+def test_what_changed_leaves_out_what_cannot_explain_it():
+    usual = {"grid_size": 512, "arch_vgprs": 16, "VALUInsts": 4000.0, "L2CacheHit": 50.0, "SQ_INSTS_LDS": 10}
+    changed = {
+        "grid_size": 8192,
+        "arch_vgprs": 24,
+        "VALUInsts": 250.0,
+        "L2CacheHit": 52.0,
+        "SQ_INSTS_LDS": 20,
+    }
+    before = run(shared=usual | {"FetchSize": 800.0}, a=[1000])
+    after = run(shared=changed | {"FetchSize": 100.0}, a=[200])
+
+    causes = compare_counters.causes(rp.diff(before, after), rp.diff_counters(before, after))
+
+    assert causes["counter"].tolist() == ["arch_vgprs", "grid_size", "FetchSize"]

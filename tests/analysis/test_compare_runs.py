@@ -158,6 +158,9 @@ def test_what_changed_leads_with_resources_and_a_counter_for_each_cost():
     tables = summary.compared(compare_runs.Runs([before], [after], 0.05)).tables
 
     assert tables["causes"]["counter"].tolist() == [
-        *("workgroup_x", "scratch_bytes", "FetchSize", "SQ_INSTS_VALU", "SQ_INSTS_SALU")
+        "scratch_bytes",
+        "workgroup_x",
+        "FetchSize",
+        "SQ_INSTS_VALU",
     ]
     assert len(tables["counter_changes"]) == 7

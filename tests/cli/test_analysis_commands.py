@@ -157,7 +157,7 @@ def test_importing_the_package_and_asking_for_help_load_no_heavy_library():
         "import sys, rocprof_py.cli as cli; [cli.main([name, '--help']) for name in sys.argv[1:]]; "
         "print(*sys.modules)"
     )
-    commands = ["summary", "report", "roofline", "diff", "merge", "convert", "view"]
+    commands = ["summary", "report", "inspect", "roofline", "diff", "merge", "convert", "view"]
 
     loaded = (
         subprocess.check_output([sys.executable, "-c", code, *commands], text=True).splitlines()[-1].split()
