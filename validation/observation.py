@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rocprof_py import gcd
 from rocprof_py.targets import WAVE_SIZE, Architecture, Device
@@ -19,6 +19,8 @@ class Observation:
     """Whatever grows with the size of the case: counters, `ns`, and the useful `bytes`, `flops` or
     `loads`."""
     facts: dict[str, float] = field(default_factory=dict)
+    regime: str = ""
+    """That of its kernel. Copies and whole programs have none."""
 
     @classmethod
     def of(cls, result: gcd.DispatchResult, kernel: gcd.Kernel, **useful: float) -> Observation:
@@ -34,7 +36,7 @@ class Observation:
             "scratch": descriptor.scratch_bytes,
             "compiler_vgprs": entry[".vgpr_count"],
         }
-        return cls({**counters, "ns": result.duration_ns, **useful}, facts=facts)
+        return cls({**counters, "ns": result.duration_ns, **useful}, facts, result.regime or "")
 
 
 def continued(run: Callable[[int], Observation], small: int, large: int, full: float) -> Observation:
@@ -42,12 +44,12 @@ def continued(run: Callable[[int], Observation], small: int, large: int, full: f
     first, second = run(small), run(large)
     factor = (full - large) / (large - small)
     amounts = {name: value + (value - first.amounts[name]) * factor for name, value in second.amounts.items()}
-    return Observation(amounts, facts=second.facts)
+    return replace(second, amounts=amounts)
 
 
 def mean(runs: Sequence[Observation]) -> Observation:
     amounts = {name: statistics.fmean(run.amounts[name] for run in runs) for name in runs[0].amounts}
-    return Observation(amounts, runs[0].facts)
+    return replace(runs[0], amounts=amounts)
 
 
 def traffic(architecture: Architecture, path: str, counters: Mapping[str, float]) -> float:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from rocprof_py.cli import _device
+from rocprof_py.console import say
 from rocprof_py.profiler.backends.simulator import rocminfo
 from rocprof_py.runtime.host.visibility import GCDS_VARIABLE, visible_gcds
 from rocprof_py.targets import load_device
@@ -33,6 +34,8 @@ def command(
 
         return print(root.rocm_path())
     model = load_device(device, partition)
+    for note in model.notes:
+        say(note)
     if architecture:
         return print(model.architecture.name)
     count = len(visible_gcds(os.environ | ({GCDS_VARIABLE: str(gcds)} if gcds is not None else {}), model)[0])

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rocprof_py.targets import Regime
+
 Shape = tuple[int, int, int]
 
 
@@ -163,9 +165,16 @@ class DispatchResult:
     migration_ns: int = 0
     extrapolated: bool = False
     """Whether the model saw only a part of the grid. The kernel itself always runs in full."""
+    regime: Regime | None = None
+    """What its expected error follows from. None if it was not modelled."""
     awaited_address: int = 0
     """What it last polled in a loop that only waits, if it has one."""
     costs: tuple[InstructionCost, ...] = ()
     """With `Options.hotspots`: every instruction that ran."""
     hazards: tuple[Hazard, ...] = ()
     """With `Options.check`: the misuses of LDS that were seen."""
+
+    def demands_with_delay(self, delay_ns: int) -> dict[str, float]:
+        """If it did the same work in so much more time, holding its slots."""
+        pace = self.duration_ns / (self.duration_ns + delay_ns)
+        return {name: share if name == "slots" else share * pace for name, share in self.demands.items()}

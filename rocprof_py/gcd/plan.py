@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
+from typing import Any
+
+import numpy as np
 
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import packet
@@ -134,6 +138,14 @@ class Plan:
         self.scratch_bytes = self._dispatch.scratch_bytes * slots * fit.waves_per_group
         self.queue_bytes = packet.queue_bytes(len(launch.kernarg))
         self._placed: dict[tuple[int, int], tuple[layout.Dispatch, bytes]] = {}
+
+    @functools.cached_property
+    def scratch_steps(self) -> Any:
+        """By step: whether it accesses private memory, for which older architectures use buffers."""
+        in_buffers = self.scratch_bytes and not self.device.architecture.architected_scratch
+        return np.isin(
+            self.program.tables.routines, ["scratch_access", *["buffer_access"] * bool(in_buffers)]
+        )
 
     def placed(self, addresses: tuple[int, int]) -> layout.Dispatch:
         """The description for one more launch, with its queue and its scratch memory at these addresses."""

@@ -55,7 +55,6 @@ class Governor:
         capped_ns, self._left_ns = max(duration - self._left_ns, 0), max(self._left_ns - duration, 0)
         if not (delay := round(capped_ns * excess / self._step_ns) * self._step_ns):
             return result
-        pace = duration / (duration + delay)
-        demands = {name: share if name == "slots" else share * pace for name, share in result.demands.items()}
-        demands["power"] = min(result.power * pace, 1.0)
+        demands = result.demands_with_delay(delay)
+        demands["power"] = min(result.power * duration / (duration + delay), 1.0)
         return dataclasses.replace(result, duration_ns=duration + delay, demands=demands)

@@ -10,7 +10,8 @@ from rocprof_py.gcd.interface import DispatchResult, Launch
 from rocprof_py.gcd.model.counters import Counters
 from rocprof_py.gcd.model.instruction_counters import Executed
 from rocprof_py.gcd.model.tallies import Tallies, demands, nanoseconds
-from rocprof_py.targets import Device
+from rocprof_py.gcd.regimes import regime_of
+from rocprof_py.targets import Device, Regime
 
 
 def result_of(
@@ -39,6 +40,7 @@ def result_of(
         plan.resident_share,
         power.load_of(device, executed, used.get("hbm", 0), duration) if tallies else 0.0,
         extrapolated=extrapolated,
+        regime=_regime(execution, executed, tallies, duration) if tallies else None,
         awaited_address=execution.dispatch.awaited_address,
     )
     if tallies and (plan.options.hotspots or plan.options.check):
@@ -48,22 +50,29 @@ def result_of(
     return result
 
 
+def _regime(execution: Execution, executed: Executed, tallies: Tallies, duration_ns: int) -> Regime:
+    if execution.dispatch.awaited_address:
+        return Regime.WAITING
+    plan, in_scratch = execution.plan, 0
+    if plan.scratch_bytes:
+        runs = executed.blocks["entries"].repeat(plan.program.blocks["step_count"])
+        in_scratch = int(runs[plan.scratch_steps].sum())
+    return regime_of(tallies, plan.device, duration_ns, in_scratch)
+
+
 def elapsed_ns(device: Device, ticks: int, *, warm: bool) -> float:
     """From a dispatch's first timestamp to a moment in the model."""
-    return max(device.model["launch_ns"] - warm * device.model["cold_launch_ns"], 0) + nanoseconds(
-        ticks, device
-    )
+    model = device.model
+    # A cold launch's waves wait for their arguments, which the model has timed. A warm one's do not.
+    apart = model["cold_launch_ns"] if warm else model["argument_cycles"] * 1000 / device.chip.clock_mhz
+    return max(model["launch_ns"] - apart, 0) + nanoseconds(ticks, device)
 
 
 def with_migration(result: DispatchResult, device: Device, pages: int, size: int) -> DispatchResult:
     """The waves hold their places and do nothing while `size` bytes of managed memory come from the host."""
     copy = device.copy
     delay = _on_timestamp(device, pages * copy.migration_fault_ns + size / copy.migration_gb_per_s)
-    duration = result.duration_ns + delay
-    used = {
-        name: share if name == "slots" else share * result.duration_ns / duration
-        for name, share in result.demands.items()
-    }
+    duration, used = result.duration_ns + delay, result.demands_with_delay(delay)
     used["from_host"] = min(used.get("from_host", 0) + size / device.model["host_gb_per_s"] / duration, 1.0)
     assert isinstance(result.counters, Counters)
     return dataclasses.replace(
@@ -71,6 +80,7 @@ def with_migration(result: DispatchResult, device: Device, pages: int, size: int
         duration_ns=duration,
         counters=result.counters.delayed(delay),
         demands=used,
+        regime=Regime.MIGRATING if delay > result.duration_ns / 4 else result.regime,
         migrated_bytes=size,
         migration_ns=delay,
     )

@@ -19,6 +19,7 @@ from rocprof_py.targets.devices import (
 )
 from rocprof_py.targets.occupancy import Occupancy, occupancy
 from rocprof_py.targets.products import Chip, Hardware, architecture_of, fitting_products, products
+from rocprof_py.targets.regimes import Regime, expected_errors
 
 DEFAULT_ARCHITECTURE = products()[DEFAULT_DEVICE].architecture
 
@@ -39,12 +40,14 @@ __all__ = [
     "Device",
     "Hardware",
     "Occupancy",
+    "Regime",
     "architecture_of",
     "architecture_of_elf",
     "architecture_with",
     "built_in_devices",
     "chosen_device",
     "device_for",
+    "expected_errors",
     "find_architecture",
     "fitting_products",
     "load_device",

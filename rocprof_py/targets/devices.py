@@ -54,6 +54,12 @@ _LIMITS = {
     "chip.cpu_cores": (0, 1024),
     "chip.revision": (0, 255),
 }
+_RETIRED = {
+    "unmerged_read_share": "reads now split where the L1 stalls",
+    "hbm_jitter_cycles": "the spread now comes from hbm_bank_cycles",
+    "hbm_turn_cycles": "hbm_turnaround_cycles now applies to each batch of writes",
+}
+"""Keys of `[model]` that earlier releases read. A file may still have them."""
 _NEVER_ZERO = ("queue.timestamp_step_ns", "model.hbm_efficiency_share")
 _MAY_BE_ZERO = ("_ns", "_cycles", "_share", "_ms", "_power")
 
@@ -96,6 +102,12 @@ class Device(Hardware):
     partition: str = _WHOLE
     partitions: int = 1
     """How many such devices its package is split into. `chip` is the share of one."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What its file asks for in vain."""
+        retired = (name for name in _RETIRED if name in self.model)
+        return [f"{self.key}: model.{name} has no effect, and can go: {_RETIRED[name]}" for name in retired]
 
     @property
     def node_gcds(self) -> int:
@@ -231,7 +243,9 @@ def _tables(key: str) -> tuple[Hardware, dict[str, dict[str, Any]], str]:
             raise _unknown("section", section, tables, path)
         for name, value in values.items():
             like = tables[section].get(name, tables[section].get("default"))
-            if like is None:
+            if section == "model" and name in _RETIRED:
+                like = 0.0
+            elif like is None:
                 raise _unknown(f"[{section}] parameter", name, tables[section], path)
             tables[section][name] = _checked(f"{section}.{name}", value, like, path)
     return product, tables, mode

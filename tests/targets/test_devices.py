@@ -64,6 +64,13 @@ def test_every_parameter_of_the_model_has_a_source(name):
     assert sourced == list(tomllib.loads(text).get("model", {}))
 
 
+def test_a_retired_key_is_accepted_with_a_note(tmp_path):
+    (tmp_path / "old.toml").write_text("version = 1\n[model]\nunmerged_read_share = 0.5\n")
+    (note,) = load_device(tmp_path / "old.toml").notes
+    assert re.search(r"old.toml: model.unmerged_read_share has no effect", note)
+    assert not load_device().notes
+
+
 def test_a_device_carries_its_architecture():
     device = load_device("mi210")
 

@@ -51,7 +51,7 @@ class Totals(Structure):
     _fields_ = _counts("""
         time wave_time wait_time lds_issue_time vector_level_time scalar_level_time lds_level_time
         simd_busy_time engine_busy_time launch_stall_time
-        scalar_hits scalar_misses scalar_duplicates scalar_caches_used
+        scalar_hits scalar_misses scalar_duplicates scalar_caches_used scalar_stall_time contest_time
         lds_cycles lds_bank_conflicts lds_address_conflicts
         lds_accesses valu_quads matrix_quads spread
     """)
@@ -107,8 +107,9 @@ _PARAMETERS = """
     slice_instructions scalar_hit_cycles scalar_cache_bytes lds_cycles lds_queue_cycles
     coalesced_cycles address_unit_cycles queued_lines outstanding_lines l1_hit_cycles
     tlb_entries tlb_miss_cycles
-    l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways unmerged_read_share
-    store_ack_cycles write_queue_cycles hbm_cycles hbm_jitter_cycles hbm_turn_cycles hbm_efficiency_share
+    l2_hit_cycles l2_request_cycles l2_atomic_cycles l2_clean_ways l2_distance_cycles argument_cycles
+    store_ack_cycles write_queue_cycles hbm_cycles hbm_bank_cycles hbm_efficiency_share
+    hbm_write_batch_cycles hbm_turnaround_cycles
     fabric_read_cycles fabric_write_cycles infinity_cache_cycles memory_atomic_cycles
     host_gb_per_s host_cycles peer_link_gb_per_s peer_cycles
 """

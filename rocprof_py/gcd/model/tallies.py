@@ -42,7 +42,7 @@ def nanoseconds(ticks: int, device: Device) -> float:
     return ticks / layout.TICKS_PER_CYCLE * 1000 / device.chip.clock_mhz
 
 
-def demands(tallies: Tallies, device: Device, resident_groups: int, duration_ns: int) -> dict[str, float]:
+def demands(tallies: Tallies, device: Device, resident_groups: int, duration_ns: float) -> dict[str, float]:
     """See `DispatchResult.demands`. The device has room for `resident_groups` of its workgroups."""
     busy = layout.Busy.from_buffer_copy(tallies.busy)
     cus, channels = device.chip.compute_units, device.l2_channels

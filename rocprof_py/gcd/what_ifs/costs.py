@@ -52,9 +52,7 @@ class _Costs:
         self._plan, self._seen, program = plan, as_it_is, plan.program
         self._steps, self._routines = program.steps, np.array(program.tables.routines)
         self._runs = np.repeat(as_it_is.blocks["entries"], program.blocks["step_count"])
-        # The compiler reaches private memory through buffers, where it has no instructions of its own.
-        in_buffers = plan.scratch_bytes and not plan.device.architecture.architected_scratch
-        self._is_scratch = self._ran("scratch_access", *(["buffer_access"] if in_buffers else []))
+        self._is_scratch = plan.scratch_steps & (self._runs > 0)
         self._is_global = self._ran(*_VECTOR_MEMORY) & ~self._is_scratch
         self._is_atomic = self._steps["access"] == Access.ATOMIC
 

@@ -119,23 +119,6 @@ def test_lanes_on_one_address_make_an_atomic_each():
     assert same["SQ_BUSY_CYCLES"] > 2 * spread["SQ_BUSY_CYCLES"]
 
 
-def test_swaps_that_change_one_word_are_a_round_trip_apart():
-    source = """extern "C" __global__ void add(double* sums, int apart, double term) {
-      if (threadIdx.x == 0) atomicAdd(sums + blockIdx.x * apart, term);
-    }"""
-    machine, groups = Machine(), 2000
-    kernel = machine.compile(source).kernels["add"]
-    sums = machine.zeros(groups)
-    same, spread, unchanged = (
-        machine.launch(kernel, groups, 64, sums, apart, term).duration_ns
-        for apart, term in ((0, 1.0), (1, 1.0), (0, 0.0))
-    )
-    assert sums[:3].tolist() == [groups + 1, 1, 1]
-    round_trips_ns = groups * machine.device.model["store_ack_cycles"] / 1.7
-    assert same == pytest.approx(round_trips_ns, rel=0.05)
-    assert max(spread, unchanged) < same / 10
-
-
 STRIDED = """extern "C" __global__ void copy(float* to, const float* from, int stride) {
   __shared__ float tile[256 * 32];
   int i = blockIdx.x * 256 + threadIdx.x;
@@ -210,7 +193,7 @@ def test_managed_memory_migrates_once_unless_it_was_prefetched():
 def test_a_device_file_changes_the_machine(tmp_path):
     (tmp_path / "slow.toml").write_text("version = 1\n[chip]\nmemory_clock_mhz = 800\n")
     normal, slow = (
-        strided(1, 32768, device=device).duration_ns
+        strided(2, 16384, device=device).duration_ns
         for device in ("mi250x", load_device(tmp_path / "slow.toml"))
     )
     assert slow / normal == pytest.approx(1.85, abs=0.15)

@@ -140,7 +140,8 @@ def test_the_power_cap_holds_once_the_boost_is_spent():
 
     busy_ns = 20_000 * 4 / 2.1
     durations = [work(304) for _ in range(4)]
-    assert durations[:2] == pytest.approx([busy_ns + 2000] * 2, rel=0.07)
+    # Each trip of the loop also has a taken branch of 20 cycles, and three scalar instructions.
+    assert durations[:2] == pytest.approx([busy_ns + 200 * 32 / 2.1 + 2000] * 2, rel=0.03)
     assert durations[1] < durations[2] < durations[3] == pytest.approx(2 * busy_ns, rel=0.02)
     assert work(304, warm=False) == pytest.approx(durations[0], abs=1000)
     # A tenth of the device draws a fifth of the cap, and so earns back a part of the boost.

@@ -40,17 +40,28 @@ INLINE bool coalesces(const u64* addresses, u64 exec, u32 bytes) {
   return true;
 }
 
-// Four lanes read their data in one cycle unless different addresses fall in one column of the data array, which is
-// as wide as the lines are long.
-INLINE u32 data_bank_cycles(const u64* addresses, u64 active, u32 bytes, u32 line_bits) {
-  u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = (bytes == 8 ? 8 : 4) << (line_bits - 6), cycles = 1;
-  u8 in_column[16] = {};
+// The most pieces of 2^shift bytes that four lanes want from any one bank.
+template <class BankOf>
+INLINE u32 turns(const u64* addresses, u64 active, u32 shift, BankOf bank_of) {
+  u32 cycles = 1;
+  u8 in_bank[16] = {};
   for (u32 lane : Bits{active}) {
     bool repeated = false;
     for (u32 earlier : Bits{active & ones(lane)}) repeated |= addresses[earlier] >> shift == addresses[lane] >> shift;
-    if (!repeated) cycles = max<u32>(cycles, ++in_column[addresses[lane] >> shift & (columns - 1)]);
+    if (!repeated) cycles = max<u32>(cycles, ++in_bank[bank_of(addresses[lane] >> shift)]);
   }
   return cycles;
+}
+
+// Four lanes read their data in one cycle unless different addresses fall in one column of the data array, which is
+// as wide as the lines are long. Single words also take turns in its banks of 16 bytes, which shift by one every
+// four lines. That count starts at `origin`, so that a pattern costs the same wherever it lies.
+INLINE u32 data_bank_cycles(const u64* addresses, u64 active, u32 bytes, u32 line_bits, u64 origin) {
+  const u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = (bytes == 8 ? 8 : 4) << (line_bits - 6);
+  const u32 cycles = turns(addresses, active, shift, [&](u64 piece) { return piece & (columns - 1); });
+  if (bytes > 4 || cycles == 4) return cycles;
+  auto bank_of = [&](u64 piece) { return piece + ((piece - origin / 16) >> (line_bits - 2)) & (columns - 1); };
+  return max(cycles, turns(addresses, active, 4, bank_of));
 }
 
 // The distinct 128-byte lines, in the order of their first lanes.
@@ -110,15 +121,14 @@ OUTLINE static MemoryRequest coalesce(const u64* addresses, u64 exec, u32 bytes,
     for (u32 lane : Bits{exec}) set.add(addresses[lane] + n * stride, piece);
 
   bool coalesced = !atomic && coalesces(addresses, exec, piece);
+  const u64 origin = exec ? addresses[lowest(exec)] / LINE_BYTES * LINE_BYTES : 0;
   u32 together = coalesced ? 16 : 4, lookups = 0, cycles = 0;
   for (u32 first = 0; first < LANES; first += together) {
     u64 active = exec & ones(together) << first;
     TagLookups tags;
     for (u32 lane : Bits{active}) tags.add(addresses[lane], piece, line_bits);
     lookups += tags.count;
-    // Narrow accesses that do not coalesce manage two lookups a cycle.
-    u32 lookup_cycles = max(tags.cycles, piece <= 4 ? (tags.count + 1) / 2 : 1);
-    cycles += coalesced ? tags.cycles : max(lookup_cycles, data_bank_cycles(addresses, active, piece, line_bits));
+    cycles += max(tags.cycles, coalesced ? 1 : data_bank_cycles(addresses, active, piece, line_bits, origin));
   }
   u8 flags = (coalesced ? IS_COALESCED : 0) | (piece > 4 ? IS_WIDE : 0);
   return {flags, u8(set.write_to(lines, atomic)), u8(min(lookups * pieces, 255u)), u8(min(cycles * pieces, 255u))};

@@ -40,6 +40,12 @@ struct Chip : Setup {
                .outstanding_lines = max<u32>(outstanding_lines, 1)};
   }
 
+  // Whether a 128-byte line is of the dispatch's packet or arguments, which the host writes afresh each time.
+  bool holds_arguments(u64 line) const {
+    const u64 first = (dispatch.queue - dispatch.arena_base) >> LINE_BITS;
+    return ((line - first) & ones(30)) < round_up(dispatch.kernarg.end - dispatch.queue, LINE_BYTES) >> LINE_BITS;
+  }
+
   u32 all_channels() const { return dies * l2_channels; }
 
   Time time_to_move(double bytes, double gb_per_s) const { return ticks(bytes / gb_per_s * dispatch.clock_mhz / 1000); }

@@ -78,7 +78,7 @@ class ComputeUnits {
     unit.scalar_cache = scalar_caches_ + index - earlier_sharers * chip_.shader_engines;
     unit.l2 = l2s_ + index % chip_.dies;
     unit.address_unit.reset(&chip_.counts_of_cu(index));
-    unit.l1.reset(chip_, &chip_.counts_of_cu(index), sets_ + index * sets_each_);
+    unit.l1.reset(chip_, index, sets_ + index * sets_each_);
   }
 
   Chip& chip_;

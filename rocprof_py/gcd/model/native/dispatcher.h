@@ -23,7 +23,8 @@ class Dispatcher {
     placement_.begin();
     memset(shader_engines_, 0, chip_.shader_engines * sizeof *shader_engines_);
     for (u32 slot = 0; slot < engine_.slot_count(); slot++) groups[slot].resident = false;
-    interval_ = ticks(max(chip_.group_launch_cycles, chip_.wave_launch_cycles * chip_.dispatch.waves_per_group));
+    const u32 waves = chip_.dispatch.waves_per_group;
+    interval_ = ticks(chip_.group_launch_cycles + chip_.wave_launch_cycles * (waves - 1));
     wave_start_ = ticks(chip_.wave_start_cycles);
     taken_ = waiting_ = next_age_ = 0;
     for (Die& die : dies_) die = {};

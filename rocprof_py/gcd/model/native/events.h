@@ -1,26 +1,33 @@
 // The queue of events. An event is a number: that of a wave, of an address unit or of the dispatcher.
 #pragma once
 
+#include "../../engine/native/storage.h"
 #include "time.h"
 
-// A timing wheel. Events within one bucket come in the order in which they were scheduled.
+// A timing wheel. Events within one bucket come in the order in which they were scheduled. Those beyond its reach
+// wait in a heap.
 class Events {
  public:
   static constexpr u32 BATCH = 128;
   static constexpr Time BUCKET = 32 * CYCLE, BUCKET_BITS = __builtin_ctzl(BUCKET);
 
-  void reset(u32* links) {
-    links_ = links;
-    bucket_ = 0;
+  void carve(Storage& storage, u32 events) {
+    links_ = storage.take<u32>(events);
+    distant_ = storage.take<Distant>(events);
+  }
+
+  void begin() {
+    bucket_ = distant_count_ = 0;
     memset(occupied_, 0, sizeof occupied_);
   }
 
   Time now() const { return bucket_ * BUCKET; }
   Time horizon() const { return now() + BUCKET; }
 
-  // An event beyond the wheel's reach comes early, and has to notice that.
   INLINE void schedule(u32 event, Time time) {
-    u32 slot = min<u64>(max<i64>(time >> BUCKET_BITS, bucket_), bucket_ + SLOTS - 1) % SLOTS;
+    const i64 bucket = max<i64>(time >> BUCKET_BITS, bucket_);
+    if (__builtin_expect(bucket >= bucket_ + SLOTS, 0)) return put_off({bucket, event});
+    u32 slot = u64(bucket) % SLOTS;
     u64& word = occupied_[slot / 64];
     u64 bit = 1ul << slot % 64;
     if (word & bit) links_[last_[slot]] = event;
@@ -31,6 +38,7 @@ class Events {
 
   // Takes the next events, all of one bucket and at most BATCH. Returns how many.
   INLINE u32 take(u32* events) {
+    if (distant_count_) bring_near();
     for (u32 scanned = 0; scanned <= SLOTS / 64; scanned++) {
       u32 slot = bucket_ % SLOTS;
       u64 ahead = occupied_[slot / 64] >> slot % 64;
@@ -55,8 +63,41 @@ class Events {
 
  private:
   static constexpr u32 SLOTS = 2048;
+
+  struct Distant {
+    i64 bucket;
+    u32 event;
+  };
+
+  COLD void put_off(Distant added) {
+    u32 place = distant_count_++;
+    for (; place && distant_[(place - 1) / 2].bucket > added.bucket; place = (place - 1) / 2)
+      distant_[place] = distant_[(place - 1) / 2];
+    distant_[place] = added;
+  }
+
+  // Moves what has come within reach to the wheel. An empty wheel skips to the first of them.
+  COLD void bring_near() {
+    u64 any = 0;
+    for (u64 word : occupied_) any |= word;
+    if (!any) bucket_ = distant_->bucket;
+    while (distant_count_ && distant_->bucket < bucket_ + SLOTS) {
+      schedule(distant_->event, distant_->bucket * BUCKET);
+      const Distant last = distant_[--distant_count_];
+      u32 place = 0;
+      for (u32 child; (child = 2 * place + 1) < distant_count_; place = child) {
+        child += child + 1 < distant_count_ && distant_[child + 1].bucket < distant_[child].bucket;
+        if (last.bucket <= distant_[child].bucket) break;
+        distant_[place] = distant_[child];
+      }
+      distant_[place] = last;
+    }
+  }
+
   u64 occupied_[SLOTS / 64] = {};
   u32 first_[SLOTS] = {}, last_[SLOTS] = {};
   u32* links_ = nullptr;
+  Distant* distant_ = nullptr;
+  u32 distant_count_ = 0;
   i64 bucket_ = 0;
 };

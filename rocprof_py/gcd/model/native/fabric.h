@@ -12,10 +12,11 @@ class Fabric {
  public:
   void carve(const Chip& chip, Storage& storage) { ports_ = storage.take<Port>(chip.l2_channels); }
 
-  void begin(Chip& chip, MemorySide& memory, ChannelCounts* counts) {
+  void begin(Chip& chip, MemorySide& memory, u32 first_channel) {
     chip_ = &chip;
     memory_ = &memory;
-    counts_ = counts;
+    first_channel_ = first_channel;
+    counts_ = &chip.counts_of_channel(first_channel);
     for (u32 channel = 0; channel < chip.l2_channels; channel++) ports_[channel] = {};
     write_queue_ = ticks(chip.write_queue_cycles);
     read_half_ = ticks(chip.fabric_read_cycles);
@@ -48,8 +49,9 @@ class Fabric {
     return done;
   }
 
-  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone.
-  OUTLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile) {
+  // Sends the given sectors of a line: a request of 64 bytes for a pair, and of 32 for one alone. The memory
+  // has to read a `partial` half first, for its check bits.
+  OUTLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile, u32 partial = 0) {
     u32 requests = halves_in(sectors);
     Time done, accepted = time;
     if (Link* link = memory_->links.route(line, flags)) {
@@ -64,8 +66,9 @@ class Fabric {
       }
       if (!has_cache_ || memory_->infinity_cache.reaches_memory(line, true)) {
         u32 behind = memory_->hbm.channel_of(line, channel);
-        accepted = max(accepted, memory_->hbm.accept_writes(behind, requests, time));
-        done = max(done, memory_->hbm.write(behind, requests, time));
+        accepted = max(accepted, memory_->hbm.accept_writes(behind, requests + partial, time));
+        if (partial) memory_->hbm.read(behind, line, partial, time);
+        done = max(done, memory_->hbm.write(behind, line, requests, time));
       }
     }
     ChannelCounts& counts = counts_[channel];
@@ -81,27 +84,33 @@ class Fabric {
     ChannelCounts& counts = counts_[channel];
     const u32 sent = population(line.sectors) * line.passes;
     Link* link = memory_->links.route(line.number, flags);
-    Time done;
-    if (link || !chip_->memory_keeps_coherence) {
+    const bool queues = link || !chip_->memory_keeps_coherence;
+    if (queues)
       for (u32 pass = 0; pass < line.passes; pass++)
         for (u32 sector : Bits{line.sectors}) write(channel, line.number, 1 << sector, flags, time, profile);
-      done = max(time, stalled_until(channel)) + (link ? link->latency() : memory_->hbm.latency());
-    } else {
-      done = atomic_in_memory(channel, line, time);
-      counts.fabric_writes += sent;
-      counts.fabric_write_time += sent * (done - time);
-      profile.fabric_write_bytes += 32 * sent;
-    }
-    counts.fabric_atomics += sent;
-    counts.fabric_uncached_sectors += flags & IS_UNCACHED ? sent : 0;
-    counts.fabric_atomic_time += sent * (done - time);
+    const Time done = queues ? max(time, stalled_until(channel)) + (link ? link->latency() : latency())
+                             : atomic_in_memory(channel, line, time);
+    count_atomics(counts, sent, flags, sent * (done - time), profile, queues);
     return done;
   }
 
+  // `time` is added over them. They count as writes too, unless they have been counted as such.
+  static void count_atomics(ChannelCounts& counts, u32 sent, u8 flags, Time time, StepProfile& profile,
+                            bool are_written = false) {
+    counts.fabric_atomics += sent;
+    counts.fabric_uncached_sectors += flags & IS_UNCACHED ? sent : 0;
+    counts.fabric_atomic_time += time;
+    if (are_written) return;
+    counts.fabric_writes += sent;
+    counts.fabric_write_time += time;
+    profile.fabric_write_bytes += 32 * sent;
+  }
+
+  // Of what is nearest beyond the port.
+  Time latency() const { return has_cache_ ? cache_latency_ : memory_->hbm.latency(); }
+
   // Until when a channel cannot take a store, because its queue of writes is full.
   INLINE Time stalled_until(u32 channel) const { return ports_[channel].stalls.until; }
-
-  INLINE bool is_backed_up(u32 channel, Time time) const { return memory_->hbm.is_backed_up(channel, time); }
 
   Time hbm_work_of(u32 channel) const {
     const ChannelCounts& counts = counts_[channel];
@@ -111,7 +120,7 @@ class Fabric {
 
   // When everything has gone out, with so many more requests that are not counted. They had `idle` time before.
   Time drain(u32 channel, u64 requests, Time time, Time idle) {
-    Time memory_idle = memory_->hbm.drain(counts_ - &chip_->counts_of_channel(0) + channel, requests, time, idle);
+    Time memory_idle = memory_->hbm.drain(first_channel_ + channel, requests, time, idle);
     return max(max(memory_idle, ports_[channel].both_ways.free), memory_->links.sent_all());
   }
 
@@ -137,14 +146,12 @@ class Fabric {
   COLD Time atomic_in_memory(u32 channel, Line line, Time time) {
     Hbm& hbm = memory_->hbm;
     const u32 count = population(line.halves()) * line.passes, behind = hbm.channel_of(line.number, channel);
-    const Time latency = has_cache_ ? cache_latency_ : hbm.latency();
     Time served = max(pass(channel, count * write_half_, time), hbm.atomic(behind, line.number, count, time));
     if (!has_cache_ || memory_->infinity_cache.reaches_memory(line.number, true)) {
-      hbm.write(behind, 2, time);
-      served = max(served, hbm.read(behind, line.number, 2, time) - latency);
+      hbm.write(behind, line.number, 2, time);
+      served = max(served, hbm.read(behind, line.number, 2, time) - latency());
     }
-    return (line.swapped ? memory_->contests.take_turn(line, served, latency + ticks(chip_->store_ack_cycles)) : served) +
-           latency;
+    return served + latency();
   }
 
   Chip* chip_ = nullptr;
@@ -152,5 +159,6 @@ class Fabric {
   ChannelCounts* counts_ = nullptr;  // Those of its own channels.
   Port* ports_ = nullptr;
   Time write_queue_ = 0, read_half_ = 0, write_half_ = 0, cache_latency_ = 0;
+  u32 first_channel_ = 0;
   bool has_cache_ = false;
 };

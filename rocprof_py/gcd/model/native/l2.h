@@ -30,14 +30,13 @@ class L2 {
     });
     if (!has_memory) return false;
     epoch_ += 1;
-    fabric_.begin(chip, memory, counts_);
+    fabric_.begin(chip, memory, die * chip.l2_channels);
     for (u32 channel = 0; channel < geometry_.channels; channel++) channels_[channel] = {};
     latency_ = ticks(chip.l2_hit_cycles);
     request_ = ticks(chip.l2_request_cycles);
     atomic_ = ticks(chip.l2_atomic_cycles);
     ack_ = ticks(chip.store_ack_cycles);
     ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip.l2_clean_ways, 1), L2_WAYS - 1);
-    unmerged_below_ = chip.unmerged_read_share * 0xFFFFFFFFu;
     uncached_turn_ = used_set_count_ = 0;
     return true;
   }
@@ -53,6 +52,15 @@ class L2 {
   INLINE Time read(u64 line, u32 halves, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return by_halves(RecordKind::LOAD, {.number = line}, halves, flags, time, step);
     return read_line(line, halves, flags, time, step);
+  }
+
+  // The reads of a line's two halves merge into one request, unless the L1 stalls between them. The second then hits.
+  OUTLINE void read_again(u64 line, u8 flags, Time time, u32 step) {
+    if (geometry_.is_narrow) return;
+    const u32 channel = geometry_.channel_of(line);
+    admit(channel, 1, flags, time, request_);
+    counts_[channel].reads += 1;
+    tally(counts_[channel], chip_->profile_of(step), 1, 0);
   }
 
   OUTLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
@@ -73,6 +81,22 @@ class L2 {
   INLINE Time atomic(Line line, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return by_halves(RecordKind::ATOMIC, line, line.halves(), flags, time, step);
     return atomic_line(line, flags, time, step);
+  }
+
+  // For a swap whose first attempt is back at `time`: when it has succeeded, and the requests of its failures.
+  COLD Contests::Turn contest(Line line, u8 flags, Time time, u32 step) {
+    const bool is_beyond = flags & IS_UNCACHED || chip_->memory_keeps_coherence;
+    const Time each = chip_->memory_keeps_coherence ? ticks(chip_->memory_atomic_cycles) : atomic_;
+    const Time round_trip = ack_ + is_beyond * fabric_.latency();
+    Contests::Turn turn = contests_->take_turn(line, time, round_trip, line.passes * each);
+    const u32 requests = turn.failures * line.passes;
+    ChannelCounts& counts = counts_[pick_channel(line.number << geometry_.is_narrow, flags)];
+    counts.atomics += requests;
+    counts.uncached += flags & IS_UNCACHED ? requests : 0;
+    tally(counts, chip_->profile_of(step), is_beyond ? 0 : requests, is_beyond ? requests : 0);
+    if (is_beyond) fabric_.count_atomics(counts, requests, flags, (turn.time - time) * line.passes, chip_->profile_of(step));
+    (chip_->memory_keeps_coherence ? chip_->busy.memory_atomics : chip_->busy.l2_atomics) += requests * each;
+    return {turn.time, requests};
   }
 
   // After waves that ended at `time`: writes every dirty line back.
@@ -110,7 +134,7 @@ class L2 {
       }
       for (u32 way = 0; way < L2_WAYS; way++) {
         State state = set.states[way];
-        if (state.lasting && state.valid && !state.on_host && !holds_arguments(set.tags[way]))
+        if (state.lasting && state.valid && !state.on_host && !chip_->holds_arguments(wide(L2Geometry::line_of(set.tags[way]))))
           kept[chip_->kept_count++] = {set.tags[way], index, state.valid};
       }
     }
@@ -172,12 +196,8 @@ class L2 {
     StepProfile& profile = chip_->profile_of(step);
     u32 channel = pick_channel(line, flags);
     ChannelCounts& counts = counts_[channel];
-    // The reads of a line's two halves merge into one request, except now and then when memory is saturated.
-    // The second then counts as a hit.
-    bool may_split = flags & IS_WIDE && halves == 3 && !(flags & IS_UNCACHED) && fabric_.is_backed_up(channel, time);
-    u32 requests = 1 + (may_split && mix(line) < unmerged_below_);
-    time = admit(channel, requests, flags, time);
-    counts.reads += requests;
+    time = admit(channel, 1, flags, time, request_);
+    counts.reads += 1;
     if (flags & IS_UNCACHED) {
       tally(counts, profile, 0, 1);
       counts.fabric_uncached_reads += population(halves);
@@ -186,7 +206,7 @@ class L2 {
     }
     Way way = touch(line, channel, flags, time);
     u32 absent = halves & ~way.state().valid;
-    tally(counts, profile, requests - (absent != 0), absent != 0);
+    tally(counts, profile, !absent, absent != 0);
     return fill(way, line, channel, absent, flags, time, profile) + latency_;
   }
 
@@ -194,7 +214,8 @@ class L2 {
     StepProfile& profile = chip_->profile_of(step);
     u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
     ChannelCounts& counts = counts_[channel];
-    time = admit(channel, requests, flags, time);
+    // Less than a half takes the channel no longer than its tags do.
+    time = admit(channel, requests, flags, time, line.whole ? request_ : min(request_, CYCLE));
     counts.writes += requests;
     if (flags & IS_UNCACHED) {
       tally(counts, profile, 0, requests);
@@ -214,7 +235,7 @@ class L2 {
     StepProfile& profile = chip_->profile_of(step);
     u32 channel = pick_channel(line.number, flags), requests = population(line.halves()) * line.passes;
     ChannelCounts& counts = counts_[channel];
-    time = admit(channel, requests, flags, time);
+    time = admit(channel, requests, flags, time, request_);
     counts.atomics += requests;
     if (flags & IS_UNCACHED || chip_->memory_keeps_coherence) {
       tally(counts, profile, 0, requests);
@@ -227,8 +248,7 @@ class L2 {
     Time present = fill(way, line.number, channel, absent, flags, time, profile);
     soil(way, channel, line.sectors, time, step);
     chip_->busy.l2_atomics += requests * atomic_;
-    Time served = max(channels_[channel].atomics.serve(time, requests * atomic_), present);
-    return (line.swapped ? contests_->take_turn(line, served, ack_) : served) + ack_;
+    return max(channels_[channel].atomics.serve(time, requests * atomic_), present) + ack_;
   }
 
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
@@ -237,12 +257,12 @@ class L2 {
   }
 
   // When the channel has taken the requests.
-  INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time) {
+  INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time, Time each) {
     ChannelCounts& counts = counts_[channel];
     if (flags & IS_UNCACHED) counts.uncached += requests;
     else if (flags & IS_SLC) counts.streaming += requests;
-    Time admitted = channels_[channel].port.serve(time, requests * request_);
-    chip_->busy.l2 += requests * request_;
+    Time admitted = channels_[channel].port.serve(time, requests * each);
+    chip_->busy.l2 += requests * each;
     counts.busy_time += channels_[channel].pending.add(time, admitted + latency_ / 2);
     return admitted;
   }
@@ -279,14 +299,6 @@ class L2 {
     set.order = (set.order & ~ones(shift + 4)) | (set.order & ones(shift)) << 4 | way.index;
     if (shift >= ageing_shift_) write_back({&set, u32(set.order >> ageing_shift_ & 15), true}, channel, time);
     return way;
-  }
-
-  // The host writes a dispatch's packet and arguments afresh each time.
-  bool holds_arguments(u32 tag) const {
-    const Dispatch& dispatch = chip_->dispatch;
-    const u64 bytes = chip_->l2_line_bytes;
-    return L2Geometry::is_within(tag, (dispatch.queue - dispatch.arena_base) / bytes,
-                                 round_up(dispatch.kernarg.end - dispatch.queue, bytes) / bytes);
   }
 
   // Returns whether the access is a hit. Once a set has allocated as many lines as it has ways, all that it inherited
@@ -351,7 +363,8 @@ class L2 {
     State& state = way.state();
     StepProfile& profile = chip_->profile_of(chip_->profile ? writer_of(way) : 0);
     u64 line = wide(L2Geometry::line_of(way.set->tags[way.index]));
-    fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile);
+    const u32 lone = state.dirty ^ state.dirty >> 1, partial = ((lone & 1) | (lone >> 1 & 2)) & ~state.valid;
+    fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile, population(partial));
     counts_[channel].writebacks += 1;
     counts_[channel].closing_writebacks += is_closing;
     channels_[channel].dirty_halves -= halves_in(state.dirty);
@@ -366,7 +379,7 @@ class L2 {
   Channel* channels_ = nullptr;
   u32* writers_ = nullptr;  // For hot spots: the step that last wrote each line.
   u32* used_sets_ = nullptr;
-  u32 used_set_count_ = 0, epoch_ = 0, ageing_shift_ = 0, unmerged_below_ = 0, uncached_turn_ = 0;
+  u32 used_set_count_ = 0, epoch_ = 0, ageing_shift_ = 0, uncached_turn_ = 0;
   Time latency_ = 0, request_ = 0, atomic_ = 0, ack_ = 0;
   Fabric fabric_;
   Storage storage_;

@@ -12,9 +12,14 @@ struct L2Geometry {
 
   INLINE u32 wrap(u64 number) const { return modulo(number, channels); }
 
-  // Every 256 bytes go to the next channel, in an order that the higher bits of the address scramble.
+  // Every 256 bytes go to the next channel, in an order that the higher bits of the address change.
   INLINE u32 channel_of(u64 line) const {
-    if (!is_even) return wrap((line >> is_narrow >> 1) ^ mix(line >> is_narrow >> 6));
+    if (!is_even) {
+      // All of them choose among four, but only the next three among the eight groups of four. So rows that are a
+      // multiple of 64 KiB apart share four channels.
+      const u64 chunk = line >> is_narrow >> 1;
+      return wrap(chunk ^ (chunk >> 3 & 28) ^ (mix(chunk >> 5) & 3));
+    }
     // The MI300's hash of memory channels, as Linux's address translation library gives it.
     u64 address = u64(line_of(line)) << LINE_BITS;
     return wrap(address >> 8 ^ (address >> 12 & 7) ^ address >> 15 ^ address >> 22 ^ address >> 29);

@@ -16,9 +16,8 @@ class Model {
   COLD bool begin() {
     first_unit_event_ = chip_.dispatch.slots * chip_.dispatch.waves_per_group;
     dispatcher_event_ = first_unit_event_ + chip_.compute_units;
-    u32* links;
     bool has_memory = storage_.lay_out([&] {
-      links = storage_.take<u32>(dispatcher_event_ + 1);
+      events_.carve(storage_, dispatcher_event_ + 1);
       dispatcher_.carve(storage_);
       units_.carve(storage_);
       memory_.hbm.carve(storage_);
@@ -27,7 +26,7 @@ class Model {
     for (u32 die = 0; die < chip_.dies; die++)
       if (!l2s_[die].begin(chip_, memory_, die)) return false;
     chip_.begin();
-    events_.reset(links);
+    events_.begin();
     units_.begin();
     dispatcher_.begin(dispatcher_event_);
     sequencer_.begin(first_unit_event_);

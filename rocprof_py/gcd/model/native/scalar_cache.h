@@ -1,4 +1,6 @@
 // The scalar data cache (SQC), which neighbouring compute units share.
+//
+// Only so many requests can wait for misses. Further ones do not issue. A cold dispatch's arguments come from the host.
 #pragma once
 
 #include "l2.h"
@@ -20,6 +22,10 @@ class ScalarCache {
   // A scalar memory instruction, which takes the scalar ALU for a cycle from `start` on.
   INLINE void access(Chip& chip, L2& l2, TimedWave& wave, Resource& scalar_alu, Record* record, Time start) {
     Time issued = max(wave.time, scalar_alu.serve(start, CYCLE));
+    if (waiting_ >= MOST_WAITING && issued < all_arrived_) {
+      chip.totals.scalar_stall_time += stalls_.add(issued, all_arrived_);
+      issued = all_arrived_;
+    }
     Time done = arrival(chip, l2, record, issued) + chip.timings.scalar_hit;
     chip.busy.scalar += CYCLE;
     chip.totals.scalar_level_time += done - wave.time;
@@ -29,7 +35,7 @@ class ScalarCache {
   }
 
  private:
-  static constexpr u32 MISSES_IN_FLIGHT = 8;
+  static constexpr u32 MISSES_IN_FLIGHT = 8, MOST_WAITING = 31;
 
   struct Miss {
     u64 line;
@@ -43,6 +49,9 @@ class ScalarCache {
     Time arrives = time;
     if (record->memory.flags & (IS_GLC | IS_UNCACHED) || !touch(number)) {
       arrives = l2.read_scalar(line.number, line.halves(), record->memory.flags, time, record->step);
+      if (!chip.inherited && chip.holds_arguments(line.number))
+        arrives = max(arrives, time + ticks(chip.argument_cycles));
+      waiting_ = time < all_arrived_ ? waiting_ + 1 : 1;
       misses_[miss_count_++ % MISSES_IN_FLIGHT] = {number, arrives};
       all_arrived_ = max(all_arrived_, arrives);
       chip.totals.scalar_misses += 1;
@@ -50,8 +59,8 @@ class ScalarCache {
     }
     for (u32 n = 0; n < MISSES_IN_FLIGHT && time < all_arrived_; n++)
       if (misses_[n].line == number) arrives = max(arrives, misses_[n].arrival);
-    if (arrives > time) chip.totals.scalar_duplicates += 1;
-    else chip.totals.scalar_hits += 1;
+    (arrives > time ? chip.totals.scalar_duplicates : chip.totals.scalar_hits) += 1;
+    waiting_ += arrives > time;
     return arrives;
   }
 
@@ -65,5 +74,6 @@ class ScalarCache {
   LruTags tags_;
   Time all_arrived_;
   Miss misses_[MISSES_IN_FLIGHT];
-  u32 miss_count_;
+  u32 miss_count_, waiting_;
+  Coverage stalls_;
 };

@@ -2,7 +2,8 @@
 //
 // It takes instructions for as long as too many lines are not outstanding. A miss also holds a way of its set until
 // it is filled, so rows whose pitch puts them all in one set come in more slowly. Loads return in order, so a hit waits
-// behind an earlier miss.
+// behind an earlier miss. Shader engines that are further from the L2 get less of a saturated memory, and hold up the
+// launches on the others.
 #pragma once
 
 #include "l2.h"
@@ -45,8 +46,10 @@ class VectorL1 {
     Time l2_latencies;  // Added over the requests.
   };
 
-  void reset(const Chip& chip, CuCounts* counts, LruTags::Set* sets) {
-    counts_ = counts;
+  void reset(const Chip& chip, u32 cu, LruTags::Set* sets) {
+    counts_ = &chip.counts_of_cu(cu);
+    const i64 engines = chip.shader_engines / chip.dies, place = (cu / chip.dies + engines / 2) % engines;
+    distance_ = ticks(chip.l2_distance_cycles) * (place - engines / 2) * 2 / engines;
     tags_.reset(sets, LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes));
     has_wide_lines_ = chip.l1_line_bytes == LINE_BYTES;
     tlb_.reset(chip.tlb_entries);
@@ -54,7 +57,7 @@ class VectorL1 {
     outstanding_ = 0;
     filling_ = {};
     ways_ = min(LruTags::WAYS * max(LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes) / 4, 1u), 128u);
-    stalled_until_ = last_return_ = 0;
+    stalled_until_ = last_return_ = odd_stall_ = 0;
   }
 
   INLINE void prefetch() const {
@@ -89,7 +92,7 @@ class VectorL1 {
                      filling_.exceeds_with(needed, ways_);
       if (!is_full && in_flight_.front().done > time) break;
       Flight flight = in_flight_.pop();
-      time = stalled_until_ = max(time, flight.done);
+      if (flight.done > time) time = stalled_until_ = flight.done;
       outstanding_ -= flight.lines;
       filling_.packed -= flight.sets.packed;
     }
@@ -97,7 +100,7 @@ class VectorL1 {
   }
 
   // Takes an instruction's lines off the queue. The address unit spent `duration` on it, up to `time`.
-  INLINE Outcome access(const Chip& chip, L2& l2, const MemoryInstruction& instruction, LineQueue& lines, Time time,
+  INLINE Outcome access(Chip& chip, L2& l2, const MemoryInstruction& instruction, LineQueue& lines, Time time,
                         Time duration) {
     const u8 flags = instruction.request.flags;
     const RecordKind kind = instruction.kind;
@@ -112,6 +115,10 @@ class VectorL1 {
     Time translation = 0;
     u32 latest_page = ~0u;
     SetCounts missed;
+    // Wide loads ask for a line's halves in different cycles. Every other stall falls between the two.
+    bool splits = stalled_until_ > instruction.time && kind == RecordKind::LOAD && !has_wide_lines_ &&
+                  (flags & (IS_WIDE | IS_UNCACHED)) == IS_WIDE && (odd_stall_ ^= 1);
+    Contests::Turn retries = {};
     for (u32 n = 0; n < instruction.request.lines; n++) {
       Line line = lines.pop();
       u32 page = line.number / (PAGE / LINE_BYTES);
@@ -122,19 +129,33 @@ class VectorL1 {
       latest_page = page;
       if (!wanted[n]) continue;
       if (instruction.sets.packed) count_by_set(missed, line.number, wanted[n]);
+      if (splits && wanted[n] == 3) {
+        l2.read_again(line.number, flags, time, instruction.step);
+        splits = false;
+      }
       Time back = kind == RecordKind::LOAD    ? l2.read(line.number, wanted[n], flags, time, instruction.step)
                   : kind == RecordKind::STORE ? l2.write(line, flags, time, instruction.step)
                                               : l2.atomic(line, flags, time, instruction.step);
       u32 requests = kind == RecordKind::LOAD && has_wide_lines_ ? 1 : population(wanted[n]) * line.passes;
       outcome.l2_requests += requests;
       outcome.l2_latencies += requests * (back - time);
-      outcome.done = max(outcome.done, back + translation);
+      outcome.done = max(outcome.done, back + translation + distance_);
+      if (kind == RecordKind::ATOMIC && line.swapped) {
+        Contests::Turn turn = l2.contest(line, flags, back, instruction.step);
+        retries = {max(retries.time, turn.time), retries.failures + turn.failures};
+        outcome.l2_latencies += line.passes * (turn.time - back);
+      }
     }
     if (u32 outstanding = min(outcome.l2_requests, instruction.weight)) {
       in_flight_.push({outcome.done, outstanding, missed});
       filling_.packed += missed.packed;
       outstanding_ += outstanding;
     }
+    if (retries.time > outcome.done) {
+      chip.totals.contest_time += retries.time - outcome.done;
+      outcome.done = retries.time;
+    }
+    outcome.l2_requests += retries.failures;
     if (kind == RecordKind::LOAD) {
       Time looked_up = max(outcome.done, time + translation) + chip.timings.l1_hit;
       outcome.done = last_return_ = max(looked_up, last_return_ + duration);
@@ -159,10 +180,11 @@ class VectorL1 {
   }
 
   CuCounts* counts_;
+  Time distance_;  // How much further its shader engine is from the L2 than the first.
   Time stalled_until_, last_return_;
   u32 outstanding_, ways_;
   SetCounts filling_;
-  bool has_wide_lines_;
+  bool has_wide_lines_, odd_stall_;
   LruTags tags_;
   Tlb tlb_;
   Queue<Flight, 128> in_flight_;

@@ -63,7 +63,7 @@ class Execution:
             if self._selection.by_program:
                 say(choice.announcement(run.device))
             say(f"version {__version__}, simulating {_node(run.device, run.gcds)}; no GPU is used")
-            for notice in run.collection.notices:
+            for notice in (*run.device.notes, *run.collection.notices):
                 say(notice)
         with mpi.layer(self._environment, self._command, run.job, run.device, traced=run.options.mpi_trace):
             for number in range(len(run.collection.runs)):
