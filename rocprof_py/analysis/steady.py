@@ -111,46 +111,68 @@ def parts(trace: TraceData) -> list[Part]:
     selected = operations.of(trace)
     work, api = selected.all, selected.all.trace.api
     times = doubts.times(work.trace, "api")
-    begin, end, rank = ints(times["begin_ns"]), ints(times["end_ns"]), ints(api["rank"], 0)
-    usable, names = _usable(work.trace), columns.codes(api["name"])[0]
-    is_first, is_load = _first_uses(work, begin), columns.matches(api["name"], _LOADS.match)
+    usable, is_first = _usable(work.trace), _first_uses(work, ints(times["begin_ns"]))
     found = []
     for gpu in selected.by_gpu():
         start, last_launch = _bounds(selected, gpu)
-        stop = gpu.window[1]
-        gaps, waiting = _gaps(work, gpu, start)
-        rows = np.flatnonzero(usable & (rank == gpu.rank) & (end > start) & (begin < stop))
-        rows = rows[np.argsort(begin[rows], kind="stable")]
-        open_ = np.clip(begin[rows], start, stop), np.clip(end[rows], start, stop)
-        own = open_[1] - intervals.fresh_ns(*open_), open_[1]
-        idle_ns = intervals.overlap_ns(gaps.begin, gaps.end, *own)
-        usual = medians(idle_ns, names[rows], ~is_first[rows])
-        idle_ns = np.where(is_load[rows], 0, np.where(is_first[rows], np.minimum(idle_ns, usual), idle_ns))
-        latency_ns = np.minimum(intervals.overlap_ns(waiting, gaps.end, *own), idle_ns)
-        calls = Calls(rows, *own, (is_first | is_load)[rows], idle_ns, latency_ns)
-        mpi = _mpi_spans(work.trace, gpu.rank)
         kernels = iterations.kernels_of(selected, gpu)
-        loop = iterations.main_loop(work, kernels)
-        between = _between(work, gaps, waiting, open_, mpi, loop)
-        found.append(Part(gpu, start, last_launch, kernels, loop, calls, between, mpi))
+        loop, mpi = iterations.main_loop(work, kernels), _mpi_spans(work.trace, gpu.rank)
+        gaps, waiting = _gaps(work, gpu, start)
+        rows, spans = _within(times, usable & (ints(api["rank"], 0) == gpu.rank), start, gpu.window[1])
+        between = _between(gaps, waiting, spans, mpi, _steps(work, gpu, gaps), loop)
+        calls = _calls(api, rows, spans, is_first[rows], gaps, waiting)
+        found.append(Part(gpu, start, last_launch, compact(kernels), loop, calls, between, mpi))
     return found
+
+
+def compact(values: Ints) -> Ints:
+    """The same numbers in less memory, to be kept. They leave room for a few to be added."""
+    if not values.any():
+        return np.broadcast_to(np.int32(0), len(values))
+    return values.astype(np.int32) if -(2**28) < values.min() <= values.max() < 2**28 else values
+
+
+def _within(times: pa.Table, eligible: Mask, start: int, stop: int) -> tuple[Ints, Spans]:
+    begin, end = ints(times["begin_ns"]), ints(times["end_ns"])
+    rows = np.flatnonzero(eligible & (end > start) & (begin < stop))
+    rows = compact(rows[np.argsort(begin[rows], kind="stable")])
+    return rows, (np.clip(begin[rows], start, stop), np.clip(end[rows], start, stop))
+
+
+def _calls(api: pa.Table, rows: Ints, spans: Spans, is_first: Mask, gaps: idle.Gaps, waiting: Ints) -> Calls:
+    own = spans[1] - intervals.fresh_ns(*spans), spans[1]
+    idle_ns = intervals.overlap_ns(gaps.begin, gaps.end, *own)
+    usual_ns = medians(idle_ns, columns.codes(api["name"])[0][rows], ~is_first)
+    np.minimum(idle_ns, usual_ns, out=idle_ns, where=is_first)
+    is_load = columns.matches(api["name"], _LOADS.match)[rows]
+    idle_ns = compact(idle_ns * ~is_load)
+    latency_ns = compact(np.minimum(intervals.overlap_ns(waiting, gaps.end, *own), idle_ns))
+    return Calls(rows, *own, is_first | is_load, idle_ns, latency_ns)
 
 
 def medians(values: Ints, keys: npt.NDArray[Any], counted: Mask) -> Ints:
     """For each value, the median of the counted ones with its key, or 0 if there are none."""
-    usual = pd.Series(np.where(counted, values, np.nan)).groupby(keys, sort=False).transform("median")
-    return np.asarray(usual.fillna(0), np.int64)
+    known = pd.Series(values[counted], copy=False).groupby(keys[counted], sort=False).median()
+    usual = np.zeros(int(keys.max(initial=0)) + 1, np.int64)
+    usual[known.index] = known
+    return compact(usual)[keys]
 
 
 def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
     """What is one-time in each time, and what is a pause, going by the other times of the same step."""
-    by_step = pd.Series(values).groupby(steps, sort=False)
-    is_first, count = by_step.cumcount().to_numpy() == 0, np.bincount(steps)[steps]
-    recurs = count > iterations.MIN_ITERATIONS
-    usual = np.where(recurs, medians(values, steps, ~is_first), by_step.transform("min") * (count > 1))
+    counts, is_first = np.bincount(steps), np.zeros(len(steps), np.bool_)
+    firsts = np.zeros(len(counts), np.int64)
+    firsts[steps[::-1]] = np.arange(len(steps))[::-1]
+    is_first[firsts[counts > 0]] = True
+    recurs, usual = (counts > iterations.MIN_ITERATIONS)[steps], medians(values, steps, ~is_first)
+    rare = np.flatnonzero(~recurs & (counts > 1)[steps])
+    usual = usual.astype(np.int64)
+    usual[rare] = pd.Series(values[rare]).groupby(steps[rare]).transform("min")
     is_far = (values > _UNUSUAL_RATIO * usual) & (values > usual + HOST_WORK_NS)
     excess = intervals.at_least_zero(values - usual)
-    return excess * np.where(recurs, is_first, is_far), excess * (recurs & is_far & ~is_first)
+    return compact(excess * np.where(recurs, is_first, is_far)), compact(
+        excess * (recurs & is_far & ~is_first)
+    )
 
 
 def _gaps(work: operations.Operations, gpu: operations.GpuRows, start: int) -> tuple[idle.Gaps, Ints]:
@@ -171,30 +193,31 @@ def _gaps(work: operations.Operations, gpu: operations.GpuRows, start: int) -> t
     return gaps, np.clip(asked, np.maximum(begin, end - idle.SHORT_GAP_NS), end)
 
 
+def _steps(work: operations.Operations, gpu: operations.GpuRows, gaps: idle.Gaps) -> Ints:
+    """A step is told by the operations on its two sides, and by whether the host came late to it."""
+    names, is_late = work.names[0], gaps.cause != idle.KERNEL_WAIT
+    before = np.where(gaps.following > gpu.rows.start, names[gaps.following - 1], -1)
+    return compact(columns.group_ids([before, names[gaps.following], is_late.astype(np.int8)]))
+
+
 def _between(
-    work: operations.Operations,
-    gaps: idle.Gaps,
-    waiting: Ints,
-    calls: Spans,
-    mpi: Spans,
-    loop: iterations.Loop | None,
+    gaps: idle.Gaps, waiting: Ints, calls: Spans, mpi: Spans, steps: Ints, loop: iterations.Loop | None
 ) -> Idle:
     def outside(spans: Spans, begin: Ints) -> Ints:
-        return gaps.end - begin - intervals.overlap_ns(*spans, begin, gaps.end)
+        return compact(gaps.end - begin - intervals.overlap_ns(*spans, begin, gaps.end))
 
+    is_warm = (gaps.following > loop.starts[1]) & (gaps.following <= loop.last) if loop else True
     either = intervals.merged(calls, mpi) if len(mpi[0]) else calls
     latency_ns, free_ns = outside(either, waiting), outside(either, gaps.begin)
-    mpi_ns, rest_ns = outside(calls, gaps.begin) - free_ns, free_ns - latency_ns
-    # A step is told by the operations on its two sides, and by whether the host came late to it.
-    names, is_late = work.names[0], gaps.cause != idle.KERNEL_WAIT
-    step = columns.group_ids([names[gaps.following - 1], names[gaps.following], is_late.astype(np.int8)])
-    if mpi_ns.any():
-        mpi_ns = mpi_ns - unusual(mpi_ns, step)[0]
-    once_ns, pause_ns = unusual(rest_ns, step)
-    usual_ns, is_hosts = rest_ns - once_ns - pause_ns, gaps.cause == idle.HOST_WAIT
-    if loop:
-        pause_ns *= (gaps.following > loop.starts[1]) & (gaps.following <= loop.last)
-    return Idle(gaps, latency_ns, mpi_ns, usual_ns * is_hosts, pause_ns, usual_ns * ~is_hosts)
+    mpi_ns = np.zeros(len(steps), np.int64)
+    if len(mpi[0]):
+        mpi_ns += outside(calls, gaps.begin) - free_ns
+        once_ns, pause_ns = unusual(mpi_ns, steps)
+        mpi_ns -= once_ns + np.where(is_warm, 0, pause_ns)
+    once_ns, pause_ns = unusual(free_ns - latency_ns, steps)
+    usual_ns, is_hosts = free_ns - latency_ns - once_ns - pause_ns, gaps.cause == idle.HOST_WAIT
+    times = (latency_ns, mpi_ns, usual_ns * is_hosts, pause_ns * is_warm, usual_ns * ~is_hosts)
+    return Idle(gaps, *map(compact, times))
 
 
 def _usable(trace: TraceData) -> Mask:

@@ -71,7 +71,7 @@ def _sized(copies: pd.DataFrame) -> str:
 
 def small_blocking(scene: Scene) -> Finding | None:
     """The waits around such a copy are there for it, and go with it."""
-    if not scene.has_calls:
+    if not scene.has_calls or scene.copies["small"].sum() < MIN_REPEATS - 1:
         return None
     copies, script = scene.copies, scene.script
     lone = copies[copies["small"] & copies["inner"]].drop(_in_runs(copies).index, errors="ignore")

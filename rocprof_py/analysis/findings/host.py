@@ -19,7 +19,7 @@ _BATCH = 32
 
 def needless_synchronisation(scene: Scene) -> Finding | None:
     """A wait has a reason if the host can have used a result: after a copy, before MPI or its own work."""
-    if not scene.has_calls or scene.hides_mpi:
+    if not scene.repeats(account.SYNCHRONISING) or scene.hides_mpi:
         return None
     script = scene.script
     is_copy = np.isin(script.operation, scene.copies.index)
@@ -52,7 +52,7 @@ def needless_synchronisation(scene: Scene) -> Finding | None:
 
 
 def allocation(scene: Scene) -> Finding | None:
-    if not scene.has_calls:
+    if not scene.repeats(account.ALLOCATING):
         return None
     script = scene.script
     chosen = scene.kept & (script.kind == account.ALLOCATING)
@@ -145,12 +145,12 @@ def _fused_by_calls(scene: Scene) -> tuple[Ints, int]:
     rows = script.operation[steps]
     if 2 * len(rows) < len(scene.part.kernels):  # Graphs launched most, or the calls are not all there.
         return _fused(scene)
-    duration = work.end[rows] - work.begin[rows]
+    duration = steady.compact(work.end[rows] - work.begin[rows])
     is_short = duration < np.maximum(launches.SHORT_KERNEL_NS, (script.host_ns + script.call_ns)[steps])
     is_barred = script.waits | (script.mpi_ns > 0) | (script.host_ns >= steady.HOST_WORK_NS)
     follows = np.diff(np.cumsum(is_barred)[steps], prepend=-1) == 0
     chosen = _may_fuse(scene, rows, is_short & follows)
-    dropped, left_ns = np.zeros(len(script.rows), np.bool_), np.zeros(len(script.rows), np.int64)
+    dropped, left_ns = np.zeros(len(script.rows), np.bool_), np.zeros_like(script.work_ns)
     dropped[steps[chosen]] = True
     left_ns[steps] = (np.minimum(duration, script.work_ns[steps]) - _floor_ns(scene)).clip(min=0)
     return rows[chosen], script.saving_without_ns(dropped, left_ns)
@@ -168,7 +168,7 @@ def _fused(scene: Scene) -> tuple[Ints, int]:
 
 
 def slow_calls(scene: Scene) -> Finding | None:
-    if not scene.has_calls:
+    if not scene.repeats(account.OTHER_CALL):
         return None
     calls = scene.part.calls
     indices, known = columns.codes(scene.work.trace.api["name"])

@@ -100,6 +100,11 @@ class Scene:
         """Whether the gaps are the program's own, and the calls behind them are known."""
         return len(self.part.calls.rows) > 0 and not collecting.has_collector_gaps(self.trace)
 
+    def repeats(self, kind: int) -> bool:
+        """Whether it has several calls of this place in `account.CALLS`."""
+        count = (account.call_classes(self.work.trace)[self.part.calls.rows] == kind).sum()
+        return self.has_calls and bool(count >= MIN_REPEATS - 1)
+
     def time_ns(self, *parts: str) -> int:
         return sum(self.ledger.times.get(part, 0) for part in parts)
 

@@ -1,0 +1,46 @@
+"""Whole programs with several faults each, and programs with none."""
+
+from tests.advice.scoring import TUNED, Case, Fault
+
+
+def application(program, *faults):
+    return Case(
+        f"application: {program}", program, tuple(Fault(*one) for one in faults), TUNED, ends_tuned=False
+    )
+
+
+CASES = [
+    application(
+        "heat.hip",
+        ("rows", "uncoalesced access", "diffuse"),
+        ("reduce", "contended atomics", "count_unsettled"),
+        ("test-rarely", "small blocking copies"),
+        ("pin", "pageable copies"),
+    ),
+    application(
+        "kmeans.hip",
+        ("lds", "contended atomics", "accumulate"),
+        ("keep", "allocation in a loop"),
+        ("on-device", "small blocking copies"),
+    ),
+    application(
+        "dynamics.hip",
+        ("floats", "accidental double", "forces"),
+        ("grid", "small grid", "integrate"),
+        ("no-waits", "needless synchronisation"),
+    ),
+    application(
+        "photos.hip",
+        ("pin", "pageable copies"),
+        ("tiles", "uncoalesced access", "turn_directly"),
+        ("keep", "allocation in a loop"),
+        ("fast", "slow maths", "correct_gamma"),
+    ),
+    application(
+        "network.py",
+        ("upload-once", "copies dominate"),
+        ("read-last", "small blocking copies"),
+        ("fuse", "launch-bound"),
+    ),
+    *(Case(f"tuned: {name}", f"tuned.hip {name}", (), TUNED) for name in ("triad", "solver", "graph")),
+]
