@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import breakdown, compare, frames, idle, ranges, stats, steady, transfers
+from rocprof_py.analysis import breakdown, collecting, compare, frames, idle, ranges, stats, steady, transfers
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import SYNCHRONISES
 from rocprof_py.trace import columns, selection, units
@@ -37,26 +37,18 @@ _COLUMNS = ["name", "status", "calls_before", "calls_after", "before_ns", "after
 Measure = Callable[[TraceData], pd.DataFrame]
 
 
-def _whole(trace: TraceData) -> TraceData:
-    return trace.scope.whole if trace.scope else trace
-
-
-def _has_calls(trace: TraceData) -> bool:
-    return bool(columns.among(_whole(trace).api["domain"], "hip").any())
-
-
 def _has_copies(trace: TraceData) -> bool:
     """A profile without copies had none only if its calls bear that out."""
-    whole = _whole(trace)
+    whole = collecting.whole(trace)
     if whole.copies.num_rows:
         return True
     asked = columns.matches(whole.api["name"], lambda name: "Memcpy" in name).any()
-    return _has_calls(whole) and (whole.info.simulated or not asked)
+    return collecting.has_calls(whole) and (whole.info.simulated or not asked)
 
 
 def _domains(trace: TraceData) -> set[str]:
     """The kinds of call that were traced, as events or as totals."""
-    whole = _whole(trace)
+    whole = collecting.whole(trace)
     found = {*whole.api["domain"].unique().to_pylist(), *whole.totals["kind"].unique().to_pylist()}
     return {key for key in _DOMAINS if key in found or (key == "mpi" and whole.mpi.num_rows)}
 
@@ -72,7 +64,7 @@ class Runs:
         self.sides, self.threshold = (before, after), threshold
         self._traces = [*before, *after]
         self._is_simulated = all(trace.info.simulated for trace in self._traces)
-        self._is_alike = all(map(self._agree, (_has_calls, _has_copies, _has_counters)))
+        self._is_alike = all(map(self._agree, (collecting.has_calls, _has_copies, _has_counters)))
         self._is_exact = self._is_alike and all(map(steady.is_exact, self._traces))
 
     def questions(self) -> dict[str, Callable[[], pd.DataFrame]]:
@@ -155,7 +147,7 @@ class Runs:
             "GPU idle": gpu["idle_ns"],
         }
         unknown = set()
-        if not all(map(_has_calls, self._traces)):
+        if not all(map(collecting.has_calls, self._traces)):
             unknown |= {"start-up and one-time", *host}
         if not all(map(_has_copies, self._traces)):
             unknown.add("exposed copies")
@@ -195,7 +187,7 @@ class Runs:
         if not domains:
             self._require(lambda trace: "hip" in _domains(trace), "HIP calls")
         is_priced = self._is_alike and all(
-            _has_calls(trace) and _has_timeline(trace) for trace in self._traces
+            collecting.has_calls(trace) and _has_timeline(trace) for trace in self._traces
         )
 
         def measure(trace: TraceData) -> pd.DataFrame:
@@ -278,7 +270,7 @@ class Runs:
 
     def _host_made_up_for(self, excess_ns: float) -> bool:
         """Whether host code shrank by as much, even if the first side had the worst of a busy host."""
-        if not self._is_alike or not _has_calls(self._traces[0]):
+        if not self._is_alike or not collecting.has_calls(self._traces[0]):
             return False
         old, new = (min(steady.steady(trace).in_host_code_ns for trace in side) for side in self.sides)
         return old / 2 - _STALL_NS - new >= excess_ns

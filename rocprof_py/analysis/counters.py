@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from rocprof_py.analysis import counter_doubts, frames, gpus
+from rocprof_py.analysis import collecting, counter_doubts, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.trace import columns, names
 from rocprof_py.trace.losses import Loss, Lost
@@ -261,12 +261,12 @@ def counts(trace: TraceData) -> Counts:
 
 def required(trace: TraceData, counter_file: str) -> Counts:
     if not trace.counter_names:
-        raise lacking("counters", counter_file)
+        raise lacking(trace, "counters", counter_file)
     return counts(trace)
 
 
-def lacking(what: str, counter_file: str) -> NotCollected:
-    return NotCollected(f"the profile has no {what}", remedy=f"Profile with -i {counter_file} --stats.")
+def lacking(trace: TraceData, what: str, counter_file: str) -> NotCollected:
+    return NotCollected(f"the profile has no {what}", remedy=collecting.how(trace, "counters", counter_file))
 
 
 def counter_means(trace: TraceData) -> pd.DataFrame:

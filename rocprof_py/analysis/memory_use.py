@@ -36,7 +36,7 @@ def memory_traffic(trace: TraceData, element_bytes: int | None = None) -> pd.Dat
         "lds_conflicts_per_access": found.conflicts_per_access(),
     }
     if np.isnan(list(values.values())).all():
-        raise counters.lacking("counters of memory traffic", "memory")
+        raise counters.lacking(trace, "counters of memory traffic", "memory")
     if element_bytes is not None:
         useful = found.memory_instructions * found.architecture.wave_size * element_bytes
         values |= {

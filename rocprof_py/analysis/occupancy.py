@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py import targets
-from rocprof_py.analysis import counter_doubts, counters, frames, gpus
+from rocprof_py.analysis import collecting, counter_doubts, counters, frames, gpus
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.analysis.gpus import Machine
 from rocprof_py.trace import columns
@@ -25,9 +25,7 @@ def occupancy(trace: TraceData) -> pd.DataFrame:
     """
     kernels = trace.kernels
     if columns.is_absent(kernels["workgroup_size"]):
-        raise NotCollected(
-            "the profile has no launch sizes", remedy="Profile with --stats, and open the .csv or the .db."
-        )
+        raise NotCollected("the profile has no launch sizes", remedy=collecting.how(trace, "times"))
     machine = gpus.machine(trace)
     frame = _configurations(trace, machine)
     waves = np.ceil(frame["workgroup_size"].to_numpy() / machine.architecture.wave_size)

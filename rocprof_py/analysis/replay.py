@@ -108,7 +108,7 @@ def _delays(work: operations.Operations, part: steady.Part) -> tuple[int, int]:
 
 
 def _launched(work: operations.Operations, part: steady.Part, spacing_ns: int) -> tuple[Ints, Ints, Mask]:
-    """For each call, its first operation, the time of them all, and whether all work so far ended before it."""
+    """For each call, its first operation, the time of them all, and whether all work so far had ended."""
     gpu, count = part.gpu.rows, len(part.calls.rows)
     place = np.full(work.trace.api.num_rows + 1, -1, np.int32)
     place[part.calls.rows] = np.arange(count)

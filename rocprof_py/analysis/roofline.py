@@ -40,9 +40,9 @@ def roofline(trace: TraceData) -> pd.DataFrame:
             remedy="`rocprof-py summary` says what bounds each kernel, from -i roofline --stats.",
         )
     if np.isnan(flop).all():
-        raise counters.lacking("counters of floating-point operations", "roofline")
+        raise counters.lacking(trace, "counters of floating-point operations", "roofline")
     if np.isnan(flop + time_ns).all():
-        raise counters.lacking("usable timestamps", "roofline")
+        raise counters.lacking(trace, "usable timestamps", "roofline")
     values = {"flop": found.total(flop), "gflop_per_s": found.quotient(flop, time_ns)}
     # The share of its time that each roof would need, were it the only limit.
     rates = {roof: found.quotient(count, time_ns) for roof, count in found.operations.items()}

@@ -99,7 +99,7 @@ def speed_of_light(trace: TraceData) -> pd.DataFrame:
         own_value={name: values for name, (values, _, _) in own.items()},
     )
     if frame.empty:
-        raise counters.lacking("counters that measure a unit of the GPU", "roofline")
+        raise counters.lacking(trace, "counters that measure a unit of the GPU", "roofline")
     frame["unit"] = frame["metric"].map({name: unit for name, (_, unit, _) in own.items()})
     frame["peak"] = frame["metric"].map({name: float(peak) for name, (_, _, peak) in own.items()})
     frame["percent"], frame["own_percent"] = (

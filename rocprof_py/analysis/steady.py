@@ -155,7 +155,7 @@ def medians(values: Ints, keys: npt.NDArray[Any], counted: Mask) -> Ints:
     known = pd.Series(values[counted], copy=False).groupby(keys[counted], sort=False).median()
     usual = np.zeros(int(keys.max(initial=0)) + 1, np.int64)
     usual[known.index] = known
-    return compact(usual)[keys]
+    return np.take(compact(usual), keys)
 
 
 def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:

@@ -11,6 +11,7 @@ import msgspec
 import pandas as pd
 
 from rocprof_py.analysis import (
+    account,
     breakdown,
     counters,
     critical_path,
@@ -132,6 +133,10 @@ class Trace:
     def stats(self, of: str = "kernels") -> pd.DataFrame:
         """Calls and durations by name, of kernels, copies, api, hip, hsa, mpi, ranges or migrations."""
         return stats.stats(self._data, of)
+
+    def account(self) -> pd.DataFrame:
+        """The elapsed time in parts that add up to it: what happens once, and then the steady part."""
+        return account.account(self._data)
 
     def findings(self) -> pd.DataFrame:
         """What to fix, ranked by the time that each could save, with evidence and a remedy."""

@@ -1,5 +1,5 @@
 """Every program of the suite."""
 
-from tests.advice import kernel_pairs, timeline_pairs
+from tests.advice import applications, kernel_pairs, timeline_pairs
 
-CASES = [*timeline_pairs.CASES, *kernel_pairs.CASES]
+CASES = [*timeline_pairs.CASES, *kernel_pairs.CASES, *applications.CASES]

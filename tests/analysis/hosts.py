@@ -18,9 +18,9 @@ class Host:
             self._add("ranges", name, self.now, self.now + length, kind="push")
         self.now += length
 
-    def call(self, name, length):
+    def call(self, name, length, **more):
         link = {"correlation_id": len(self.rows["api"])}
-        self._add("api", name, self.now, self.now + length, **link)
+        self._add("api", name, self.now, self.now + length, **link, **more)
         self.now += length
         return link
 
@@ -32,13 +32,13 @@ class Host:
     def launch(self, name, length, call=2):
         self._run("kernels", name, length, **self.call("hipLaunchKernel", call))
 
-    def wait(self, name="hipDeviceSynchronize", length=1):
-        self.call(name, max(self.free - self.now, 0) + length)
+    def wait(self, name="hipDeviceSynchronize", length=1, **more):
+        self.call(name, max(self.free - self.now, 0) + length, **more)
 
-    def copy(self, direction, size, length, pageable=None):
+    def copy(self, direction, size, length, pageable=None, args=None):
         more = {"direction": direction, "bytes": size, "pageable": pageable}
         self._run("copies", "copy", length, correlation_id=len(self.rows["api"]), **more)
-        self.wait("hipMemcpy")
+        self.wait("hipMemcpy", args=args)
 
     def barrier(self, until):
         self._add("mpi", "MPI_Barrier", self.now, until, communicator=0, sequence=len(self.rows["mpi"]))

@@ -91,14 +91,26 @@ def test_overlap_ends_no_sooner_than_the_busiest_engine():
     """Nine copies each way lie between the first kernel and the last."""
     assert savings(pipeline(copy=100, kernel=300)) == {"exposed copies": 1800}
     assert savings(pipeline(copy=1000, kernel=10)) == {
-        "copies dominate": 18_000,
+        "copies dominate": None,
         "exposed copies": 9000 + 100,
     }
 
 
+@pytest.mark.parametrize(("step", "code", "is_found"), [(0, 0, True), (4096, 0, False), (0, 200, False)])
+def test_a_copy_is_needless_if_its_buffers_recur_and_the_host_leaves_them_alone(step, code, is_found):
+    def body(host, iteration):
+        host.code(code)
+        host.copy(
+            "HtoD", 2 * 10**6, 85, args=f"( dst(0x7000) src({0x5000 + step * iteration:#x}) sizeBytes(8))"
+        )
+        host.launch("step", 100)
+
+    assert savings(looping(body)).get("repeated copies") == (9 * (85 + 1 + 2) if is_found else None)
+
+
 def test_pinning_comes_before_overlap_and_costs_its_allocation():
     assert list(savings(pipeline(copy=208, kernel=900, pageable=True)).items()) == [
-        ("pageable copies", 18 * 400 - 158),
+        ("pageable copies", 20 * 400 - 158),
         ("exposed copies", 18 * 208),
     ]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from rocprof_py.analysis import account, frames, gpus, intervals, steady
 from rocprof_py.analysis.findings.finding import Finding
 from rocprof_py.analysis.findings.scene import LARGE_SHARE, MIN_REPEATS, NOTABLE_SHARE, Scene
+from rocprof_py.analysis.iterations import MIN_ITERATIONS
 from rocprof_py.trace import columns, units
 from rocprof_py.trace.columns import ints
 
@@ -24,6 +25,16 @@ _LONE_SHARE = 1 / 3
 """Copies that happen once are worth restructuring only if they take this much."""
 _HIDEABLE_SHARE = 0.6
 _ODD_RATIO = 10
+_HOST_GB_PER_S = 20
+"""A host thread reads or writes no faster."""
+_REPEATS = {
+    "HtoD": ("to the GPU", "Upload it once, before the loop, and after that only what changes."),
+    "DtoH": ("to the host", "Download it once, after the loop, or only when the host reads it."),
+}
+_ROUND_TRIPS = (
+    "to the GPU and back",
+    "Keep it on the GPU: upload it before the loop, and download it after.",
+)
 _SMALL_REMEDIES = {
     "DtoH": "Keep the value on the device, and let the next kernel read it there. Where the host has to see "
     "it, as in a test for convergence, copy it only every so many iterations.",
@@ -111,6 +122,34 @@ def _each(copies: pd.DataFrame) -> str:
     return f", each{_sized(copies)}," if copies["bytes"].notna().any() else ""
 
 
+def repeated(scene: Scene) -> Finding | None:
+    """Large copies between the same two buffers, by a host that has no time to touch the data."""
+    copies = scene.copies[scene.copies["inner"] & ~scene.copies["small"]]
+    if not scene.has_calls or len(copies) < MIN_ITERATIONS:
+        return None
+    script, work = scene.script, scene.work
+    args = pd.Series(
+        frames.series(columns.gather(work.trace.api["args"], work.call[copies.index])), copies.index
+    )
+    ends = args.astype(object).str.extract(r"dst\((\w+)\) src\((\w+)\)").assign(size=copies["bytes"]).dropna()
+    copies = copies.loc[ends.index[ends.groupby([0, 1, "size"])[0].transform("size") >= MIN_ITERATIONS]]
+    if copies.empty or script.host_ns.sum() >= copies["bytes"].sum() / _HOST_GB_PER_S / 2:
+        return None
+    if not scene.takes(min(copies["exposed_ns"].sum(), scene.time_ns(account.COPIES)), NOTABLE_SHARE):
+        return None
+    directions = set(copies["direction"])
+    way, remedy = _REPEATS.get(directions.pop() if len(directions) == 1 else "", _ROUND_TRIPS)
+    return scene.finding(
+        "repeated copies",
+        script.saving_without_ns(np.isin(script.operation, copies.index)),
+        f"The same buffer goes {way} again and again.",
+        f"{_moved(copies)}, in {scene.spent(copies['duration_ns'].sum())}, and the host's own code takes too "
+        "little time to go through that data.",
+        remedy + (" If they have to stay, pin the host's memory." if copies["pageable"].any() else ""),
+        at=copies,
+    )
+
+
 def _pinned(scene: Scene, copies: pd.DataFrame) -> pd.DataFrame:
     """The larger copies, with the time that each would lose if its memory were pinned."""
     copies = copies[~copies["small"]]
@@ -151,14 +190,17 @@ def _pin_remedy(scene: Scene) -> str:
 
 def large(scene: Scene) -> Iterator[Finding]:
     """Pinning comes first, since a pageable copy cannot overlap. The other savings are on top of it."""
-    copies = _pinned(scene, scene.copies[scene.copies["inner"]])
+    everything = _pinned(scene, scene.copies)
+    copies = everything[everything["inner"]]
     if copies.empty:
         return
     exposed_ns = min(copies["exposed_ns"].sum(), scene.time_ns(account.COPIES))
     if not scene.ledger.repeats and not scene.takes(exposed_ns, _LONE_SHARE):
         return
     slow = copies[copies["excess_ns"] > 0]
-    if is_pageable := scene.matters(saving_ns := min(_pinning_ns(scene, copies), exposed_ns)):
+    # The same buffers are pinned for the copies before and after the loop as well.
+    saving_ns = _pinning_ns(scene, everything[everything["bytes"].isin(slow["bytes"])])
+    if is_pageable := scene.matters(min(saving_ns, _pinning_ns(scene, copies))):
         yield scene.finding(
             "pageable copies",
             saving_ns,
@@ -204,10 +246,9 @@ def _exposed(scene: Scene, copies: pd.DataFrame, exposed_ns: float) -> Iterator[
             at=copies,
         )
     if hideable_ns < _HIDEABLE_SHARE * left_ns and scene.takes(exposed_ns, LARGE_SHARE):
-        overlaps = 2 * (copies["duration_ns"].sum() - exposed_ns) > compute_ns > 0
         yield scene.finding(
             "copies dominate",
-            left_ns if ledger.repeats and not overlaps else None,
+            None,
             "Copies take longer than any overlap with the kernels could hide.",
             f"{evidence} {_moved(copies)}.",
             "Keep the data on the GPU from one kernel to the next. Upload only what has changed, and "

@@ -17,6 +17,7 @@ from rocprof_py.trace.model import TraceData
 _CLOSE_GAPS = (
     copies.small_blocking,
     copies.many_small,
+    copies.repeated,
     host.allocation,
     host.needless_synchronisation,
     host.launch_bound,

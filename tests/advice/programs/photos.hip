@@ -1,7 +1,7 @@
-// Turns a batch of photographs upright and corrects their gamma.
+// Develops a batch of photographs: each layer of adjustments turns the picture and corrects its gamma.
 #include "common.h"
 
-constexpr int SIDE = 1024, PIXELS = SIDE * SIDE, PHOTOS = 6;
+constexpr int SIDE = 1024, PIXELS = SIDE * SIDE, PHOTOS = 6, LAYERS = 4;
 
 __global__ void turn_directly(const float* in, float* out) { out[ID % SIDE * SIDE + ID / SIDE] = in[ID]; }
 
@@ -17,18 +17,41 @@ template <bool FAST> __global__ void correct_gamma(const float* in, float* out, 
   out[ID] = FAST ? __builtin_amdgcn_exp2f(gamma * __log2f(in[ID])) : powf(in[ID], gamma);
 }
 
+__global__ void decode(const uchar4* bytes, float4* out) {
+  const uchar4 b = bytes[ID];
+  out[ID] = make_float4(b.x + 1, b.y + 1, b.z + 1, b.w + 1) * (1 / 256.0f);
+}
+
+__global__ void encode(const float4* in, uchar4* bytes) {
+  const float4 f = in[ID] * 255.0f;
+  bytes[ID] = make_uchar4(f.x, f.y, f.z, f.w);
+}
+
+struct Darkroom {
+  hipStream_t stream;
+  uchar4* bytes = zeros<uchar4>(PIXELS / 4);
+  float *photo = zeros<float>(PIXELS), *turned = zeros<float>(PIXELS);
+};
+
 int main(int count, char** words) {
   Arguments fixed{count, words};
-  float *album = host_array<float>(PHOTOS * PIXELS, fixed("pin")), *photo = zeros<float>(PIXELS), *upright;
-  for (int at = 0; at < PHOTOS * PIXELS; ++at) album[at] = (at % 251 + 1) / 256.0f;
+  auto* album = host_array<unsigned char>(PHOTOS * PIXELS, fixed("pin"));
+  for (int at = 0; at < PHOTOS * PIXELS; ++at) album[at] = at % 251;
+  Darkroom rooms[2];
+  for (auto& room : rooms) hipStreamCreate(&room.stream);
   for (int number = 0; number < PHOTOS; ++number) {
-    if (!fixed("keep") || !number) hipMalloc(&upright, PIXELS * 4);
-    hipMemcpy(photo, album + number * PIXELS, PIXELS * 4, hipMemcpyHostToDevice);
-    if (fixed("tiles")) turn_by_tiles<<<PIXELS / 4096, 1024>>>(photo, upright);
-    else turn_directly<<<PIXELS / 256, 256>>>(photo, upright);
-    (fixed("fast") ? correct_gamma<true> : correct_gamma<false>)<<<PIXELS / 256, 256>>>(upright, photo, 0.45f);
-    hipMemcpy(album + number * PIXELS, photo, PIXELS * 4, hipMemcpyDeviceToHost);
-    if (!fixed("keep") || number == PHOTOS - 1) hipFree(upright);
+    auto& [stream, bytes, photo, turned] = rooms[fixed("streams") ? number % 2 : 0];
+    hipMemcpyAsync(bytes, album + number * PIXELS, PIXELS, hipMemcpyHostToDevice, stream);
+    decode<<<PIXELS / 1024, 256, 0, stream>>>(bytes, (float4*)photo);
+    for (int layer = 0; layer < LAYERS; ++layer) {
+      if (fixed("tiles")) turn_by_tiles<<<PIXELS / 4096, 1024, 0, stream>>>(photo, turned);
+      else turn_directly<<<PIXELS / 256, 256, 0, stream>>>(photo, turned);
+      auto* correct = fixed("fast") ? correct_gamma<true> : correct_gamma<false>;
+      correct<<<PIXELS / 256, 256, 0, stream>>>(turned, photo, 0.9f);
+    }
+    encode<<<PIXELS / 1024, 256, 0, stream>>>((float4*)photo, bytes);
+    hipMemcpyAsync(album + number * PIXELS, bytes, PIXELS, hipMemcpyDeviceToHost, stream);
   }
-  printf("the first pixel is %g\n", album[0]);
+  hipDeviceSynchronize();
+  printf("the first pixel is %d\n", album[0]);
 }

@@ -6,13 +6,22 @@ __global__ void weigh(const float* weights, float* y) { y[ID] = churn(y[ID] + we
 
 constexpr int N = 1 << 19, BYTES = N * sizeof(float);
 
-// Each frame is needed on the host before the next one exists.
 void frames(bool pinned) {
-  float *frame = host_array<float>(N, pinned), *y = zeros<float>(N);
-  for (int i = 0; i < 12; ++i) {
+  float *film = host_array<float>(12 * N, pinned), *y = zeros<float>(N);
+  for (float* frame = film; frame < film + 12 * N; frame += N) {
     hipMemcpy(y, frame, BYTES, hipMemcpyHostToDevice);
     filter<<<N / 256, 256>>>(y, 50);
     hipMemcpy(frame, y, BYTES, hipMemcpyDeviceToHost);
+  }
+}
+
+// As a function does that takes and returns host arrays.
+void trips(bool resident) {
+  float *host = host_array<float>(N, false), *y = zeros<float>(N);
+  for (int i = 0; i < 12; ++i) {
+    if (!resident || !i) hipMemcpy(y, host, BYTES, hipMemcpyHostToDevice);
+    filter<<<N / 256, 256>>>(y, 300);
+    if (!resident || i == 11) hipMemcpy(host, y, BYTES, hipMemcpyDeviceToHost);
   }
 }
 
@@ -54,6 +63,7 @@ void managed(bool by_copy) {
 int main(int count, char** words) {
   Arguments has{count, words};
   if (has("frames")) frames(has("fix"));
+  if (has("trips")) trips(has("fix"));
   if (has("chunks")) chunks(has("fix"));
   if (has("weights")) weights(has("fix"));
   if (has("managed")) managed(has("fix"));
