@@ -22,7 +22,13 @@ def contention(kernel: Kernel) -> Finding | None:
     if kernel.code is None:
         return _by_counters(kernel)
     code = kernel.code
-    atomics = code[code["opcode"].str.contains("_atomic_")]
+    is_global = code["opcode"].str.contains("_atomic_")
+    # Where all lanes have one address, in LDS too, the compiler first adds them up in a loop over the lanes.
+    lane_loops = lines.on_lines_of(
+        code[code["opcode"] == "s_ff1_i32_b64"], code[code["opcode"] == "v_readlane_b32"]
+    )
+    in_lds = code[code["opcode"].str.match(r"ds_(add|sub|min|max|and|or|xor)")]
+    atomics = pd.concat([code[is_global], lines.on_lines_of(in_lds, lane_loops)])
     involved = lines.on_lines_of(code, atomics)
     measured = kernel.measured("contention")
     if (costliest := lines.worst(involved, "time")) is None:
@@ -30,14 +36,19 @@ def contention(kernel: Kernel) -> Finding | None:
     line = lines.on_lines_of(code, costliest)
     blamed = lines.on_lines_of(atomics, costliest).sort_values("instructions", ascending=False)
     is_loop = blamed["opcode"].str.contains("cmpswap").any()
-    has_own_words = blamed["stride_bytes"].fillna(0).iloc[0] != 0
-    is_suspect = is_loop or (kernel.row.bound != "latency" and not has_own_words) or _loops_over_lanes(line)
-    if measured is None and not (is_suspect and involved["time"].sum() >= _LEAST_SHARE):
+    adds_lanes = not is_loop and len(lines.on_lines_of(lane_loops, line)) > 0
+    queues = kernel.row.bound != "latency" and blamed["stride_bytes"].fillna(0).iloc[0] == 0
+    if measured is None and not (
+        (is_loop or adds_lanes or queues) and involved["time"].sum() >= _LEAST_SHARE
+    ):
         return None
-    evidence = f"The line takes {line['time'].sum():.0%} of the waves' time, and sends "
-    evidence += f"{_per_dispatch(blamed, kernel):,.0f} atomic requests to L2 in each dispatch."
+    evidence = f"The line takes {line['time'].sum():.0%} of the waves' time."
+    if requests := _per_dispatch(blamed, kernel):
+        evidence += f" It sends {requests:,.0f} atomic requests to L2 in each dispatch."
     does, remedy = "has many threads update the same words, one after another", _REDUCE
-    if is_loop:
+    if adds_lanes:
+        does = "has all lanes update one word, which a wave does in a loop over its lanes"
+    elif is_loop:
         does = "updates memory in a loop of compare-and-swaps, which threads have to repeat"
     if is_loop and _adds_floats(line):
         remedy = f"{_flag(blamed)}, which makes it one instruction. {_REDUCE}"
@@ -52,11 +63,6 @@ def _per_dispatch(blamed: pd.DataFrame, kernel: Kernel) -> float:
     """Costs by instruction are over all dispatches, whichever were selected."""
     whole = kernel.trace.scope.whole if kernel.trace.scope else kernel.trace
     return float(blamed["l2_requests"].sum() / len(Kernel(whole, kernel.row, kernel.share).dispatches))
-
-
-def _loops_over_lanes(line: pd.DataFrame) -> bool:
-    """The compiler does so where all lanes have one address, to send one atomic for the wave."""
-    return {"s_ff1_i32_b64", "v_readlane_b32"} <= set(line["opcode"])
 
 
 def _adds_floats(line: pd.DataFrame) -> bool:

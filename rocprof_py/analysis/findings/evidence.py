@@ -56,9 +56,8 @@ class Kernel:
             return None
         each = hotspots.by_instruction(self.trace)
         each = each[each["name"] == self.row.name]
-        return (
-            lines.placed(each.assign(is_scratch=hotspots.is_scratch(each, self.trace))) if len(each) else None
-        )
+        is_scratch = hotspots.is_scratch(each, self.trace) & (self.row.scratch_bytes != 0)
+        return lines.placed(each.assign(is_scratch=is_scratch)) if len(each) else None
 
     @cached_property
     def launch(self) -> Any:
@@ -162,6 +161,7 @@ def large_kernels(trace: TraceData) -> Iterator[Kernel]:
     with contextlib.suppress(NotCollected):
         bounds = speed_of_light.bottlenecks(trace)[bounds.columns]
     rows = rows.join(bounds.set_index("name").astype({"busiest_percent": float}), on="name")
+    rows["scratch_share"] *= rows["scratch_bytes"] != 0  # Some compilers use buffers for arrays too.
     rows["bound"] = rows["bound"].astype(object).fillna("")
     whole_ns, communicates = rows["total_ns"].sum(), names.communication(trace.info.communication)
     for row in rows[~(rows["total_ns"] < MIN_SHARE * whole_ns)].itertuples():
@@ -224,6 +224,7 @@ def _counted(found: Counts) -> dict[str, Floats]:
         "busy_cu_cycles": found.total(found["SQ_BUSY_CU_CYCLES"]),
         "cu_cycles": found.total(cycles + 0 * found["SQ_BUSY_CU_CYCLES"]),
         "waiting": found.quotient(found["SQ_WAIT_ANY"], found["SQ_WAVE_CYCLES"]),
+        "wait_per_access": found.quotient(4 * found["SQ_WAIT_ANY"], accesses),
         "lanes": found.active_lanes(),
         "lookups": found.quotient(found["TCP_TOTAL_CACHE_ACCESSES"], accesses),
         "stalls": found.quotient(known_sum(stalls), accesses),

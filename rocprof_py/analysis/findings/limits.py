@@ -25,9 +25,15 @@ _BY_UNIT = {
 }
 """By the first word of a bound: the kind of finding, the limit, and the remedy."""
 _WAITING = "Have more loads under way in each thread, by unrolling or by wider accesses, or run more waves."
+_FAR_MEMORY = (
+    "Look for page faults, and for data in the host's or another GPU's memory: allocate it with hipMalloc, "
+    "or prefetch it."
+)
 _GATHER = "Order the data so that neighbouring lanes' indices are close."
 _SHORT_NS = 6_000
-_NEARLY_BUSY_PERCENT = 40
+_NEARLY_BUSY_PERCENT, _IDLE_PERCENT = 40, 5
+_STALLED_CYCLES = 5_000
+"""An access to HBM takes about 600, and 2,000 under full load."""
 
 
 def limit(kernel: Kernel) -> Finding | None:
@@ -57,9 +63,14 @@ def limit(kernel: Kernel) -> Finding | None:
         does = f"comes nearest to {peak}, at {row.busiest_percent:.0f}%"
         if row.bound == "atomics":
             does, remedy = "waits for its atomics", "Send fewer of them, or spread them over more words."
+        elif row.wait_per_access > _STALLED_CYCLES and row.busiest_percent < _IDLE_PERCENT:
+            does, remedy = "stalls for far longer than the GPU's own memory would make it", _FAR_MEMORY
+            where = f"Its waves wait {row.wait_per_access:,.0f} cycles for each memory instruction. {where}"
         elif row.busiest_percent < _NEARLY_BUSY_PERCENT:
             does, remedy = "waits more than it works", _WAITING
             where = f"It reaches {row.busiest_percent:.0f}% of {peak}, and less of every other. {where}"
+            if kernel.launch is not None and kernel.launch.achieved_waves < kernel.launch.waves_per_cu / 2:
+                where = f"A CU has {kernel.launch.achieved_waves:.1f} waves at work on average. {where}"
         evidence = f"The kernel {takes}. {where}".strip()
         return kernel.finding("latency-bound", does, evidence, remedy, blamed=blamed)
     if blamed is None:

@@ -62,7 +62,9 @@ def tail(kernel: Kernel) -> Finding | None:
         return None
     if not (row.cu_cycles > 0 and row.total_ns > 2 * _SHORTEST_NS * row.dispatches):
         return None
-    busy = row.busy_cu_cycles / row.cu_cycles * row.total_ns / kernel.working_ns
+    # The counter is a mean over a CU's SIMDs, and some have no wave if it holds only a few.
+    with_waves = np.fmin(launch.waves_per_cu / machine.architecture.simds_per_cu, 1)
+    busy = row.busy_cu_cycles / row.cu_cycles / with_waves * row.total_ns / kernel.working_ns
     if not busy < _BUSY_CUS:
         return None
     cus, groups = machine.chip.compute_units, int(launch.workgroups)

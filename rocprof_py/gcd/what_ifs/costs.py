@@ -75,16 +75,15 @@ class _Costs:
         """Loops of swaps become the hardware's atomics. Then each workgroup also reduces first."""
         is_atomic = self._is_global & self._is_atomic
         is_swap = is_atomic & (self._steps["atomic"] == Atomic.CMPSWAP)
-        for removed, removal, which in (
-            ("retries", Removal.RETRIES, is_swap),
-            ("contention", Removal.CONTENTION, is_atomic),
-        ):
-            if which.any():
-                edits = self._edits(which, removal)
-                edits["is_swap"] = is_swap
-                if removal is Removal.CONTENTION:
-                    self._shorten_lane_loops(edits)
-                yield Cost(removed, 0, Change(edits))
+        if is_swap.any():
+            edits = self._edits(is_swap, Removal.RETRIES)
+            edits["is_swap"] = is_swap
+            yield Cost("retries", 0, Change(edits))
+        edits = self._edits(is_atomic, Removal.CONTENTION)
+        edits["is_swap"] = is_swap
+        self._shorten_lane_loops(edits)
+        if is_atomic.any() or edits["saved_work"].any():
+            yield Cost("contention", 0, Change(edits))
 
     def scratch(self) -> Iterator[Cost]:
         """Private data goes to registers, for which fewer waves may fit."""
