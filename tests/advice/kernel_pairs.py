@@ -10,6 +10,8 @@ _PAIRS = {
     "interleaved parts": ("interleaved", "wasted bytes"),
     "transposed stencil": ("transposed", "uncoalesced access"),
     "chunk for each thread": ("chunks", "uncoalesced access"),
+    "rows 64 KiB apart": ("pitch", "crowded channels"),
+    "strips of such rows": ("strips", "crowded channels"),
     "unpadded tile": ("tile", "bank conflicts"),
     "loose launch bounds": ("bounds", "spills"),
     "indexed local table": ("table", "spills"),

@@ -117,3 +117,18 @@ def test_a_tail_is_no_loss_while_memory_is_at_its_peak():
 )
 def test_more_waves_are_advised_only_to_a_kernel_that_waits(values, is_advised):
     assert ("low occupancy" in found(**values)) == is_advised
+
+
+def test_four_busy_channels_are_crowded_and_four_nearly_idle_ones_are_not():
+    def channels(used):
+        return {f"TCC_EA_RDREQ[{index}]": 1000 * (index < used) for index in range(32)}
+
+    assert found(hbm=0.1, **channels(4)) == {"crowded channels": 1 - 4 / 32}
+    assert found(hbm=0.01, **channels(4)) == found(hbm=0.1, **channels(32)) == {"latency-bound": None}
+
+
+def test_waits_that_no_memory_explains_point_to_page_faults():
+    (finding,) = kernels.find(trace(valu=0.001, hbm=0.001, SQ_WAIT_ANY=10**4 * ACCESSES, **accesses(4)))
+
+    assert "40,000 cycles" in finding.evidence
+    assert "page faults" in finding.remedy

@@ -1,4 +1,4 @@
-"""Findings about how a kernel reaches memory: strides, LDS banks and scratch."""
+"""Findings about how a kernel reaches memory: strides, channels, LDS banks and scratch."""
 
 from __future__ import annotations
 
@@ -19,6 +19,10 @@ _SCATTERED_STALL_CYCLES = 12
 """For each access. Lanes whose words are 8 or 16 bytes apart need no more lookups, but they collide."""
 _LARGEST_STRUCTURE_BYTES = 128
 _WASTE = 1.5
+_CROWDED_SHARE = 0.4
+"""The mean channel's requests over the busiest's, and the share of its peak at which that is a limit."""
+_CROWDED_GAIN = 0.2
+"""Other addresses alone change a kernel's time by less."""
 _CONFLICTS_PER_ACCESS = 0.5
 _CONFLICT_SHARE = 0.05
 
@@ -109,6 +113,26 @@ def _strides_by_counters(kernel: Kernel) -> Finding | None:
         )
     does = "reads or writes memory with gaps between neighbouring lanes"
     return kernel.finding("uncoalesced access", does, evidence, _TURN, saving=saving)
+
+
+def crowded_channels(kernel: Kernel) -> Finding | None:
+    """Counters show it if the same channels are crowded throughout, and a what-if also if they take turns."""
+    row, measured = kernel.row, kernel.measured("pitch")
+    is_uneven = row.channels_used < _CROWDED_SHARE and row.hbm / row.channels_used > _CROWDED_SHARE
+    if row.bound == "atomics" or not (is_uneven or (measured or 0) > _CROWDED_GAIN * row.total_ns):
+        return None
+    evidence = "Rows that are a large power of two apart fall on the same few channels of L2 and HBM."
+    if is_uneven:
+        evidence += f" The busiest gets {1 / row.channels_used:.1f} times its share of the requests."
+    blamed = lines.worst(kernel.code, "wait_cycles * (l2_requests > 0)")
+    return kernel.finding(
+        "crowded channels",
+        "queues for a few of the memory's channels while the others idle",
+        evidence,
+        "Pad each row of the array by 256 bytes, so that its pitch is not a power of two.",
+        saving=(measured, kernel.estimated(1 - row.channels_used)),
+        blamed=blamed,
+    )
 
 
 def bank_conflicts(kernel: Kernel) -> Finding | None:

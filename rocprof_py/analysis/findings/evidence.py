@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -225,6 +226,7 @@ def _counted(found: Counts) -> dict[str, Floats]:
         "cu_cycles": found.total(cycles + 0 * found["SQ_BUSY_CU_CYCLES"]),
         "waiting": found.quotient(found["SQ_WAIT_ANY"], found["SQ_WAVE_CYCLES"]),
         "wait_per_access": found.quotient(4 * found["SQ_WAIT_ANY"], accesses),
+        "channels_used": _evenness(found),
         "lanes": found.active_lanes(),
         "lookups": found.quotient(found["TCP_TOTAL_CACHE_ACCESSES"], accesses),
         "stalls": found.quotient(known_sum(stalls), accesses),
@@ -235,6 +237,18 @@ def _counted(found: Counts) -> dict[str, Floats]:
         "returning": found.quotient(returning, atomics),
         **{kind: found.quotient(count, found["SQ_INSTS_VALU"]) for kind, count in kinds.items()},
     }
+
+
+def _evenness(found: Counts) -> Floats:
+    """The mean channel's requests to memory over the busiest's, where each has a column."""
+    by_channel: dict[str, Floats] = {}
+    for name in found.trace.counter_names:
+        if match := re.fullmatch(r"TCC_EA0?_(?:RD|WR)REQ\[(\d+)\]", name):
+            by_channel[match[1]] = by_channel.get(match[1], 0) + columns.floats(found.trace.kernels[name])
+    if len(by_channel) < found.architecture.l2_channels:
+        return found.total(found.missing)
+    requests = np.array(list(by_channel.values()))
+    return found.quotient(requests.mean(axis=0), requests.max(axis=0))
 
 
 def _with_instruction_costs(rows: pd.DataFrame, trace: TraceData) -> pd.DataFrame:

@@ -15,7 +15,7 @@ _LARGE_SHARE = 0.15
 """Of the kernel time. From there on a kernel gets a sentence even if it has no fault, as the longest does."""
 _RULES: tuple[Rule, ...] = (
     atomics.contention,
-    *(accesses.strides, accesses.bank_conflicts, accesses.spills),
+    *(accesses.strides, accesses.crowded_channels, accesses.bank_conflicts, accesses.spills),
     *(arithmetic.accidental_fp64, arithmetic.division, arithmetic.slow_maths, arithmetic.divergence),
     *(parallelism.small_grid, parallelism.tail, parallelism.low_occupancy),
 )

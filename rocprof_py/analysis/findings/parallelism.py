@@ -51,7 +51,7 @@ def small_grid(kernel: Kernel) -> Finding | None:
         "small grid",
         "launches too few waves to fill the GPU",
         evidence,
-        "Split the work over more workgroups, or batch several of these launches into one.",
+        "Split the work over more threads and workgroups, or batch several of these launches into one.",
         saving=(None, np.minimum(beyond_the_shortest * (1 - filled), kernel.estimated(1))),
     )
 
@@ -73,6 +73,12 @@ def tail(kernel: Kernel) -> Finding | None:
     if last and groups / cus / math.ceil(groups / cus) < busy + 0.1:
         evidence += f"Its {groups:,} workgroups leave {last} over when each of {cus} CUs has had as many."
         remedy = f"Use smaller workgroups and more of them, or a multiple of {cus}."
+    elif launch.rounds > 1 and launch.rounds / math.ceil(launch.rounds) < busy + 0.1:
+        resident = round(groups / launch.rounds)
+        evidence += (
+            f"The GPU holds {resident:,} of its {groups:,} workgroups at once, so the last round is thin."
+        )
+        remedy = f"Use more workgroups with less work each, or a multiple of {resident:,}."
     else:
         evidence += "Some workgroups take much longer than the others."
         remedy = "Even out the work of the workgroups: deal it out in turn, or in smaller pieces."

@@ -21,6 +21,8 @@ _VECTOR_MEMORY = ("global_access", "flat_access", "buffer_access")
 _NOTICEABLE_SHARE = 0.05
 """Of the time, for which a unit has to be busy with a cost."""
 _SATURATED_SHARE = 0.8
+_QUEUEING_CYCLES = 1000
+"""For the mean access. One that goes to HBM and meets no queue takes about 600."""
 _MOST_ACTIVE_SHARE = 0.75
 _ARITHMETIC_REMOVED = (0.5, 0.97)
 """Which instructions a remedy does away with is for the analysis to say. It reads off between these."""
@@ -41,7 +43,7 @@ class Cost(NamedTuple):
 def shown(plan: Plan, as_it_is: Rehearsal) -> Iterator[Cost]:
     costs = _Costs(plan, as_it_is)
     for kind in (
-        *(costs.strides, costs.conflicts, costs.atomics, costs.scratch),
+        *(costs.strides, costs.pitch, costs.conflicts, costs.atomics, costs.scratch),
         *(costs.arithmetic, costs.occupancy),
     ):
         yield from kind()
@@ -64,6 +66,14 @@ class _Costs:
             edits = self._edits(is_strided, Removal.NOTHING)
             edits["stride"] = distance * is_strided
             yield Cost("strides", 0, Change(edits))
+
+    def pitch(self) -> Iterator[Cost]:
+        """Lines go evenly to the channels. Crowding shows as long waits while HBM has time to spare."""
+        setup, accesses = self._seen.setup, self._runs[self._is_global & ~self._is_atomic].sum()
+        is_slow = setup.totals.vector_level_time > _QUEUEING_CYCLES * TICKS_PER_CYCLE * accesses > 0
+        hbm_ns = nanoseconds(setup.busy.hbm, self._plan.device) / self._plan.device.l2_channels
+        if is_slow and hbm_ns < _SATURATED_SHARE * self._seen.time_ns and not self._is_scratch.any():
+            yield Cost("pitch", 0, Change(self._edits(self._is_global & ~self._is_atomic, Removal.PITCH)))
 
     def conflicts(self) -> Iterator[Cost]:
         """Those of atomics depend on the data, and so no layout avoids them."""

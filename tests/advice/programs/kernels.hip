@@ -57,13 +57,17 @@ template <bool FIXED> __global__ void chunk_sums(const float* x, float* sums) {
   sums[ID] = sum;
 }
 
-// Each workgroup walks down a strip of 32 columns.
-__global__ void column_sums(const float* x, float* sums, int pitch, int rows) {
+// A wave for each row, of which it uses the first `width` columns.
+__global__ void row_sums(const float* x, float* sums, int pitch, int width) {
   float sum = 0;
-#pragma unroll 8
-  for (int row = blockIdx.x * 8 + threadIdx.x / 32; row < rows; row += gridDim.x * 8)
-    sum += x[size_t(row) * pitch + threadIdx.x % 32];
+  for (int column = threadIdx.x % 64; column < width; column += 64) sum += x[size_t(ID / 64) * pitch + column];
   sums[ID] = sum;
+}
+
+// Neighbouring workgroups take neighbouring rows, so the whole GPU moves down one strip of columns at a time.
+__global__ void copy_strips(const float* x, float* y, int pitch) {
+  size_t at = size_t(ID / 64) * pitch + blockIdx.y * 64 + threadIdx.x % 64;
+  y[at] = x[at];
 }
 
 template <int PITCH> __global__ void tile_sums(float* y) {
@@ -182,7 +186,7 @@ int main(int count, char** words) {
   Arguments has{count, words};
   const bool fix = has("fix");
   float *x, *y;
-  hipMalloc(&x, 256 << 20), hipMalloc(&y, 64 << 20);
+  hipMalloc(&x, 512 << 20), hipMalloc(&y, 64 << 20);
   smooth<<<1, 64>>>(y, 1);
   double* ones = has("total") || has("deposit") ? filled<double>(N / 8, [](int) { return 1.1; }) : nullptr;
   unsigned* keys = has("histogram") ? filled<unsigned>(N, [](int i) { return i * 2654435761u >> 20; }) : nullptr;
@@ -195,7 +199,8 @@ int main(int count, char** words) {
   RUN("interleaved", EITHER(real_parts, 2, 1)<<<2 * N / 256, 256>>>((double*)x, (double*)y))
   RUN("transposed", EITHER(blur, false, true)<<<dim3(4, WIDTH - 2), 256>>>(x, y))
   RUN("chunks", EITHER(chunk_sums, false, true)<<<440, 256>>>(x, y))
-  RUN("pitch", column_sums<<<220, 256>>>(x, y, fix ? 1024 + 32 : 1024, 56320))
+  RUN("pitch", row_sums<<<1760, 256>>>(x, y, fix ? 16384 + 64 : 16384, 512))
+  RUN("strips", copy_strips<<<dim3(880, 32), 256>>>(x, x + 64 * N, fix ? 16384 + 64 : 16384))
   RUN("tile", EITHER(tile_sums, 64, 65)<<<880, 256>>>(y))
   RUN("bounds", EITHER(relax, 1024, 256)<<<330, 256>>>(y, 8))
   RUN("table", EITHER(look_up, false, true)<<<N / 4 / 256, 256>>>(y))
