@@ -132,3 +132,13 @@ def test_waits_that_no_memory_explains_point_to_page_faults():
 
     assert "40,000 cycles" in finding.evidence
     assert "page faults" in finding.remedy
+
+
+@pytest.mark.parametrize(
+    ("hbm", "local", "kind"),
+    [(0.17, 1, "crowded channels"), (0.85, 1, "memory-bound"), (0.17, 0, "latency-bound")],
+)
+def test_long_queues_mean_crowding_unless_hbm_is_full_or_the_data_is_remote(hbm, local, kind):
+    reads = {"TCC_EA_RDREQ": 1000, "TCC_EA_RDREQ_DRAM": 1000 * local, "TCC_EA_RDREQ_LEVEL": 5000 * 1000}
+
+    assert list(found(hbm=hbm, **reads)) == [kind]

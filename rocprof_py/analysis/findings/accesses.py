@@ -21,6 +21,8 @@ _LARGEST_STRUCTURE_BYTES = 128
 _WASTE = 1.5
 _CROWDED_SHARE = 0.4
 """The mean channel's requests over the busiest's, and the share of its peak at which that is a limit."""
+_QUEUED_CYCLES = 2000
+"""A read beyond L2 takes about 300, and 1,000 with all channels at their peak."""
 _CROWDED_GAIN = 0.2
 """Other addresses alone change a kernel's time by less."""
 _CONFLICTS_PER_ACCESS = 0.5
@@ -116,21 +118,25 @@ def _strides_by_counters(kernel: Kernel) -> Finding | None:
 
 
 def crowded_channels(kernel: Kernel) -> Finding | None:
-    """Counters show it if the same channels are crowded throughout, and a what-if also if they take turns."""
+    """Channels that are crowded in turn get equal totals. Then only the length of their queues shows it."""
     row, measured = kernel.row, kernel.measured("pitch")
     is_uneven = row.channels_used < _CROWDED_SHARE and row.hbm / row.channels_used > _CROWDED_SHARE
-    if row.bound == "atomics" or not (is_uneven or (measured or 0) > _CROWDED_GAIN * row.total_ns):
+    queues = row.read_cycles > _QUEUED_CYCLES and row.local_reads > 0.9 and 0.02 < row.hbm < _CROWDED_SHARE
+    is_shown = is_uneven or (queues and not row.lookups > SCATTERED_LOOKUPS)
+    if row.bound == "atomics" or not (is_shown or (measured or 0) > _CROWDED_GAIN * row.total_ns):
         return None
     evidence = "Rows that are a large power of two apart fall on the same few channels of L2 and HBM."
     if is_uneven:
         evidence += f" The busiest gets {1 / row.channels_used:.1f} times its share of the requests."
+    elif queues:
+        evidence += f" A read from HBM takes {row.read_cycles:,.0f} cycles, at {row.hbm:.0%} of its peak."
     blamed = lines.worst(kernel.code, "wait_cycles * (l2_requests > 0)")
     return kernel.finding(
         "crowded channels",
         "queues for a few of the memory's channels while the others idle",
         evidence,
         "Pad each row of the array by 256 bytes, so that its pitch is not a power of two.",
-        saving=(measured, kernel.estimated(1 - row.channels_used)),
+        saving=(measured, kernel.estimated(1 - row.channels_used if is_uneven else 1)),
         blamed=blamed,
     )
 

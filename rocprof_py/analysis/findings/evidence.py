@@ -226,6 +226,8 @@ def _counted(found: Counts) -> dict[str, Floats]:
         "cu_cycles": found.total(cycles + 0 * found["SQ_BUSY_CU_CYCLES"]),
         "waiting": found.quotient(found["SQ_WAIT_ANY"], found["SQ_WAVE_CYCLES"]),
         "wait_per_access": found.quotient(4 * found["SQ_WAIT_ANY"], accesses),
+        "read_cycles": found.fabric_latency("RDREQ"),
+        "local_reads": found.quotient(found["TCC_EA_RDREQ_DRAM"], found["TCC_EA_RDREQ"]),
         "channels_used": _evenness(found),
         "lanes": found.active_lanes(),
         "lookups": found.quotient(found["TCP_TOTAL_CACHE_ACCESSES"], accesses),
