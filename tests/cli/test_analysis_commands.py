@@ -81,7 +81,7 @@ def test_roofline_gives_a_table_and_a_plot(rocprof):
         "HBM" in rocprof("roofline", saved("r")).out and "Plotly.newPlot" in Path("roofline.html").read_text()
     )
     assert validated(rocprof("roofline", "r", "--json"))["tables"]["roofline"][0]["flop"] == 2 * 64 * 500
-    assert "-i roofline" in rocprof("roofline", samples.write(Path(), "PyTorch"), status=1).err
+    assert "rocprof-compute profile" in rocprof("roofline", samples.write(Path(), "PyTorch"), status=1).err
 
 
 def test_diff_names_added_calls_unless_one_kernel_is_asked_for(rocprof):
