@@ -16,6 +16,7 @@ from rocprof_py.analysis import (
     compare_counters,
     compare_runs,
     critical_path,
+    expected_error,
     findings,
     gpus,
     hotspots,
@@ -75,13 +76,17 @@ def _gpu_text(trace: TraceData) -> str | None:
     return "; ".join(filter(None, map(gpus.text, gpus.in_use(trace)))) or None
 
 
+def _kernels(trace: TraceData) -> pd.DataFrame:
+    return expected_error.with_errors(stats.stats(trace), trace)
+
+
 def summarise(trace: TraceData) -> Summary:
     summary = described(trace).ask(
         critical_path=lambda: critical_path.path_totals(trace),
         account=lambda: account.account(trace),
         findings=lambda: findings.findings(trace),
         breakdown=lambda: breakdown.breakdown(trace),
-        kernels=lambda: stats.stats(trace),
+        kernels=lambda: _kernels(trace),
         copies=lambda: stats.stats(trace, "copies"),
         api=lambda: stats.stats(trace, "api"),
         transfers=lambda: transfers.transfers(trace),
@@ -118,7 +123,7 @@ def of_hotspots(trace: TraceData, *, isa: bool) -> Summary:
     if isa:
         summary.tables["instructions"] = hotspots.by_instruction(trace)
     return summary.ask(
-        findings=lambda: findings.ranked(findings.in_kernels(trace)), kernels=lambda: stats.stats(trace)
+        findings=lambda: findings.ranked(findings.in_kernels(trace)), kernels=lambda: _kernels(trace)
     )
 
 
@@ -129,7 +134,7 @@ def of_kernels(trace: TraceData, kernels: list[str]) -> Summary:
         return lambda: (frame := analysis(trace))[frame["name"].isin(kernels)].reset_index(drop=True)
 
     return described(trace).ask(
-        kernels=only(stats.stats),
+        kernels=only(_kernels),
         bottlenecks=only(speed_of_light.bottlenecks),
         speed_of_light=only(in_depth.peaks),
         memory_chart=only(in_depth.memory_chart),
@@ -167,7 +172,7 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
         account=lambda: account.account(slowest),
         findings=lambda: findings.findings(slowest, whole),
         breakdown=whole.breakdown,
-        kernels=whole.stats,
+        kernels=lambda: expected_error.with_errors(whole.stats(), slowest),
         copies=lambda: whole.stats("copies"),
         api=lambda: whole.stats("api"),
     )

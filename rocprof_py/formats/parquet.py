@@ -32,7 +32,7 @@ def write(trace: TraceData, directory: Path, stage: Stage) -> None:
         for name, table in part.tables.items():
             if table.num_rows or name == "kernels":
                 path = directory / name / ("all.parquet" if rank is None else f"rank{rank}.parquet")
-                _write_table(table, {stamp.KEY: stamp.encode(part.info, name), _TABLE_KEY: name}, stage(path))
+                _write_table(table, {stamp.KEY: stamp.encode(part.info), _TABLE_KEY: name}, stage(path))
 
 
 def _write_table(table: pa.Table, metadata: dict[str, str], path: Path) -> None:

@@ -11,8 +11,8 @@ from rocprof_py.targets import Device, Regime
 TINY_NS = 10_000
 _BOUNDING_SHARE = 0.6
 _NOTABLE_SHARE = 0.25
-_SCATTERED_REQUESTS = 24
-"""For each instruction. One that moves 16 bytes a lane in a row makes 16."""
+_SCATTERED_REQUESTS = 32
+"""For each instruction. Beyond that most lanes have 64 bytes to themselves."""
 _QUEUED_LATENCIES = 2
 """Requests that take so many times as long as in an idle memory have queued somewhere."""
 _BY_RESOURCE = {

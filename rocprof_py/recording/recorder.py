@@ -16,6 +16,7 @@ from rocprof_py.pmc import ABSENT
 from rocprof_py.recording import spool
 from rocprof_py.recording.ranks import find_job
 
+_REGIME_CODES = {regime: 2 * position for position, regime in enumerate(spool.REGIMES)}
 _REMEMBERED_ROWS = 64
 
 
@@ -74,7 +75,8 @@ class Recorder:
         if self.session.counters:
             self._table("counters").append((), self._counter_row(result.counters))
         cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
-        return self._table("dispatches").append((*values, result.extrapolated, cost_set))
+        modelling = _REGIME_CODES[result.regime] + result.extrapolated
+        return self._table("dispatches").append((*values, modelling, cost_set))
 
     def what_if(self, kernel: str, dispatch_id: int, grid_size: int, duration_ns: int, found: WhatIf) -> None:
         changed = (self.name(found.removed), found.amount, round(duration_ns * found.time_share))

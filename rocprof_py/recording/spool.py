@@ -26,11 +26,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.targets import Regime
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-VERSION = 1
+VERSION = 2
 ENVIRONMENT_VARIABLE = "ROCPROF_PY_SPOOL"
 WINDOW_BYTES = 1 << 18
 """How much of a file is mapped at a time, which bounds the writer's memory."""
@@ -46,6 +47,8 @@ WARNING, DISPATCH_LIMIT, FAULT, FINISHED, SHARED_CLOCK, DEVICE = range(6)
 """Kinds of note."""
 _PROCESS = "process.{:06}.{}.{}."
 """How a process's directory begins: its number, pid and rank."""
+REGIMES = (None, *Regime)
+"""A dispatch's `modelling` is twice its position here, and one more if it was extrapolated."""
 NO_STRIDE = -(1 << 63)
 HALT, HALT_REGISTERS = "halt.json", "halt.npz"
 """The files in which a process leaves the waves of a dispatch that stopped."""
@@ -70,7 +73,7 @@ LAYOUTS = {
         "dispatch_id:Q correlation_id:Q tid:I name:I device:H queue:H queue_index:Q stream:I "
         "grid_x:I grid_y:I grid_z:I workgroup_x:H workgroup_y:H workgroup_z:H lds_bytes:I scratch_bytes:I "
         "arch_vgprs:H accum_vgprs:H sgprs:H code_address:Q "
-        "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q extrapolated:B cost_set:I"
+        "dispatch_ns:q begin_ns:q end_ns:q complete_ns:q modelling:B cost_set:I"
     ),
     "counters": "",  # a row per dispatch; its text is the values of `Session.counters`, 64 bits each
     # A dispatch names a set of rows, which repeated launches share. `text`, `file` and `unit` are names.

@@ -37,7 +37,7 @@ LAYOUTS = {
         "exposed_copy_ns:Copies, "
         "unselected_ns:Filtered out, idle_ns",
     ),
-    "kernels": Layout("Kernels", _STATS),
+    "kernels": Layout("Kernels", f"{_STATS}, regime, expected_error_percent:Error"),
     "imbalance": Layout(
         "Balance",
         "ranks, slowest_rank, imbalance, recoverable_ns, load_balance_percent:Balance, "
@@ -120,6 +120,7 @@ _SHOWN_IF_NOT_ZERO = {
     "arrived_last",
     "rank",
 }
+_NOTABLE_PERCENT = 10
 _MAY_HIDE_KERNELS = {kind.key for kind in (Lost.UNREAD_EVENTS, Lost.DAMAGED_RECORDS, Lost.UNREADABLE_FILE)}
 
 
@@ -147,6 +148,8 @@ def cell(key: str, value: Any) -> str:
         return units.duration(value)
     if key.endswith(("bytes", "bytes_before", "bytes_after")):
         return units.size(value)
+    if key == "expected_error_percent":
+        return f"±{value:.0f}%"
     if key.endswith("percent"):
         return f"{value:.1f}%"
     if key in ("rank", "device", "source", "destination", "slowest_rank"):
@@ -160,7 +163,8 @@ def shown(layout: Layout, frame: pd.DataFrame, top: int) -> Shown:
     keys, headings = [], []
     for column in layout.columns.split(", "):
         key, _, heading = column.partition(":")
-        is_blank = frame[key].isna().all() or (key in _SHOWN_IF_NOT_ZERO and not frame[key].any())
+        is_blank = key not in frame or frame[key].isna().all()
+        is_blank = is_blank or (key in _SHOWN_IF_NOT_ZERO and not frame[key].any())
         if not is_blank:
             keys.append(key)
             headings.append(heading or re.sub(r"_(ns|percent)$", "", key).replace("_", " ").capitalize())
@@ -218,12 +222,25 @@ def notes(summary: Summary) -> list[str]:
             else "no kernels were recorded: the program may have launched none, failed early, or a "
             "filter matched nothing"
         )
+    found += _unlike_anything_measured(summary)
     if "detailed_rank" in summary.overview:
         found.append(
             "the timeline, the distributions, the counters and the findings about single GPUs "
             f"are those of the slowest rank, {summary.overview['detailed_rank']}"
         )
     return [printable(note) for note in found]
+
+
+def _unlike_anything_measured(summary: Summary) -> list[str]:
+    kernels = summary.tables.get("kernels", pd.DataFrame())
+    if "regime" not in kernels:
+        return []
+    unknown = kernels[kernels["regime"].notna() & kernels["expected_error_percent"].isna()]
+    return [
+        f"{names.short_name(row.name)} ({row.regime}) is unlike any kernel that was measured on this "
+        "architecture, so its time may be several times off"
+        for row in unknown[unknown["percent"] >= _NOTABLE_PERCENT].itertuples()
+    ]
 
 
 def no_findings(summary: Summary) -> str:

@@ -24,6 +24,8 @@ _USUAL = {
     "median_ns": "Half of them are shorter than this",
     "p95_ns": "95% of them are shorter than this",
     "max_ns": "The longest",
+    "regime": "The kind of kernel that the simulator takes it for",
+    "expected_error_percent": "Most measured kernels of that kind come within this. A dash: none was",
     "bytes": "All that was moved",
     "window_ns": "From the GPU's first work to its last",
     "compute_ns": "With a compute kernel running. Concurrent ones count once",

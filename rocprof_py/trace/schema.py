@@ -12,8 +12,6 @@ import pyarrow as pa
 
 VERSION = 2
 """Of the tables as a stored format. A reader refuses a newer one."""
-ADDED_IN = {"what_ifs": 2}
-"""The tables that version 1 lacks. A file states the oldest version that has all that it holds."""
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 INT32, INT64, ADDRESS, FLAG = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
@@ -77,6 +75,10 @@ COLUMNS: dict[str, dict[str, Column]] = {
         "code_address": Column(ADDRESS, "Address of the kernel descriptor"),
         "filtered": Column(FLAG, "True if it was traced but a counter file's filters passed it over"),
         "extrapolated": Column(FLAG, "True if the simulator's model saw only a part of the grid"),
+        "regime": Column(TEXT, "The kind of kernel that the simulator takes it for, such as streaming"),
+        "expected_error_percent": Column(
+            INT32, "How far its simulated time may be off; null if no such kernel has been measured"
+        ),
     },
     "copies": _OPERATION
     | {

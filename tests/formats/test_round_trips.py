@@ -83,7 +83,7 @@ def test_the_schema_of_the_tables_is_that_of_the_code():
 @pytest.mark.parametrize("suffix", ["parquet", "db", "json", "pftrace"])
 def test_a_newer_version_is_refused(tmp_path, monkeypatch, suffix):
     with monkeypatch.context() as patch:
-        patch.setattr(stamp, "FIRST_VERSION", schema.VERSION + 1)
+        patch.setattr(stamp, "VERSION", schema.VERSION + 1)
         rp.Trace(small_run()).save(tmp_path / f"out.{suffix}")
 
     with pytest.raises(rp.RocprofError, match=f"version {schema.VERSION + 1} of rocprof-py's format"):

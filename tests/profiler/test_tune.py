@@ -1,6 +1,5 @@
 """`tune` models kernels again, which the program must never notice."""
 
-import json
 import sqlite3
 import subprocess
 import sys
@@ -94,7 +93,7 @@ def test_findings_are_printed_with_their_lines(printed, directory):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_times_are_those_of_an_ordinary_run_whose_files_stay_at_version_1(printed, directory):
+def test_times_are_those_of_an_ordinary_run(printed, directory):
     words = [
         "--hip-trace",
         "--host-time",
@@ -106,14 +105,9 @@ def test_times_are_those_of_an_ordinary_run_whose_files_stay_at_version_1(printe
     assert main(words) == 0
 
     plain, tuned = (rp.load(directory / f"{name}.db").kernels for name in ("plain", "tuned"))
-    versions = [
-        json.loads(stored(directory / f"{name}.db", "SELECT stamp FROM rocprof_py")[0][0])["version"]
-        for name in ("plain", "tuned")
-    ]
 
     is_repeatable = ~plain["name"].str.startswith("await")
     assert tuned["duration_ns"][is_repeatable].tolist() == plain["duration_ns"][is_repeatable].tolist()
-    assert versions == [1, 2]
 
 
 def test_only_a_few_dispatches_are_modelled_again_and_only_for_costs_that_they_show(printed, directory):

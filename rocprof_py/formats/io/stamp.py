@@ -7,10 +7,9 @@ import msgspec
 from rocprof_py.errors import RocprofError
 from rocprof_py.trace.losses import Lost
 from rocprof_py.trace.model import RunInfo
-from rocprof_py.trace.schema import ADDED_IN, VERSION
+from rocprof_py.trace.schema import VERSION
 
 KEY = "rocprof-py"
-FIRST_VERSION = 1
 
 
 class _Stamp(msgspec.Struct):
@@ -24,11 +23,9 @@ class _Sentences(msgspec.Struct):
     warnings: tuple[str, ...] = ()
 
 
-def encode(info: RunInfo, *tables: str) -> str:
-    """`tables` are those that the file holds, if any may be newer than version 1."""
-    version = max([FIRST_VERSION, *(ADDED_IN.get(name, 0) for name in tables)])
+def encode(info: RunInfo) -> str:
     stored = msgspec.to_builtins(info) | ({"warnings": info.warnings} if info.losses else {})
-    return msgspec.json.encode({"version": version, "info": stored}).decode()
+    return msgspec.json.encode({"version": VERSION, "info": stored}).decode()
 
 
 def decode(text: str | bytes) -> RunInfo:

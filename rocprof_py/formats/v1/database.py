@@ -38,8 +38,7 @@ def write(v1: V1Tables, dispatches: pa.Table, path: Path) -> None:
         database.executescript(
             "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"
         )
-        held = [name for name in OWN_TABLES if trace.tables[name].num_rows]
-        _create(database, OURS, [{"stamp": pa.array([stamp.encode(trace.info, *held)])}])
+        _create(database, OURS, [{"stamp": pa.array([stamp.encode(trace.info)])}])
         for kind, slices in v1.timeline.slices.items():
             if kind != "KERN":
                 _create(

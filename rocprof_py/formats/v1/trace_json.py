@@ -25,6 +25,7 @@ MESSAGES_KEY = "mpiMessages"
 DETAIL = (
     *("rank", "correlation_id", "device", "stream", "event", "kind", "direction", "bytes", "pageable"),
     *("address", "extrapolated", "communicator", "communicator_size", "sequence", "peer"),
+    *("regime", "expected_error_percent"),
 )
 _OPENING = b'{ "traceEvents":[{"args":{"name":"rocprof-py%b"},"ph":"M","pid":1,"name":"generator"}\n'
 """rocprof's first event is `{}`, which scripts skip and Perfetto counts as an import error."""

@@ -36,7 +36,7 @@ class Assembler:
         self._passes = [passes for _, passes in runs]
         self._sessions = [spool.Session.load(directory) for directory, _ in runs]
         self.processes = [
-            [ProcessSpool(writer, device.architecture.wave_size) for writer in spool.processes(directory)]
+            [ProcessSpool(writer, device.architecture) for writer in spool.processes(directory)]
             for directory, _ in runs
         ]
         self._not_modelled: dict[str, None] = {}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rocprof_py.errors import RocprofError
 from rocprof_py.profiler.backends.simulator.costs import sum_costs
 from rocprof_py.recording import spool
+from rocprof_py.targets import Architecture, expected_errors
 from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Loss, Lost
 from rocprof_py.trace.model import TraceData, make_table
@@ -22,6 +23,7 @@ _TEXT_BATCH = 1 << 20
 _NAME_FIELDS = ("name", "text", "file", "unit", "removed")
 _LIMITS = {
     **dict.fromkeys(("begin_ns", "end_ns", "time_ns", "dispatch_ns", "complete_ns"), 1 << 62),
+    "modelling": 2 * len(spool.REGIMES),
     "domain": len(spool.DOMAINS),
     "operation": spool.STOP + 1,
 }
@@ -33,8 +35,8 @@ _DIRECTIONS = {"HostToDevice": "HtoD", "DeviceToHost": "DtoH", "DeviceToDevice":
 class ProcessSpool:
     """What one process recorded."""
 
-    def __init__(self, writer: spool.Writer, wave_size: int) -> None:
-        self.writer, self._wave_size = writer, wave_size
+    def __init__(self, writer: spool.Writer, architecture: Architecture) -> None:
+        self.writer, self._architecture = writer, architecture
         self.damage: list[Loss] = []
         """A loss for each table that lacks rows."""
         launched = self._read("dispatches").rows
@@ -136,14 +138,19 @@ class ProcessSpool:
             f"{shape}_size": np.prod([rows[f"{shape}_{axis}"] for axis in "xyz"], axis=0, dtype=np.int64)
             for shape in ("grid", "workgroup")
         }
-        extrapolated = rows["extrapolated"] != 0
+        regimes, errors = rows["modelling"] >> 1, expected_errors(self._architecture)
+        percents = np.array([errors.get(regime or "", 0) for regime in spool.REGIMES], np.int32)
         return self._table(
             "kernels",
             rows,
             **sizes,
-            wave_size=self._wave_size,
+            wave_size=self._architecture.wave_size,
             signal=0,
-            extrapolated=extrapolated,
+            extrapolated=rows["modelling"] & 1 != 0,
+            regime=columns.text(
+                regimes.astype(np.int32), [regime and regime.value for regime in spool.REGIMES]
+            ),
+            expected_error_percent=columns.optional(percents[regimes], 0),
             **counters,
         )
 
