@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import breakdown, collecting, frames, idle, iterations, operations, steady
+from rocprof_py.analysis import breakdown, collecting, frames, idle, operations, steady
 from rocprof_py.trace import columns, selection
 from rocprof_py.trace.columns import Mask
 from rocprof_py.trace.model import TraceData, remembered
@@ -38,7 +38,6 @@ class Ledger(NamedTuple):
     """The account of one GPU."""
 
     part: steady.Part
-    repeats: bool
     inner: Mask
     """Which of the GPU's operations belong to the steady part."""
     outer_ns: int
@@ -67,13 +66,12 @@ def ledgers(trace: TraceData) -> list[Ledger]:
 
 
 def _ledger(trace: TraceData, selected: operations.Selected, part: steady.Part) -> Ledger:
-    work, gpu, kernels = selected.all, part.gpu, part.kernels
-    repeats = iterations.repeats(work, kernels)
+    work, gpu = selected.all, part.gpu
     everything = totals = breakdown.of_gpu(selected, gpu)
     inner = selected.mask[gpu.rows]
-    if repeats:
+    if part.repeats:
         asked = np.where(work.call[gpu.rows] >= 0, work.launch[gpu.rows], work.begin[gpu.rows])
-        is_within = (asked >= part.start_ns) & (work.begin[gpu.rows] < work.end[kernels].max())
+        is_within = (asked >= part.start_ns) & (work.begin[gpu.rows] < part.stop_ns)
         inner = inner & (is_within | work.is_programs[gpu.rows])
         mask = selected.mask.copy()
         mask[gpu.rows] = inner
@@ -81,7 +79,7 @@ def _ledger(trace: TraceData, selected: operations.Selected, part: steady.Part) 
     times = {name: int(totals[key]) for name, key in _WORK.items()}
     outer_ns = int(sum(everything[key] for key in _WORK.values())) - sum(times.values())
     times |= {FILTERED_OUT: int(everything["unselected_ns"])} | _idle(trace, work, part)
-    return Ledger(part, repeats, inner, outer_ns, times, totals)
+    return Ledger(part, inner, outer_ns, times, totals)
 
 
 def _idle(trace: TraceData, work: operations.Operations, part: steady.Part) -> dict[str, int]:

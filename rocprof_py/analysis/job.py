@@ -105,7 +105,7 @@ def _times(trace: TraceData, compute: tuple[Ints, Ints], first_ns: int, last_ns:
         key=lambda pair: pair[0],
     )
     after = usable & ~columns.among(trace.mpi["name"], "MPI_Finalize")
-    stop = ledger.part.gpu.window[1]
+    stop = ledger.part.stop_ns
     closing_ns = intervals.union_ns(
         *intervals.merged((begin[after].clip(min=stop), end[after].clip(min=stop)))
     )

@@ -1,6 +1,7 @@
 """What a run costs once start-up is set apart: each GPU's idle time, split by what the host was in.
 
-The steady part runs from the launch of the program's first kernel on a GPU to the end of the last work there.
+The steady part runs from the launch of the program's first kernel on a GPU to the end of the last work there,
+or of the last kernel if the kernels repeat.
 Idle time within it is still one-time if it is spent loading code, or is that by which the first use of a
 call, a kernel or a stream exceeds the later ones. The same goes for the first step from one operation to
 another, for a long gap at a step that does not recur, and for a pause before the main loop has warmed up or
@@ -61,9 +62,11 @@ class Idle(NamedTuple):
 class Part(NamedTuple):
     gpu: operations.GpuRows
     start_ns: int
+    stop_ns: int
     last_launch_ns: int
     kernels: Ints
     """The program's own, among the operations."""
+    repeats: bool
     loop: iterations.Loop | None
     calls: Calls
     between: Idle
@@ -117,11 +120,15 @@ def parts(trace: TraceData) -> list[Part]:
         start, last_launch = _bounds(selected, gpu)
         kernels = iterations.kernels_of(selected, gpu)
         loop, mpi = iterations.main_loop(work, kernels), _mpi_spans(work.trace, gpu.rank)
-        gaps, waiting = _gaps(work, gpu, start)
-        rows, spans = _within(times, usable & (ints(api["rank"], 0) == gpu.rank), start, gpu.window[1])
+        repeats = iterations.repeats(work, kernels)
+        stop = min(gpu.window[1], int(work.end[kernels].max())) if repeats else gpu.window[1]
+        gaps, waiting = _gaps(work, gpu, start, stop)
+        rows, spans = _within(times, usable & (ints(api["rank"], 0) == gpu.rank), start, stop)
         between = _between(gaps, waiting, spans, mpi, _steps(work, gpu, gaps), loop)
         calls = _calls(api, rows, spans, is_first[rows], gaps, waiting)
-        found.append(Part(gpu, start, last_launch, compact(kernels), loop, calls, between, mpi))
+        found.append(
+            Part(gpu, start, stop, last_launch, compact(kernels), repeats, loop, calls, between, mpi)
+        )
     return found
 
 
@@ -175,9 +182,10 @@ def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
     )
 
 
-def _gaps(work: operations.Operations, gpu: operations.GpuRows, start: int) -> tuple[idle.Gaps, Ints]:
-    """The gaps from `start` on, and from when in each the GPU only waited for launched work to begin."""
-    stop = gpu.window[1]
+def _gaps(
+    work: operations.Operations, gpu: operations.GpuRows, start: int, stop: int
+) -> tuple[idle.Gaps, Ints]:
+    """The gaps between two times, and from when in each the GPU only waited for launched work to begin."""
     begin = np.append(start, np.clip(np.maximum.accumulate(work.end[gpu.rows]), start, stop))
     end = np.append(np.clip(work.begin[gpu.rows], start, stop), stop)
     position = np.flatnonzero(end > begin)

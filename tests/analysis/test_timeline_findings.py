@@ -134,6 +134,16 @@ def test_copies_around_a_loop_are_not_ranked_against_it():
     assert list(savings(host.trace())) == ["needless synchronisation", "one-time copies"]
 
 
+def test_a_result_that_is_fetched_word_by_word_is_a_loop_of_its_own():
+    host = Host()
+    for _ in range(3):
+        host.launch("step", 500)
+    for _ in range(100):
+        host.copy("DtoH", 80, 9)
+
+    assert savings(host.trace()) == {"many small copies": 100 * 9 + 99 - (8 + 1)}
+
+
 def test_a_run_in_which_nothing_recurs_is_too_short_to_judge():
     trace = looping(lambda host, index: (host.code(500_000), host.launch(f"k{index}", 20)), times=3)
 

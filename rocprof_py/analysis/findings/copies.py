@@ -19,6 +19,8 @@ _MIN_JUDGED_BYTES = 2_000_000
 """Where the profile does not say what is pinned, only a copy this large shows it by its rate."""
 _SLOW_SHARE = 0.6
 _MIN_RUN = 4
+_OWN_LOOP = 32
+"""So long a run of copies is a loop of its own, even before or after the kernels'."""
 _CHUNKS = 8
 """Into how many a lone copy is taken to be split."""
 _LONE_SHARE = 1 / 3
@@ -61,7 +63,8 @@ def _batching_ns(scene: Scene, copies: pd.DataFrame) -> float:
 
 
 def many_small(scene: Scene) -> Finding | None:
-    copies = _in_runs(scene.copies[scene.copies["inner"]])
+    copies = _in_runs(scene.copies)
+    copies = copies[copies["inner"] | (copies["run"].map(copies["run"].value_counts()) >= _OWN_LOOP)]
     if len(copies) < 2 * MIN_REPEATS or not scene.matters(saving_ns := _batching_ns(scene, copies)):
         return None
     return scene.finding(
@@ -195,7 +198,7 @@ def large(scene: Scene) -> Iterator[Finding]:
     if copies.empty:
         return
     exposed_ns = min(copies["exposed_ns"].sum(), scene.time_ns(account.COPIES))
-    if not scene.ledger.repeats and not scene.takes(exposed_ns, _LONE_SHARE):
+    if not scene.part.repeats and not scene.takes(exposed_ns, _LONE_SHARE):
         return
     slow = copies[copies["excess_ns"] > 0]
     # The same buffers are pinned for the copies before and after the loop as well.
@@ -210,7 +213,7 @@ def large(scene: Scene) -> Iterator[Finding]:
             f"{_moved(slow)}, in {scene.spent(slow['duration_ns'].sum())}. Pinned memory reaches about "
             f"{slow['pinned_rate'].iloc[0]:.0f} GB/s.",
             _pin_remedy(scene)
-            + ("" if scene.ledger.repeats else " Pinning takes time too, so do it at start-up."),
+            + ("" if scene.part.repeats else " Pinning takes time too, so do it at start-up."),
             at=slow,
         )
     if scene.takes(exposed_ns, NOTABLE_SHARE):
@@ -229,7 +232,7 @@ def _exposed(scene: Scene, copies: pd.DataFrame, exposed_ns: float) -> Iterator[
         for _, own in copies.groupby("direction", observed=True, dropna=False)
     ]
     hideable_ns = compute_ns + left_ns - max(compute_ns, *engines)
-    hideable_ns *= 1 if ledger.repeats else 1 - 1 / _CHUNKS
+    hideable_ns *= 1 if scene.part.repeats else 1 - 1 / _CHUNKS
     evidence = f"Copies run alone for {scene.spent(exposed_ns)}, and kernels for {scene.spent(compute_ns)}."
     # Counters make a program's streams take turns.
     is_serialised = (
@@ -284,17 +287,9 @@ def one_time(scene: Scene) -> Finding | None:
     ledger, copies = scene.ledger, scene.copies[~scene.copies["inner"]]
     if (total_ns := min(copies["exposed_ns"].sum(), ledger.outer_ns)) <= ledger.steady_ns:
         return None
-    batched = _in_runs(copies)
-    remedies = {
-        f"Pinned memory would save about {{}}. {_pin_remedy(scene)}": _pinning_ns(
-            scene, _pinned(scene, copies)
-        ),
-        "One large copy in place of many small ones would save about {}.": _batching_ns(scene, batched),
-    }
-    best = max(remedies, key=remedies.__getitem__)
     remedy = "If real runs are this short, make the data on the GPU or keep it there."
-    if remedies[best] >= NOTABLE_SHARE * total_ns:
-        remedy += " " + best.format(units.duration(remedies[best]))
+    if (saving_ns := _pinning_ns(scene, _pinned(scene, copies))) >= NOTABLE_SHARE * total_ns:
+        remedy += f" Pinned memory would save about {units.duration(saving_ns)}."
     return scene.finding(
         "one-time copies",
         None,

@@ -122,7 +122,7 @@ def idle_time(scene: Scene, explained_ns: float) -> Finding | None:
         f"{units.duration(times[part])} {part.removeprefix('idle').strip(', ')}" for part in causes
     )
     length = between.gaps.end - between.gaps.begin
-    if scene.ledger.repeats:
+    if scene.part.repeats:
         chosen, remedy = (
             _bulk(length.clip(max=int(np.quantile(length, 0.9)))),
             "Give it more work between the host's waits, or other work on a second stream.",

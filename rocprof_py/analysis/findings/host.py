@@ -99,7 +99,8 @@ def launch_bound(scene: Scene) -> Finding | None:
     if loop and loop.kernels == 1:
         name = names.short_name(work.names[1][work.names[0][loop.starts[0]]])
         remedy = (
-            f"Give each launch of {name} the work of {_BATCH} or more, by a larger grid or a loop inside it."
+            f"If the launches of {name} are independent, batch them in a larger grid. If each needs the "
+            "last, take several steps in one kernel, or give it a larger problem."
         )
     elif "PyTorch" in scene.trace.info.format:
         remedy = (
