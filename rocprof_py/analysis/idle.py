@@ -8,8 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from rocprof_py.analysis import frames, operations
-from rocprof_py.trace import columns, links
+from rocprof_py.analysis import frames, intervals, operations
+from rocprof_py.trace import columns, doubts, links, nesting
 from rocprof_py.trace.columns import Ints
 from rocprof_py.trace.model import TraceData, remembered
 
@@ -82,6 +82,13 @@ def may_be_in_mpi(trace: TraceData) -> bool:
     return is_job and not whole.mpi.num_rows and not (work.kind == operations.COMMUNICATION).any()
 
 
+def _outside_calls(trace: TraceData) -> str | None:
+    """What a host that is in no traced call is doing, if calls were traced."""
+    if not columns.among(operations.of(trace).all.trace.api["domain"], "hip").any():
+        return None
+    return HOST_CODE_OR_MPI if may_be_in_mpi(trace) else HOST_CODE
+
+
 def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Categorical]:
     """The call and the range that were open on the launching thread in the middle of the chosen gaps."""
     work = operations.of(trace).all
@@ -109,9 +116,8 @@ def host_activity(trace: TraceData, gaps: Gaps, chosen: Ints) -> dict[str, pd.Ca
     is_hip = columns.among(whole.api["domain"], "hip")
     calls = (("mpi", np.ones(whole.mpi.num_rows, np.bool_)), ("api", is_hip))
     ranges = (("ranges", columns.among(whole.ranges["kind"], kind)) for kind in ("operator", "push"))
-    outside = HOST_CODE_OR_MPI if may_be_in_mpi(trace) else HOST_CODE
     return {
-        "host_call": open_at(*calls, otherwise=outside if is_hip.any() else None),
+        "host_call": open_at(*calls, otherwise=_outside_calls(trace)),
         "range": open_at(*ranges, otherwise=None),
     }
 
@@ -146,21 +152,64 @@ def idle_gaps(trace: TraceData, top: int | None = None) -> pd.DataFrame:
     )
 
 
+def _in_calls(trace: TraceData, gaps: Gaps, chosen: Ints) -> tuple[Ints, Ints, Ints, list[str]]:
+    """Each overlap of a chosen gap with a call on the launching thread: the gap, the call's name, the time.
+
+    The names are numbers in the list. A call within another counts for the outer one.
+    """
+    work = operations.of(trace).all
+    whole, keys = work.trace, ("rank", "pid", "tid")
+    usable = {
+        "mpi": doubts.plausible(whole, "mpi"),
+        "api": doubts.plausible(whole, "api") & columns.among(whole.api["domain"], "hip"),
+    }
+    mpi, api = (columns.codes(whole.tables[table]["name"]) for table in usable)
+    name = np.concatenate([mpi[0][usable["mpi"]], api[0][usable["api"]] + len(mpi[1])])
+
+    def of_calls(key: str) -> Ints:
+        return np.concatenate(
+            [columns.ints(whole.tables[table][key])[rows] for table, rows in usable.items()]
+        )
+
+    begin, end, threads = of_calls("begin_ns"), of_calls("end_ns"), work.threads(gaps.following[chosen])
+    parts = [(np.zeros(0, np.int64),) * 3]
+    for calls, own in columns.groups_of_both(list(map(of_calls, keys)), [threads[key] for key in keys]):
+        calls, own = calls[nesting.outermost_first(begin[calls], end[calls])], chosen[own]
+        fresh = intervals.fresh_ns(begin[calls], end[calls])
+        calls, starts = calls[fresh > 0], (end[calls] - fresh)[fresh > 0]
+        first = np.searchsorted(end[calls], gaps.begin[own], side="right")
+        counts = np.searchsorted(starts, gaps.end[own]) - first
+        gap = np.repeat(own, counts)
+        call = np.arange(len(gap)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+        time = np.minimum(end[calls[call]], gaps.end[gap]) - np.maximum(starts[call], gaps.begin[gap])
+        parts.append((gap, name[calls[call]], time))
+    gap, names, time = map(np.concatenate, zip(*parts, strict=True))
+    return gap, names, time, mpi[1] + api[1]
+
+
 @remembered
 def idle_causes(trace: TraceData) -> pd.DataFrame:
-    """Idle time by cause and, where the host was late, by what the host was doing."""
+    """Idle time by cause and, where the host was late, by what the host was doing.
+
+    A gap's time is split among the calls that it overlaps, and it counts in `gaps` for its longest part.
+    """
     gaps = find_gaps(trace)
-    length = gaps.end - gaps.begin
-    late = np.flatnonzero(np.isin(gaps.cause, (HOST_WAIT, OTHER)))
-    calls = host_activity(trace, gaps, late)["host_call"]
-    names = ["", *calls.categories]
-    group = gaps.cause.astype(np.int32) * len(names)
-    group[late] += calls.codes.astype(np.int32) + 1
-    count = np.bincount(group)
-    total, longest = np.zeros(len(count), np.int64), np.zeros(len(count), np.int64)
-    np.add.at(total, group, length)
-    np.maximum.at(longest, group, length)
-    used = np.flatnonzero(count)
+    is_late = np.isin(gaps.cause, (HOST_WAIT, OTHER))
+    gap, call, time, calls = _in_calls(trace, gaps, np.flatnonzero(is_late))
+    names = ["", _outside_calls(trace) or "", *calls]
+    rest = gaps.end - gaps.begin
+    np.subtract.at(rest, gap, time)
+    causes = gaps.cause.astype(np.int32) * len(names)
+    owner, group = causes + (is_late & bool(names[1])), causes[gap] + call + 2
+    total, longest = np.zeros((2, len(CAUSES) * len(names)), np.int64)
+    for groups, times in ((owner, rest), (group, time)):
+        np.add.at(total, groups, times)
+        np.maximum.at(longest, groups, times)
+    np.maximum.at(rest, gap, time)
+    is_most = time == rest[gap]
+    owner[gap[is_most]] = group[is_most]
+    count = np.bincount(owner, minlength=len(total))
+    used = np.flatnonzero(total)
     frame = pd.DataFrame(
         {
             "cause": [CAUSES[number // len(names)] for number in used],

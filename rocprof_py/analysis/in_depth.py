@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import counters, frames, gpus, hotspots, speed_of_light
+from rocprof_py.analysis import collecting, counters, frames, gpus, hotspots, speed_of_light
 from rocprof_py.analysis.counters import Counts, first, known_sum
 from rocprof_py.analysis.frames import Floats, NotCollected
 from rocprof_py.pmc import built_in
@@ -65,8 +65,7 @@ def to_collect(trace: TraceData, table: str) -> str | None:
         return None
     source = trace.info.format
     if not trace.counter_names:
-        simulated = "Profile with `-i everything --single-pass --stats`."
-        return simulated if trace.info.simulated else "Run the program under `rocprof-compute profile`."
+        return collecting.how(trace, "counters")
     if "compute" in source:
         return (
             f"It lacks {_some(absent)}. If `--block` narrowed the run of `rocprof-compute`, leave that out."
@@ -247,7 +246,7 @@ def _causes(trace: TraceData) -> pd.DataFrame:
         return pd.DataFrame()
     own, every = (
         counters.counts(part).per_kernel().set_index("name")["dispatches"]
-        for part in (trace, trace.scope.whole if trace.scope else trace)
+        for part in (trace, collecting.whole(trace))
     )
     frame = hotspots.by_instruction(trace).groupby(["name", "waits_for"], as_index=False)["percent"].sum()
     frame["waits_for"] = [cause[0].upper() + cause[1:] for cause in frame["waits_for"]]

@@ -113,7 +113,7 @@ def _configurations(trace: TraceData, machine: Machine) -> pd.DataFrame:
         )
     arch, accum = launch.pop("arch_vgprs"), launch.pop("accum_vgprs")
     vgprs = arch + np.nan_to_num(accum) if machine.architecture.unified_registers else np.fmax(arch, accum)
-    if counter_doubts.vgprs_are_halved(trace.scope.whole if trace.scope else trace):
+    if counter_doubts.vgprs_are_halved(collecting.whole(trace)):
         vgprs = 2 * vgprs
     known = {
         "name": [names[index] for index in indices[example]],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import counters, frames, gpus, speed_of_light
+from rocprof_py.analysis import collecting, counters, frames, gpus, speed_of_light
 from rocprof_py.analysis.counters import LEVELS, known_sum
 from rocprof_py.trace.model import TraceData
 
@@ -42,7 +42,9 @@ def roofline(trace: TraceData) -> pd.DataFrame:
     if np.isnan(flop).all():
         raise counters.lacking(trace, "counters of floating-point operations", "roofline")
     if np.isnan(flop + time_ns).all():
-        raise counters.lacking(trace, "usable timestamps", "roofline")
+        raise frames.NotCollected(
+            "the profile has no usable timestamps", remedy=collecting.how(trace, "times")
+        )
     values = {"flop": found.total(flop), "gflop_per_s": found.quotient(flop, time_ns)}
     # The share of its time that each roof would need, were it the only limit.
     rates = {roof: found.quotient(count, time_ns) for roof, count in found.operations.items()}

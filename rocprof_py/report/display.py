@@ -77,7 +77,8 @@ LAYOUTS = {
         "waves_per_cu:Waves/CU, achieved_waves:Achieved",
     ),
     "idle": Layout(
-        "Why the GPU was idle", "cause, host_call:Host was in, gaps, total_ns, max_ns:Longest, percent:Share"
+        "Why the GPU was idle, start-up included",
+        "cause, host_call:Host was in, gaps:Most of gaps, total_ns:GPU idle, max_ns:Longest, percent:Share",
     ),
     "launches": Layout(
         "Launches, as medians",

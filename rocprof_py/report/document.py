@@ -14,6 +14,7 @@ import plotly.graph_objects as go
 import plotly.offline
 
 from rocprof_py._version import __version__
+from rocprof_py.analysis import collecting
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.summary import Summary
 from rocprof_py.console import printable
@@ -91,14 +92,14 @@ class Document:
         """`kernels` are this trace's spellings of the document's. All timelines of a page show one window."""
         data = lanes.packed(trace, kernels)
         if data is None:
-            return markup.missing(f"The profile has no events with times. {_remedy(trace, 'kernels')}")
+            return markup.missing(f"The profile has no events with times. {collecting.how(trace, 'times')}")
         number = str(len(self._timelines) + 1) if self._timelines else ""
         data |= {
             "palette": figures.PALETTE,
             "key": f"event{number}",
             "span": max(span_ns, data["span"]),
-            "hasCalls": bool((trace.scope.whole if trace.scope else trace).api.num_rows),
-            "callsRemedy": _remedy(trace, "calls"),
+            "hasCalls": collecting.has_calls(trace),
+            "callsRemedy": collecting.how(trace, "calls"),
         }
         name = f"lanes{number}"
         self._timelines.append(markup.data_script(f"{name}-data", data))
@@ -166,14 +167,20 @@ class Document:
             is_kernel, short = name in _KERNEL_TABLES, display.short_names(self.summary, shown, 72)
             decorate("name", lambda _, *own: self._name(*own, is_kernel=is_kernel), frame["name"], short)
         if "percent" in cells:
-            decorate("percent", markup.with_bar, frame["percent"].fillna(0))
+            decorate(
+                "percent", lambda html, n: html if pd.isna(n) else markup.with_bar(html, n), frame["percent"]
+            )
         if "after_ns" in cells and "before_ns" in cells:
             widths = 100 * frame[["before_ns", "after_ns"]].fillna(0)
             decorate("after_ns", _with_pair, (widths / max(widths.max(axis=None) / 100, 1)).to_numpy())
         decorate("status", lambda html: f'<span class="status-{html}">{html}</span>')
         rows = [list(row) for row in zip(*cells.values(), strict=True)]
         more = markup.hint(f"{shown.hidden_rows:,} more are left out.") if shown.hidden_rows else ""
-        return f"<h3>{shown.title}</h3>" + markup.table(name if self.is_live else None, columns, rows) + more
+        return (
+            f"<h3>{shown.title}</h3>"
+            + markup.table(name if self.is_live and name != "account" else None, columns, rows)
+            + more
+        )
 
     def _name(self, full: str, short: str, *, is_kernel: bool) -> str:
         """Short, with the whole name a click away."""
@@ -204,9 +211,3 @@ def _with_pair(html: str, widths: list[float]) -> str:
     return (
         f'{html}<span class="pair">' + "".join(f'<i style="width:{w:.1f}%"></i>' for w in widths) + "</span>"
     )
-
-
-def _remedy(trace: TraceData, what: str) -> str:
-    is_v3 = any(tool in trace.info.format for tool in ("rocprofv3", "rocpd"))
-    options = {"kernels": "--kernel-trace" if is_v3 else "--stats", "calls": "--hip-trace"}
-    return f"Profile with {options[what]}."

@@ -111,8 +111,11 @@ def distributions(trace: TraceData, top: int = 10) -> go.Figure:
     frame = _timed_kernels(trace, top)
     duration, known = frames.measured(trace, "kernels")
     indices, all_names = columns.codes(trace.kernels["name"])
+    frame = frame[frame["name"].isin([all_names[index] for index in np.unique(indices[known])])]
+    if frame.empty:
+        raise NotCollected("no dispatch has believable timestamps")
     figure = _figure(trace, "Duration of a dispatch", 110 + 28 * len(frame))
-    for position, (name, label) in enumerate(zip(frame["name"], _labels(frame["name"]), strict=True)):
+    for position, name, label in zip(frame.index, frame["name"], _labels(frame["name"]), strict=True):
         own = np.maximum(duration[known & (indices == all_names.index(name))], 1) / 1000
         quantiles = zip(
             ("lowerfence", "q1", "median", "q3", "upperfence"),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rocprof_py.analysis import collecting
 from rocprof_py.trace import columns, doubts, links, names, nesting, selection, timeline
 from rocprof_py.trace.columns import Ints, ints
 from rocprof_py.trace.model import TraceData
@@ -126,7 +127,7 @@ def _table(row: _Row) -> str:
 def _origins(layout: timeline.Timeline, rows: list[_Row]) -> list[list[Ints]]:
     """For each kernel and copy, as steps: the event that launched it, its correlation id and its dispatch."""
     trace, scope = layout.trace, layout.trace.scope
-    whole = scope.whole if scope else trace
+    whole = collecting.whole(trace)
     in_whole = {name: np.flatnonzero(scope.kept[name]) for name in _WORK} if scope else {}
     event_of_call, start = np.full(trace.api.num_rows + 1, _NOT_ON_THE_PAGE), 0
     for row in rows:

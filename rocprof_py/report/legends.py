@@ -85,7 +85,7 @@ _USUAL = {
     "cause": "Host wait: the next work had not been launched. Kernel wait: it had, and the gap is short. "
     "Dependency: it waited for an event",
     "host_call": "What the launching thread was doing",
-    "gaps": "Stretches with nothing running|count",
+    "gaps": "The stretches with nothing running of which this is the longest part|count",
     "launches": "Kernels whose launch is known|count",
     "median_kernel_ns": "A kernel's duration",
     "median_interval_ns": "From one launch to the next",
@@ -125,7 +125,7 @@ _USUAL = {
     "host_after_ns": "Open on the host, in the second run",
 }
 _OWN = {
-    ("account", "part"): "Start-up, or a part of the steady run. An indented row is a part of the one above",
+    ("account", "part"): "What happens once, or a part of the steady run. They add up to the elapsed time",
     ("account", "total_ns"): "On the mean GPU",
     ("account", "percent"): "Its share of the steady part of the run",
     ("account", "iteration_ns"): "Its time in one iteration of the run's loop",
@@ -134,7 +134,11 @@ _OWN = {
     ("roofs", "source"): "Whether it is a peak, or was measured by the profile's own benchmark",
     ("messages", "source"): "The sending rank|number",
     ("clocks", "ranks"): "The ranks that share this clock",
-    ("idle", "total_ns"): "The GPU's idle time",
+    (
+        "idle",
+        "total_ns",
+    ): "The GPUs' idle time while the host was in it, start-up included. Not the call's own time",
+    ("idle", "max_ns"): "The longest part of one gap",
     ("critical_path", "total_ns"): "Its time on the path: the most that speeding it up could save",
     ("changes", "ratio"): "The median duration after over that before|ratio",
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import breakdown, counters, frames, hotspots, in_depth, operations, roofline
+from rocprof_py.analysis import account, counters, frames, hotspots, in_depth, operations, roofline
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.summary import Summary, of_kernels
 from rocprof_py.console import printable
@@ -26,15 +26,9 @@ _MAX_FINDINGS = 12
 _MAX_COUNTER_KERNELS = 4
 _MAX_LISTINGS = 8
 _MAX_IN_DEPTH = 20
-_PARTS = dict(
-    zip(
-        breakdown.PARTS,
-        ("Compute", "Exposed communication", "Exposed copies", "Filtered out", "Idle"),
-        strict=True,
-    )
-)
+_WORK = (account.KERNELS, account.COMMUNICATION, account.COPIES, account.FILTERED_OUT)
 _OF_RANKS = ("imbalance", "ranks", "mpi", "messages", "clocks")
-_PLACED = {"breakdown", "kernels", "bottlenecks", "roofline", "roofs", "memory", "occupancy", *_OF_RANKS}
+_PLACED = {"account", "kernels", "bottlenecks", "roofline", "roofs", "memory", "occupancy", *_OF_RANKS}
 """Every other table is about the run's time."""
 _WRITES = "Less is written to HBM than to L2, since L2 merges the writes to a line"
 _HELD = ", and keeps up to half its size to write back after the dispatch, where no counter sees it"
@@ -46,7 +40,7 @@ def report(summary: Summary, trace: TraceData, title: str) -> str:
     page = _Report(summary, trace)
     of_time = [name for name in display.LAYOUTS if name not in _PLACED and not name.endswith("changes")]
     chapters = {
-        "Findings": [page.findings()],
+        "Findings": [page.findings(), page.out_of_reach()],
         "Timeline": [page.timeline(trace, list(page.kernels)), page.timeline_hint(*page.link_to_work())],
         "Kernels": [
             page.tables("kernels"),
@@ -116,35 +110,37 @@ class _Report(Document):
             self.targets |= dict.fromkeys(self.detailed, "in-depth")
 
     def overview(self) -> str:
-        kernels, gpus = self.summary.tables["kernels"], self.summary.tables.get("breakdown", pd.DataFrame())
+        """The account of the run, which the findings' shares are of."""
+        kernels, parts = self.summary.tables["kernels"], self.summary.tables.get("account")
         tiles = {"Dispatches": f"{kernels['calls'].sum():,}", "Distinct kernels": f"{len(kernels):,}"}
-        tiles["Kernel time"] = display.cell("total_ns", kernels["total_ns"].sum(min_count=1))
+        tiles["Their durations, added"] = display.cell("total_ns", kernels["total_ns"].sum(min_count=1))
         bar = ""
-        if not gpus.empty and (window_ns := gpus["window_ns"].mean()):
-            means = {key: gpus[key].mean() for key in _PARTS if gpus[key].any()}
-            tiles["GPU window" if len(gpus) == 1 else f"Mean window of {len(gpus):,} GPUs"] = units.duration(
-                window_ns
-            )
-            tiles["GPU busy"] = f"{1 - gpus['idle_ns'].mean() / window_ns:.1%}"
-            pieces = "".join(
-                f'<i class="{key}" style="width:{ns / window_ns:.4%}"></i>' for key, ns in means.items()
-            )
-            legend = "".join(
-                f'<span><i class="{key}"></i>{_PARTS[key]} '
-                f"<b>{units.duration(ns)}</b> {ns / window_ns:.1%}</span>"
-                for key, ns in means.items()
-            )
+        if parts is not None and (steady_ns := parts["total_ns"][parts["steady"]].sum()):
+            tiles["Steady part of the run"] = units.duration(steady_ns)
+            if count := self.summary.overview.get("iterations"):
+                tiles["Iterations"] = f"{count:,}"
+            steady = parts[parts["steady"]]
+            shares = steady.groupby(steady["part"].where(steady["part"].isin(_WORK), "idle"), sort=False)[
+                "percent"
+            ]
+            pieces, legend = "", ""
+            for part, percent in shares.sum().items():
+                pieces += f'<i class="{markup.anchor(part)}" style="width:{percent:.4f}%"></i>'
+                legend += f'<span><i class="{markup.anchor(part)}"></i>{part} <b>{percent:.1f}%</b></span>'
             bar = f'<div class="split">{pieces}</div><div class="legend">{legend}</div>'
-        return f"<section>{markup.tiles(tiles)}{bar}</section>"
+        return f'<section id="overview">{markup.tiles(tiles)}{bar}{self.tables("account")}</section>'
+
+    def out_of_reach(self) -> str:
+        """The findings that this profile could not have made."""
+        reasons = {key: why for key, why in self.summary.unavailable.items() if key.startswith("findings ")}
+        return "".join(markup.missing(display.sentence(why), f"No {key}") for key, why in reasons.items())
 
     def findings(self) -> str:
         items = []
         for row in self.found.itertuples():
-            how = "modelled saving" if row.measured else "estimated saving"
+            how = "saved in the model" if row.measured else "estimated saving"
             saving = (
-                "<b>?</b>saving unknown"
-                if pd.isna(row.saving_ns)
-                else f"<b>{units.duration(row.saving_ns)}</b>{how}"
+                "no estimate" if pd.isna(row.saving_ns) else f"<b>{units.duration(row.saving_ns)}</b>{how}"
             )
             own = [] if pd.isna(row.name) else [names.short_name(row.name)]
             finding, evidence, remedy = (

@@ -139,6 +139,30 @@ def test_gaps_have_causes_and_name_the_call_that_covers_them():
     assert rows(trace.critical_path().query("category == 'kernel'"), "begin_ns") == [[1000], [5010], [45_100]]
 
 
+def test_a_call_is_charged_only_the_idle_time_that_it_lasts():
+    thread = {"pid": 1, "tid": 1}
+    calls = [
+        ("hipLaunchKernel", 0, 50, {"correlation_id": 1}),
+        ("hipModuleLoadData", 500, 800),
+        ("hipMalloc", 600, 700),
+        ("hipFree", 100, 1100, {"tid": 2}),
+        ("hipLaunchKernel", 1000, 1200, {"correlation_id": 2}),
+    ]
+    kernels = [("k", 50, 100, {"correlation_id": 1}), ("k", 1100, 1300, {"correlation_id": 2})]
+    api, kernels = (
+        table("api", *calls, domain="hip", **thread),
+        table("kernels", *kernels, device=0, **thread),
+    )
+
+    causes = rp.Trace(TraceData(api=api, kernels=kernels)).idle_causes()
+
+    assert rows(causes, "host_call", "total_ns", "gaps") == [
+        ["host code", 600, 1],
+        ["hipModuleLoadData", 300, 0],
+        ["hipLaunchKernel", 100, 0],
+    ]
+
+
 def test_launch_latency_leaves_out_the_wait_for_the_stream(trace):
     assert rows(trace.launch_latency(), "call_ns", "queue_delay_ns", "latency_ns", "queue_depth") == [
         [2_001, 999, 3_000, 0],

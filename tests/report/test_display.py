@@ -51,6 +51,12 @@ def test_a_real_profile_is_titled_after_its_program(corpus, profile, title):
     assert f"<h1>{title}</h1>" in rp.load(corpus / profile)._repr_html_()
 
 
+def test_a_kernel_whose_only_duration_is_impossible_has_no_distribution(corpus, tmp_path):
+    text = rp.load(corpus / "v1/course-bad-begin").report(tmp_path / "r.html").read_text()
+
+    assert "mat_mult" in text and "Duration of a dispatch" not in text
+
+
 def test_figures_and_the_notebook_display_say_that_they_are_simulated():
     trace = rp.Trace(small_run())
 

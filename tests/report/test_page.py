@@ -331,6 +331,7 @@ def test_the_figures_of_a_page_agree_and_are_plainly_written(browser, simulated)
     # Each lane loads 8 bytes of a whole line, and stores 8 in a request of 64.
     assert float(cells("#source-0 + .table", "out[")["Ratio"].rstrip("×")) == 4.5
     assert re.findall(r"([\d.]+) times the bytes", browser.text(".findings")) == ["4.5"]
+    assert cells("#overview", "kernels")["Of steady"] in browser.text("#overview .legend")
     assert cells("[data-table=memory]", "scale")["L2 written"] == "2.10 MB"
     assert "Less is written to HBM than to L2" in browser.text("#counters")
     text = browser("$('main').textContent")
@@ -348,6 +349,7 @@ def test_a_section_that_cannot_be_filled_says_what_to_collect(browser, tmp_path)
 
     remedies = {"in-depth": "-i everything", "source": "--hotspots", "roofline": "-i roofline"}
     remedies |= {"counters": "-i memory", "occupancy": "--stats", "time": "--hip-trace"}
+    remedies |= {"findings": "No findings inside kernels"}
     for section, remedy in remedies.items():
         assert remedy in " ".join(browser.texts(f"#{section} .missing"))
 
