@@ -17,7 +17,7 @@ function element(tag, ...children) {
 // Returns the panel's content, the events to outline, and the pairs of a call and its work to join.
 function describeSelection(data, events, event, kernel) {
   const LISTED = 12;
-  const startOf = (event) => timeText(event.begin, event.begin / 1000);
+  const startOf = (event) => timeText(event.begin, Math.min(event.begin / 1000, 1e4));
   const link = (text, view) => Object.assign(element("a", text), { href: `#${new URLSearchParams(view)}` });
   const to = (event, text = data.shortNames[event.name]) => link(text, { [data.key]: event.number });
   const joined = (parts, between) => parts.flatMap((part, n) => (n ? [between, part] : [part]));

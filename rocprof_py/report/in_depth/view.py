@@ -192,7 +192,9 @@ def _memory_chart(section: Section, own: dict[str, pd.DataFrame], trace: TraceDa
 
 def _instruction_mix(section: Section, own: dict[str, pd.DataFrame], _: TraceData) -> None:
     frame = own["instruction_mix"]
-    section.bars.append(Bar("Instructions, and their share of all", is_heading=True))
+    section.bars += [Bar("Instructions, and their share of all", is_heading=True)] * bool(
+        frame["instructions"].any()
+    )
     for row in frame[frame["instructions"] > 0].itertuples():
         value = (_phrases(row, per_wave="{} per wave") or _phrases(row, instructions="{} per dispatch"))[0]
         section.bars.append(Bar(row.kind, value, _known(row.percent), is_part=not pd.isna(row.part_of)))
