@@ -49,7 +49,9 @@ _NEEDS = {
     "occupancy": ["SQ_WAVE_CYCLES"],
 }
 """The counters of each table, in gfx90a's spelling."""
-_NAMED = 6
+_NAMED = 3
+_FEW_PASSES = 10
+"""More counters than these are better left to rocprofiler-compute than listed."""
 
 
 def to_collect(trace: TraceData, table: str) -> str | None:
@@ -63,22 +65,19 @@ def to_collect(trace: TraceData, table: str) -> str | None:
     ]
     if not absent:
         return None
-    source = trace.info.format
+    source, general = trace.info.format, collecting.how(trace, "counters")
     if not trace.counter_names:
-        return collecting.how(trace, "counters")
+        return general
+    lacks = f"It lacks {', '.join(absent[:_NAMED])}" + f" and {len(absent) - _NAMED} more" * (
+        len(absent) > _NAMED
+    )
     if "compute" in source:
-        return (
-            f"It lacks {_some(absent)}. If `--block` narrowed the run of `rocprof-compute`, leave that out."
-        )
-    if trace.info.simulated:
-        return f"Profile with `-i everything --single-pass --stats`, for {_some(absent)}."
-    if any(tool in source for tool in ("rocprofv3", "rocpd", "PyTorch", "Perfetto")):
-        return f"Collect with `rocprofv3 --kernel-trace --pmc`, a few in each run: `{' '.join(absent)}`."
-    return f"Give `rocprof --stats -i` a file that `rocprof-py plan` makes of `{' '.join(absent)}`."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+        return f"{lacks}. If `--block` narrowed the run of `rocprof-compute`, leave that out."
+    if trace.info.simulated or len(absent) > _FEW_PASSES:
+        return f"{lacks}. {general}"
+    if "rocprof v1" in source:
+        return f"Give `rocprof --stats -i` the file that `rocprof-py plan {' '.join(absent)}` prints."
+    return f"Collect `{' '.join(absent)}` with `rocprofv3 --kernel-trace --pmc`, a few in each run."
 
 
 def _filled(frame: pd.DataFrame, trace: TraceData, table: str, what: str) -> pd.DataFrame:

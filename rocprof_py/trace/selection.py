@@ -111,11 +111,7 @@ def _by_dispatch(trace: TraceData, among: Mask, number: int) -> Mask:
     chosen: Mask = among & (numbers == number) & (numbers >= 0)
     if not chosen.any():
         known = np.unique(numbers[among]).tolist()
-        listed = (
-            ", ".join(map(str, known))
-            if len(known) <= 12
-            else f"{len(known):,} from {known[0]} to {known[-1]}"
-        )
+        listed = ", ".join(map(str, known)) if len(known) <= 12 else f"between {known[0]} and {known[-1]}"
         raise RocprofError(f"there is no dispatch {number}", remedy=f"The dispatches are {listed or 'none'}.")
     if chosen.sum() > 1:
         raise RocprofError(

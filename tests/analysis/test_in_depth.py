@@ -125,8 +125,9 @@ def test_occupancy_against_one_resource(product, resource, steps, current):
     [
         ({"simulated": True}, "mi250x", "-i everything"),
         ({"format": "rocprofv3 counter CSV"}, "mi300x", "rocprofv3 --kernel-trace --pmc"),
-        ({"format": "rocprofv3 counter CSV"}, "mi300x", " TCC_EA0_RDREQ_sum "),
+        ({"format": "rocprofv3 counter CSV"}, "mi300x", " TCC_EA0_WRREQ_STALL_sum "),
         ({"format": "rocprof v1 CSV"}, "mi100", "rocprof --stats -i"),
+        ({"format": "rocprof v1 CSV"}, "mi250x", "more. Run rocprof-compute profile"),
     ],
 )
 def test_what_is_missing_is_asked_of_the_tool_that_made_the_file(info, product, remedy):

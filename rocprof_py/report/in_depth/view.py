@@ -131,10 +131,8 @@ def _verdict(bottlenecks: pd.DataFrame | None) -> str:
     share = f"{cell('percent', row.busiest_percent)} of its peak"
     if row.bound == row.busiest:
         return f"Bound by {row.bound}, at {share}."
-    verdict = (
-        "Too few units were measured to say what bounds it" if pd.isna(row.bound) else f"Bound by {row.bound}"
-    )
-    return f"{verdict}. The busiest is {row.busiest}, at {share}."
+    verdict = "Its bound is not known" if pd.isna(row.bound) else f"Bound by {row.bound}"
+    return f"{verdict}. The busiest unit that was measured is {row.busiest}, at {share}."
 
 
 def _known(value: float) -> float | None:
@@ -192,9 +190,7 @@ def _memory_chart(section: Section, own: dict[str, pd.DataFrame], trace: TraceDa
 
 def _instruction_mix(section: Section, own: dict[str, pd.DataFrame], _: TraceData) -> None:
     frame = own["instruction_mix"]
-    section.bars += [Bar("Instructions, and their share of all", is_heading=True)] * bool(
-        frame["instructions"].any()
-    )
+    section.bars += [Bar("Issued, with their share", is_heading=True)] * bool(frame["instructions"].any())
     for row in frame[frame["instructions"] > 0].itertuples():
         value = (_phrases(row, per_wave="{} per wave") or _phrases(row, instructions="{} per dispatch"))[0]
         section.bars.append(Bar(row.kind, value, _known(row.percent), is_part=not pd.isna(row.part_of)))
