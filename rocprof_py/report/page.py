@@ -30,7 +30,9 @@ _WORK = (account.KERNELS, account.COMMUNICATION, account.COPIES, account.FILTERE
 _OF_RANKS = ("imbalance", "ranks", "mpi", "messages", "clocks")
 _PLACED = {"account", "kernels", "bottlenecks", "roofline", "roofs", "memory", "occupancy", *_OF_RANKS}
 """Every other table is about the run's time."""
-_WRITES = "Less is written to HBM than to L2, since L2 merges the writes to a line"
+_WRITES = (
+    "Less is written to HBM than to L2. A request to L2 counts as 64 bytes. L2 merges the writes to a line"
+)
 _HELD = ", and keeps up to half its size to write back after the dispatch, where no counter sees it"
 
 

@@ -10,9 +10,10 @@ async function unpackEvents(data) {
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
   const count = planes.length / 8;
-  const joined = new Uint8Array(planes.length);
-  for (let plane = 0; plane < 8; plane++) {
-    for (let i = 0; i < count; i++) joined[8 * i + plane] = planes[plane * count + i];
+  const joined = new Uint32Array(2 * count);
+  for (const half of [0, 1]) {
+    const [a, b, c, d] = [0, 1, 2, 3].map((byte) => planes.subarray((4 * half + byte) * count));
+    for (let i = 0; i < count; i++) joined[2 * i + half] = a[i] | (b[i] << 8) | (c[i] << 16) | (d[i] << 24);
   }
   return new Events(data, new Float64Array(joined.buffer));
 }

@@ -25,7 +25,8 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
   const xOf = (time) => GUTTER + (time - view.first) / perPixel();
   const timeAt = (x) => view.first + (x - GUTTER) * perPixel();
   const colourOf = (row, i) => (row.style === "kernel" && data.palette[row.name[i]]) || COLOURS[row.style];
-  const isChosen = (row, i) => row.style === "kernel" && row.name[i] === kernel;
+  const isFaded = (row, i) => (kernel === null ? selection.pairs.length : row.style !== "kernel" || row.name[i] !== kernel);
+  const strengthOf = (row, i) => (isFaded(row, i) ? 0.35 : 1);
 
   // Whose colour a mark has: the chosen kernel's, or that of the longest of its first few events.
   function standingFor(row, first, last) {
@@ -45,7 +46,7 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
         i++;
       } else if (row.length[i] >= THINNEST * step) {
         context.fillStyle = colourOf(row, i);
-        context.globalAlpha = kernel === null || isChosen(row, i) ? 1 : 0.3;
+        context.globalAlpha = strengthOf(row, i);
         drawSlice(context, data.shortNames[row.name[i]], left, right, top);
         i++;
       } else {
@@ -59,7 +60,7 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
     for (const [i, left, filled] of thin) {
       const height = (ROW - 4) * Math.min(1, 0.45 + 0.55 * filled);
       context.fillStyle = colourOf(row, i);
-      context.globalAlpha = kernel === null || isChosen(row, i) ? 1 : 0.3;
+      context.globalAlpha = strengthOf(row, i);
       context.fillRect(Math.min(Math.floor(left), width - THINNEST), top + ROW - 2 - height, THINNEST, height);
     }
     context.globalAlpha = 1;
@@ -88,12 +89,15 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
     if (drag && !drag.pans) context.fillRect(drag.from, 0, drag.to - drag.from, height);
     Object.assign(context, { strokeStyle: colour("ink"), lineWidth: 1.5 });
     for (const one of selection.marked) {
-      context.strokeRect(x(one.begin), top(one) + 2, Math.max(THINNEST, x(one.end) - x(one.begin)), ROW - 4);
+      const [left, right] = [x(one.begin), Math.max(x(one.begin) + THINNEST, x(one.end))];
+      context.fillStyle = colourOf(one.row, one.number - one.row.first);
+      if (right > GUTTER) drawSlice(context, data.shortNames[one.name], Math.max(left, GUTTER), right, top(one));
+      context.strokeRect(left, top(one) + 2, right - left, ROW - 4);
     }
     context.beginPath();
     for (const [call, work] of selection.pairs) {
-      context.moveTo(x(call.begin), top(call) + ROW - 2);
-      context.lineTo(x(work.begin), top(work) + 2);
+      context.moveTo(x(call.begin), top(call) + ROW / 2);
+      context.lineTo(x(work.begin), top(work) + ROW / 2);
     }
     context.lineWidth = selection.pairs.length > 8 ? 0.4 : 1.5;
     context.stroke();

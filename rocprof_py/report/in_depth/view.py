@@ -184,7 +184,8 @@ def _memory_chart(section: Section, own: dict[str, pd.DataFrame], trace: TraceDa
         )
         stored, written = (units.size(rows[level].write_bytes) for level in ("L2", "HBM"))
         section.notes.append(
-            f"Of {stored} written to L2, {written} went on to HBM: L2 merges the writes to a line{stays}."
+            f"Of {stored} written to L2, {written} went on to HBM. A request to L2 counts as 64 bytes, "
+            f"however few it carries. L2 merges the writes to a line{stays}."
         )
 
 
