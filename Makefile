@@ -30,7 +30,8 @@ validate: .venv/.product  ## Compare the model with hardware, and write docs/acc
 samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py
 
-docs: .venv/.product  ## Write docs/opcodes.md and docs/hip-api.md anew
+docs: .venv/.product  ## Write docs/opcodes.md, docs/hip-api.md and the output in docs/tuning.md anew
+	$(BIN)/python -m scripts.tuning_page
 	$(BIN)/python -m scripts.opcode_page
 	$(BIN)/python -m rocprof_py.runtime.abi.generate > docs/hip-api.md
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts import tuning_page
 from tests.tools import need_package, need_program
 
 REPOSITORY = Path(__file__).parents[1]
@@ -45,7 +46,9 @@ def runnable_blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if runnable_blocks(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if runnable_blocks(page) and page != tuning_page.PAGE],
+    ids=lambda page: page.stem,
 )
 def test_the_blocks_of_a_page_run(page, tmp_path):
     names = []
@@ -67,6 +70,25 @@ def test_the_blocks_of_a_page_run(page, tmp_path):
     )
 
     assert done.returncode == 0, done.stderr
+
+
+def words_and_figures(text):
+    """Without the layout of its tables, and with times in nanoseconds."""
+    figure = re.compile(r"(\d[\d,]*(?:\.\d+)?)(?:\s+(ns|µs|ms)\b)?")
+    scale = {"µs": 1e3, "ms": 1e6}
+    figures = [float(number.replace(",", "")) * scale.get(unit, 1) for number, unit in figure.findall(text)]
+    return figure.sub("#", text.replace("─", "")).split(), figures
+
+
+def test_the_guide_shows_what_its_commands_print():
+    """A figure may drift a little with the model. `make docs` writes them anew."""
+    page = tuning_page.PAGE.read_text()
+
+    (words, figures), (new_words, new_figures) = map(words_and_figures, (page, tuning_page.renewed(page)))
+
+    assert "```text\n\n```" not in page
+    assert words == new_words
+    assert figures == pytest.approx(new_figures, rel=0.15)
 
 
 def anchors(page):

@@ -120,6 +120,8 @@ def account(trace: TraceData) -> pd.DataFrame:
     once = {START_UP: max(last - first - times.sum() - outer_ns, 0)} | (
         {OUTER_COPIES: outer_ns} if outer_ns else {}
     )
+    if outer_ns:
+        times = times.rename({COPIES: f"{COPIES} in the loop"})
     count, _ = loop_shape(trace) or (0, 0)
     frame = (
         pd.concat([pd.Series(once), times]).astype(np.int64).rename_axis("part").reset_index(name="total_ns")

@@ -29,7 +29,7 @@ def test_the_parts_add_up_to_the_elapsed_time():
         "start-up and one-time": 9000 + 1 + 1,
         "copies before and after the loop": 100 + 10,
         "kernels": 10 * 80,
-        "exposed copies": 9 * 10,
+        "exposed copies in the loop": 9 * 10,
         "idle in host code": 9 * 5,
         "idle in launch calls": 10 * 2,
         "idle in copy calls": 9 * 1,
