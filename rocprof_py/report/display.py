@@ -226,7 +226,7 @@ def notes(summary: Summary) -> list[str]:
     found += _unlike_anything_measured(summary)
     if "detailed_rank" in summary.overview:
         found.append(
-            "the timeline, the distributions, the counters and the findings about single GPUs "
+            "the timeline, the distributions, kernels in depth, the counters and findings about single GPUs "
             f"are those of the slowest rank, {summary.overview['detailed_rank']}"
         )
     return [printable(note) for note in found]

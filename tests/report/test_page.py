@@ -332,6 +332,7 @@ def test_the_figures_of_a_page_agree_and_are_plainly_written(browser, simulated)
     assert float(cells("#source-0 + .table", "out[")["Ratio"].rstrip("×")) == 4.5
     assert re.findall(r"([\d.]+) times the bytes", browser.text(".findings")) == ["4.5"]
     assert cells("#overview", "kernels")["Of steady"] in browser.text("#overview .legend")
+    assert f"error {cells('[data-table=kernels]', 'scale')['Error']}" in browser("$('#in-depth').textContent")
     assert cells("[data-table=memory]", "scale")["L2 written"] == "2.10 MB"
     assert "Less is written to HBM than to L2" in browser.text("#counters")
     text = browser("$('main').textContent")

@@ -17,6 +17,7 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
   let view = { first: 0, last: data.span };
   let selection = { marked: [], pairs: [] };
   let kernel = null;
+  let faint = "";
   let drag = null;
   let width = 0;
   let isDrawPending = false;
@@ -71,7 +72,8 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
     context.fillRect(left, top + 2, size > 4 ? size - 0.6 : size, ROW - 4);
     const letters = Math.floor((size - 8) / 6.6);
     if (letters < 4) return;
-    context.fillStyle = "#fff";
+    context.fillStyle = context.globalAlpha < 1 ? faint : "#fff";
+    context.globalAlpha = 1;
     context.fillText(label.length > letters ? `${label.slice(0, letters - 1)}…` : label, left + 4, top + ROW / 2, size - 8);
   }
 
@@ -122,7 +124,7 @@ document.querySelectorAll(".timeline").forEach(async (box) => {
     const rough = Math.max(1, 100 * perPixel());
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8);
-    scale.fillStyle = colour("muted");
+    scale.fillStyle = faint = colour("muted");
     context.fillStyle = line;
     for (let time = Math.ceil(view.first / step) * step; time <= view.last; time += step) {
       const label = time ? timeText(time, step) : "0";

@@ -111,6 +111,8 @@ def views(summary: Summary, trace: TraceData) -> Iterator[View]:
                 f" of {units.duration(row.mean_ns)}"
                 + f" on average, {units.duration(row.total_ns)} in all" * (row.calls > 1)
             )
+        if not pd.isna(error := getattr(row, "expected_error_percent", None)):
+            facts += f" (expected error {cell('expected_error_percent', error)})"
         yield View(row.name, printable(title), facts, _verdict(own.get("bottlenecks")), sections)
 
 
