@@ -29,6 +29,6 @@ _PAIRS = {
 }
 
 CASES = [
-    Case(f"kernel: {name}", f"kernels.hip {argument}", (Fault("fix", kind),), TUNED, ends_tuned=False)
+    Case(f"kernel: {name}", f"kernels.hip {argument}", (Fault("fix", kind),), TUNED)
     for name, (argument, kind) in _PAIRS.items()
 ]

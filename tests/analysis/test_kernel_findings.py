@@ -142,3 +142,9 @@ def test_long_queues_mean_crowding_unless_hbm_is_full_or_the_data_is_remote(hbm,
     reads = {"TCC_EA_RDREQ": 1000, "TCC_EA_RDREQ_DRAM": 1000 * local, "TCC_EA_RDREQ_LEVEL": 5000 * 1000}
 
     assert list(found(hbm=hbm, **reads)) == [kind]
+
+
+def test_few_waves_are_not_blamed_for_what_spills_cost():
+    few = {"grid_size": 110 * 256, "scratch_bytes": 256, "TA_BUFFER_WAVEFRONTS": 0.9 * ACCESSES}
+
+    assert found(**few, **accesses(4)) == {"spills": 0.9}

@@ -13,7 +13,7 @@ KIND = "contended atomics"
 _LEAST_SHARE = 0.5
 """Of the waves' time. Less is what any access to memory can take."""
 _REDUCE = (
-    "Reduce first: add up within each wave by __shfl_down, or within each workgroup in LDS, and send one "
+    "Reduce first: add up within each wave by shuffles, or within each workgroup in LDS, and send one "
     "atomic for each workgroup and word."
 )
 

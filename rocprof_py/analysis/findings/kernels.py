@@ -19,8 +19,8 @@ _RULES: tuple[Rule, ...] = (
     *(arithmetic.accidental_fp64, arithmetic.division, arithmetic.slow_maths, arithmetic.divergence),
     *(parallelism.small_grid, parallelism.tail, parallelism.low_occupancy),
 )
-_SYMPTOMS = ("divergence", "idle tail", "low occupancy", "small grid")
-"""What a kernel shows while its waves queue for an atomic."""
+_SYMPTOMS = ("idle tail", "low occupancy", "small grid")
+"""What any kernel that waits for long may show. Lanes that retry a swap look like divergence too."""
 
 
 def find(trace: TraceData) -> Iterator[Finding]:
@@ -28,9 +28,7 @@ def find(trace: TraceData) -> Iterator[Finding]:
         return
     for place, kernel in enumerate(large_kernels(trace)):
         found = [finding for rule in _RULES if (finding := rule(kernel)) and _matters(finding, kernel)]
-        if found and found[0].kind == atomics.KIND and (found[0].saving_ns or 0) > kernel.working_ns / 2:
-            found = [finding for finding in found if finding.kind not in _SYMPTOMS]
-        yield from found
+        yield from (one for one in found if not any(_explains(other, one, kernel) for other in found))
         if not found and kernel.share >= (_LARGE_SHARE if place else MIN_SHARE):
             yield from filter(None, [limits.limit(kernel)])
 
@@ -39,3 +37,9 @@ def _matters(finding: Finding, kernel: Kernel) -> bool:
     if finding.saving_ns is None:
         return True
     return bool(finding.saving_ns >= kernel.row.total_ns * max(_LEAST_GAIN, MIN_SHARE / kernel.share))
+
+
+def _explains(cause: Finding, symptom: Finding, kernel: Kernel) -> bool:
+    follows = symptom.kind in _SYMPTOMS or (cause.kind, symptom.kind) == (atomics.KIND, "divergence")
+    is_larger = (cause.saving_ns or 0) > max(symptom.saving_ns or 0, kernel.working_ns / 2)
+    return follows and is_larger and cause.kind not in _SYMPTOMS

@@ -29,9 +29,11 @@ _FAR_MEMORY = (
     "Look for page faults, and for data in the host's or another GPU's memory: allocate it with hipMalloc, "
     "or prefetch it."
 )
+_TILE = "Its data comes from the caches, so keep what it reads again in LDS or registers."
 _GATHER = "Order the data so that neighbouring lanes' indices are close."
 _SHORT_NS = 6_000
 _NEARLY_BUSY_PERCENT, _IDLE_PERCENT = 40, 5
+_FROM_CACHES_SHARE = 0.05
 _STALLED_CYCLES = 5_000
 """An access to HBM takes about 600, and 2,000 under full load."""
 
@@ -67,7 +69,8 @@ def limit(kernel: Kernel) -> Finding | None:
             does, remedy = "stalls for far longer than the GPU's own memory would make it", _FAR_MEMORY
             where = f"Its waves wait {row.wait_per_access:,.0f} cycles for each memory instruction. {where}"
         elif row.busiest_percent < _NEARLY_BUSY_PERCENT:
-            does, remedy = "waits more than it works", _WAITING
+            rereads = row.busiest.startswith(("vL1D", "L2")) and row.hbm < _FROM_CACHES_SHARE
+            does, remedy = "waits more than it works", f"{_TILE} {_WAITING}" if rereads else _WAITING
             where = f"It reaches {row.busiest_percent:.0f}% of {peak}, and less of every other. {where}"
             if kernel.launch is not None and kernel.launch.achieved_waves < kernel.launch.waves_per_cu / 2:
                 where = f"A CU has {kernel.launch.achieved_waves:.1f} waves at work on average. {where}"
