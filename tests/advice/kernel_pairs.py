@@ -9,7 +9,7 @@ _PAIRS = {
     "array of structures": ("structures", "wasted bytes"),
     "interleaved parts": ("interleaved", "wasted bytes"),
     "transposed stencil": ("transposed", "uncoalesced access"),
-    "chunk for each thread": ("chunks", "uncoalesced access"),
+    "private chunks": ("chunks", "uncoalesced access"),
     "rows 64 KiB apart": ("pitch", "crowded channels"),
     "strips of such rows": ("strips", "crowded channels"),
     "unpadded tile": ("tile", "bank conflicts"),

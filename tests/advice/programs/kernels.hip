@@ -167,13 +167,8 @@ __global__ void chase(const unsigned* next, unsigned* ends) {
   ends[ID] = at;
 }
 
-template <class T> T* filled(int count, T (*value)(int)) {
-  T *host = host_array<T>(count, true), *x;
-  for (int i = 0; i < count; ++i) host[i] = value(i);
-  hipMalloc(&x, count * sizeof(T));
-  hipMemcpy(x, host, count * sizeof(T), hipMemcpyHostToDevice);
-  return x;
-}
+__global__ void fill_ones(double* x) { x[ID] = 1.1; }
+__global__ void fill_keys(unsigned* x) { x[ID] = ID * 2654435761u >> 20; }
 
 #define EITHER(kernel, flawed, fixed) (fix ? kernel<fixed> : kernel<flawed>)
 #define RUN(name, ...) \
@@ -188,8 +183,10 @@ int main(int count, char** words) {
   float *x, *y;
   hipMalloc(&x, 512 << 20), hipMalloc(&y, 64 << 20);
   smooth<<<1, 64>>>(y, 1);
-  double* ones = has("total") || has("deposit") ? filled<double>(N / 8, [](int) { return 1.1; }) : nullptr;
-  unsigned* keys = has("histogram") ? filled<unsigned>(N, [](int i) { return i * 2654435761u >> 20; }) : nullptr;
+  double* ones = (double*)x;
+  unsigned* keys = (unsigned*)x + N;
+  if (has("total") || has("deposit")) fill_ones<<<N / 8 / 256, 256>>>(ones);
+  if (has("histogram")) fill_keys<<<N / 256, 256>>>(keys);
 
   RUN("total", EITHER(total, false, true)<<<N / 8 / 256, 256>>>(ones, (double*)y))
   RUN("histogram", EITHER(histogram, false, true)<<<440, 256>>>(keys, (unsigned*)y))
