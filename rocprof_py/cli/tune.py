@@ -42,6 +42,8 @@ def command(
     from rocprof_py.report import advice, page
     from rocprof_py.report import as_json as json_output
 
+    if report is None and output and output.lower().endswith(".html"):  # As `hotspots` and `report` take it.
+        report, output = Path(output), None
     options = Options(
         input=counters,
         output=output,

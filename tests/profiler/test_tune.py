@@ -9,6 +9,7 @@ import pytest
 
 import rocprof_py as rp
 from rocprof_py.cli import main
+from tests.command import PRELUDE
 
 PROGRAM = r"""
 #include <hip/hip_runtime.h>
@@ -146,3 +147,10 @@ def test_a_program_that_fails_gives_its_status(tmp_path, capfd):
 
     assert main(["tune", str(tmp_path / "fails.py")]) == 3
     assert "no kernels were seen" in capfd.readouterr().err
+
+
+def test_an_output_named_html_is_the_report(tmp_path):
+    (tmp_path / "app.py").write_text(PRELUDE + "launch()")
+
+    assert main(["tune", "-o", str(tmp_path / "r.html"), str(tmp_path / "app.py")]) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["app.py", "r.html"]

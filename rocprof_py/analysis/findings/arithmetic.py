@@ -80,7 +80,7 @@ def accidental_fp64(kernel: Kernel) -> Finding | None:
     share, blamed = _saved(kernel.code, code, slots)
     if blamed is None:
         return None
-    if str(blamed["file"].iloc[0]).endswith(".py"):
+    if lines.is_python(blamed):
         remedy = (
             "A Python float is a double: write its constants as np.float32(0.5), and pass float32 scalars."
         )
@@ -140,7 +140,7 @@ def division(kernel: Kernel) -> Finding | None:
     does, remedy = "divides", approximate
     if is_uniform[blamed.index[0]]:
         does, remedy = "divides by a number that is the same for all threads", hoist
-    elif str(blamed["file"].iloc[0]).endswith(".py"):
+    elif lines.is_python(blamed):
         remedy = f"Compile the kernel with fastmath=True {_LESS_EXACT}."
     evidence = f"An exact division is as long as {_DIVISION_SLOTS} multiplications. "
     evidence += _costs("The difference", share)
@@ -170,7 +170,7 @@ def slow_maths(kernel: Kernel) -> Finding | None:
     if blamed is None:
         return None
     name, remedy = calls[blamed.index[0]]
-    if str(blamed["file"].iloc[0]).endswith(".py"):
+    if lines.is_python(blamed):
         remedy = re.sub(r"__(\w+)", r"hip.libdevice.fast_\1", remedy).replace("-ffast-math", "fastmath=True")
     return kernel.finding(
         "slow maths",

@@ -13,7 +13,7 @@ KIND = "contended atomics"
 _LEAST_SHARE = 0.5
 """Of the waves' time. Less is what any access to memory can take."""
 _REDUCE = (
-    "Reduce first: add up within each wave by shuffles, or within each workgroup in LDS, and send one "
+    "Reduce first: add up within each wave by __shfl_down, or within each workgroup in LDS, and send one "
     "atomic for each workgroup and word."
 )
 
@@ -55,6 +55,8 @@ def contention(kernel: Kernel) -> Finding | None:
         if alone := kernel.measured("retries"):
             speedup = units.significant(kernel.row.total_ns / max(kernel.row.total_ns - alone, 1))
             evidence += f" The hardware's own atomics alone make the kernel {speedup} times as fast."
+    if lines.is_python(blamed):
+        remedy = remedy.replace("__shfl_down", "hip.shfl_down_sync")
     saving = measured, kernel.estimated(involved["time"].sum(), valu=1 - involved["time"].sum())
     return kernel.finding(KIND, does, evidence, remedy, saving=saving, blamed=blamed)
 
@@ -70,7 +72,7 @@ def _adds_floats(line: pd.DataFrame) -> bool:
 
 
 def _flag(blamed: pd.DataFrame) -> str:
-    if str(blamed["file"].iloc[0]).endswith(".py"):
+    if lines.is_python(blamed):
         return "Compile the kernel with fastmath=True"
     return "Build with -munsafe-fp-atomics or call unsafeAtomicAdd"
 

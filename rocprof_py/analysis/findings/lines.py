@@ -36,6 +36,10 @@ def verb(blamed: pd.DataFrame) -> str:
     return "updates" if "atomic" in opcode else "stores" if re.search("store|write", opcode) else "loads"
 
 
+def is_python(blamed: pd.DataFrame) -> bool:
+    return str(blamed["file"].iloc[0]).endswith(".py")
+
+
 def _place(row: Any) -> str:
     if pd.isna(row.line):
         return f"The instruction at {row.pc:#x}"
