@@ -101,10 +101,11 @@ class Editor {
     record.work = work;
   }
 
-  // Lines stay within their 64 KiB, and so in their allocation, and those of 4 KiB stay together.
+  // Lines move by multiples of 256 bytes, as the padding of a row does. They stay within their 64 KiB, and so in
+  // their allocation, and those of 4 KiB stay together.
   static void scramble(Record& record) {
     for (Line* line = record.lines(); line < record.lines() + record.memory.lines; line++)
-      line->number ^= hash(line->number >> 5) >> 59 | hash(line->number >> 9) >> 60 << 5;
+      line->number ^= hash(line->number >> 5) >> 60 << 1 | hash(line->number >> 9) >> 60 << 5;
   }
 
   // A loop of swaps becomes one atomic that returns nothing. Without contention a workgroup sends one for each
