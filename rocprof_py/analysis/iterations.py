@@ -10,7 +10,7 @@ from rocprof_py.analysis import operations
 from rocprof_py.trace.columns import Ints
 
 MIN_ITERATIONS = 3
-_CANDIDATES = 24
+_CANDIDATES = 16
 _MAX_USES = 4
 """How often in an iteration the kernel that marks it may run."""
 _REGULAR_SHARE = 0.6
@@ -55,9 +55,9 @@ def main_loop(work: operations.Operations, rows: Ints) -> Loop | None:
     for name in dict.fromkeys([*rare[:_CANDIDATES], *costly[:_CANDIDATES]]):
         uses = np.flatnonzero(names == name)
         for marks in (uses[::step] for step in range(1, min(_MAX_USES, len(uses) // MIN_ITERATIONS) + 1)):
-            lengths = np.diff(marks)
-            period = int(np.median(lengths))
-            if (lengths == period).mean() < _REGULAR_SHARE:
+            lengths = marks[1:] - marks[:-1]
+            period = int(np.sort(lengths)[len(lengths) // 2])
+            if np.count_nonzero(lengths == period) < _REGULAR_SHARE * len(lengths):
                 continue
             # The iteration begins as far before its mark as the first two agree.
             earlier = np.arange(marks[0] - 1, max(marks[0] - period, -1), -1)

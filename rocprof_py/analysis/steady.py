@@ -159,10 +159,16 @@ def _calls(api: pa.Table, rows: Ints, spans: Spans, is_first: Mask, gaps: idle.G
 
 def medians(values: Ints, keys: npt.NDArray[Any], counted: Mask) -> Ints:
     """For each value, the median of the counted ones with its key, or 0 if there are none."""
-    known = pd.Series(values[counted], copy=False).groupby(keys[counted], sort=False).median()
-    usual = np.zeros(int(keys.max(initial=0)) + 1, np.int64)
-    usual[known.index] = known
-    return np.take(compact(usual), keys)
+    counts = np.bincount(keys[counted], minlength=int(keys.max(initial=0)) + 1)
+    # One sort orders both, with the key in the high bits. The rest hold at least a minute.
+    most = 2 ** (63 - len(counts).bit_length()) - 1
+    packed = np.append(
+        keys[counted].astype(np.int64) * (most + 1) + values[counted].astype(np.int64).clip(0, most), 0
+    )
+    packed[:-1].sort()
+    firsts = np.cumsum(counts) - counts
+    middles = (packed[firsts + (counts - 1) // 2] & most) + (packed[firsts + counts // 2] & most)
+    return np.take(compact(middles // 2 * (counts > 0)), keys)
 
 
 def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
@@ -172,9 +178,9 @@ def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
     firsts[steps[::-1]] = np.arange(len(steps))[::-1]
     is_first[firsts[counts > 0]] = True
     recurs, usual = (counts > iterations.MIN_ITERATIONS)[steps], medians(values, steps, ~is_first)
-    rare = np.flatnonzero(~recurs & (counts > 1)[steps])
-    usual = usual.astype(np.int64)
-    usual[rare] = pd.Series(values[rare]).groupby(steps[rare]).transform("min")
+    least = np.where(counts > 1, np.iinfo(np.int64).max, 0)
+    np.minimum.at(least, steps[~recurs], values[~recurs].astype(np.int64))
+    usual = np.where(recurs, usual, least[steps])
     is_far = (values > _UNUSUAL_RATIO * usual) & (values > usual + HOST_WORK_NS)
     excess = intervals.at_least_zero(values - usual)
     return compact(excess * np.where(recurs, is_first, is_far)), compact(

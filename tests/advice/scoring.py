@@ -64,7 +64,7 @@ class Step(NamedTuple):
         marks = [] if self.is_first else [f"FIRST WAS {self.first}"]
         marks += ["SLOWER"] if self.gain_ns <= 0 else [] if self.is_close else ["OFF"]
         return (
-            f"{self.case:28}{self.fault.kind:28}{stated:>10}{self.gain_ns / 1000:>10,.0f}  {', '.join(marks)}"
+            f"{self.case:32}{self.fault.kind:28}{stated:>10}{self.gain_ns / 1000:>10,.0f}  {', '.join(marks)}"
         )
 
 
@@ -147,7 +147,7 @@ class Scores(NamedTuple):
         false = [text for outcome in self.outcomes for text in outcome.false_findings]
         return "\n".join(
             [
-                f"{'Program':28}{'Fault':28}{'Stated µs':>10}{'Gained µs':>10}",
+                f"{'Program':32}{'Fault':28}{'Stated µs':>10}{'Gained µs':>10}",
                 *map(str, self.steps),
                 *(f"FALSE {text}" for text in false),
                 f"{len(self.steps)} faults in {len(self.outcomes)} programs: "

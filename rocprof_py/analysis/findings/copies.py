@@ -138,13 +138,16 @@ def repeated(scene: Scene) -> Finding | None:
     copies = copies.loc[ends.index[ends.groupby([0, 1, "size"])[0].transform("size") >= MIN_ITERATIONS]]
     if copies.empty or script.host_ns.sum() >= copies["bytes"].sum() / _HOST_GB_PER_S / 2:
         return None
-    if not scene.takes(min(copies["exposed_ns"].sum(), scene.time_ns(account.COPIES)), NOTABLE_SHARE):
+    saving_ns = script.saving_without_ns(np.isin(script.operation, copies.index))
+    if not scene.takes(
+        min(copies["exposed_ns"].sum(), scene.time_ns(account.COPIES), saving_ns), NOTABLE_SHARE
+    ):
         return None
     directions = set(copies["direction"])
     way, remedy = _REPEATS.get(directions.pop() if len(directions) == 1 else "", _ROUND_TRIPS)
     return scene.finding(
         "repeated copies",
-        script.saving_without_ns(np.isin(script.operation, copies.index)),
+        saving_ns,
         f"The same buffer goes {way} again and again.",
         f"{_moved(copies)}, in {scene.spent(copies['duration_ns'].sum())}, and the host's own code takes too "
         "little time to go through that data.",

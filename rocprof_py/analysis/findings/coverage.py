@@ -28,9 +28,7 @@ def large_kernels(trace: TraceData, found: list[Finding], steady_ns: float | Non
     if trace.info.simulated and not trace.instructions.num_rows:
         remedy = _TUNE
     elif trace.counter_names:
-        remedy = (
-            "Its counters show no known flaw. rocprof-py roofline shows how far it is from the GPU's limits."
-        )
+        remedy = f"These counters do not show what limits it. {collecting.how(trace, 'counters')}"
     else:
         remedy = f"Counters would show what limits it. {collecting.how(trace, 'counters')}"
     for row in (large if len(large) else each.head(1)).itertuples():
