@@ -18,6 +18,7 @@ import numpy as np
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.execution import Execution
+from rocprof_py.gcd.model.layout import LINE_BYTES
 from rocprof_py.gcd.model.tallies import Tallies
 
 LEAST_INSTRUCTIONS = 1 << 28
@@ -26,7 +27,6 @@ LEAST_INSTRUCTIONS = 1 << 28
 _WARM_UPS_IN_LEAST = 128
 """The model warms up for this part of those, in whole fills of the device, and measures twice as long."""
 _FIRST_WARM_UPS_IN_GRID = 32
-_SPREAD_LINE_BYTES = 128
 _MOST_WINDOWS = 24
 _LEAST_GAP_WARM_UPS = 9
 _CHECKS = 1024
@@ -125,7 +125,7 @@ class Sampler:
         longest = max(_LEAST_GAP_WARM_UPS * warm_up, self._total // _MOST_WINDOWS)
         # Write-backs reach their pace only once the L2 has been filled, and then some.
         chip = self._execution.plan.device.chip
-        lines = 2 * chip.dies * chip.l2_bytes // _SPREAD_LINE_BYTES
+        lines = 2 * chip.dies * chip.l2_bytes // LINE_BYTES
         first = min(
             lines * dispatch.groups_started // max(dispatch.spread, 1), self._total // _FIRST_WARM_UPS_IN_GRID
         )

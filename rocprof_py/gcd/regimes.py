@@ -44,6 +44,7 @@ def regime_of(tallies: Tallies, device: Device, duration_ns: int, scratch_access
 
     fits = {
         Regime.SWAPS: totals["contest_time"] > _NOTABLE_SHARE * totals["wave_time"],
+        Regime.LARGE_CODE: totals["fetch_stall_time"] > _NOTABLE_SHARE * totals["wave_time"],
         Regime.PEER: uses_peer,
         Regime.HOST: by_memory
         and remote > _NOTABLE_SHARE * requests

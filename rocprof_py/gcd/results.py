@@ -8,6 +8,7 @@ from rocprof_py.gcd import power
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.interface import DispatchResult, Launch
 from rocprof_py.gcd.model.counters import Counters
+from rocprof_py.gcd.model.instruction_cache import with_instruction_misses
 from rocprof_py.gcd.model.instruction_counters import Executed
 from rocprof_py.gcd.model.tallies import Tallies, demands, nanoseconds
 from rocprof_py.gcd.regimes import regime_of
@@ -25,13 +26,16 @@ def result_of(
 ) -> DispatchResult:
     """Without `tallies` the kernel has only executed."""
     plan, device = execution.plan, execution.plan.device
+    if tallies:
+        resident_waves = min(plan.waves, plan.resident_groups * plan.fit.waves_per_group)
+        tallies = with_instruction_misses(tallies, executed, device, resident_waves)
     elapsed = elapsed_ns(device, int(tallies.totals["time"][0]) if tallies else 0, warm=warm)
     duration = _on_timestamp(device, max(elapsed, device.model["shortest_kernel_ns"]))
     if (
         warm and duration < device.model["shortest_kernel_ns"]
     ):  # Queued launches never follow each other faster.
         duration += device.queue.timestamp_step_ns
-    counters = Counters(device, launch, executed, tallies)
+    counters = Counters(device, launch, plan.kernel.info.descriptor, plan.fit, executed, tallies)
     used = demands(tallies, device, plan.resident_groups, duration) if tallies else {}
     result = DispatchResult(
         duration,

@@ -21,7 +21,7 @@ from rocprof_py.gcd.model import layout
 from rocprof_py.gcd.warm_l2 import Footprint
 
 _KEPT, _USED = np.dtype(layout.KeptBlock), np.dtype(layout.UsedBlock)
-_BLOCK_BYTES = layout.INFINITY_BLOCK_LINES * layout.INFINITY_LINE_BYTES
+_BLOCK_BYTES = layout.INFINITY_BLOCK_LINES * layout.LINE_BYTES
 _MOST_BLOCKS_PER_CAPACITY = 4
 """Bounds the table, when dispatches use only a few lines of each block."""
 _REMEMBERED = 256

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocprof_py import resources
-from rocprof_py.pmc.definitions import Block, Counter, Definitions, Fidelity, Metric, Origin
+from rocprof_py.pmc.definitions import ACCUMULATORS, LEVELS, Block, Counter, Definitions, Metric, Origin
 from rocprof_py.pmc.expression import Reduction, parse
+from rocprof_py.pmc.fidelity import COUNTER_ERRORS, EXACT, NOT_MODELLED, UNMEASURED, Basis, Fidelity, weakest
 from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture, find_architecture
 
 _REDUCTION_WORDS = {"sum": "added", "avr": "averaged", "min": "the least", "max": "the greatest"}
@@ -37,7 +38,7 @@ def built_in(architecture: Architecture = DEFAULT_ARCHITECTURE) -> Definitions:
             blocks[row["block"]],
             None if origin is Origin.OURS else int(cell.rstrip("+")),
             spelled(descriptions.get(row["name"], row["description"])),
-            fidelity.get(row["name"], Fidelity.NOT_MODELLED),
+            fidelity.get(row["name"], NOT_MODELLED),
             origin,
         )
     for row, cell in _present("derived.csv", architecture):
@@ -48,7 +49,9 @@ def built_in(architecture: Architecture = DEFAULT_ARCHITECTURE) -> Definitions:
             description = f"{base} ({_REDUCTION_WORDS[node.function]} over {node.count} instances)"
         if name in architecture.metrics_low_by_dies:
             description += ", divided by the number of XCDs, as in rocprof. rocprofv3 does not divide"
-        metrics[name] = Metric(name, text, description, origin=_origin(cell))
+        metrics[name] = Metric(
+            name, text, description, origin=_origin(cell), fidelity=fidelity.get(row["name"])
+        )
     events = {(item.block.name, item.event): item for item in counters.values() if item.event is not None}
     return Definitions(counters, metrics, architecture, blocks, events, dict(_foreign_names(architecture)))
 
@@ -81,12 +84,14 @@ def _is_public(row: dict[str, str], architecture: Architecture) -> bool:
 
 
 def _fidelity(architecture: Architecture) -> dict[str, Fidelity]:
-    listed = _toml("fidelity.toml")
-    return (
-        dict.fromkeys(listed["modelled"], Fidelity.UNVALIDATED)
-        | dict.fromkeys(listed["validated"].get(architecture.name, ()), Fidelity.VALIDATED)
-        | dict.fromkeys(listed["exact"], Fidelity.EXACT)
+    """Of the modelled counters, and of the metrics that were measured."""
+    listed, errors = _toml("fidelity.toml"), _toml(COUNTER_ERRORS).get(architecture.name, {})
+    found = (
+        dict.fromkeys(listed["modelled"], UNMEASURED)
+        | {name: Fidelity(Basis.MEASURED, **figures) for name, figures in errors.items()}
+        | dict.fromkeys(listed["exact"], EXACT)
     )
+    return found | dict.fromkeys(ACCUMULATORS, weakest(found[level] for level in LEVELS))
 
 
 def _origin(cell: str) -> Origin:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.pmc.expression import Expression, Name, Operation, Reduction, parse
+from rocprof_py.pmc.fidelity import NOT_MODELLED, Fidelity, weakest
 from rocprof_py.targets import DEFAULT_ARCHITECTURE, Architecture
 
 CONSTANTS = ("MAX_WAVE_SIZE", "CU_NUM", "SIMD_NUM", "SE_NUM", "XCC_NUM")
@@ -27,18 +28,6 @@ LEVELS = (
 
 _REQUEST = re.compile(r"(?P<name>\w+)(?:\[(?P<instance>\d{1,9})\])?(?::(?P<event>\d{1,9}))?", re.ASCII)
 _MAX_NODES = 600
-
-
-class Fidelity(enum.IntEnum):
-    """How far a simulated value can be trusted, from the least."""
-
-    NOT_MODELLED = 0
-    UNVALIDATED = 1
-    VALIDATED = 2
-    EXACT = 3
-
-    def __str__(self) -> str:
-        return ("not modelled", "modelled, unvalidated", "modelled, validated", "exact")[self]
 
 
 class Origin(enum.Enum):
@@ -66,7 +55,7 @@ class Counter:
     event: int | None
     """None if the hardware has no such event, and the simulator counts it for the sake of a metric."""
     description: str = ""
-    fidelity: Fidelity = Fidelity.NOT_MODELLED
+    fidelity: Fidelity = NOT_MODELLED
     origin: Origin = Origin.ROCPROF
 
 
@@ -80,6 +69,8 @@ class Metric:
     path: str | None = None
     line: int | None = None
     origin: Origin = Origin.ROCPROF
+    fidelity: Fidelity | None = None
+    """If it has been compared with hardware itself. Otherwise it has that of its weakest input."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +114,14 @@ class Request:
 
     @property
     def fidelity(self) -> Fidelity:
-        return min(reading.counter.fidelity for reading in self.readings)
+        """That of its weakest input. An accumulator is as good as the level that it follows."""
+        counters = [reading.counter for reading in self.readings]
+        known = [
+            counter
+            for counter, before in zip(counters, [None, *counters], strict=False)
+            if not (counter.name in ACCUMULATORS and before and before.name in LEVELS)
+        ]
+        return weakest(counter.fidelity for counter in known)
 
 
 def _leaves(formula: Formula) -> Iterable[Reading]:

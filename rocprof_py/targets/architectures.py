@@ -39,6 +39,7 @@ class Architecture:
     l2_is_even: bool
     memory_keeps_coherence: bool
     cus_per_scalar_cache: int
+    instruction_cache_bytes: int
     partitioned: bool
     paired_in_nodes: bool
     telling_counters: Sequence[str]

@@ -34,6 +34,7 @@ class Regime(enum.StrEnum):
     SWAPS = "contended swaps"
     WAITING = "waiting"
     MIGRATING = "migrating"
+    LARGE_CODE = "large code"
 
 
 def expected_errors(architecture: Architecture) -> Mapping[str, int]:

@@ -1,6 +1,5 @@
 """Each architecture's own names, instances and expressions."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from rocprof_py.errors import RocprofError
 from rocprof_py.pmc import schedule
 from rocprof_py.pmc.built_in import built_in
 from rocprof_py.pmc.counter_file import READY_MADE, gather, read_counter_file
-from rocprof_py.pmc.definitions import Fidelity, Origin
+from rocprof_py.pmc.definitions import Origin
 from rocprof_py.pmc.evaluate import evaluate
 from rocprof_py.pmc.metric_file import read_metric_file
 from rocprof_py.pmc.plan import make_plan
 from rocprof_py.targets import load_device
-from tests.tools import ROOT
 
 DEVICES = ["mi100", "mi250x", "mi300x"]
 
@@ -142,16 +140,3 @@ def test_listings_follow_the_device(rocprof):
     assert "gpu-agent0 : TCC_EA0_RDREQ[0-15] : " in basic and "FLAT_LDS_ONLY" not in basic
     lines = {line.split(" : ")[1]: line for line in derived.splitlines() if " : " in line}
     assert "number of XCDs" in lines["VALUBusy"] and "rocprof lacks it" in lines["L2CacheHit"]
-
-
-@pytest.mark.parametrize("device", ["mi100", "mi300x"])
-def test_only_what_was_measured_on_an_architecture_is_called_validated(device):
-    known = definitions(device)
-    with (ROOT / "validation" / "measured.csv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["device"][:3] == known.architecture.series[:3]]
-    # Short reads are zero in every measurement, and are compared as a part of the bytes fetched.
-    measured = {"TCC_EA_RDREQ_32B", *(row["metric"].removesuffix("_sum") for row in rows)}
-
-    validated = {name for name, counter in known.counters.items() if counter.fidelity is Fidelity.VALIDATED}
-
-    assert validated and validated <= set(map(known.architecture.respelled, measured))

@@ -11,7 +11,7 @@ from rocprof_py.gcd.engine.liveness import Liveness
 from rocprof_py.gcd.engine.steps import Step, registers
 from rocprof_py.gcd.isa.instruction import File, Operand
 
-_FETCH_BYTES = 32
+FETCH_BYTES = 32
 _TIMED_ROUTINES = ("park", "send_message", "halt")
 
 
@@ -68,7 +68,7 @@ def build(flow: Flow, liveness: Liveness) -> Tables:
         pcs=[instruction.pc for instruction, _ in instructions],
         owners=[owner for _, owner in instructions],
         fetches=[_fetches(block) for block in flow.blocks],
-        refetches=[int(bool(block.taken and block.taken.pc % _FETCH_BYTES)) for block in flow.blocks],
+        refetches=[int(bool(block.taken and block.taken.pc % FETCH_BYTES)) for block in flow.blocks],
         skips=[block.index for block in flow.blocks if block.condition is layout.Condition.VSKIP],
     )
 
@@ -111,4 +111,4 @@ def _block(block: Block) -> layout.Block:
 def _fetches(block: Block) -> int:
     if not block.instructions:
         return 0
-    return -(-block.instructions[-1].next_pc // _FETCH_BYTES) - -(-block.instructions[0].pc // _FETCH_BYTES)
+    return -(-block.instructions[-1].next_pc // FETCH_BYTES) - -(-block.instructions[0].pc // FETCH_BYTES)

@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from rocprof_py.gcd.code_object import Descriptor
 from rocprof_py.gcd.interface import Launch
+from rocprof_py.gcd.model import instruction_cache
 from rocprof_py.gcd.model.instruction_counters import INSTRUCTION_COUNTERS, Executed, count_instructions
 from rocprof_py.gcd.model.layout import TICKS_PER_CYCLE
 from rocprof_py.gcd.model.tallies import Tallies
-from rocprof_py.targets import WAVE_SIZE, Architecture, Device
+from rocprof_py.targets import WAVE_SIZE, Architecture, Device, Occupancy
 
 _LEVEL = "SQ_ACCUM_PREV_HIRES:"
-_INSTRUCTION_FETCH_CYCLES = 16
+_ARBITRATION_CYCLES = 4
+"""A shader engine tries to place a workgroup once in so many cycles, and its counters count the tries."""
+_SGPRS_SET_PER_CYCLE = 4
 _COALESCED_ACCESSES = 16
 
 
@@ -39,16 +43,18 @@ class Counters(Mapping[str, tuple[int, ...]]):
     """
 
     def __init__(
-        self, device: Device, launch: Launch, executed: Executed, tallies: Tallies | None, idle_ns: int = 0
+        self,
+        device: Device,
+        launch: Launch,
+        descriptor: Descriptor,
+        fit: Occupancy,
+        executed: Executed,
+        tallies: Tallies | None,
+        idle_ns: int = 0,
     ):
         """`idle_ns` is time that the dispatch spent waiting for managed memory."""
-        self.device, self.launch, self.executed, self._tallies, self._idle_ns = (
-            device,
-            launch,
-            executed,
-            tallies,
-            idle_ns,
-        )
+        self.device, self.launch, self.descriptor, self.fit = device, launch, descriptor, fit
+        self.executed, self._tallies, self._idle_ns = executed, tallies, idle_ns
         self._formulas = _formulas(device.architecture, modelled=tallies is not None)
         self._values: dict[str, tuple[int, ...]] = {}
 
@@ -68,7 +74,9 @@ class Counters(Mapping[str, tuple[int, ...]]):
         return len(self._formulas)
 
     def delayed(self, idle_ns: int) -> Counters:
-        return Counters(self.device, self.launch, self.executed, self._tallies, idle_ns)
+        return Counters(
+            self.device, self.launch, self.descriptor, self.fit, self.executed, self._tallies, idle_ns
+        )
 
     def one(self, name: str) -> int:
         return sum(self[name])
@@ -161,12 +169,20 @@ class Counters(Mapping[str, tuple[int, ...]]):
         )
 
     @functools.cached_property
-    def instruction_misses(self) -> int:
-        """Each instruction cache, which neighbours in a shader engine share, misses once on each line."""
-        cus, engines = np.flatnonzero(self.cu.resident_time), self.device.chip.shader_engines
-        sharing = self.device.architecture.cus_per_scalar_cache
-        caches = len(np.unique(cus - cus // engines % sharing * engines))
-        return min(caches * self.executed.code_lines, self.executed.fetches)
+    def launching(self) -> float:
+        """The cycles that the dies' dispatchers spent starting workgroups."""
+        assert self._tallies
+        return float(self._tallies.busy["dispatcher"][0]) / self.ticks_per_cycle
+
+    @functools.cached_property
+    def without_room(self) -> float:
+        """The cycles that they held a workgroup for which no compute unit had room."""
+        fits = self.one("SPI_CSN_NUM_THREADGROUPS") <= self.fit.groups_per_cu * self.device.chip.compute_units
+        return 0.0 if fits else float(self.total.launch_stall_time[0])
+
+    def tries(self, cycles: float, units: int) -> float:
+        """The tries in so many cycles of the dispatchers, counted by each of the device's `units`."""
+        return cycles / _ARBITRATION_CYCLES * units / self.device.chip.dies
 
 
 _Formula = Callable[[Counters], Any]
@@ -214,7 +230,38 @@ def _invalidations(c: Counters) -> Any:
 
 
 def _non_coherent(c: Counters) -> Any:
-    return c.l2.scalar_reads * (not c.device.architecture.scalar_memory_is_coherent)
+    return c.l2.non_coherent + c.l2.scalar_reads * (not c.device.architecture.scalar_memory_is_coherent)
+
+
+def _kept_out_by(resource: str, *, of_simds: bool) -> _Formula:
+    """While a workgroup waits, every unit is full of whatever admits no more of them than there are."""
+
+    def formula(c: Counters) -> float:
+        device, fit = c.device, c.fit
+        admitted = fit.limits | {
+            "slots": device.wave_slots_per_cu // fit.waves_per_group,
+            "barriers": device.chip.barriers_per_cu if fit.waves_per_group > 1 else math.inf,
+            "LDS": fit.limits["LDS"] if fit.lds_bytes else math.inf,
+        }
+        units = device.chip.compute_units * (device.architecture.simds_per_cu if of_simds else 1)
+        return c.tries(c.without_room, units) if admitted[resource] == fit.groups_per_cu else 0
+
+    return formula
+
+
+def _sgpr_writes(c: Counters) -> int:
+    """A wave starts with the user's registers, those of the system, and perhaps its scratch address."""
+    rsrc2 = c.descriptor.rsrc2
+    user, system = rsrc2 >> 1 & 31, (rsrc2 >> 7 & 15).bit_count()
+    scratch = 2 if c.device.architecture.architected_scratch else rsrc2 & 1
+    return c.one("SQ_WAVES") * -(-(user + system + scratch) // _SGPRS_SET_PER_CYCLE)
+
+
+def _vgpr_writes(c: Counters) -> int:
+    """A quad-cycle for each register of work-item numbers."""
+    return c.one("SQ_WAVES") * (
+        1 if c.device.architecture.packed_work_item_ids else c.descriptor.work_item_ids
+    )
 
 
 def _conflicts(cu: Any) -> Any:
@@ -236,6 +283,8 @@ _COUNTED: dict[str, _Formula] = {
     "SQ_ITEMS": lambda c: math.prod(c.launch.grid),
     "SPI_CSN_NUM_THREADGROUPS": lambda c: sum(groups for groups, _ in c.group_sizes),
     **dict.fromkeys(("SQ_IFETCH", "SQC_ICACHE_REQ"), lambda c: c.executed.fetches),
+    "SPI_SWC_CSC_WR": _sgpr_writes,
+    "SPI_VWC_CSC_WR": _vgpr_writes,
     # Nothing preempts a wave here, and a level reads zero once the kernel has ended.
     **dict.fromkeys(
         ("SQ_WAVES_SAVED", "SQ_WAVES_RESTORED", "SQ_LEVEL_WAVES", "SQ_IFETCH_LEVEL"), lambda _: 0
@@ -254,6 +303,9 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
     "TA_BUFFER_READ_WAVEFRONTS": lambda cu: cu.buffer_loads,
     "TA_BUFFER_WRITE_WAVEFRONTS": lambda cu: cu.buffer_stores,
     "TA_BUFFER_ATOMIC_WAVEFRONTS": lambda cu: cu.buffer_atomics,
+    "TA_BUFFER_TOTAL_CYCLES": lambda cu: cu.buffer_time,
+    "TA_BUFFER_COALESCED_READ_CYCLES": lambda cu: cu.coalesced_buffer_load_time,
+    "TA_BUFFER_COALESCED_WRITE_CYCLES": lambda cu: cu.coalesced_buffer_store_time,
     "TA_ADDR_STALLED_BY_TC_CYCLES": lambda cu: cu.load_stall_time + cu.load_conflict_time,
     "TA_DATA_STALLED_BY_TC_CYCLES": lambda cu: (
         cu.store_stall_time + cu.store_conflict_time + cu.atomic_conflict_time
@@ -272,7 +324,11 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
     "TCP_WRITE_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.store_conflict_time,
     "TCP_ATOMIC_TAGCONFLICT_STALL_CYCLES": lambda cu: cu.atomic_conflict_time,
     "TCP_TA_TCP_STATE_READ": _accesses,
-    "TCP_TOTAL_ACCESSES": lambda cu: _lanes(_accesses(cu), cu.coalesced_loads + cu.coalesced_stores),
+    # The L1 keeps nothing from one dispatch to the next, so all memory is volatile to it.
+    **dict.fromkeys(
+        ("TCP_TOTAL_ACCESSES", "TCP_VOLATILE"),
+        lambda cu: _lanes(_accesses(cu), cu.coalesced_loads + cu.coalesced_stores),
+    ),
     "TCP_TOTAL_READ": lambda cu: _lanes(_loads(cu), cu.coalesced_loads),
     "TCP_TOTAL_WRITE": lambda cu: _lanes(_stores(cu), cu.coalesced_stores),
     "TCP_TOTAL_ATOMIC_WITH_RET": lambda cu: WAVE_SIZE * cu.returning_atomics,
@@ -292,9 +348,14 @@ _PER_CU: dict[str, Callable[[Any], Any]] = {
     "TCP_TCC_UC_READ_REQ": lambda cu: cu.uncached_reads,
     "TCP_TCC_UC_WRITE_REQ": lambda cu: cu.uncached_writes,
     "TCP_TCC_UC_ATOMIC_REQ": lambda cu: cu.uncached_atomics,
-    "TCP_TCC_RW_READ_REQ": lambda cu: cu.l2_reads - cu.uncached_reads,
-    "TCP_TCC_RW_WRITE_REQ": lambda cu: cu.l2_writes - cu.uncached_writes,
-    "TCP_TCC_RW_ATOMIC_REQ": lambda cu: cu.l2_atomics - cu.uncached_atomics,
+    "TCP_TCC_RW_READ_REQ": lambda cu: cu.l2_reads - cu.uncached_reads - cu.non_coherent_reads,
+    "TCP_TCC_RW_WRITE_REQ": lambda cu: cu.l2_writes - cu.uncached_writes - cu.non_coherent_writes,
+    "TCP_TCC_RW_ATOMIC_REQ": lambda cu: cu.l2_atomics - cu.uncached_atomics - cu.non_coherent_atomics,
+    "TCP_TCC_NC_READ_REQ": lambda cu: cu.non_coherent_reads,
+    "TCP_TCC_NC_WRITE_REQ": lambda cu: cu.non_coherent_writes,
+    "TCP_TCC_NC_ATOMIC_REQ": lambda cu: cu.non_coherent_atomics,
+    # No memory is coherently cached: what has to be coherent is uncached.
+    **{f"TCP_TCC_CC_{kind}_REQ": lambda cu: 0 * cu.lookups for kind in ("READ", "WRITE", "ATOMIC")},
 }
 
 _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
@@ -307,6 +368,8 @@ _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
     "TCC_MISS": lambda l2: l2.misses,
     "TCC_STREAMING_REQ": lambda l2: l2.streaming,
     "TCC_UC_REQ": lambda l2: l2.uncached,
+    # No memory is coherently cached, so nothing has to ask the L2 for a line either.
+    **dict.fromkeys(("TCC_CC_REQ", "TCC_PROBE", "TCC_PROBE_ALL"), lambda l2: 0 * l2.reads),
     "TCC_WRITEBACK": lambda l2: l2.writebacks,
     "TCC_ALL_TC_OP_WB_WRITEBACK": lambda l2: l2.closing_writebacks,
     "TCC_NORMAL_WRITEBACK": lambda l2: l2.writebacks - l2.closing_writebacks,
@@ -322,6 +385,13 @@ _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
     "TCC_EA_WRREQ_DRAM": lambda l2: l2.fabric_writes - l2.fabric_remote_writes,
     "TCC_EA_WR_UNCACHED_32B": lambda l2: l2.fabric_uncached_sectors,
     "TCC_EA_WRREQ_STALL": lambda l2: l2.write_stall_time,
+    "TCC_EA_WRREQ_DRAM_CREDIT_STALL": lambda l2: np.maximum(
+        l2.write_stall_time - l2.host_write_stall_time - l2.peer_write_stall_time, 0
+    ),
+    "TCC_EA_WRREQ_IO_CREDIT_STALL": lambda l2: l2.host_write_stall_time,
+    "TCC_EA_WRREQ_GMI_CREDIT_STALL": lambda l2: l2.peer_write_stall_time,
+    "TCC_EA_RDREQ_IO_CREDIT_STALL": lambda l2: l2.host_read_stall_time,
+    "TCC_EA_RDREQ_GMI_CREDIT_STALL": lambda l2: l2.peer_read_stall_time,
     "TCC_EA_WRREQ_LEVEL": lambda l2: l2.fabric_write_time,
     "TCC_EA_ATOMIC": lambda l2: l2.fabric_atomics,
     "TCC_EA_ATOMIC_LEVEL": lambda l2: l2.fabric_atomic_time,
@@ -330,8 +400,36 @@ _PER_CHANNEL: dict[str, Callable[[Any], Any]] = {
 _MODELLED: dict[str, _Formula] = {
     **{name: _per_cu(formula) for name, formula in _PER_CU.items()},
     **{name: _per_channel(formula) for name, formula in _PER_CHANNEL.items()},
+    **dict.fromkeys(("GRBM_COUNT", "GRBM_GUI_ACTIVE"), lambda c: c.windows),
+    # The command processor opens the window and closes it, so it is never idle within. What the window has
+    # beyond the kernel is its work on those packets.
     **dict.fromkeys(
-        ("GRBM_COUNT", "GRBM_GUI_ACTIVE", "CPC_CPC_STAT_BUSY", "CPF_CPF_STAT_BUSY"), lambda c: c.windows
+        ("GRBM_CP_BUSY", "GRBM_CPC_BUSY", "GRBM_CPF_BUSY", "CPC_CPC_STAT_BUSY", "CPF_CPF_STAT_BUSY"),
+        lambda c: c.windows,
+    ),
+    **dict.fromkeys(("CPC_CPC_STAT_IDLE", "CPF_CPF_STAT_IDLE"), lambda _: 0),
+    "CPC_ME1_BUSY_FOR_PACKET_DECODE": lambda c: c.device.model["window_overhead_cycles"] * c.device.chip.dies,
+    "CPC_ME1_DC0_SPI_BUSY": lambda c: c.launching + c.without_room,
+    "SPI_RA_REQ_NO_ALLOC_CSN": lambda c: c.tries(c.launching, c.device.chip.shader_engines),
+    **dict.fromkeys(
+        ("SPI_RA_REQ_NO_ALLOC", "SPI_RA_RES_STALL_CSN"),
+        lambda c: c.tries(c.without_room, c.device.chip.shader_engines),
+    ),
+    "SPI_RA_WAVE_SIMD_FULL_CSN": _kept_out_by("slots", of_simds=True),
+    "SPI_RA_VGPR_SIMD_FULL_CSN": _kept_out_by("VGPRs", of_simds=True),
+    "SPI_RA_SGPR_SIMD_FULL_CSN": _kept_out_by("SGPRs", of_simds=True),
+    "SPI_RA_LDS_CU_FULL_CSN": _kept_out_by("LDS", of_simds=False),
+    "SPI_RA_BAR_CU_FULL_CSN": _kept_out_by("barriers", of_simds=False),
+    # Every resident wave has its scratch memory, and HIP neither marks a workgroup as bulky nor sets a limit
+    # on workgroups or waves.
+    **dict.fromkeys(
+        (
+            "SPI_RA_TMP_STALL_CSN",
+            "SPI_RA_BULKY_CU_FULL_CSN",
+            "SPI_RA_TGLIM_CU_FULL_CSN",
+            "SPI_RA_WVLIM_STALL_CSN",
+        ),
+        lambda _: 0,
     ),
     **dict.fromkeys(("SQ_CYCLES", "SPI_CSN_WINDOW_VALID"), lambda c: c.window * c.device.chip.shader_engines),
     **dict.fromkeys(("SQ_BUSY_CYCLES", "SPI_CSN_BUSY"), lambda c: c.total.engine_busy_time),
@@ -354,15 +452,21 @@ _MODELLED: dict[str, _Formula] = {
     "SQC_DCACHE_MISSES": lambda c: c.total.scalar_misses,
     "SQC_DCACHE_MISSES_DUPLICATE": lambda c: c.total.scalar_duplicates,
     "SQC_TC_DATA_READ_REQ": lambda c: c.total.scalar_misses,
-    "SQC_ICACHE_MISSES": lambda c: c.instruction_misses,
-    "SQC_ICACHE_HITS": lambda c: c.executed.fetches - c.instruction_misses,
-    "SQC_TC_INST_REQ": lambda c: c.instruction_misses,
-    "SQC_TC_REQ": lambda c: c.total.scalar_misses + c.instruction_misses,
+    "SQC_DCACHE_INPUT_VALID_READYB": lambda c: c.total.scalar_stall_time,
+    "SQC_ICACHE_MISSES": lambda c: c.total.fetch_misses,
+    "SQC_ICACHE_MISSES_DUPLICATE": lambda c: c.total.fetch_duplicates,
+    "SQC_ICACHE_HITS": lambda c: c.executed.fetches - c.total.fetch_misses - c.total.fetch_duplicates,
+    "SQC_TC_INST_REQ": lambda c: c.total.fetch_misses * instruction_cache.LINES_PER_MISS,
+    "SQC_TC_REQ": lambda c: sum(
+        c.one(f"SQC_TC_{kind}_REQ") for kind in ("INST", "DATA_READ", "DATA_WRITE", "DATA_ATOMIC")
+    ),
     _LEVEL + "SQ_LEVEL_WAVES": lambda c: c.total.wave_time,
     _LEVEL + "SQ_INST_LEVEL_VMEM": lambda c: c.total.vector_level_time,
     _LEVEL + "SQ_INST_LEVEL_SMEM": lambda c: c.total.scalar_level_time,
     _LEVEL + "SQ_INST_LEVEL_LDS": lambda c: c.total.lds_level_time,
-    _LEVEL + "SQ_IFETCH_LEVEL": lambda c: _INSTRUCTION_FETCH_CYCLES * c.executed.fetches,
+    _LEVEL + "SQ_IFETCH_LEVEL": lambda c: (
+        instruction_cache.HIT_CYCLES * c.executed.fetches + c.total.fetch_stall_time
+    ),
 }
 
 

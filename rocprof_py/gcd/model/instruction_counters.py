@@ -1,4 +1,4 @@
-"""The counters that follow from which instructions ran, and in how many lanes. They are exact."""
+"""The counters that follow from which instructions ran, and in how many lanes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from rocprof_py.gcd.isa.units import TRANSCENDENTAL, Unit, matrix_quads, matrix_
 from rocprof_py.targets import Architecture
 from rocprof_py.targets.architectures import architectures
 
-_CODE_LINE_BYTES = 64
 _OPERATIONS_PER_MOP = 512
 
 _BY_UNIT = {
@@ -36,7 +35,11 @@ _BY_NAME = {
     r"(flat|global|scratch|buffer)_(store|atomic)": "SQ_INSTS_VMEM_WR SQ_INST_CYCLES_VMEM_WR",
     r"s_(buffer_)?load": "SQ_INSTS_SMEM_NORM SQ_INSTS_SMEM_NORM",
     r"s_(buffer_)?(load|store|atomic)": "SQC_DCACHE_REQ",
-    r"s_(buffer_)?atomic": "SQC_DCACHE_ATOMIC",
+    r"s_(buffer_)?atomic": "SQC_DCACHE_ATOMIC SQC_TC_DATA_ATOMIC_REQ",
+    r"s_(buffer_)?store": "SQC_TC_DATA_WRITE_REQ",
+    # The banks return 32 words a cycle.
+    r"ds_\w+_rtn_[a-z]32": "SQ_LDS_ATOMIC_RETURN " * 2,
+    r"ds_\w+_rtn_[a-z]64": "SQ_LDS_ATOMIC_RETURN " * 4,
     r"s_(buffer_)?load_dword$": "SQC_DCACHE_REQ_READ_1",
     **{rf"s_(buffer_)?load_dwordx{n}$": f"SQC_DCACHE_REQ_READ_{n}" for n in (2, 4, 8, 16)},
 }
@@ -82,11 +85,6 @@ class Executed:
             self.blocks["entries"].astype(np.int64) @ self.tables.fetches
             + self.blocks["taken"].astype(np.int64) @ self.tables.refetches
         )
-
-    @functools.cached_property
-    def code_lines(self) -> int:
-        ran = self.blocks["entries"][self.tables.owners] > 0
-        return len(np.unique(np.array(self.tables.pcs)[ran] // _CODE_LINE_BYTES))
 
 
 def count_instructions(executed: Executed) -> dict[str, int]:

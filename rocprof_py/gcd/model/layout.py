@@ -5,12 +5,13 @@ from __future__ import annotations
 from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
 TICKS_PER_CYCLE = 64
+LINE_BYTES = 128
+"""The unit of addresses in records, in the fabric and in the Infinity Cache. Some caches keep its halves."""
 L2_WAYS = 16
 MOST_GCDS = 64
 MOST_DIES = 16
 ATOMIC_UNITS = 2
 """For each channel of a memory that does atomics."""
-INFINITY_LINE_BYTES = 128
 INFINITY_BLOCK_LINES = 512
 INFINITY_BLOCKS = 1 << 22
 """Addresses wrap round after so many blocks, as they do in the L2's tags."""
@@ -30,6 +31,8 @@ class CuCounts(Structure):
         uncached_reads uncached_writes uncached_atomics
         busy_time load_stall_time store_stall_time load_conflict_time store_conflict_time atomic_conflict_time
         work_time return_time read_latency_time write_latency_time latency_time resident_time
+        buffer_time coalesced_buffer_load_time coalesced_buffer_store_time
+        non_coherent_reads non_coherent_writes non_coherent_atomics
     """)
 
 
@@ -37,16 +40,17 @@ class ChannelCounts(Structure):
     """What one channel of the L2 and its port to the fabric did."""
 
     _fields_ = _counts("""
-        reads writes atomics hits misses streaming uncached scalar_reads
+        reads writes atomics hits misses streaming uncached non_coherent scalar_reads
         writebacks closing_writebacks evictions
         fabric_reads fabric_line_reads fabric_uncached_reads fabric_remote_reads
         fabric_writes fabric_whole_writes fabric_uncached_sectors fabric_remote_writes fabric_atomics
         busy_time write_stall_time fabric_read_time fabric_write_time fabric_atomic_time
+        host_read_stall_time peer_read_stall_time host_write_stall_time peer_write_stall_time
     """)
 
 
 class Totals(Structure):
-    """What the waves of the whole device did."""
+    """What the waves of the whole device did. `instruction_cache` adds the last three after the run."""
 
     _fields_ = _counts("""
         time wave_time wait_time lds_issue_time vector_level_time scalar_level_time lds_level_time
@@ -54,6 +58,7 @@ class Totals(Structure):
         scalar_hits scalar_misses scalar_duplicates scalar_caches_used scalar_stall_time contest_time
         lds_cycles lds_bank_conflicts lds_address_conflicts
         lds_accesses valu_quads matrix_quads spread
+        fetch_misses fetch_duplicates fetch_stall_time
     """)
 
 
@@ -130,7 +135,6 @@ class Setup(Structure):
         ("l1_line_bytes", c_uint32),
         ("l2_line_bytes", c_uint32),
         ("l2_is_even", c_uint32),
-        ("reads_whole_lines", c_uint32),
         ("memory_keeps_coherence", c_uint32),
         ("infinity_cache_lines", c_uint32),
         ("cus_per_scalar_cache", c_uint32),

@@ -203,7 +203,6 @@ def test_every_counter_of_the_model_has_a_fidelity():
     listed = tomllib.loads((resources.COUNTERS / "fidelity.toml").read_text())
     names = {name.split(":")[0] for name in counters("")}
     assert sorted(listed["exact"] + listed["modelled"]) == sorted(names)
-    assert all(set(group) <= set(listed["modelled"]) for group in listed["validated"].values())
 
 
 @pytest.mark.parametrize(("device", "dies", "line_bytes"), [("mi300a", 6, 128), ("mi100", 1, 64)])
@@ -212,7 +211,10 @@ def test_counters_have_the_instances_of_one_die_and_the_sums_of_all(device, dies
     found = strided(1, groups=512, device=device).counters
     total = {name: sum(found[name]) for name in known if name in found}
 
-    assert {name for name in known if known[name].fidelity} - set(total) == {"SQ_ACCUM_PREV_HIRES"}
+    assert {name for name in known if known[name].fidelity} - set(total) == {
+        "SQ_ACCUM_PREV_HIRES",
+        "SQ_ACCUM_PREV",
+    }
     assert all(len(found[name]) == known[name].block.instances for name in total)
     window = total["GRBM_COUNT"]
     assert (total["SQ_CYCLES"], total["TCC_CYCLE"]) == (
@@ -223,3 +225,68 @@ def test_counters_have_the_instances_of_one_die_and_the_sums_of_all(device, dies
     if dies > 1:
         assert total["TCC_BUBBLE"] == total["TCC_WRITEBACK"] == size // 128
         assert total["TCC_NORMAL_WRITEBACK"] + total["TCC_ALL_TC_OP_WB_WRITEBACK"] == size // 128
+
+
+BUSY = ".rept 2000\n v_mov_b32 v1, v0\n .endr"
+FEW_REGISTERS = {"next_free_vgpr": 8, "accum_offset": 4, "next_free_sgpr": 24}
+
+
+@pytest.mark.parametrize(
+    ("full", "groups_per_cu", "shape"),
+    [
+        ({"WAVE_SIMD"}, 32, {"threads": 64}),
+        ({"WAVE_SIMD", "BAR_CU"}, 16, {"threads": 128}),
+        ({"VGPR_SIMD"}, 4, {"threads": 256, "next_free_vgpr": 128}),
+        ({"SGPR_SIMD"}, 7, {"threads": 256, "next_free_sgpr": 100}),
+        ({"LDS_CU"}, 2, {"threads": 256, "lds": 32768}),
+    ],
+)
+def test_the_resource_that_keeps_workgroups_out(full, groups_per_cu, shape):
+    fitting, found = (
+        counters(BUSY, groups=fills * 110 * groups_per_cu, **FEW_REGISTERS | shape) for fills in (1, 4)
+    )
+    kinds = ("WAVE_SIMD", "VGPR_SIMD", "SGPR_SIMD", "LDS_CU", "BAR_CU")
+    assert not any(fitting[f"SPI_RA_{kind}_FULL_CSN"] for kind in kinds)
+    assert {kind for kind in kinds if found[f"SPI_RA_{kind}_FULL_CSN"]} == full
+    # Workgroups wait for three of the four fills, less the time that it takes to launch them.
+    launching = 4 * found["SPI_RA_REQ_NO_ALLOC_CSN"] / 8
+    waiting = 4 * found["SPI_RA_RES_STALL_CSN"] / 8
+    assert (waiting + launching) / found["GRBM_SPI_BUSY"] == pytest.approx(0.78, abs=0.08)
+    for kind in full:
+        units = 440 if kind.endswith("SIMD") else 110
+        assert found[f"SPI_RA_{kind}_FULL_CSN"] == pytest.approx(waiting / 4 * units, rel=0.01)
+
+
+def test_setting_up_registers_and_returning_atomics():
+    body = (
+        "v_mov_b32 v1, 0\n ds_add_rtn_u32 v2, v1, v0\n ds_add_u32 v1, v0\n ds_max_rtn_u64 v[2:3], v1, v[4:5]"
+    )
+    for target, registers in (("gfx90a", 1), ("gfx908", 3)):
+        found = counters(body, groups=5, lds=8, target=target, system_vgpr_workitem_id=2)
+        # Eight registers of the user's and the workgroup's number go in three fours.
+        subset(found, {"SPI_SWC_CSC_WR": 15, "SPI_VWC_CSC_WR": 5 * registers, "SQ_LDS_ATOMIC_RETURN": 5 * 6})
+
+
+def test_cycles_of_buffer_instructions():
+    """A lane's word of scratch lies beside its neighbour's, and such an access takes 4.3 cycles."""
+    load, store = (f"buffer_{verb}_dword v2, off, s[0:3], 0\n" for verb in ("load", "store"))
+    body = 20 * load + 10 * store + "v_mov_b32 v1, 0\n global_load_dword v2, v1, s[8:9]"
+    found = counters(body, private_segment_fixed_size=4)
+    cycles = {"TOTAL": 129, "COALESCED_READ": 86, "COALESCED_WRITE": 43}
+    subset(found, {f"TA_BUFFER_{kind}_CYCLES": count for kind, count in cycles.items()})
+
+
+@pytest.mark.parametrize(
+    "memory", list(KINDS := {"DEVICE": "RW", "PINNED": "UC", "PINNED_NONCOHERENT": "NC"})
+)
+def test_requests_and_stalls_by_kind_of_memory(memory):
+    result = strided(1, groups=16384, kind=gcd.MemoryKind[memory])
+    found = {name: sum(values) for name, values in result.counters.items()}
+    for kind in ("RW", "UC", "NC", "CC"):
+        requests = 16384 * 256 * 4 // 64 * (kind == KINDS[memory])
+        subset(found, {f"TCP_TCC_{kind}_READ_REQ": requests, f"TCP_TCC_{kind}_WRITE_REQ": requests})
+    assert found[f"TCC_{KINDS[memory]}_REQ"] == pytest.approx(found["TCC_REQ"], rel=0.001)
+    assert (found["TCC_EA_RDREQ_IO_CREDIT_STALL"] > found["TCC_CYCLE"] / 4) == (memory != "DEVICE")
+    way = "DRAM" if memory == "DEVICE" else "IO"
+    assert found[f"TCC_EA_WRREQ_{way}_CREDIT_STALL"] == found["TCC_EA_WRREQ_STALL"]
+    assert found["TCC_EA_RDREQ_GMI_CREDIT_STALL"] == found["TCC_EA_WRREQ_GMI_CREDIT_STALL"] == 0

@@ -1,7 +1,7 @@
 // What a wave tells the model, in program order.
 #pragma once
 
-#include "base.h"
+#include "layout.h"
 
 enum class RecordKind : u8 { WORK, WAIT, SCALAR, LDS, LOAD, STORE, ATOMIC, INVALIDATE_L1, BARRIER, END };
 
@@ -26,7 +26,7 @@ struct Line {
 
   u32 halves() const { return (sectors & 3 ? 1 : 0) | (sectors & 12 ? 2 : 0); }
 };
-constexpr u32 LINE_BITS = 7, LINE_BYTES = 1 << LINE_BITS;
+constexpr u32 LINE_BITS = __builtin_ctz(LINE_BYTES);
 
 // A rough count of the lines that an access touches, from the first and the last. It needs no coalescing.
 INLINE u64 spread_of(u64 first_line, u64 last_line) {

@@ -77,6 +77,7 @@ class AddressUnit {
     counts_->latency_time += outcome.done - start;
     counts_->return_time += returning_.add(start, outcome.done);
     count(sent, outcome, stall, duration - least);
+    if (sent.request.flags & (IS_BUFFER | IS_ON_HOST)) count_rarer_kinds(sent, outcome.l2_requests, duration);
     StepProfile& profile = chip.profile_of(sent.step);
     profile.l1_lookups += sent.request.lookups;
     profile.l2_requests += outcome.l2_requests;
@@ -130,6 +131,18 @@ class AddressUnit {
       counts.store_stall_time += stall;
       counts.atomic_conflict_time += conflicts;
     }
+  }
+
+  OUTLINE void count_rarer_kinds(const MemoryInstruction& sent, u32 requests, Time duration) {
+    CuCounts& counts = *counts_;
+    const u8 flags = sent.request.flags;
+    const bool loads = sent.kind == RecordKind::LOAD, stores = sent.kind == RecordKind::STORE;
+    if (is_non_coherent(flags))
+      (loads ? counts.non_coherent_reads : stores ? counts.non_coherent_writes : counts.non_coherent_atomics) += requests;
+    if (!(flags & IS_BUFFER)) return;
+    counts.buffer_time += duration;
+    if (flags & IS_COALESCED && (loads || stores))
+      (loads ? counts.coalesced_buffer_load_time : counts.coalesced_buffer_store_time) += duration;
   }
 
   CuCounts* counts_;

@@ -10,6 +10,9 @@ INLINE u32 mix(u64 value) {
   return (value ^ value >> 32) * 0xD6E8FEB86659FD93ul >> 32;
 }
 
+// Memory of the host that the caches may keep, though they do not see the host change it.
+INLINE bool is_non_coherent(u8 flags) { return (flags & (IS_ON_HOST | IS_UNCACHED)) == IS_ON_HOST; }
+
 // The parameters of the units within a compute unit, in ticks. Units that exist once hold their own.
 struct ComputeUnitTimings {
   Time valu_quad, matrix_quad, longest_slice;
@@ -45,6 +48,9 @@ struct Chip : Setup {
     const u64 first = (dispatch.queue - dispatch.arena_base) >> LINE_BITS;
     return ((line - first) & ones(30)) < round_up(dispatch.kernarg.end - dispatch.queue, LINE_BYTES) >> LINE_BITS;
   }
+
+  // Whether a load fetches both halves of a line, which then go through the fabric as one request.
+  INLINE bool has_wide_lines() const { return l1_line_bytes == LINE_BYTES; }
 
   u32 all_channels() const { return dies * l2_channels; }
 

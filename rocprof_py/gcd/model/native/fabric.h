@@ -32,11 +32,13 @@ class Fabric {
   // When so many halves of a line are back.
   INLINE Time read(u32 channel, u64 line, u32 halves, u8 flags, Time time, StepProfile& profile) {
     ChannelCounts& counts = counts_[channel];
-    const u32 is_whole = chip_->reads_whole_lines && halves == 2, requests = halves - is_whole;
+    const u32 is_whole = chip_->has_wide_lines() && halves == 2, requests = halves - is_whole;
     Time done;
     if (Link* link = memory_->links.route(line, flags)) {
       done = link->read(2 * halves, time);
       counts.fabric_remote_reads += requests;
+      (memory_->links.leads_to_host(link) ? counts.host_read_stall_time : counts.peer_read_stall_time) +=
+          ports_[channel].read_stalls.add(time, done - link->latency() - write_queue_);
     } else if (has_cache_) {
       done = read_through_cache(channel, line, halves, flags, time);
     } else {
@@ -54,7 +56,8 @@ class Fabric {
   OUTLINE void write(u32 channel, u64 line, u32 sectors, u8 flags, Time time, StepProfile& profile, u32 partial = 0) {
     u32 requests = halves_in(sectors);
     Time done, accepted = time;
-    if (Link* link = memory_->links.route(line, flags)) {
+    Link* link = memory_->links.route(line, flags);
+    if (link) {
       accepted = link->write(population(sectors), time);
       done = accepted + link->latency();
       counts_[channel].fabric_remote_writes += requests;
@@ -72,7 +75,9 @@ class Fabric {
       }
     }
     ChannelCounts& counts = counts_[channel];
-    counts.write_stall_time += ports_[channel].stalls.add(time, accepted - write_queue_);
+    const Time stall = ports_[channel].stalls.add(time, accepted - write_queue_);
+    counts.write_stall_time += stall;
+    if (link) (memory_->links.leads_to_host(link) ? counts.host_write_stall_time : counts.peer_write_stall_time) += stall;
     counts.fabric_writes += requests;
     counts.fabric_whole_writes += population(sectors & sectors >> 1 & 5);
     counts.fabric_write_time += requests * (done - max(time, accepted - write_queue_));
@@ -127,7 +132,7 @@ class Fabric {
  private:
   struct Port {
     Resource both_ways, writes;
-    Coverage stalls;
+    Coverage stalls, read_stalls;  // Reads for a link are taken to have as long a queue as writes.
   };
 
   INLINE Time pass(u32 channel, Time duration, Time time) {

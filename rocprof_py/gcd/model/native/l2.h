@@ -64,11 +64,9 @@ class L2 {
   }
 
   OUTLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
-    Time done = read(line, halves, flags, time, step);
-    u32 channel =
-        flags & IS_UNCACHED ? geometry_.wrap(uncached_turn_) : geometry_.channel_of(line << geometry_.is_narrow);
-    counts_[channel].scalar_reads += 1;
-    return done;
+    // Those of other memory count as that memory's kind.
+    if (!(flags & (IS_UNCACHED | IS_ON_HOST))) counts_[geometry_.channel_of(line << geometry_.is_narrow)].scalar_reads += 1;
+    return read(line, halves, flags, time, step);
   }
 
   // When the store is acknowledged. Each half is a request of its own.
@@ -93,6 +91,7 @@ class L2 {
     ChannelCounts& counts = counts_[pick_channel(line.number << geometry_.is_narrow, flags)];
     counts.atomics += requests;
     counts.uncached += flags & IS_UNCACHED ? requests : 0;
+    counts.non_coherent += is_non_coherent(flags) ? requests : 0;
     tally(counts, chip_->profile_of(step), is_beyond ? 0 : requests, is_beyond ? requests : 0);
     if (is_beyond) fabric_.count_atomics(counts, requests, flags, (turn.time - time) * line.passes, chip_->profile_of(step));
     (chip_->memory_keeps_coherence ? chip_->busy.memory_atomics : chip_->busy.l2_atomics) += requests * each;
@@ -259,8 +258,12 @@ class L2 {
   // When the channel has taken the requests.
   INLINE Time admit(u32 channel, u32 requests, u8 flags, Time time, Time each) {
     ChannelCounts& counts = counts_[channel];
-    if (flags & IS_UNCACHED) counts.uncached += requests;
-    else if (flags & IS_SLC) counts.streaming += requests;
+    if (flags & IS_UNCACHED) {
+      counts.uncached += requests;
+    } else if (flags & (IS_SLC | IS_ON_HOST)) {
+      counts.streaming += flags & IS_SLC ? requests : 0;
+      counts.non_coherent += is_non_coherent(flags) ? requests : 0;
+    }
     Time admitted = channels_[channel].port.serve(time, requests * each);
     chip_->busy.l2 += requests * each;
     counts.busy_time += channels_[channel].pending.add(time, admitted + latency_ / 2);

@@ -49,6 +49,8 @@ class Links {
     return &peers_[u8(chip_.dispatch.table_entry(offset) >> DEVICE_SHIFT) % chip_.node_gcds];
   }
 
+  bool leads_to_host(const Link* link) const { return link == &host_; }
+
   Time sent_all() const {
     Time end = host_.sent_all();
     for (u32 peer = 0; peer < chip_.node_gcds; peer++) end = max(end, peers_[peer].sent_all());

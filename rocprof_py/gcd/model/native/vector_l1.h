@@ -51,7 +51,7 @@ class VectorL1 {
     const i64 engines = chip.shader_engines / chip.dies, place = (cu / chip.dies + engines / 2) % engines;
     distance_ = ticks(chip.l2_distance_cycles) * (place - engines / 2) * 2 / engines;
     tags_.reset(sets, LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes));
-    has_wide_lines_ = chip.l1_line_bytes == LINE_BYTES;
+    has_wide_lines_ = chip.has_wide_lines();
     tlb_.reset(chip.tlb_entries);
     in_flight_.clear();
     outstanding_ = 0;
