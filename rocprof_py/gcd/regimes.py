@@ -30,7 +30,9 @@ def regime_of(tallies: Tallies, device: Device, duration_ns: int, scratch_access
     bound = _BY_RESOURCE[resource] if used.get(resource, 0) >= _BOUNDING_SHARE else Regime.LATENCY
     by_memory = bound in (Regime.STREAMING, Regime.CACHE, Regime.LATENCY)
 
-    accesses = sum(n for name, n in cu.items() if name.startswith(("flat_", "buffer_")))
+    accesses = sum(
+        cu[f"{path}_{kind}"] for path in ("flat", "buffer") for kind in ("loads", "stores", "atomics")
+    )
     requests = cu["l2_reads"] + cu["l2_writes"] + cu["l2_atomics"]
     latency = (cu["read_latency_time"] + cu["write_latency_time"]) / max(requests, 1) / TICKS_PER_CYCLE
     queues = latency > _QUEUED_LATENCIES * (device.model["l2_hit_cycles"] + device.model["hbm_cycles"])

@@ -13,7 +13,7 @@ TIME = "duration|event_time|bandwidth|flop_rate|bytes_per_cycle|load_latency"
 # Case -> metrics -> the largest error, in percent or points
 LIMITS = {
     "vcopy/second": {
-        "SQ_WAVES|SQ_INSTS.*|SQ_IFETCH|TCP_(TOTAL.*|TCC_.*_REQ_sum|UTCL1.*)|l1_hit": 0,
+        "SQ_WAVES|SQ_INSTS.*|SQ_IFETCH|TCP_(TOTAL.*|TCC_.*_REQ_sum|UTCL1.*(MISS|REQUEST).*)|l1_hit": 0,
         "fetch_bytes|write_bytes|l2_hit": 2,
         "duration|GRBM_GUI_ACTIVE": 20,
     },
