@@ -6,7 +6,7 @@ LONG_TESTS := tests/test_manual.py tests/test_wheel.py tests/api/test_cluster.py
 	tests/compiler/test_programs.py tests/gcd/model/test_accuracy.py tests/profiler/test_mpi.py tests/report/test_page.py \
 	tests/advice/test_advice.py
 
-.PHONY: demo test test-long advice fuzz validate lint samples docs bench bench-engine bench-profiler bench-analysis
+.PHONY: demo test test-long advice fuzz validate refit lint samples docs bench bench-engine bench-profiler bench-analysis
 
 demo: .venv/.product  ## Profile examples/app.py
 	$(BIN)/rocprof-py --stats --hip-trace examples/app.py
@@ -26,6 +26,9 @@ fuzz: .venv/.test  ## Run every fuzzer 50 times as long, on new examples. ONLY=W
 
 validate: .venv/.product  ## Compare the model with hardware, and write docs/accuracy.md anew
 	$(BIN)/python -m validation
+
+refit: .venv/.product  ## Fit the model without each family of measured kernels, for `make validate`
+	$(BIN)/python -m validation.refit
 
 samples: .venv/.product  ## Write sample_traces/ anew
 	$(BIN)/python sample_traces/regenerate.py

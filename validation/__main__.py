@@ -1,4 +1,4 @@
-"""Simulate the measured cases. With no pattern, run them all and rewrite docs/accuracy.md."""
+"""Simulate the measured cases. With no pattern, cross-validate them all and rewrite docs/accuracy.md."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import argparse
 import multiprocessing
 from pathlib import Path
 
-from validation import comparison, report
+from validation import comparison, refit, report
 
 
 def main() -> None:
@@ -17,13 +17,16 @@ def main() -> None:
     pattern = parser.parse_args().pattern
     rows = []
     with multiprocessing.get_context("spawn").Pool(maxtasksperchild=16) as pool:
-        for done in pool.imap(comparison.compare, comparison.by_run(comparison.measurements(pattern))):
+        for done in pool.imap(
+            comparison.compare if pattern else refit.compare_unseen,
+            comparison.by_run(comparison.measurements(pattern)),
+        ):
             rows += done
             print(f"{done[0].case} on {done[0].device}", flush=True)
             for row in done if pattern else ():
                 print(f"    {row.metric:32} {row.measured:12.5g} {row.simulated:12.5g} {row.error:+8.1f}")
     if not pattern:
-        report.write(rows, Path(__file__).parents[1] / "docs")
+        report.write(rows, Path(__file__).parents[1])
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import functools
 
 import numpy as np
 
+from rocprof_py.targets import Device
 from validation import programs
 from validation.families import MIB, family, kernel_in, launcher, may_be_cached, numbers
 from validation.machine import Machine, find_kernel
@@ -23,9 +24,14 @@ def _laplacian(machine: Machine, kernel: str, rows: int = 1) -> Observation:
     )
 
 
-@functools.cache
-def _plain_laplacian_ns(device: str) -> float:
-    return _laplacian(Machine(device), "lap7").amounts["ns"]
+_PLAIN_LAPLACIAN_NS: dict[str, float] = {}
+
+
+def _plain_laplacian_ns(device: Device) -> float:
+    key = f"{device.chip}{device.model}"
+    if key not in _PLAIN_LAPLACIAN_NS:
+        _PLAIN_LAPLACIAN_NS[key] = _laplacian(Machine(device, threads=1), "lap7").amounts["ns"]
+    return _PLAIN_LAPLACIAN_NS[key]
 
 
 @family("lap7", "lap7-nt", "lap7-ordered")
@@ -33,7 +39,7 @@ def _lap7(machine: Machine, kernel: str, variant: str = "") -> Observation:
     observation = _laplacian(
         machine, variant.replace("-", "_") or kernel, numbers(variant)[0] if variant else 1
     )
-    observation.facts["lap7_ns"] = _plain_laplacian_ns(machine.device.key)
+    observation.facts["lap7_ns"] = _plain_laplacian_ns(machine.device)
     return observation
 
 

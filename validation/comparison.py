@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import csv
 import itertools
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rocprof_py.targets import products
+from rocprof_py.targets import load_device, products
 from validation.cases import simulate
 from validation.machine import Machine
 from validation.observation import metric, traffic
@@ -36,6 +38,7 @@ class Row:
     source: str
     measured: float
     simulated: float = math.nan
+    regime: str = ""
 
     @property
     def family(self) -> str:
@@ -44,6 +47,10 @@ class Row:
     @property
     def product(self) -> str:
         return _UNNAMED.get(self.device, self.device.lower())
+
+    @property
+    def architecture(self) -> str:
+        return products()[self.product].architecture.name
 
     @property
     def is_hit_rate(self) -> bool:
@@ -71,10 +78,10 @@ def measurements(pattern: str = "") -> list[Row]:
 
 
 def by_run(rows: Iterable[Row]) -> list[list[Row]]:
-    return list(_grouped(rows, lambda row: (row.case, row.device)).values())
+    return list(grouped(rows, lambda row: (row.case, row.device)).values())
 
 
-def _grouped(rows: Iterable[Row], key: Callable[[Row], object]) -> dict[object, list[Row]]:
+def grouped(rows: Iterable[Row], key: Callable[[Row], object]) -> dict[object, list[Row]]:
     groups = collections.defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
@@ -98,11 +105,32 @@ def _implied(rows: list[Row]) -> Iterable[Row]:
         )
 
 
-def compare(rows: list[Row]) -> list[Row]:
-    """Simulate one case on one device, and fill in its rows."""
-    machine = Machine(rows[0].product, threads=1, extrapolate=False)
-    observation = simulate(machine, rows[0].case)
-    return [replace(row, simulated=metric(observation, machine.device, row.metric, row.unit)) for row in rows]
+def compare(rows: list[Row], parameters: Mapping[str, float] | None = None) -> list[Row]:
+    """Simulate one case on one device, with any of the model's `parameters` changed, and fill in its rows."""
+    with _device_with(rows[0].product, parameters) as device:
+        machine = Machine(device, threads=1, extrapolate=False)
+        seen = simulate(machine, rows[0].case)
+    return [
+        replace(row, simulated=metric(seen, machine.device, row.metric, row.unit), regime=seen.regime)
+        for row in rows
+    ]
+
+
+@contextlib.contextmanager
+def _device_with(product: str, parameters: Mapping[str, float] | None) -> Iterator[str]:
+    """As a file, since some cases are programs of their own."""
+    if not parameters:
+        yield product
+        return
+    usual = load_device(product).model
+    with tempfile.TemporaryDirectory() as scratch:
+        lines = (
+            f"{name} = {round(value) if isinstance(usual[name], int) else value}"
+            for name, value in parameters.items()
+        )
+        path = Path(scratch, "device.toml")
+        path.write_text("\n".join(("version = 1", f'base = "{product}"', "[model]", *lines)))
+        yield str(path)
 
 
 @dataclass(frozen=True)
@@ -114,9 +142,11 @@ class Figure:
     cases: str = ""
     unit: str = "%"
 
+    def chosen(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if row.metric in self.metrics and re.match(self.cases, row.case)]
+
     def families(self, rows: Iterable[Row]) -> dict[object, float]:
-        chosen = (row for row in rows if row.metric in self.metrics and re.match(self.cases, row.case))
-        groups = _grouped(chosen, lambda row: row.family)
+        groups = grouped(self.chosen(rows), lambda row: row.family)
         return {
             family: statistics.median(abs(row.error) for row in group) for family, group in groups.items()
         }
@@ -124,14 +154,19 @@ class Figure:
 
 _BUSY = ("SQ_WAVE_CYCLES", "wave_cycles", "resident_waves", "occupancy", "GRBM_GUI_ACTIVE", "SQ_BUSY_CYCLES")
 DURATION = Figure("Duration or rate", _TIMES + _RATES)
+APPLICATIONS = Figure("The same, for kernels of applications", DURATION.metrics, _APPLICATIONS)
+BUSY = Figure(
+    "Wave cycles and busy counters", (*_BUSY, "SQ_BUSY_CU_CYCLES", "TA_TA_BUSY_sum", "TCC_BUSY_sum")
+)
+WAIT = Figure("Wait counters", ("SQ_WAIT_ANY", "SQ_WAIT_INST_ANY", "wait_cycles", "issue_wait_cycles"))
 FIGURES = (
     DURATION,
-    Figure("The same, for kernels of applications", DURATION.metrics, _APPLICATIONS),
+    APPLICATIONS,
     Figure("Bytes fetched and written", ("fetch_bytes", "write_bytes", "hbm_bytes")),
     Figure("L2 hit rate, in points", ("l2_hit",), unit=""),
     Figure("L1 hit rate, in points", ("l1_hit",), unit=""),
-    Figure("Wave cycles and busy counters", (*_BUSY, "SQ_BUSY_CU_CYCLES", "TA_TA_BUSY_sum", "TCC_BUSY_sum")),
-    Figure("Wait counters", ("SQ_WAIT_ANY", "SQ_WAIT_INST_ANY", "wait_cycles", "issue_wait_cycles")),
+    BUSY,
+    WAIT,
 )
 
 
@@ -146,7 +181,7 @@ def orderings(rows: Iterable[Row]) -> tuple[int, list[tuple[Row, Row]]]:
     timed += [
         replace(row, metric="speedup_vs_lap7", measured=1, simulated=1) for row in timed if row.case == "lap7"
     ]
-    groups = _grouped(timed, lambda row: (re.sub("^lap7.*", "lap7", row.family), row.device, row.metric))
+    groups = grouped(timed, lambda row: (re.sub("^lap7.*", "lap7", row.family), row.device, row.metric))
     pairs = [
         (slow, fast)
         for group in groups.values()

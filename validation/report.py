@@ -1,15 +1,17 @@
-"""The accuracy page, its plot and its table of all measurements."""
+"""The accuracy page, its table of all measurements, and the errors that the product states."""
 
 from __future__ import annotations
 
 import csv
 import math
-import statistics
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import Template
 
-from validation import comparison
+import numpy as np
+
+from rocprof_py.targets import Regime
+from validation import comparison, stated_errors
 from validation.comparison import DURATION, FIGURES, Figure, Row
 
 _CHIPS = {
@@ -18,28 +20,47 @@ _CHIPS = {
     "MI300A": ("mi300a",),
     "MI100": ("mi100",),
 }
-_PLOT_SIZE, _MARGIN = 520, 56
-_PLOTTED = {
-    "time or rate": (DURATION.metrics, "#2f6fde"),
-    "traffic": (("fetch_bytes", "write_bytes"), "#d9772b"),
-    "hit rate": (("l2_hit", "l1_hit"), "#2e9e6b"),
+_SERIES = {"gfx90a": "MI200", "gfx942": "MI300", "gfx908": "MI100"}
+_FAR_OFF = 25
+_REGIMES = {
+    Regime.TINY: "Takes under 10 µs",
+    Regime.STREAMING: "Keeps HBM busy",
+    Regime.STENCIL: "Reads from HBM, and reads the same again from L2",
+    Regime.STRIDED: "Queues at a few channels while the others idle",
+    Regime.SCATTERED: "Has lanes on many different lines",
+    Regime.CACHE: "Keeps the L1, the L2 or the Infinity Cache busy",
+    Regime.LATENCY: "Keeps nothing busy",
+    Regime.LAUNCH: "Has waves that end as fast as they can be launched",
+    Regime.COMPUTE: "Keeps the vector or scalar ALUs busy",
+    Regime.MATRIX: "Keeps the matrix units busy",
+    Regime.LDS: "Keeps the LDS busy",
+    Regime.ATOMIC: "Waits for atomics",
+    Regime.SPILLING: "Waits for private memory",
+    Regime.PEER: "Works on another GPU's memory",
+    Regime.HOST: "Works on the host's memory",
+    Regime.SWAPS: "Retries compare-and-swaps, as a floating-point `atomicAdd` may",
+    Regime.WAITING: "Polls a flag",
+    Regime.MIGRATING: "Pulls in managed pages",
 }
 
 
-def write(rows: list[Row], docs: Path) -> None:
+def write(rows: list[Row], root: Path) -> None:
     by_chip = {title: [row for row in rows if row.product in names] for title, names in _CHIPS.items()}
-    template = Template(Path(__file__).with_name("accuracy.md.in").read_text())
-    page = template.substitute(
+    errors = stated_errors.by_architecture(rows)
+    inside, median = stated_errors.held(by_chip["MI200"])
+    page = Template(Path(__file__).with_name("accuracy.md.in").read_text()).substitute(
         cases=len(comparison.by_run(rows)),
-        measurements=len(rows),
+        measurements=f"{len(rows):,}",
         summary="\n".join(_summary(by_chip)),
-        families="\n".join(_families(by_chip)),
+        far_off="; ".join(_far_off(by_chip)),
+        regimes="\n".join(_regimes(errors)),
+        inside=f"{inside:.0%}",
+        median=f"{median:.0f}%",
     )
-    (docs / "accuracy.md").write_text(page)
-    with (docs / "accuracy.csv").open("w", newline="") as file:
+    (root / "docs/accuracy.md").write_text(page)
+    with (root / "docs/accuracy.csv").open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(_details(rows))
-    (docs / "images").mkdir(exist_ok=True)
-    (docs / "images" / "accuracy.svg").write_text("\n".join(_plot(rows)) + "\n")
+    (root / "counters/errors.toml").write_text("\n".join(stated_errors.as_toml(errors)) + "\n")
 
 
 def _table(corner: str, columns: Iterable[str], lines: dict[str, list[str]]) -> Iterator[str]:
@@ -51,69 +72,37 @@ def _table(corner: str, columns: Iterable[str], lines: dict[str, list[str]]) -> 
 def _summary(by_chip: dict[str, list[Row]]) -> Iterator[str]:
     def spread(figure: Figure, rows: list[Row]) -> str:
         errors = list(figure.families(rows).values())
-        if not errors:
-            return ""
-        median, mean = (
-            f"{average(errors):.1f}{figure.unit}" for average in (statistics.median, statistics.mean)
-        )
-        return f"{median}, {mean} ({len(errors)})"
+        averages = (np.median(errors), np.mean(errors), np.quantile(errors, 0.9)) if errors else ()
+        shown = ", ".join(f"{average:.1f}" for average in averages[: 1 if len(errors) == 1 else 3])
+        return shown and f"{shown}{figure.unit} ({len(errors)})"
 
     def in_order(rows: list[Row]) -> str:
         pairs, wrong = comparison.orderings(rows)
-        return f"{100 - 100 * len(wrong) / pairs:.1f}% of {pairs}"
+        return f"{100 - 100 * len(wrong) / pairs:.1f}% of {pairs:,}"
 
     lines = {figure.title: [spread(figure, rows) for rows in by_chip.values()] for figure in FIGURES}
     lines["Pairs of variants in the right order"] = list(map(in_order, by_chip.values()))
-    return _table("Median, mean (families)", by_chip, lines)
+    return _table("Median, mean, 90th percentile (families)", by_chip, lines)
 
 
-def _families(by_chip: dict[str, list[Row]]) -> Iterator[str]:
-    def within(rows: list[Row], least: float, most: float) -> str:
+def _far_off(by_chip: dict[str, list[Row]]) -> Iterator[str]:
+    for chip, rows in by_chip.items():
         errors = sorted(DURATION.families(rows).items(), key=lambda item: -item[1])
-        return ", ".join(f"`{family}` {error:.0f}%" for family, error in errors if least < error <= most)
+        if listed := [f"`{family}` {error:.0f}%" for family, error in errors if error > _FAR_OFF]:
+            yield f"{', '.join(listed)} ({chip})"
 
-    bands = {"Over 25% off": (25, math.inf), "15 to 25% off": (15, 25)}
-    lines = {chip: [within(rows, *band) for band in bands.values()] for chip, rows in by_chip.items()}
-    return _table("Duration or rate", bands, lines)
+
+def _regimes(errors: dict[str, dict[str, int]]) -> Iterator[str]:
+    def cell(architecture: str, regime: str) -> str:
+        return f"{errors[architecture][regime]}%" if regime in errors[architecture] else "–"
+
+    lines = {str(regime): [_REGIMES[regime], *(cell(name, regime) for name in _SERIES)] for regime in Regime}
+    return _table("Regime", ["The kernel", *_SERIES.values()], lines)
 
 
 def _details(rows: list[Row]) -> Iterator[tuple[str, ...]]:
-    yield "case", "device", "metric", "unit", "measured", "simulated", "error", "source"
+    yield "case", "device", "metric", "unit", "measured", "simulated", "error", "source", "regime"
     for row in sorted(rows, key=lambda row: (row.family, row.device)):
         error = "" if math.isinf(row.error) else f"{row.error:.1f}"
         values = f"{row.measured:.6g}", f"{row.simulated:.6g}", error
-        yield row.case, row.device, row.metric, row.unit, *values, row.source
-
-
-def _plot(rows: list[Row]) -> Iterator[str]:
-    """Simulated against measured on logarithmic axes, each in the unit of its measurement."""
-    decades = 11
-
-    def x(value: float) -> float:
-        return _MARGIN + (math.log10(value) + 1) / decades * (_PLOT_SIZE - _MARGIN - 16)
-
-    def y(value: float) -> float:
-        return _PLOT_SIZE - x(value)
-
-    def text(left: float, top: float, words: str, style: str = 'text-anchor="middle"') -> str:
-        return f'<text x="{left:.0f}" y="{top:.0f}" {style}>{words}</text>'
-
-    low, high = 0.1, 10.0 ** (decades - 1)
-    yield f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_PLOT_SIZE} {_PLOT_SIZE}"'
-    yield f' width="{_PLOT_SIZE}" font-family="sans-serif" font-size="12">'
-    yield '<rect width="100%" height="100%" fill="white"/>'
-    for power in range(0, decades, 2):
-        tick = 10.0**power
-        grid = f"M{x(tick):.0f} {y(low):.0f}V{y(high):.0f}M{x(low):.0f} {y(tick):.0f}H{x(high):.0f}"
-        yield f'<path d="{grid}" stroke="#e4e4e4"/>'
-        yield text(x(tick), y(low) + 16, f"1e{power}") + text(x(low) - 18, y(tick) + 4, f"1e{power}")
-    yield f'<path d="M{x(low):.0f} {y(low):.0f}L{x(high):.0f} {y(high):.0f}" stroke="#888"/>'
-    yield text(_PLOT_SIZE / 2, _PLOT_SIZE - 14, "measured on hardware")
-    yield text(-_PLOT_SIZE / 2, 16, "simulated", 'text-anchor="middle" transform="rotate(-90)"')
-    for line, (label, (metrics, colour)) in enumerate(_PLOTTED.items()):
-        yield text(_MARGIN + 14, 40 + 18 * line, f"● {label}", f'fill="{colour}"')
-        for row in rows:
-            if row.metric in metrics and all(low <= value <= high for value in (row.measured, row.simulated)):
-                place = f'cx="{x(row.measured):.1f}" cy="{y(row.simulated):.1f}"'
-                yield f'<circle {place} r="3" fill="{colour}" opacity=".5"><title>{row.case}</title></circle>'
-    yield "</svg>"
+        yield row.case, row.device, row.metric, row.unit, *values, row.source, row.regime

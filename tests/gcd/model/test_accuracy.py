@@ -2,10 +2,12 @@
 
 import csv
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from validation import comparison, report
+from validation import comparison, refit, report, stated_errors
 from validation.comparison import Row
 
 TIME = "duration|event_time|bandwidth|flop_rate|bytes_per_cycle|load_latency"
@@ -21,6 +23,7 @@ LIMITS = {
     "mix/f64/k0": {"duration|SQ_WAVE_CYCLES|SQ_WAIT.*|TA_TA_BUSY_sum|TCC_BUSY_sum": 15, "l2_hit": 1},
     "mix/f32/k512": {"duration|SQ_WAVE_CYCLES|SQ_WAIT_INST_ANY": 6},
     "lap7-ordered/m4": {"fetch_bytes": 5, "l2_hit": 3},
+    "transpose|jacobi-halo|fd-x/r1": {"duration|bandwidth": 25},
     "stream-(scale|init)/b(64x1|1024x2)": {TIME: 10},
     "l1-stride/f(32/s[124]|64/s1[0-3])$": {TIME: 3},
     r"chase/(15.5|16.2|6290.6|112377.6)KiB": {TIME: 10},
@@ -69,13 +72,37 @@ def test_families_weigh_the_same_and_a_tie_is_a_wrong_order():
     assert comparison.orderings(rows) == (2, [(rows[1], rows[0]), (rows[1], rows[2])])
 
 
+def test_a_fit_finds_the_change_that_the_other_families_ask_for():
+    rows = [timed(case, 1, 1) for case in ("a/1", "a/2", "b", "c", "d")]
+    errors, slopes = np.array([0.2, 0.2, 0.2, -0.9, 0.2]), np.array([[1.0, 0]] * 3 + [[1, 5], [1, 0]])
+    assert refit.weights(rows, "c").tolist() == [0.5, 0.5, 1, 0, 1]
+    # Only the family that is left out depends on the second parameter, which so stays where it starts.
+    change = refit.fit(errors, slopes, refit.weights(rows, "c"), np.array([0.0, 0.1]))
+    assert change == pytest.approx([-0.2, 0.1], abs=0.003)
+
+
+def test_every_family_has_been_left_out_of_a_fit():
+    families = {row.family for row in comparison.measurements() if row.architecture == refit.ARCHITECTURE}
+    with open(refit.REFITS, newline="") as file:
+        assert {row["left_out"] for row in csv.DictReader(file)} == families | {refit.ALL}
+
+
+def test_a_stated_error_covers_its_regime_and_is_checked_without_the_family():
+    errors = {"a": 8, "b": 23, "vcopy": 2, "lap7": 4}
+    rows = [replace(timed(case, 100, 100 + error), regime="streaming") for case, error in errors.items()]
+    assert stated_errors.by_architecture(rows) == {"gfx90a": {"streaming": 25}}
+    assert stated_errors.held(rows) == (0.75, 25)
+
+
 def test_the_page_lists_every_measurement(tmp_path):
-    rows = [Row(**vars(row) | {"simulated": 1.1 * row.measured}) for row in comparison.measurements()]
+    rows = [replace(row, simulated=1.1 * row.measured, regime="tiny") for row in comparison.measurements()]
+    for name in ("docs", "counters"):
+        (tmp_path / name).mkdir()
     report.write(rows, tmp_path)
-    page = (tmp_path / "accuracy.md").read_text()
+    page = (tmp_path / "docs/accuracy.md").read_text()
     listed = []
-    for path in (comparison.MEASURED, tmp_path / "accuracy.csv"):
+    for path in (comparison.MEASURED, tmp_path / "docs/accuracy.csv"):
         with open(path, newline="") as file:
             listed.append({(row["case"], row["device"], row["metric"]) for row in csv.DictReader(file)})
     assert listed[0] <= listed[1]
-    assert re.search(r"Bytes fetched and written( \| 10.0%, 10.0% \(\d+\)){4} \|", page)
+    assert re.search(r"Bytes fetched and written \| 10.0, 10.0, 10.0% \(\d+\)( \| 10.0% \(1\)){3} \|", page)
