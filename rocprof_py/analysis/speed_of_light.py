@@ -9,12 +9,14 @@ from rocprof_py.analysis import counters, frames, gpus
 from rocprof_py.analysis.counters import Counts, first
 from rocprof_py.analysis.frames import Floats
 from rocprof_py.analysis.gpus import Machine
+from rocprof_py.trace import columns
 from rocprof_py.trace.model import TraceData, remembered
 
 BUSY_PERCENT = 60
 """A kernel that brings no pipe and no level of memory to this share of its peak is waiting."""
-_ATOMIC_CYCLES = {False: 2, True: 18}
-"""Between two atomics on one word, by whether they are done in memory. As in `counters/devices/`."""
+LAUNCHES = "wave launches"
+_LAUNCH_PERCENT, _SATURATED_PERCENT = 85, 75
+"""Launches bound a kernel if they take the first share of its time, and no unit has reached the second."""
 _ROUND_TRIP_CYCLES = 1000
 """At most, for an access that nothing contends with. Compare-and-swaps on one word are that far apart."""
 _INSTRUCTION_CYCLES = 32
@@ -118,9 +120,9 @@ def atomic_percent(found: Counts, machine: Machine) -> Floats:
     its instructions and its other requests have had the most that they take without contention.
     """
     returning, others = found["TCP_TCC_ATOMIC_WITH_RET_REQ"], found["TCP_TCC_ATOMIC_WITHOUT_RET_REQ"]
-    in_turn = (
-        _ROUND_TRIP_CYCLES * returning + _ATOMIC_CYCLES[machine.architecture.memory_keeps_coherence] * others
-    )
+    place = "memory" if machine.architecture.memory_keeps_coherence else "l2"
+    each = gpus.likest_device(found.trace).model[f"{place}_atomic_cycles"]
+    in_turn = _ROUND_TRIP_CYCLES * returning + each * others
     trips = 2 * found.waves + found["TCP_TCC_READ_REQ"] + found["TCP_TCC_WRITE_REQ"]
     explained = _ROUND_TRIP_CYCLES * trips + _INSTRUCTION_CYCLES * np.nan_to_num(found["SQ_INSTS"])
     shares = (
@@ -130,13 +132,22 @@ def atomic_percent(found: Counts, machine: Machine) -> Floats:
     return np.asarray(100 * np.minimum(*shares).clip(0))
 
 
+def launch_percent(found: Counts, machine: Machine) -> Floats:
+    """The share of each kernel's own cycles that its workgroups take to be launched, one after another."""
+    model, kernels = gpus.likest_device(found.trace).model, found.trace.kernels
+    groups = columns.floats(kernels["grid_size"]) / columns.floats(kernels["workgroup_size"])
+    cycles = model["group_launch_cycles"] * groups + model["wave_launch_cycles"] * (found.waves - groups)
+    return 100 * found.quotient(cycles * machine.chip.compute_units / machine.chip.dies, found.kernel_cycles)
+
+
 @remembered
 def bottlenecks(trace: TraceData) -> pd.DataFrame:
     """A row per kernel, with the unit that is nearest its peak.
 
-    `bound` is that unit from 60% up. Below, it is `atomics` if they account for 60% of the time. Otherwise
-    it is `latency` if both the VALU and HBM were measured, and the matrix units too if the kernel is known
-    to use them. Every table and sentence that says what bounds a kernel takes it from here.
+    `bound` is `wave launches` if they take 85% of the time and no unit is at 75%. Otherwise it is that unit
+    from 60% up. Below, it is `atomics` if they account for 60% of the time, or else `latency`. Launches and
+    latency need both the VALU and HBM to be measured, and the matrix units too if the kernel is known to use
+    them. Every table and sentence that says what bounds a kernel takes it from here.
     """
     found, machine = counters.required(trace, "roofline"), gpus.machine(trace)
     throughputs = _throughputs(found, machine, found.kernel_cycles)
@@ -149,9 +160,11 @@ def bottlenecks(trace: TraceData) -> pd.DataFrame:
     is_measured = ~np.isnan(computes + percents["HBM bandwidth"]) & ~has_unseen_work
     is_busy = highest >= BUSY_PERCENT
     is_atomic = atomic_percent(found, machine) >= BUSY_PERCENT
+    is_launching = launch_percent(found, machine) >= _LAUNCH_PERCENT
+    is_launching &= is_measured & (highest < _SATURATED_PERCENT)
     bound = frames.chosen(
-        [*percents, "latency", "atomics"],
-        np.where(is_busy, busiest, len(percents) + is_atomic),
+        [*percents, "latency", "atomics", LAUNCHES],
+        np.select([is_launching, is_busy], [len(percents) + 2, busiest], len(percents) + is_atomic),
         is_busy | is_atomic | is_measured,
     )
     frame = found.per_kernel(

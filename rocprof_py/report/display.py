@@ -37,7 +37,7 @@ LAYOUTS = {
         "exposed_copy_ns:Copies, "
         "unselected_ns:Filtered out, idle_ns",
     ),
-    "kernels": Layout("Kernels", f"{_STATS}, regime, expected_error_percent:Error"),
+    "kernels": Layout("Kernels", f"{_STATS}, expected_error_percent:Error"),
     "imbalance": Layout(
         "Balance",
         "ranks, slowest_rank, imbalance, recoverable_ns, load_balance_percent:Balance, "

@@ -23,6 +23,8 @@ _PAIRS = {
     "branch by lane": ("branches", "divergence"),
     "quarter waves": ("blocks", "divergence"),
     "sixteen workgroups": ("grid", "small grid"),
+    "a float a thread": ("floats", "short waves"),
+    "one-wave groups": ("singles", "short waves"),
     "ten workgroups over": ("remainder", "idle tail"),
     "uneven workgroups": ("uneven", "idle tail"),
     "all the LDS": ("lds", "low occupancy"),

@@ -54,8 +54,6 @@ def test_the_summary_shows_them_and_says_what_was_never_measured(directory, caps
     stated = tomllib.loads(ERRORS.read_text())["gfx90a"]
     assert main(["summary", str(directory / "out.db")]) == 0
     lines = capsys.readouterr().out.splitlines()
-    assert any(
-        "fill" in line and f"streaming ±{stated['streaming']}%" in " ".join(line.split()) for line in lines
-    )
+    assert any("fill" in line and f"±{stated['streaming']}%" in line for line in lines)
     (warning,) = (line for line in lines if "unlike any kernel" in line)
     assert "total (contended swaps)" in warning

@@ -17,7 +17,7 @@ _RULES: tuple[Rule, ...] = (
     atomics.contention,
     *(accesses.strides, accesses.crowded_channels, accesses.bank_conflicts, accesses.spills),
     *(arithmetic.accidental_fp64, arithmetic.division, arithmetic.slow_maths, arithmetic.divergence),
-    *(parallelism.small_grid, parallelism.tail, parallelism.low_occupancy),
+    *(parallelism.small_grid, parallelism.short_waves, parallelism.tail, parallelism.low_occupancy),
 )
 _SYMPTOMS = ("idle tail", "low occupancy", "small grid")
 """What any kernel that waits for long may show. Lanes that retry a swap look like divergence too."""

@@ -8,6 +8,7 @@ from rocprof_py.analysis.findings import lines
 from rocprof_py.analysis.findings.accesses import SCATTERED_LOOKUPS
 from rocprof_py.analysis.findings.evidence import Kernel
 from rocprof_py.analysis.findings.finding import Finding
+from rocprof_py.analysis.speed_of_light import LAUNCHES
 
 _FEWER_BYTES = "Move fewer bytes: fuse it with the kernels that use the same data, or use narrower types."
 _FEWER_OPERATIONS = "Do fewer operations, or use packed or matrix instructions."
@@ -65,6 +66,8 @@ def limit(kernel: Kernel) -> Finding | None:
         does = f"comes nearest to {peak}, at {row.busiest_percent:.0f}%"
         if row.bound == "atomics":
             does, remedy = "waits for its atomics", "Send fewer of them, or spread them over more words."
+        elif row.bound == LAUNCHES:
+            does = f"{does}, and launches its waves as fast as the GPU can"
         elif row.wait_per_access > _STALLED_CYCLES and row.busiest_percent < _IDLE_PERCENT:
             does, remedy = "stalls for far longer than the GPU's own memory would make it", _FAR_MEMORY
             where = f"Its waves wait {row.wait_per_access:,.0f} cycles for each memory instruction. {where}"

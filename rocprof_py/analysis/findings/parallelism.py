@@ -1,4 +1,4 @@
-"""Findings about a kernel that leaves the GPU's room unused: its grid, its tail and its occupancy."""
+"""Findings about a kernel that leaves the GPU's room unused: its grid, waves, tail and occupancy."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from rocprof_py.analysis.findings.evidence import Kernel
 from rocprof_py.analysis.findings.finding import Finding
+from rocprof_py.analysis.speed_of_light import LAUNCHES
 from rocprof_py.trace import units
 
 _SHORTEST_NS = 5_000
@@ -15,6 +16,7 @@ _SHORTEST_NS = 5_000
 _FEW_WAVES_PER_CU = 8
 _ENOUGH_WAVES_PER_CU = 16
 """Bandwidth grows with the waves in flight until there are about so many."""
+_ELEMENTS_EACH = 4
 _BUSY_CUS = 0.7
 _LEAST_ROUNDS = 2
 """With fewer, more room only moves the tail."""
@@ -56,9 +58,26 @@ def small_grid(kernel: Kernel) -> Finding | None:
     )
 
 
+def short_waves(kernel: Kernel) -> Finding | None:
+    launch, row = kernel.launch, kernel.row
+    if launch is None or row.bound != LAUNCHES:
+        return None
+    evidence = f"Launching its {launch.workgroups:,.0f} workgroups of {launch.workgroup_size:,.0f} threads "
+    evidence += (
+        f"takes nearly all of its time. Its busiest unit, {row.busiest}, is at {row.busiest_percent:.0f}%."
+    )
+    return kernel.finding(
+        "short waves",
+        "has waves that end as fast as the GPU can launch them",
+        evidence,
+        f"Give each thread {_ELEMENTS_EACH} elements, as a vector or in a loop, and launch fewer threads.",
+        saving=(None, kernel.estimated(1 - 1 / _ELEMENTS_EACH)),
+    )
+
+
 def tail(kernel: Kernel) -> Finding | None:
     launch, machine, row = kernel.launch, kernel.machine, kernel.row
-    if launch is None or machine is None or row.bound == "atomics" or small_grid(kernel):
+    if launch is None or machine is None or row.bound in ("atomics", LAUNCHES) or small_grid(kernel):
         return None
     if not (row.cu_cycles > 0 and row.total_ns > 2 * _SHORTEST_NS * row.dispatches):
         return None

@@ -167,6 +167,8 @@ __global__ void chase(const unsigned* next, unsigned* ends) {
   ends[ID] = at;
 }
 
+template <class T> __global__ void copy_one(const T* from, T* to) { to[ID] = from[ID]; }
+
 __global__ void fill_ones(double* x) { x[ID] = 1.1; }
 __global__ void fill_keys(unsigned* x) { x[ID] = ID * 2654435761u >> 20; }
 
@@ -209,6 +211,8 @@ int main(int count, char** words) {
   RUN("branches", EITHER(either, 1, 64)<<<N / 256, 256>>>(y))
   RUN("blocks", smooth<<<N / 4 / (fix ? 256 : 16), fix ? 256 : 16>>>(y, 400))
   RUN("grid", scale<<<fix ? N / 256 : 16, 256>>>(x, y))
+  RUN("floats", fix ? copy_one<<<4 * N / 256, 256>>>((float4*)x, (float4*)y) : copy_one<<<16 * N / 256, 256>>>(x, y))
+  RUN("singles", fix ? copy_one<<<N / 64, 64>>>((float4*)x, (float4*)y) : copy_one<<<4 * N / 64, 64>>>(x, y))
   RUN("remainder", smooth<<<fix ? 120 * 16 : 120, fix ? 64 : 1024>>>(y, 4000))
   RUN("uneven", EITHER(uneven, false, true)<<<440, 256>>>(y))
   RUN("lds", chase<<<N / 4 / 256, 256, fix ? 0 : 65536>>>((unsigned*)x, (unsigned*)y))
