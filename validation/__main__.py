@@ -6,7 +6,7 @@ import argparse
 import multiprocessing
 from pathlib import Path
 
-from validation import comparison, refit, report
+from validation import comparison, fidelity, refit, report
 
 
 def main() -> None:
@@ -26,7 +26,8 @@ def main() -> None:
             for row in done if pattern else ():
                 print(f"    {row.metric:32} {row.measured:12.5g} {row.simulated:12.5g} {row.error:+8.1f}")
     if not pattern:
-        report.write(rows, Path(__file__).parents[1])
+        for module in (report, fidelity):
+            module.write(rows, Path(__file__).parents[1])
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ _REGIMES = {
     Regime.SWAPS: "Retries compare-and-swaps, as a floating-point `atomicAdd` may",
     Regime.WAITING: "Polls a flag",
     Regime.MIGRATING: "Pulls in managed pages",
+    Regime.LARGE_CODE: "Waits for code that overflows the instruction cache",
 }
 
 

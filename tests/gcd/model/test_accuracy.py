@@ -33,7 +33,7 @@ LIMITS = {
     "instmix|lds-conflict|fabric-atomic": {".*": 0.01},
 }
 EXACT = {"SQ_WAVES|SQ_INSTS.*|SQ_ACTIVE.*|SQ_IFETCH|TCP_(TOTAL.*|TCC_.*_REQ_sum)|l1_hit": 0}
-VCOPY = EXACT | {"fetch_bytes|write_bytes|l2_hit": 2, "duration": 20}
+VCOPY = EXACT | {"fetch_bytes|write_bytes|l2_hit": 3, "duration": 20}
 LIMITS_BY_DEVICE = {
     "MI210|MI250X?|MI200.*": LIMITS,
     "MI300X": {

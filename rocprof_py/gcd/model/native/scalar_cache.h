@@ -1,6 +1,7 @@
 // The scalar data cache (SQC), which neighbouring compute units share.
 //
-// Only so many requests can wait for misses. Further ones do not issue. A cold dispatch's arguments come from the host.
+// Only so many requests can wait for misses. Further ones queue at its input, and then no more issue. A cold
+// dispatch's arguments come from the host.
 #pragma once
 
 #include "l2.h"
@@ -21,12 +22,13 @@ class ScalarCache {
 
   // A scalar memory instruction, which takes the scalar ALU for a cycle from `start` on.
   INLINE void access(Chip& chip, L2& l2, TimedWave& wave, Resource& scalar_alu, Record* record, Time start) {
-    Time issued = max(wave.time, scalar_alu.serve(start, CYCLE));
+    Time issued = max(wave.time, scalar_alu.serve(start, CYCLE)), taken = issued;
     if (waiting_ >= MOST_WAITING && issued < all_arrived_) {
       chip.totals.scalar_stall_time += stalls_.add(issued, all_arrived_);
-      issued = all_arrived_;
+      taken = all_arrived_;
+      if (++waiting_ > MOST_WAITING + QUEUED_AT_INPUT) issued = taken;
     }
-    Time done = arrival(chip, l2, record, issued) + chip.timings.scalar_hit;
+    Time done = arrival(chip, l2, record, taken) + chip.timings.scalar_hit;
     chip.busy.scalar += CYCLE;
     chip.totals.scalar_level_time += done - wave.time;
     wave.lgkm.issued += 1;
@@ -35,7 +37,7 @@ class ScalarCache {
   }
 
  private:
-  static constexpr u32 MISSES_IN_FLIGHT = 8, MOST_WAITING = 31;
+  static constexpr u32 MISSES_IN_FLIGHT = 8, MOST_WAITING = 31, QUEUED_AT_INPUT = 32;
 
   struct Miss {
     u64 line;
