@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rocprof_py.console import say
-from rocprof_py.targets import DEFAULT_DEVICE, load_device
+from rocprof_py.targets import DEFAULT_DEVICE, DEVICE_VARIABLE, load_device
 
 
 def command(
@@ -17,7 +17,7 @@ def command(
         str | None, typer.Option("-m", metavar="FILE", help="Metric definitions of your own.")
     ] = None,
     device: Annotated[
-        str, typer.Option(metavar="NAME", help="The GPU to plan for.", envvar="ROCPROF_PY_DEVICE")
+        str, typer.Option(metavar="NAME", help="The GPU to plan for.", envvar=DEVICE_VARIABLE)
     ] = DEFAULT_DEVICE,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead.")] = False,
 ) -> None:
