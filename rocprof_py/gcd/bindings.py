@@ -41,7 +41,7 @@ _MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
 _ARCHITECTURE_CONSTANTS = ("wave_size", "simds_per_cu", "max_workgroup_size", "lds_banks")
 """What shapes the native code's arrays. All other sizes are values that each dispatch is given."""
 _CONSTANTS = {
-    memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT ON_HOST UNCACHED UNMIGRATED",
+    memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT MIGRATES UNCLAIMED WATCHED ON_HOST UNCACHED UNMIGRATED",
     instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
 }
 
@@ -90,7 +90,7 @@ def _build(header: str) -> bytes:
 
 
 class Native:
-    """The loaded library, which has no state of its own. `simulator.cpp` describes its functions."""
+    """The loaded library, whose only state is `guard_forks`'s. `simulator.cpp` describes its functions."""
 
     def __init__(self) -> None:
         header = _header()
@@ -108,6 +108,7 @@ class Native:
         self.begin = function("begin", None, pointer, pointer, pointer, ctypes.c_char_p, i64)
         self.run = function("run", u32, pointer, i64)
         self.rehearse = function("rehearse", i64, pointer, i64, ctypes.c_int, pointer, u32)
+        self.guard_forks = function("guard_forks", ctypes.c_bool, pointer, u32)
         self.leave_unmodelled = function("leave_unmodelled", None, pointer, u64)
         self.halt = function("halt", u32, pointer, pointer)
         self.wave = function("wave", pointer, pointer, u32, u32)

@@ -66,8 +66,7 @@ class Execution:
     def see_memory(self) -> None:
         """Tell the engine what the table of allocations does not. Call it again whenever they change."""
         dispatch, memory = self.dispatch, self.plan.memory
-        if memory.claim_managed(dispatch.device):
-            dispatch.may_migrate = True
+        memory.offer_managed()
         if memory.registered or dispatch.registered_count:
             regions = [layout.Region(region.address, region.end) for region in memory.registered]
             self._regions = (layout.Region * len(regions))(*regions)

@@ -28,6 +28,11 @@ PAGE = 2 << 20
 # A table entry: the allocation's end as an offset into the arena, then where it lives.
 END_BITS = 48
 DEVICE_SHIFT = 48
+MIGRATES = 1 << 57
+UNCLAIMED = 1 << 58
+"""Managed memory that the latest dispatch has not touched. If it does, it takes it from any other device."""
+WATCHED = 1 << 59
+"""Managed memory on a device, which only the host can have touched since `HostTouches` began to watch it."""
 ON_HOST = 1 << 60
 UNCACHED = 1 << 61
 UNMIGRATED = 1 << 62
@@ -37,13 +42,15 @@ _LARGEST_ARENA = 1 << 40
 _SMALLEST_ARENA = 1 << 28
 _BASE_ALIGNMENT = 1 << 26
 _MAP_NORESERVE = 0x4000
+PRIVATE_MAPPING = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
 _REMEMBERED_FREES = 256
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_ssize_t
-_libc.mmap.argtypes = (ctypes.c_size_t,) * 2 + (ctypes.c_int,) * 3 + (ctypes.c_long,)
-_libc.munmap.argtypes = (ctypes.c_size_t,) * 2
-_libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+libc = ctypes.CDLL(None, use_errno=True)
+libc.mmap.restype = ctypes.c_ssize_t
+libc.mmap.argtypes = (ctypes.c_size_t,) * 2 + (ctypes.c_int,) * 3 + (ctypes.c_long,)
+libc.calloc.restype = ctypes.c_size_t
+libc.munmap.argtypes = (ctypes.c_size_t,) * 2
+libc.madvise.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 
 
 class MemoryKind(enum.Enum):
@@ -54,7 +61,7 @@ class MemoryKind(enum.Enum):
     PINNED = ON_HOST | UNCACHED
     """Coherent host memory, which is what `hipHostMalloc` gives by default."""
     PINNED_NONCOHERENT = ON_HOST
-    MANAGED = UNMIGRATED
+    MANAGED = MIGRATES | UNMIGRATED
     REGISTERED = ON_HOST | UNCACHED | 1 << 63
     """The program's own memory, outside the arena."""
 
@@ -136,7 +143,8 @@ class AddressSpace:
         self._rooms = _Room(self.base, PAGE, border), _Room(self.base, border, self.size)
         self._addresses: list[int] = []
         self._allocations: dict[int, Allocation] = {}
-        self._managed_on: dict[int, int | None] = {}
+        self.managed: npt.NDArray[np.int64] = np.empty(0, np.int64)
+        """The places in the table of all memory that migrates, in order."""
 
     @property
     def recently_freed(self) -> list[Allocation]:
@@ -154,10 +162,14 @@ class AddressSpace:
             start = self._rooms[apart].take(size)
             allocation = Allocation(self.base + start, size, kind, device)
             if size >= PAGE:
-                _libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
-            self._entries(allocation.address, size)[:] = (start + size) | self._place(kind, device)
+                libc.madvise(allocation.address, size // PAGE * PAGE, mmap.MADV_HUGEPAGE)
+            entries = self._entries(allocation.address, size)
+            entries[:] = (start + size) | self._place(kind, device)
             if kind is MemoryKind.MANAGED and not self.integrated:
-                self._managed_on[allocation.address] = None
+                places = (start >> GRANULE_BITS) + np.arange(len(entries))
+                self.managed = np.insert(
+                    self.managed, self.managed.searchsorted(start >> GRANULE_BITS), places
+                )
             return self._add(allocation)
 
     def outside_entry(self, device: int) -> int:
@@ -179,16 +191,17 @@ class AddressSpace:
         with self._lock:
             allocation = self._allocations.pop(address)
             del self._addresses[bisect.bisect_left(self._addresses, address)]
-            self._managed_on.pop(address, None)
             self.fingerprint ^= hash(allocation)
             if allocation.kind is MemoryKind.REGISTERED:
                 self.registered.remove(allocation)
                 return allocation
             self._entries(address, allocation.size)[:] = 0
+            if allocation.kind is MemoryKind.MANAGED:
+                self.managed = self.managed[self.table[self.managed] != 0]
             if allocation.size <= GRANULE:
                 ctypes.memset(address, 0, allocation.size)
             else:
-                _libc.madvise(address, _span(allocation.size), mmap.MADV_DONTNEED)
+                libc.madvise(address, _span(allocation.size), mmap.MADV_DONTNEED)
             self._rooms[address - self.base >= self._rooms[1].begin].give_back(allocation)
             return allocation
 
@@ -208,39 +221,29 @@ class AddressSpace:
         """Move managed memory to a device, or to the host for None. Returns the bytes that had to move."""
         with self._lock:
             allocation = self.find(address)
-            if allocation is None or allocation.address not in self._managed_on:
+            if allocation is None or allocation.kind is not MemoryKind.MANAGED or self.integrated:
                 return 0
             size = min(size, allocation.end - address)
             entries = self._entries(address, size)
-            if device is None:
-                moved = np.count_nonzero(entries & np.uint64(UNMIGRATED) == 0)
-                entries |= np.uint64(UNMIGRATED)
-            else:
-                self._assign(allocation, device)
-                moved = np.count_nonzero(entries & np.uint64(UNMIGRATED))
-                entries &= ~np.uint64(UNMIGRATED)
-            return min(int(moved) * GRANULE, size)
+            on_host = entries & np.uint64(UNMIGRATED) != 0
+            moves = ~on_host if device is None else on_host | (devices_of(entries) != device)
+            place = MemoryKind.MANAGED.value if device is None else MIGRATES | device << DEVICE_SHIFT
+            entries[moves] = (allocation.end - self.base) | place
+            return min(int(np.count_nonzero(moves)) * GRANULE, size)
 
-    def claim_managed(self, device: int) -> bool:
-        """Before a dispatch: what another device last held has to migrate again.
+    def offer_managed(self) -> None:
+        """Before a dispatch: it may take what other devices hold."""
+        if self.managed.size:
+            with self._lock:
+                self.table[self.managed] |= np.uint64(UNCLAIMED)
 
-        Returns whether anything may.
-        """
-        if not self._managed_on:
-            return False
-        with self._lock:
-            managed = [self._allocations[address] for address in self._managed_on]
-            for allocation in managed:
-                self._assign(allocation, device)
-            return any(
-                (self._entries(held.address, held.size) & np.uint64(UNMIGRATED)).any() for held in managed
-            )
-
-    def _assign(self, allocation: Allocation, device: int) -> None:
-        if self._managed_on[allocation.address] != device:
-            self._managed_on[allocation.address] = device
-            entry = (allocation.end - self.base) | (device << DEVICE_SHIFT) | UNMIGRATED
-            self._entries(allocation.address, allocation.size)[:] = entry
+    def unwatch(self, address: int, size: int) -> None:
+        """A copy engine is about to touch a range. Like a kernel, it answers for whole pages."""
+        allocation = self.find(address) if self.managed.size else None
+        if allocation and allocation.kind is MemoryKind.MANAGED:
+            begin = max(address // PAGE * PAGE, allocation.address)
+            end = min(_round_up(address + size, PAGE), allocation.end)
+            self._entries(begin, end - begin)[:] &= ~np.uint64(WATCHED)
 
     def _entries(self, address: int, size: int) -> npt.NDArray[np.uint64]:
         offset = address - self.base
@@ -255,13 +258,14 @@ class AddressSpace:
 
     def _reserve(self) -> tuple[int, int]:
         """The largest arena that the system grants. Only what is touched takes memory."""
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
         size = _LARGEST_ARENA
         while size >= _SMALLEST_ARENA:
-            address = _libc.mmap(_PREFERRED_BASE, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
+            address = libc.mmap(
+                _PREFERRED_BASE, size, mmap.PROT_READ | mmap.PROT_WRITE, PRIVATE_MAPPING, -1, 0
+            )
             if address != -1:
-                _libc.madvise(address, size, mmap.MADV_DONTDUMP)
-                weakref.finalize(self, _libc.munmap, address, size).atexit = False
+                libc.madvise(address, size, mmap.MADV_DONTDUMP)
+                weakref.finalize(self, libc.munmap, address, size).atexit = False
                 base = _round_up(address, _BASE_ALIGNMENT)
                 return base, size - _BASE_ALIGNMENT
             size //= 2
@@ -269,6 +273,10 @@ class AddressSpace:
             f"cannot reserve address space for the simulated GPU: {os.strerror(ctypes.get_errno())}",
             remedy="Raise the limit on virtual memory (`ulimit -v`).",
         )
+
+
+def devices_of(entries: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint8]:
+    return (entries >> np.uint64(DEVICE_SHIFT)).astype(np.uint8)
 
 
 def _round_up(value: int, step: int) -> int:

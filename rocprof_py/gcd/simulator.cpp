@@ -94,6 +94,9 @@ EXPORT COLD i64 simulator_rehearse(Simulator* simulator, i64 nanoseconds, int pi
   _exit(0);
 }
 
+// From now on a forked child gets its own copy of these shared regions. Call it once. Returns whether that worked.
+EXPORT COLD bool simulator_guard_forks(Region* regions, u32 count) { return Forks::guard(regions, count); }
+
 // The next so many workgroups that the engine has not started run unseen by the model. Some must be left for it.
 EXPORT void simulator_leave_unmodelled(Simulator* simulator, u64 groups) {
   simulator->dispatch.modelled_groups -= groups;

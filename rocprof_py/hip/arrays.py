@@ -382,7 +382,7 @@ def managed_array(
     stream: StreamLike = 0,
     attach_global: bool = True,
 ) -> ReachableArray:
-    """An array in managed memory, which migrates to the device that touches it."""
+    """An array in managed memory, which migrates to the device or the host that touches it."""
     return allocate_array(shape, _element_type(dtype), strides, order, runtime.malloc_managed).view(
         ReachableArray
     )

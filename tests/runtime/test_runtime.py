@@ -170,6 +170,28 @@ def test_managed_memory_migrates_on_first_touch_unless_prefetched():
     assert [kernel_ms(touched), kernel_ms(prefetched)] == pytest.approx([resident] * 2, abs=0.001)
 
 
+def test_a_kernel_and_another_gpus_copy_share_a_link(monkeypatch):
+    """GPUs 0 and 2 have one link. The kernel takes it at 38 GB/s, and the copy at 42."""
+    monkeypatch.setenv("ROCPROF_PY_GCDS", "4")
+    size, streams, arrays = 16 * MIB, {}, {}
+    for gpu in (2, 0):
+        rt.set_device(gpu)
+        streams[gpu], arrays[gpu] = rt.stream_create(), rt.malloc(size)
+    touch = function("touch")
+
+    def both():
+        rt.launch(touch, (size // 1024, 1, 1), (256, 1, 1), struct.pack("Q", arrays[2]), stream=streams[0])
+        rt.memcpy_async(arrays[0], arrays[2], size, streams[2])
+        rt.set_device(2)
+        rt.event_record(done := rt.event_create(), streams[2])
+        rt.set_device(0)
+        rt.stream_wait_event(streams[0], done)
+
+    elapsed_ms(both)
+
+    assert elapsed_ms(both) == pytest.approx((size / 38 + size / 42) / 1e6, rel=0.06)
+
+
 def test_a_captured_graph_runs_only_when_launched():
     address, stream = rt.malloc(256), rt.stream_create()
     captures.begin_capture(stream)

@@ -18,11 +18,11 @@ def dispatch_work(
         direction, _, peer = name.partition("_peer:")
         if peer:
             other = int(peer)
-            shares[_link(gcd, other) if direction == "to" else _link(other, gcd)] += share
+            shares[_link(device, gcd, other) if direction == "to" else _link(device, other, gcd)] += share
             rate = share * device.peer_links(gcd, other) * device.model["peer_link_gb_per_s"]
             shares[other, "hbm"] += rate / _hbm_gb_per_s(device)
         else:
-            shares[gcd, name] += share
+            shares[_own(device, gcd, name)] += share
     return _work(duration_ns, shares, ((gcd, "residents"), resident_share), device.queue.timestamp_step_ns)
 
 
@@ -39,17 +39,43 @@ def copy_work(
     if source is not None and target is not None:
         engine = "to a peer"
         links = device.peer_links(source, target)
-        shares[_link(source, target)] = rate / (links * device.copy.peer_link_gb_per_s)
+        shares[_link(device, source, target)] = rate / (links * device.copy.peer_link_gb_per_s)
     elif source == target:
         engine = "within the host"
     else:
         engine = "from_host" if source is None else "to_host"
-        shares[gcd, engine] = rate / device.copy.pinned_gb_per_s
+        shares[_own(device, gcd, engine)] = rate / device.copy.pinned_gb_per_s
     return _work(duration_ns, shares, ((gcd, f"engine {engine}"), 1.0), 1)
 
 
-def _link(source: int, target: int) -> Resource:
+def return_work(device: Device, gcd: int, pages: int, size: int) -> Work:
+    """Managed pages go back to the host that has touched them, at the cost at which they came."""
+    duration_ns = max(
+        pages * device.copy.migration_fault_ns + round(size / device.copy.migration_gb_per_s), 1
+    )
+    rate = size / duration_ns
+    shares = {
+        _own(device, gcd, "to_host"): rate / device.copy.pinned_gb_per_s,
+        (gcd, "hbm"): rate / _hbm_gb_per_s(device),
+    }
+    return _work(duration_ns, shares, ((gcd, "faults"), 0.0), 1)
+
+
+def _link(device: Device, source: int, target: int) -> Resource:
+    """One direction. The partitions of a package share its links to other packages."""
+    if _package(device, source) != _package(device, target):
+        source, target = _package(device, source), _package(device, target)
     return source, f"link to {target}"
+
+
+def _own(device: Device, gcd: int, name: str) -> Resource:
+    """The partitions of a package share its link to the host."""
+    return _package(device, gcd) if name in ("from_host", "to_host") else gcd, name
+
+
+def _package(device: Device, gcd: int) -> int:
+    """Its first partition, which is the GCD itself unless the device is partitioned."""
+    return gcd - gcd % device.partitions
 
 
 def _hbm_gb_per_s(device: Device) -> float:

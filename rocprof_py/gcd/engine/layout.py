@@ -348,7 +348,6 @@ class Dispatch(Structure):
         ("registered_count", c_uint32),
         ("xnack", c_uint32),
         ("device", c_uint32),
-        ("may_migrate", c_uint32),
         # How to run it
         ("threads", c_uint32),
         ("slots", c_uint32),  # Workgroups that can be under way at once.

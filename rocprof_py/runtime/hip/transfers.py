@@ -128,6 +128,8 @@ def copying(host: Host, destination: Region, source: Region, extent: Shape) -> O
         )
 
         def move() -> int:
+            for region in (destination, source):
+                hsa.memory.unwatch(region.address, _span(region, extent))
             _move(destination, source, extent)
             if finish is not None:  # A copy engine writes past the L2, which drops what it held.
                 hsa.memory.prefetch(destination.address, _span(destination, extent), agent)

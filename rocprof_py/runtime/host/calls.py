@@ -8,7 +8,7 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Protocol
@@ -48,6 +48,8 @@ class Process:
         self.is_settled = False
         self.platform: Devices | None = None
         """Made by the first call that needs a device."""
+        self.before_call: Callable[[Host], None] | None = None
+        """Moves a thread's time on by what its own code has cost the devices since the last call."""
         self.forked_from_used_gpu = any(
             other.platform and other.platform.used for other in _processes.values()
         )
@@ -124,6 +126,8 @@ class Host:
             self.now = self._begin = self._earliest_end = self._clock.enter()
             if not process.lock.acquire(False):
                 self._contend()
+            if process.before_call:
+                self._catch_up(process.before_call)
             recorder = process.recorder
             self.recorder = recorder if recorder and recorder.is_recording(self.now) else None
             self._name, self._arguments, self.stream, self.event = name, arguments, -1, 0
@@ -145,6 +149,18 @@ class Host:
             raise
         finally:
             self.process.contenders.discard(self.tid)
+
+    def _catch_up(self, before_call: Callable[[Host], None]) -> None:
+        self._depth += 1  # A finalizer that makes a call meanwhile must not begin anew.
+        try:
+            before_call(self)
+        except BaseException:
+            self.process.lock.release()
+            self._clock.leave(self.now)
+            raise
+        finally:
+            self._depth -= 1
+        self._begin = self._earliest_end = self.now
 
     def __enter__(self) -> Host:
         return self
@@ -231,5 +247,5 @@ def restart() -> None:
         if process.platform and process.pid == os.getpid():
             with call() as host:
                 process.platform.close(host, drains=False)
-        process.platform = None
+        process.platform = process.before_call = None
     _processes.clear()

@@ -31,6 +31,7 @@ from rocprof_py.runtime.host.visibility import visible_gcds
 from rocprof_py.runtime.hsa.driver import Driver
 from rocprof_py.runtime.hsa.execution import Executor, LaunchShape, Ticket
 from rocprof_py.runtime.hsa.handlers import Handler
+from rocprof_py.runtime.hsa.page_faults import PageFaults
 from rocprof_py.runtime.hsa.scheduler import Deadlock, Scheduler
 
 _TIDIED_TOGETHER = 64
@@ -75,9 +76,10 @@ class Hsa:
         self.memory = self.driver.memory
         gcds, self.hip_agents = visible_gcds(os.environ, model)
         self.agent_count = len(gcds)
-        self.executor = Executor(model, self.memory)
         self._processor = CommandProcessor(model)
-        self.scheduler = Scheduler(host.process, self._processor, self.driver, self._explain)
+        self._faults = PageFaults(host.process, self.memory, self._processor.timeline)
+        self.executor = Executor(model, self.memory, self._faults.touches)
+        self.scheduler = Scheduler(host.process, self._processor, self.driver, self._faults, self._explain)
         self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
         self._launches_block = os.environ.get("HIP_LAUNCH_BLOCKING", "0") not in ("", "0")
@@ -89,12 +91,16 @@ class Hsa:
 
     def allocate(self, host: Host, agent: int, size: int, kind: gcd.MemoryKind) -> int:
         begin = host.now
-        address = self.driver.allocate(host, size, kind, agent).address
+        allocation = self.driver.allocate(host, size, kind, agent)
+        if self._faults.allocated(allocation):
+            host.process.before_call = self.scheduler.take_faults
+        address = allocation.address
         host.lower_call("hsa", "hsa_amd_memory_pool_allocate", f"{size}, {address:#x}", begin)
         return address
 
     def free(self, host: Host, allocation: gcd.Allocation) -> None:
         begin = host.now
+        self._faults.touches.remove(allocation)
         self.driver.free(host, allocation.address)
         self.forget(allocation.device, allocation.address, allocation.size)
         registered = allocation.kind is gcd.MemoryKind.REGISTERED
@@ -290,7 +296,9 @@ class Hsa:
                 recorder.copy((task.begin_ns, task.end_ns, *origin, *what))
 
         def move() -> tuple[Work, Callable[[Task], None] | None]:
-            if not (moved := transfer.move()):
+            moved = transfer.move()
+            self._faults.touches.watch()
+            if not moved:
                 return Work(), None
             work = copy_work(self.model, transfer.gcd, *ends, moved, transfer.gb_per_s)
             return work, functools.partial(record, moved)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rocprof_py import gcd
 from rocprof_py.gcd.command_processor import Task, packets
+from rocprof_py.gcd.host_touches import HostTouches
 from rocprof_py.recording import spool
 from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.host.progress import Progress
@@ -70,8 +71,8 @@ class LaunchShape:
 class Executor:
     """The simulated chips of a process. They follow the session, which changes in a notebook."""
 
-    def __init__(self, model: Device, memory: gcd.AddressSpace) -> None:
-        self.model, self._memory = model, memory
+    def __init__(self, model: Device, memory: gcd.AddressSpace, touches: HostTouches) -> None:
+        self.model, self._memory, self.touches = model, memory, touches
         self.kernel_ns = 0
         """The sum of the durations that the dispatches so far have when alone."""
         self.progress = Progress()
@@ -167,6 +168,7 @@ class Ticket:
         executor, recorder, loaded = self._executor, self._recorder, self._shape.loaded
         if self._progress or loaded.printer:
             self.abandoned()
+        executor.touches.watch()
         executor.kernel_ns += result.duration_ns
         if "power" in result.demands and recorder and recorder is not executor.told_of_cap:
             executor.told_of_cap = recorder

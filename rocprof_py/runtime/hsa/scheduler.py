@@ -22,6 +22,7 @@ from rocprof_py.runtime.host.calls import Host, Process
 from rocprof_py.runtime.hsa.driver import Driver
 from rocprof_py.runtime.hsa.execution import Ticket
 from rocprof_py.runtime.hsa.handlers import Handler, Handlers
+from rocprof_py.runtime.hsa.page_faults import PageFaults
 
 # All in real seconds.
 _PAUSE_WATCHED, _PAUSE_VISIBLE, _PAUSE_ASLEEP, _PAUSE_BUSY = 0.0005, 0.02, 0.2, 1.0
@@ -48,11 +49,12 @@ class Scheduler:
         process: Process,
         processor: CommandProcessor,
         driver: Driver,
+        faults: PageFaults,
         explain: Callable[[BaseException], BaseException],
     ) -> None:
         """`explain` is told of what stops the device, and gives the exception to raise for it."""
         self._process, self._processor, self._driver, self._explain = process, processor, driver, explain
-        self._clock = clock.load()
+        self._clock, self._faults = clock.load(), faults
         self._turn = threading.Condition(process.lock)
         self._handlers = Handlers()
         self._thread: threading.Thread | None = None
@@ -93,6 +95,11 @@ class Scheduler:
         except BaseException as error:
             raise self._stop(error) from None
         return not processor.busy
+
+    def take_faults(self, host: Host) -> None:
+        """Charge a thread for the managed pages that were touched, unless a callback may have done that."""
+        if not self._handlers.under_way:
+            self._faults.hold(host)
 
     def add_handler(self, handler: Handler) -> None:
         self._handlers.add(handler)
@@ -200,7 +207,9 @@ class Scheduler:
 
     def _complete(self, handler: Handler, work: Work, error: BaseException | None) -> None:
         self._failure = self._failure or error
-        self._processor.complete(handler.completion, work, handler.trigger.task)
+        thread = self._handlers.thread
+        after = self._faults.follow(handler.trigger.task, (thread and thread.native_id) or 0)
+        self._processor.complete(handler.completion, work, after)
 
     def _stop(self, error: BaseException) -> BaseException:
         entries = (entry[2] for queue in self._processor.busy for entry in queue.pending)

@@ -3,10 +3,13 @@
 import itertools
 import math
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rocprof_py.gcd.command_processor.costs import copy_work, dispatch_work
 from rocprof_py.gcd.command_processor.timeline import Task, Timeline, Work
+from rocprof_py.targets import load_device
 
 HBM, ALU, LINK, ENGINE = RESOURCES = (0, "hbm"), (0, "valu"), (1, "link"), (0, "engine")
 
@@ -100,6 +103,73 @@ def test_no_schedule_beats_a_peak(schedule):
         for resource in RESOURCES:
             used_ns = sum(task.work.duration_ns * dict(task.work.shares).get(resource, 0) for task in inside)
             assert used_ns <= max(final.end_ns - first.begin_ns, 0) + 1e-3
+
+
+def crossing(way, source, target, size):
+    """Alone, a kernel moves 38 GB/s on each link of an MI250X, and a copy engine 42, up to 49 in all."""
+    device, links = load_device("mi250x"), LINKS[frozenset((source, target))]
+    if way == "copy":
+        return copy_work(device, source, source, target, size, min(49, 42 * links))
+    gcd, demand = (target, f"from_peer:{source}") if way == "read" else (source, f"to_peer:{target}")
+    return dispatch_work(device, gcd, math.ceil(size / 38 / links), {demand: 1.0}, 0.1)
+
+
+LINKS = {frozenset((0, 1)): 4, frozenset((0, 6)): 2, frozenset((1, 6)): 1}
+_crossings = st.tuples(
+    st.sampled_from(["read", "write", "copy"]),
+    st.permutations([0, 1, 6]).map(lambda gcds: tuple(gcds[:2])),
+    st.integers(1, 20).map(lambda count: count << 18),
+)
+
+
+@given(st.lists(st.tuples(st.integers(0, 50_000), _crossings, st.integers(0, 5), st.booleans()), max_size=12))
+def test_no_schedule_beats_a_links_peak(schedule):
+    crossings = [job[1] for job in schedule]
+    tasks = play([(ready, crossing(way, *ends, size), *rest) for ready, (way, ends, size), *rest in schedule])
+
+    for first, final, direction in itertools.product(tasks, tasks, {ends for _, ends, _ in crossings}):
+        moved = sum(
+            size
+            for task, (_, ends, size) in zip(tasks, crossings, strict=True)
+            if ends == direction and first.begin_ns <= task.begin_ns and task.end_ns <= final.end_ns
+        )
+        assert moved <= max(final.end_ns - first.begin_ns, 0) * 42 * LINKS[frozenset(direction)]
+
+
+@pytest.mark.parametrize(("ends", "end_ns"), [((1, 6), 320_000), ((6, 1), 160_000)])
+def test_the_kernels_of_two_gcds_share_a_direction_of_a_link(ends, end_ns):
+    size = 38 * 160_000
+
+    both = spans((0, crossing("read", 1, 6, size)), (0, crossing("write", *ends, size)))
+
+    assert both == [(0, end_ns)] * 2
+
+
+def test_a_remote_read_takes_from_the_hbm_that_it_reads():
+    """Four links take 152 of 1,499 GB/s for 160 us, which holds the owner's kernel up by 16.2 us."""
+    own = dispatch_work(load_device("mi250x"), 1, 320_000, {"hbm": 1.0}, 1.0)
+
+    assert spans((0, own), (0, crossing("read", 1, 0, 152 * 160_000))) == [(0, 336_320), (0, 160_000)]
+
+
+@pytest.mark.parametrize(
+    ("other", "demands", "end_ns"),
+    [
+        (1, ("from_host", "from_host"), 3200),
+        (8, ("from_host", "from_host"), 1600),
+        (1, ("to_peer:8", "to_peer:9"), 3200),
+        (9, ("to_peer:8", "from_peer:1"), 3200),
+        (1, ("to_peer:8", "to_peer:16"), 1600),
+    ],
+)
+def test_partitions_share_their_packages_links(other, demands, end_ns):
+    device = load_device("mi300x:cpx")
+    jobs = [
+        dispatch_work(device, gcd, 1600, {name: 1.0}, 0.1)
+        for gcd, name in zip((0, other), demands, strict=True)
+    ]
+
+    assert spans(*((0, job) for job in jobs)) == [(0, end_ns)] * 2
 
 
 @given(schedules)

@@ -33,16 +33,17 @@ OUTLINE static u64 locate_outside(Wave* wave, u64 begin, u64 end, bool writes) {
   return dispatch.outside_entry;
 }
 
-// A first touch of managed memory brings the allocation's part of that page to the device.
+constexpr u64 UNTOUCHED = UNMIGRATED | UNCLAIMED | WATCHED;
+
+// A dispatch's first touch of managed memory brings the allocation's part of that page to the device, unless it is there.
 COLD static void migrate(DispatchState& dispatch, u64 offset) {
   SpinLock lock(dispatch.migration_lock);
   u64 end = dispatch.table_entry(offset) & ones(END_BITS), page = offset / PAGE * PAGE, bytes = 0;
   for (u64 granule = page; granule < page + PAGE; granule += 1ul << GRANULE_BITS) {
     u64& entry = dispatch.table_entry(granule);
-    if (entry & UNMIGRATED && (entry & ones(END_BITS)) == end) {
-      entry &= ~UNMIGRATED;
-      bytes += min(end - granule, 1ul << GRANULE_BITS);
-    }
+    if (!(entry & UNTOUCHED) || (entry & ones(END_BITS)) != end) continue;
+    if (entry & UNMIGRATED || u8(entry >> DEVICE_SHIFT) != dispatch.device) bytes += min(end - granule, 1ul << GRANULE_BITS);
+    entry = end | MIGRATES | u64(dispatch.device) << DEVICE_SHIFT;
   }
   dispatch.migrated_pages += bytes > 0;
   dispatch.migrated_bytes += bytes;
@@ -55,11 +56,12 @@ INLINE u64 locate(Wave* wave, u64 begin, u64 end, bool writes) {
   if (__builtin_expect(offset >= dispatch.arena_size, 0)) return locate_outside(wave, begin, end, writes);
   u64 entry = dispatch.table_entry(offset), last = end - 1 - dispatch.arena_base;
   if (__builtin_expect(last >= (entry & ones(END_BITS)), 0)) return 0;
-  if (__builtin_expect(dispatch.may_migrate, 0)) {
+  if (__builtin_expect(entry & MIGRATES, 0)) {
     // A wave's range may cover pages that no lane touches, so the caller has to go lane by lane.
     if (offset / PAGE != last / PAGE && end - begin > 64) return 0;
-    if (entry & UNMIGRATED) migrate(dispatch, offset);
-    if (dispatch.table_entry(last) & UNMIGRATED) migrate(dispatch, last);
+    if (entry & UNTOUCHED) migrate(dispatch, offset);
+    if (dispatch.table_entry(last) & UNTOUCHED) migrate(dispatch, last);
+    return dispatch.table_entry(offset);
   }
   return entry;
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "forks.h"
 #include "layout.h"
 
 // Returns as `fork` does, but runs none of the program's handlers, and sends no SIGCHLD that it could see.
@@ -20,8 +21,11 @@ COLD static i64 copy_process(const Region* shared, u32 count) {
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_DUMPABLE, 0);
+  if (!Forks::part_from_parent()) _exit(1);
   for (const Region* region = shared; region < shared + count; region++)
-    if (mprotect(reinterpret_cast<void*>(region->begin), region->end - region->begin, PROT_READ)) _exit(1);
+    if (!Forks::holds(region->begin) &&
+        mprotect(reinterpret_cast<void*>(region->begin), region->end - region->begin, PROT_READ))
+      _exit(1);
   return 0;
 }
 
