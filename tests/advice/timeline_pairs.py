@@ -25,6 +25,8 @@ CASES = [
     pair("weights each step", "transfers.hip weights", "repeated copies"),
     pair("round trips", "transfers.hip trips", "repeated copies"),
     pair("managed input", "transfers.hip managed", "page migration"),
+    pair("managed turns", "transfers.hip turns", "page migration", ends_tuned=False),
+    pair("managed turns, prefetched", "transfers.hip turns prefetch", "page migration", ends_tuned=False),
     pair("uneven slabs", "ranks.hip uneven", "straggler", **MPI),
     pair("exchange before sweep", "ranks.hip", "exposed communication", **MPI),
 ]

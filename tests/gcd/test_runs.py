@@ -220,7 +220,9 @@ def test_demands_are_what_the_hardware_would_have_to_give():
     n, out = 1 << 21, machine.zeros(1 << 21)
     local = machine.launch(kernels["copy"], n // 256, 256, out, machine.zeros(n))
     assert local.demands["hbm"] == pytest.approx(16 * n / local.duration_ns / 1499, rel=0.01)
-    assert local.demands["dispatcher"] == pytest.approx(n / 256 * 2.02 / 1.7 / local.duration_ns, rel=0.01)
+    assert local.demands["dispatcher"] == pytest.approx(
+        n / 256 * (2.02 + 3 * 0.43) / 1.7 / local.duration_ns, rel=0.01
+    )
     assert local.demands["address"] == pytest.approx(
         2 * n / 64 * 16 / 110 / 1.7 / local.duration_ns, rel=0.01
     )

@@ -12,7 +12,6 @@ from rocprof_py.analysis.findings.finding import Finding
 from rocprof_py.analysis.findings.scene import LARGE_SHARE, MIN_REPEATS, NOTABLE_SHARE, Scene
 from rocprof_py.analysis.iterations import MIN_ITERATIONS
 from rocprof_py.trace import columns, units
-from rocprof_py.trace.columns import ints
 
 _MIN_PAGEABLE_BYTES = 256_000
 _MIN_JUDGED_BYTES = 2_000_000
@@ -300,25 +299,4 @@ def one_time(scene: Scene) -> Finding | None:
         f"{_moved(copies)}, in {units.duration(total_ns)}.",
         remedy,
         at=copies.nlargest(1, "duration_ns"),
-    )
-
-
-def migrations(scene: Scene) -> Finding | None:
-    moved, gpu = scene.trace.migrations, scene.part.gpu
-    duration, known = frames.measured(scene.trace, "migrations")
-    on_touch = ~columns.matches(moved["name"], lambda name: "prefetch" in name.lower())
-    is_own = (ints(moved["rank"], 0) == gpu.rank) & (ints(moved["device"], gpu.device) == gpu.device)
-    counted = known & on_touch & is_own & columns.among(moved["direction"], "HtoD")
-    moved, total_ns = columns.select(moved, counted), float(duration[counted].sum())
-    size = ints(moved["bytes"], 0).sum()
-    if not scene.matters(saving_ns := total_ns - size / scene.device.copy.pinned_gb_per_s):
-        return None
-    return scene.finding(
-        "page migration",
-        saving_ns,
-        "Kernels stall while managed memory migrates to the GPU.",
-        f"{units.size(size)} moved on first touch, in {scene.spent(total_ns)}.",
-        "Allocate it with hipMalloc, and copy it from pinned memory. hipMemPrefetchAsync saves the faults "
-        "alone.",
-        at=(ints(moved["begin_ns"]), ints(moved["end_ns"])),
     )

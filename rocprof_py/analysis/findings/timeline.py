@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rocprof_py.analysis import account
-from rocprof_py.analysis.findings import copies, gaps, host, ranks
+from rocprof_py.analysis.findings import copies, gaps, host, migrations, ranks
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
 from rocprof_py.analysis.findings.scene import Scene
 from rocprof_py.trace.model import TraceData
@@ -24,7 +24,7 @@ _CLOSE_GAPS = (
     gaps.host_bound,
     host.slow_calls,
 )
-_OTHERS = (gaps.start_up, gaps.pauses, copies.migrations, copies.one_time)
+_OTHERS = (gaps.start_up, gaps.pauses, copies.one_time)
 _UNKNOWN_SHARE = 0.25
 """Idle time of unknown cause has no remedy yet, but more of it can usually go than of any work."""
 
@@ -80,4 +80,4 @@ def _of_gpu(scene: Scene) -> list[Finding]:
     found = [*closing, *filter(None, rest)]
     if not any("copies" in finding.kind for finding in found):
         found += filter(None, [copies.unexplained(scene)])
-    return found
+    return migrations.find(scene, found)

@@ -60,6 +60,28 @@ void managed(bool by_copy) {
   for (int i = 0; i < 3; ++i) filter<<<8 * N / 256, 256>>>(y, 4);
 }
 
+// The host sets a boundary value in each page of a managed array between the sweeps.
+constexpr int PAGE_FLOATS = 1 << 19;
+__global__ void set_boundaries(float* y) { y[threadIdx.x * PAGE_FLOATS] = 1; }
+
+void turns(bool on_device, bool prefetches) {
+  float* y;
+  hipMallocManaged(&y, 8 * PAGE_FLOATS);
+  memset(y, 0, 8 * PAGE_FLOATS);
+  Timed timed;
+  for (int step = 0; step < 10; ++step) {
+    if (prefetches && !(on_device && step)) hipMemPrefetchAsync(y, 8 * PAGE_FLOATS, 0);
+    filter<<<2 * PAGE_FLOATS / 256, 256>>>(y, 4);
+    if (on_device) {
+      set_boundaries<<<1, 2>>>(y);
+      continue;
+    }
+    if (prefetches) hipMemPrefetchAsync(y, 8 * PAGE_FLOATS, hipCpuDeviceId);
+    hipDeviceSynchronize();
+    y[0] = y[PAGE_FLOATS] = 1;
+  }
+}
+
 int main(int count, char** words) {
   Arguments has{count, words};
   if (has("frames")) frames(has("fix"));
@@ -67,5 +89,6 @@ int main(int count, char** words) {
   if (has("chunks")) chunks(has("fix"));
   if (has("weights")) weights(has("fix"));
   if (has("managed")) managed(has("fix"));
+  if (has("turns")) turns(has("fix"), has("prefetch"));
   return hipDeviceSynchronize();
 }
