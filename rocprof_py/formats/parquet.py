@@ -25,6 +25,7 @@ from rocprof_py.trace.schema import COLUMNS, TEXT
 PART_NAME = re.compile(r"(?:all|rank\d+)\.parquet")
 _TABLE_KEY = f"{stamp.KEY} table"
 _ROWS_PER_GROUP = 1 << 17
+_RISING = {"begin_ns", "end_ns", "dispatch_ns", "complete_ns", "correlation_id", "dispatch_id", "queue_index"}
 
 
 def write(trace: TraceData, directory: Path, stage: Stage) -> None:
@@ -40,7 +41,14 @@ def _write_table(table: pa.Table, metadata: dict[str, str], path: Path) -> None:
     schema = pa.schema(
         [field.with_type(pa.string()) if field.type == TEXT else field for field in table.schema], metadata
     )
-    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    # Times and ids are all different but rise in small steps, so a dictionary of them is large and slow.
+    rising = [name for name in schema.names if name in _RISING]
+    options = {
+        "compression": "zstd",
+        "use_dictionary": [name for name in schema.names if name not in rising],
+        "column_encoding": dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+    }
+    with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, **options) as writer:
         for start in range(0, table.num_rows, _ROWS_PER_GROUP):
             writer.write_table(table.slice(start, _ROWS_PER_GROUP).cast(schema))
 
@@ -72,7 +80,26 @@ def read(source: Source) -> TraceData:
         if name not in COLUMNS:
             raise source.error(f"it holds an unknown table, {name!r}")
         wanted = [key for key in file.schema_arrow.names if key in COLUMNS[name] or name == "kernels"]
-        batches = file.iter_batches(_ROWS_PER_GROUP, columns=wanted, use_threads=False)
-        tables = (make_table(name, dict(zip(wanted, batch.columns, strict=True))) for batch in batches)
-        parts = list(map(columns.compacted, tables))
+        text = [key for key in wanted if key in COLUMNS[name] and COLUMNS[name][key].type == TEXT]
+        file = pyarrow.parquet.ParquetFile(handle, metadata=file.metadata, read_dictionary=text)
+        groups = (_row_group(file, group, name, wanted) for group in range(file.num_row_groups))
+        parts = list(map(columns.compacted, groups))
     return TraceData(**{name: concat_tables(name, parts)}, info=info).with_info(format="Parquet")
+
+
+def _row_group(file: pyarrow.parquet.ParquetFile, group: int, name: str, wanted: list[str]) -> pa.Table:
+    """Most columns are empty or hold one number. The statistics say so, and then they need no decoding."""
+    described = file.metadata.row_group(group)
+    data: dict[str, int | None] = {}
+    for chunk in map(described.column, range(described.num_columns)):
+        spec, known = COLUMNS[name].get(chunk.path_in_schema), chunk.statistics
+        if spec and known is not None and known.has_null_count:
+            is_number = pa.types.is_integer(spec.type) and known.has_min_max and type(known.min) is int
+            if known.null_count == described.num_rows:
+                data[chunk.path_in_schema] = None
+            elif is_number and not known.null_count and known.min == known.max:
+                data[chunk.path_in_schema] = known.min
+    # The first is read in any case, so that the number of rows is that of the data.
+    rest = wanted[:1] + [key for key in wanted[1:] if key not in data]
+    table = file.read_row_group(group, rest, use_threads=False)
+    return make_table(name, data | {key: columns.whole(table[key]) for key in rest})

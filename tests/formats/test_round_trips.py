@@ -7,10 +7,12 @@ import pyarrow.parquet
 import pytest
 
 import rocprof_py as rp
+from rocprof_py.api.convert import convert
 from rocprof_py.formats.io import stamp
+from rocprof_py.formats.registry import read_file
 from rocprof_py.resources import SCHEMAS
 from rocprof_py.trace import schema
-from rocprof_py.trace.model import TraceData, concat
+from rocprof_py.trace.model import TraceData, concat, make_table
 from tests.traces import small_run, table, two_ranks
 
 TABLES = ("kernels", "api", "copies", "ranges", "migrations", "mpi", "messages")
@@ -144,3 +146,19 @@ def test_hundreds_of_overlapping_kernels_stay_kernels_in_json(tmp_path):
     rp.Trace(TraceData(kernels=kernels)).save(tmp_path / "r.json")
 
     assert len(rp.load(tmp_path / "r.json").kernels) == 250
+
+
+def test_parquet_keeps_columns_that_are_constant_or_empty_in_only_some_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr("rocprof_py.formats.parquet._ROWS_PER_GROUP", 2)
+    cells = {
+        "name": ["a", "a", "b", None, "b", "a"],
+        "begin_ns": [10, 20, 30, 40, 50, 60],
+        "end_ns": [15, 25, None, None, 55, 65],
+        "lds_bytes": [7, 7, 7, None, 0, 0],
+        "signal": [2**64 - 1, 2**64 - 1, None, None, 1, 2],
+    }
+    convert(TraceData(kernels=make_table("kernels", cells)), tmp_path / "run.parquet")
+
+    kernels = read_file(tmp_path / "run.parquet" / "kernels" / "all.parquet").kernels
+
+    assert kernels.select(list(cells)).to_pydict() == cells
