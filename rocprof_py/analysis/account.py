@@ -73,6 +73,7 @@ def _ledger(trace: TraceData, selected: operations.Selected, part: steady.Part) 
         asked = np.where(work.call[gpu.rows] >= 0, work.launch[gpu.rows], work.begin[gpu.rows])
         is_within = (asked >= part.start_ns) & (work.begin[gpu.rows] < part.stop_ns)
         inner = inner & (is_within | work.is_programs[gpu.rows])
+    if (inner != selected.mask[gpu.rows]).any():
         mask = selected.mask.copy()
         mask[gpu.rows] = inner
         totals = breakdown.of_gpu(dataclasses.replace(selected, mask=mask), gpu)

@@ -38,8 +38,11 @@ def of_gpu(selected: operations.Selected, gpu: operations.GpuRows) -> dict[str, 
         return intervals.union_ns(begin[mask], end[mask])
 
     window_ns = gpu.window[1] - gpu.window[0]
-    growing = [united(compute), united(compute | communication), united(compute | communication | copy)]
-    parts = np.diff([0, *growing, intervals.union_ns(begin, end), window_ns]).tolist()
+    growing, so_far = [0], np.zeros(len(begin), np.bool_)
+    for mask in (compute, communication, copy, ~selected.mask[gpu.rows]):
+        so_far |= mask
+        growing.append(united(so_far) if mask.any() else growing[-1])
+    parts = np.diff([*growing, window_ns]).tolist()
     row = {
         "rank": gpu.rank,
         "device": gpu.device,
@@ -48,6 +51,6 @@ def of_gpu(selected: operations.Selected, gpu: operations.GpuRows) -> dict[str, 
     }
     for name, mask in (("communication", communication), ("copy", copy)):
         own_ns = united(mask)
-        hidden_ns = own_ns + growing[0] - united(compute | mask) if own_ns else 0
+        hidden_ns = own_ns + growing[1] - united(compute | mask) if own_ns else 0
         row |= {f"{name}_ns": own_ns, f"{name}_overlap_percent": float(100 * frames.ratio(hidden_ns, own_ns))}
     return row

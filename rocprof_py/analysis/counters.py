@@ -115,8 +115,9 @@ class Counts:
 
     def total(self, values: Floats) -> Floats:
         known = ~np.isnan(values)
-        sums = np.bincount(self._group[known], values[known], minlength=len(self._names))
-        return np.where(np.bincount(self._group[known], minlength=len(self._names)) > 0, sums, np.nan)
+        group, values = (self._group, values) if known.all() else (self._group[known], values[known])
+        sums = np.bincount(group, values, minlength=len(self._names))
+        return np.where(np.bincount(group, minlength=len(self._names)) > 0, sums, np.nan)
 
     def quotient(self, numerator: Floats, denominator: Floats) -> Floats:
         """Over the dispatches of each kernel that have both."""
@@ -257,6 +258,15 @@ class Counts:
 @remembered
 def counts(trace: TraceData) -> Counts:
     return Counts(trace)
+
+
+def counted(trace: TraceData) -> Counts:
+    """For figures that come from counters alone. Without counters it has no dispatches to pay for."""
+    return counts(trace) if trace.counter_names else of_no_dispatch(trace)
+
+
+def of_no_dispatch(trace: TraceData) -> Counts:
+    return Counts(trace.replace(kernels=trace.kernels[:0], scope=None))
 
 
 def required(trace: TraceData, counter_file: str) -> Counts:

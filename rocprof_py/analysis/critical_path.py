@@ -16,7 +16,7 @@ from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import Operations, latest
 from rocprof_py.trace import clocks, columns, doubts, links
 from rocprof_py.trace.columns import Ints, ints
-from rocprof_py.trace.model import TraceData, remembered
+from rocprof_py.trace.model import TraceData
 
 CATEGORIES = [*operations.KIND_NAMES, "launch", "host"]
 _LAUNCH, _HOST = 3, 4
@@ -103,7 +103,6 @@ def _blocking_operations(work: Operations, asked_ns: Ints) -> Ints:
     return np.where(ends[before] > asked_ns, before, -1)
 
 
-@remembered
 def _segments(whole: TraceData) -> pd.DataFrame:
     work = operations.of(whole, required=False).all
     if not (work.call >= 0).any() and not whole.mpi.num_rows:

@@ -37,7 +37,7 @@ def named(name: str) -> Gpu:
 
 def in_use(trace: TraceData) -> list[Gpu]:
     """The different kinds of GPU that the kernels may have run on."""
-    devices = set(trace.kernels["device"].unique().to_pylist())
+    devices = set(trace.kernels["device"].unique().to_pylist()) if len(trace.info.gpus) > 1 else ()
     gpus = [gpu for gpu in trace.info.gpus if gpu.device in devices] or trace.info.gpus
     return list({(gpu.arch or gpu.product, gpu.compute_units): gpu for gpu in gpus}.values())
 

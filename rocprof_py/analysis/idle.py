@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+import pyarrow as pa
 
 from rocprof_py.analysis import frames, intervals, operations
 from rocprof_py.trace import columns, doubts, links, nesting
@@ -152,6 +153,22 @@ def idle_gaps(trace: TraceData, top: int | None = None) -> pd.DataFrame:
     )
 
 
+def _overlaps(gaps: Gaps, chosen: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
+    """The gap, the call and the time of each overlap. Where calls overlap, the time is the earlier one's."""
+    begin = end - intervals.fresh_ns(begin, end)
+    calls = np.arange(len(begin), dtype=np.int32)
+    if not (is_fresh := begin < end).all():
+        calls, begin, end = calls[is_fresh], begin[is_fresh], end[is_fresh]
+    first = np.searchsorted(end, gaps.begin[chosen], side="right").astype(np.int32)
+    counts = np.searchsorted(begin, gaps.end[chosen]).astype(np.int32) - first
+    gap = np.repeat(chosen, counts)
+    call = np.repeat(first - np.cumsum(counts, dtype=np.int32) + counts, counts)
+    call += np.arange(len(gap), dtype=np.int32)
+    time = np.minimum(end[call], gaps.end[gap])
+    time -= np.maximum(begin[call], gaps.begin[gap])
+    return gap, calls[call], time
+
+
 def _in_calls(trace: TraceData, gaps: Gaps, chosen: Ints) -> tuple[Ints, Ints, Ints, list[str]]:
     """Each overlap of a chosen gap with a call on the launching thread: the gap, the call's name, the time.
 
@@ -167,22 +184,15 @@ def _in_calls(trace: TraceData, gaps: Gaps, chosen: Ints) -> tuple[Ints, Ints, I
     name = np.concatenate([mpi[0][usable["mpi"]], api[0][usable["api"]] + len(mpi[1])])
 
     def of_calls(key: str) -> Ints:
-        return np.concatenate(
-            [columns.ints(whole.tables[table][key])[rows] for table, rows in usable.items()]
-        )
+        parts = [columns.select(whole.tables[table].select([key]), rows) for table, rows in usable.items()]
+        return columns.ints(pa.concat_tables(parts)[key])
 
     begin, end, threads = of_calls("begin_ns"), of_calls("end_ns"), work.threads(gaps.following[chosen])
-    parts = [(np.zeros(0, np.int64),) * 3]
+    parts: list[tuple[Ints, ...]] = [(np.zeros(0, np.int32),) * 3]
     for calls, own in columns.groups_of_both(list(map(of_calls, keys)), [threads[key] for key in keys]):
-        calls, own = calls[nesting.outermost_first(begin[calls], end[calls])], chosen[own]
-        fresh = intervals.fresh_ns(begin[calls], end[calls])
-        calls, starts = calls[fresh > 0], (end[calls] - fresh)[fresh > 0]
-        first = np.searchsorted(end[calls], gaps.begin[own], side="right")
-        counts = np.searchsorted(starts, gaps.end[own]) - first
-        gap = np.repeat(own, counts)
-        call = np.arange(len(gap)) + np.repeat(first - np.cumsum(counts) + counts, counts)
-        time = np.minimum(end[calls[call]], gaps.end[gap]) - np.maximum(starts[call], gaps.begin[gap])
-        parts.append((gap, name[calls[call]], time))
+        calls = calls[nesting.outermost_first(begin[calls], end[calls])]
+        gap, call, time = _overlaps(gaps, chosen[own], begin[calls], end[calls])
+        parts.append((gap, name[calls][call], time))
     gap, names, time = map(np.concatenate, zip(*parts, strict=True))
     return gap, names, time, mpi[1] + api[1]
 
@@ -195,7 +205,7 @@ def idle_causes(trace: TraceData) -> pd.DataFrame:
     """
     gaps = find_gaps(trace)
     is_late = np.isin(gaps.cause, (HOST_WAIT, OTHER))
-    gap, call, time, calls = _in_calls(trace, gaps, np.flatnonzero(is_late))
+    gap, call, time, calls = _in_calls(trace, gaps, np.flatnonzero(is_late).astype(np.int32))
     names = ["", _outside_calls(trace) or "", *calls]
     rest = gaps.end - gaps.begin
     np.subtract.at(rest, gap, time)

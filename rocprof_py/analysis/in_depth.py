@@ -101,7 +101,7 @@ def memory_chart(trace: TraceData) -> pd.DataFrame:
     `reads`, `writes` and `atomics` are requests. For the vL1D they are waves' instructions, and its atomics
     are among its writes. `percent` is the share of the peak rate.
     """
-    found = counters.counts(trace)
+    found = counters.counted(trace)
     atomics = found["TCP_TCC_ATOMIC_WITH_RET_REQ"] + found["TCP_TCC_ATOMIC_WITHOUT_RET_REQ"]
     answered = found["TCP_TCC_READ_REQ"] + found["TCP_TCC_ATOMIC_WITH_RET_REQ"]
     counted = {
@@ -185,7 +185,7 @@ def _rest(whole: Floats, parts: dict[str, Floats]) -> Floats:
 
 def instruction_mix(trace: TraceData) -> pd.DataFrame:
     """A row per kernel and kind of instruction, issued once per wave. `part_of` names its wider kind."""
-    found = counters.counts(trace)
+    found = counters.counted(trace)
     units, types, every = _units(found), _vector_types(found), found["SQ_INSTS"]
     types["Moves, logic and others"] = _rest(units["Vector ALU"], types)
     units["Waits, barriers and others"] = _rest(every, units | {"Matrix": np.nan_to_num(units["Matrix"])})
@@ -206,7 +206,7 @@ def stalls(trace: TraceData) -> pd.DataFrame:
     Those of `waves` add up to 100, and so do those of `causes`, which come from costs by instruction. Those
     of `units` are each a share of the kernel's cycles on the mean unit, and overlap.
     """
-    found = counters.counts(trace)
+    found = counters.counted(trace)
     states = {
         "Issuing an instruction": found["SQ_ACTIVE_INST_ANY"],
         "Waiting for data or a barrier": found["SQ_WAIT_ANY"],
@@ -257,7 +257,7 @@ def _causes(trace: TraceData) -> pd.DataFrame:
 
 def window_ratio(trace: TraceData) -> pd.Series:
     """By kernel, how many times its own cycles the collection window is. AMD's percentages read that low."""
-    found = counters.counts(trace)
+    found = counters.counted(trace)
     return found.per_kernel(ratio=found.quotient(found.cu_cycles, found.kernel_cycles)).set_index("name")[
         "ratio"
     ]

@@ -70,7 +70,7 @@ def digest(trace: TraceData) -> Digest:
         totals={of: stats.additive(trace, of) for of in ("kernels", "copies", "api")},
         gpus=breakdown.rows(selected),
         times=_times(trace, compute, first_ns, last_ns),
-        busy_ns=intervals.covered_before(*compute, steps).astype(np.float64),
+        busy_ns=intervals.Union(*compute).before(steps).astype(np.float64),
         events=trace.event_count,
         extrapolated=trace.extrapolated,
     )

@@ -52,14 +52,15 @@ class Operations:
 
     def arranged(self, kernels: npt.NDArray[Any], copies: npt.NDArray[Any]) -> npt.NDArray[Any]:
         """Values for the two tables' rows, in the order of the operations."""
-        return np.concatenate([kernels, copies])[self.source]
+        return np.concatenate([kernels, copies]).take(self.source)
 
     def column(self, name: str, missing: int = -1) -> Ints:
         parts = [self.trace.tables[table][name] for table in _TABLES]
-        values = {value for part in parts for value in part.unique().to_pylist()}
-        if len(values) == 1:
-            (only,) = values
-            return np.broadcast_to(np.int64(missing if only is None else only), len(self))
+        values = {
+            missing if columns.is_absent(part) else columns.constant(part) for part in parts if len(part)
+        }
+        if len(values) == 1 and (only := values.pop()) is not None:
+            return np.broadcast_to(np.int64(only), len(self))
         return self.arranged(*(ints(part, missing) for part in parts))
 
     def threads(self, rows: Ints) -> dict[str, Ints]:
@@ -96,8 +97,10 @@ class Operations:
     def call_end(self, rows: Ints | slice = slice(None)) -> Ints:
         """When the host had finished asking. Without a traced call, that is the launch time."""
         call = self.call[rows]
-        return np.where(call >= 0, ints(columns.gather(self.trace.api["end_ns"], call)), self.launch[rows])
+        ends = np.append(ints(self.trace.api["end_ns"]), -1)
+        return np.where(call >= 0, ends.take(call), self.launch[rows])
 
+    @cached_property
     def streams(self) -> Ints:
         """A number per stream, or per queue where the trace has no streams."""
         has_streams = any(not columns.is_absent(self.trace.tables[table]["stream"]) for table in _TABLES)
@@ -105,25 +108,24 @@ class Operations:
         gpu = np.repeat(
             np.arange(len(self.gpus), dtype=np.int32), [rows.stop - rows.start for *_, rows in self.gpus]
         )
-        return columns.group_ids([gpu, self.column("pid"), stream])
+        return columns.group_ids([gpu, self.column("pid"), stream]).astype(np.int32)
 
     @cached_property
     def previous(self) -> npt.NDArray[np.int32]:
         """The operation before each in its stream, or -1."""
         previous = np.full(len(self), -1, np.int32)
-        for rows in columns.groups(self.streams()):
+        for rows in columns.groups(self.streams):
             previous[rows[1:]] = rows[:-1]
         return previous
 
     @cached_property
     def awaited(self) -> npt.NDArray[np.int32]:
         """The operation whose event each was made to wait for with `hipStreamWaitEvent`, or -1."""
-        awaited = np.full(len(self), -1, np.int32)
         api = self.trace.api
         has_event = columns.present(api["event"]) & columns.present(api["stream"])
         waits = columns.select(api, has_event & columns.among(api["name"], "hipStreamWaitEvent"))
         if not waits.num_rows:
-            return awaited
+            return np.broadcast_to(np.int32(-1), len(self))
         records = columns.select(
             api, has_event & columns.matches(api["name"], re.compile("hipEventRecord").match)
         )
@@ -142,6 +144,7 @@ class Operations:
         known = known[
             np.argsort(self.end[signal[known]], kind="stable")
         ]  # Of several, the last to end counts.
+        awaited = np.full(len(self), -1, np.int32)
         awaited[waiter[known]] = signal[known]
         return awaited
 

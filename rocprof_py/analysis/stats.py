@@ -11,7 +11,7 @@ import pyarrow as pa
 from rocprof_py.analysis import frames
 from rocprof_py.errors import RocprofError
 from rocprof_py.trace import columns, doubts
-from rocprof_py.trace.model import TraceData, concat_tables, make_table
+from rocprof_py.trace.model import TraceData, concat_tables, make_table, remembered
 from rocprof_py.trace.totals import durations_ns, timed
 
 _TOTALS_KINDS = {
@@ -45,6 +45,15 @@ def stats(trace: TraceData, of: str = "kernels") -> pd.DataFrame:
         raise RocprofError(
             f"there are no statistics of {of!r}", remedy=f"Choose from {', '.join(_TOTALS_KINDS)}."
         )
+    return _of_kernels(trace).copy() if of == "kernels" else _stats(trace, of)
+
+
+@remembered
+def _of_kernels(trace: TraceData) -> pd.DataFrame:
+    return _stats(trace, "kernels")
+
+
+def _stats(trace: TraceData, of: str) -> pd.DataFrame:
     events, stated = _sources(trace, of)
     return combined([additive(trace, of)]) if stated.num_rows else _finished(_of_events(events))
 

@@ -174,9 +174,7 @@ def medians(values: Ints, keys: npt.NDArray[Any], counted: Mask) -> Ints:
 def unusual(values: Ints, steps: Ints) -> tuple[Ints, Ints]:
     """What is one-time in each time, and what is a pause, going by the other times of the same step."""
     counts, is_first = np.bincount(steps), np.zeros(len(steps), np.bool_)
-    firsts = np.zeros(len(counts), np.int64)
-    firsts[steps[::-1]] = np.arange(len(steps))[::-1]
-    is_first[firsts[counts > 0]] = True
+    is_first[columns.first_rows(steps)] = True
     recurs, usual = (counts > iterations.MIN_ITERATIONS)[steps], medians(values, steps, ~is_first)
     least = np.where(counts > 1, np.iinfo(np.int64).max, 0)
     np.minimum.at(least, steps[~recurs], values[~recurs].astype(np.int64))
@@ -217,15 +215,17 @@ def _steps(work: operations.Operations, gpu: operations.GpuRows, gaps: idle.Gaps
 def _between(
     gaps: idle.Gaps, waiting: Ints, calls: Spans, mpi: Spans, steps: Ints, loop: iterations.Loop | None
 ) -> Idle:
-    def outside(spans: Spans, begin: Ints) -> Ints:
-        return compact(gaps.end - begin - intervals.overlap_ns(*spans, begin, gaps.end))
+    def outside(spans: Spans, *begins: Ints) -> list[Ints]:
+        covered = intervals.Union(*spans)
+        free_ns = gaps.end - covered.before(gaps.end)
+        return [compact(free_ns - begin + covered.before(begin)) for begin in begins]
 
     is_warm = (gaps.following > loop.starts[1]) & (gaps.following <= loop.last) if loop else True
     either = intervals.merged(calls, mpi) if len(mpi[0]) else calls
-    latency_ns, free_ns = outside(either, waiting), outside(either, gaps.begin)
+    latency_ns, free_ns = outside(either, waiting, gaps.begin)
     mpi_ns = np.zeros(len(steps), np.int64)
     if len(mpi[0]):
-        mpi_ns += outside(calls, gaps.begin) - free_ns
+        mpi_ns += outside(calls, gaps.begin)[0] - free_ns
         once_ns, pause_ns = unusual(mpi_ns, steps)
         mpi_ns -= once_ns + np.where(is_warm, 0, pause_ns)
     once_ns, pause_ns = unusual(free_ns - latency_ns, steps)
@@ -271,16 +271,16 @@ def _first_uses(work: operations.Operations, begin: Ints) -> Mask:
     api = work.trace.api
     found = np.zeros(api.num_rows, np.bool_)
 
+    process = columns.group_ids(ints(api[key]) for key in ("rank", "pid"))
+
     def mark(calls: Ints, *keys: Ints) -> None:
         order = np.argsort(begin[calls], kind="stable")
-        process = [ints(api[key])[calls] for key in ("rank", "pid")]
-        found[calls[order[columns.occurrence(columns.group_ids([*process, *keys])[order]) == 0]]] = True
+        for key in keys:
+            found[calls[order[columns.first_rows(columns.group_ids([process[calls], key])[order])]]] = True
 
-    if (traced := work.call >= 0).any():
-        for key in (work.names[0], work.streams()):
-            mark(work.call[traced].astype(np.int64), key[traced].astype(np.int64))
-    if api.num_rows:
-        mark(np.arange(api.num_rows), columns.codes(api["name"])[0].astype(np.int64))
+    traced = work.call >= 0
+    mark(work.call[traced], work.names[0][traced], work.streams[traced])
+    mark(np.arange(api.num_rows), columns.codes(api["name"])[0])
     destroys = columns.matches(api["name"], lambda name: "StreamDestroy" in name)
     if not (begin[destroys] < work.launch.max(initial=-1)).any():
         found |= columns.matches(api["name"], lambda name: "StreamCreate" in name)

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import msgspec
 import pandas as pd
 import pyarrow.compute as pc
 
 from rocprof_py.analysis import (
     account,
     breakdown,
-    compare,
-    compare_counters,
-    compare_runs,
     critical_path,
     expected_error,
     findings,
     gpus,
     hotspots,
     idle,
-    in_depth,
     job,
     launches,
     memory_use,
@@ -33,9 +29,8 @@ from rocprof_py.analysis import (
 )
 from rocprof_py.analysis.findings import coverage
 from rocprof_py.analysis.frames import NotCollected
-from rocprof_py.trace import selection
-from rocprof_py.trace.losses import Lost
-from rocprof_py.trace.model import RunInfo, TraceData, concat
+from rocprof_py.trace import columns, selection
+from rocprof_py.trace.model import RunInfo, TraceData
 
 Question = Callable[[], pd.DataFrame]
 
@@ -64,7 +59,7 @@ def described(trace: TraceData) -> Summary:
     span = (trace.scope and trace.scope.window_ns) or selection.span(trace)
     overview = {
         "format": trace.info.format,
-        "gpu": _gpu_text(trace),
+        "gpu": gpu_text(trace),
         "ranks": max(1, len(trace.ranks)),
         "events": trace.event_count,
         "span_ns": span[1] - span[0] if span else None,
@@ -72,21 +67,26 @@ def described(trace: TraceData) -> Summary:
     return Summary(trace.info, trace.extrapolated, overview)
 
 
-def _gpu_text(trace: TraceData) -> str | None:
+def gpu_text(trace: TraceData) -> str | None:
     return "; ".join(filter(None, map(gpus.text, gpus.in_use(trace)))) or None
 
 
-def _kernels(trace: TraceData) -> pd.DataFrame:
+def kernel_stats(trace: TraceData) -> pd.DataFrame:
     return expected_error.with_errors(stats.stats(trace), trace)
 
 
 def summarise(trace: TraceData) -> Summary:
+    columns.reuse_freed_memory()
+    # These need much memory and keep little, so they go before the account, which keeps much.
+    with contextlib.suppress(NotCollected):
+        idle.idle_causes(trace)
+        launches.launch_summary(trace)
     summary = described(trace).ask(
         critical_path=lambda: critical_path.path_totals(trace),
         account=lambda: account.account(trace),
         findings=lambda: findings.findings(trace),
         breakdown=lambda: breakdown.breakdown(trace),
-        kernels=lambda: _kernels(trace),
+        kernels=lambda: kernel_stats(trace),
         copies=lambda: stats.stats(trace, "copies"),
         api=lambda: stats.stats(trace, "api"),
         transfers=lambda: transfers.transfers(trace),
@@ -123,38 +123,8 @@ def of_hotspots(trace: TraceData, *, isa: bool) -> Summary:
     if isa:
         summary.tables["instructions"] = hotspots.by_instruction(trace)
     return summary.ask(
-        findings=lambda: findings.ranked(findings.in_kernels(trace)), kernels=lambda: _kernels(trace)
+        findings=lambda: findings.ranked(findings.in_kernels(trace)), kernels=lambda: kernel_stats(trace)
     )
-
-
-def of_kernels(trace: TraceData, kernels: list[str]) -> Summary:
-    """These kernels in depth."""
-
-    def only(analysis: Callable[[TraceData], pd.DataFrame]) -> Question:
-        return lambda: (frame := analysis(trace))[frame["name"].isin(kernels)].reset_index(drop=True)
-
-    return described(trace).ask(
-        kernels=only(_kernels),
-        bottlenecks=only(speed_of_light.bottlenecks),
-        speed_of_light=only(in_depth.peaks),
-        memory_chart=only(in_depth.memory_chart),
-        instruction_mix=only(in_depth.instruction_mix),
-        stalls=only(in_depth.stalls),
-        occupancy=only(occupancy.occupancy),
-        occupancy_steps=lambda: occupancy.steps(trace, kernels),
-    )
-
-
-def of_longest_kernels(trace: TraceData, top: int) -> Summary:
-    if not trace.kernels.num_rows:
-        raise NotCollected(
-            "the profile has no single dispatches",
-            remedy="Open the .csv, .db or .json of a run with kernels.",
-        )
-    kernels = list(stats.stats(trace)["name"])
-    summary = of_kernels(trace, kernels[:top])
-    summary.overview["kernels"] = len(kernels)
-    return summary
 
 
 def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
@@ -163,7 +133,7 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
     spans = [span for span in whole.spans if span]
     summary.extrapolated = any(digest.extrapolated for digest in whole.digests)
     summary.overview |= {
-        "gpu": _gpu_text(slowest),
+        "gpu": gpu_text(slowest),
         "events": sum(digest.events for digest in whole.digests),
         "span_ns": max(last for _, last in spans) - min(first for first, _ in spans) if spans else None,
         "detailed_rank": slowest.ranks[0],
@@ -180,49 +150,6 @@ def summarise_job(whole: job.Job, slowest: TraceData) -> Summary:
     remedy = "Select fewer ranks with --rank, or give --whole if they fit in memory."
     summary.unavailable["critical_path"] = NotCollected("the ranks were reduced one by one", remedy=remedy)
     return _with_job(summary, whole)
-
-
-def compared(runs: compare_runs.Runs) -> Summary:
-    before, after = runs.sides
-    traces = [*before, *after]
-    summary = described(concat(TraceData(info=trace.info) for trace in traces))
-    losses = list(summary.info.losses)
-    if len({trace.info.simulated for trace in traces}) > 1:
-        losses.append(
-            Lost.UNLIKE_RUNS(
-                "one side is simulated and the other measured, so the model's error is part of every change"
-            )
-        )
-    if len({_gpu_text(trace) for trace in traces} - {None}) > 1:
-        losses.append(Lost.UNLIKE_RUNS("the runs were on different GPUs"))
-    changes = compare.compare(before, after, runs.threshold)
-    if compare.are_other_passes(before, after):
-        losses.append(
-            Lost.UNLIKE_RUNS(
-                "the runs collected different counters, so a kernel with the same launch and few dispatches "
-                f"has to change by {compare.BETWEEN_PASSES:.0%} to count. Profile both alike for a finer test"
-            )
-        )
-    untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()
-    if untested.any() and not all(trace.info.simulated for trace in traces):
-        losses.append(
-            Lost.UNLIKE_RUNS(
-                f"{untested.sum():,} changed kernel(s) have too few dispatches for a test against noise",
-                int(untested.sum()),
-            )
-        )
-    summary.info = msgspec.structs.replace(summary.info, losses=tuple(losses))
-    summary.extrapolated = any(trace.extrapolated for trace in traces)
-    summary.overview |= {key: round(changes[key].sum()) for key in ("before_ns", "after_ns")}
-    # Counters are shown in the order of their kernels, so that the largest change is explained first.
-    reasons = compare_counters.counter_changes(before, after)
-    causes = compare_counters.causes(changes, reasons)
-    position = {name: place for place, name in enumerate(dict.fromkeys(changes["name"]))}
-    reasons = reasons.sort_values(
-        "name", key=lambda names: names.map(position), kind="stable", ignore_index=True
-    )
-    summary.tables = {"changes": changes, "counter_changes": reasons, "causes": causes}
-    return summary.ask(**{f"{name}_changes": question for name, question in runs.questions().items()})
 
 
 def _with_job(summary: Summary, whole: job.Job) -> Summary:

@@ -7,7 +7,7 @@ import io
 import pandas as pd
 from rich.console import Console
 
-from rocprof_py.analysis import summary
+from rocprof_py.analysis import kernel_summary
 from rocprof_py.report import display, document
 from rocprof_py.report.in_depth import html, text
 from rocprof_py.report.in_depth.view import views
@@ -20,7 +20,7 @@ class Inspection:
     """A kernel in depth. It shows as charts in a notebook and as text elsewhere."""
 
     def __init__(self, trace: TraceData) -> None:
-        self._summary = summary.of_longest_kernels(trace, 1)
+        self._summary = kernel_summary.of_longest_kernels(trace, 1)
         (self._view,) = views(self._summary, trace)
 
     @property

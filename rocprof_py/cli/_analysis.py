@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +54,18 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Reduce the ranks on this Dask scheduler's workers.")
 ]
 Whole = Annotated[bool, typer.Option("--whole", help="Hold all ranks in memory even if there are over 32.")]
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so the collector would search them over and over in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # They are now in the oldest generation.
+        gc.enable()
 
 
 def request(

@@ -33,7 +33,7 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Compare two runs: their time, kernels, copies, calls and ranges, and what changed in them."""
-    from rocprof_py.analysis import compare, compare_runs, summary
+    from rocprof_py.analysis import compare, compare_runs, diff_summary
     from rocprof_py.formats.io.staging import write_text
     from rocprof_py.loading import jobs
     from rocprof_py.report import as_json as json_output
@@ -46,7 +46,7 @@ def command(
     ]
     old, new = ([request.whole() for request in side] for side in requests)
     runs = compare_runs.Runs(old, new, threshold)
-    result = summary.compared(runs)
+    result = diff_summary.compared(runs)
     failures = [] if fail_above is None else compare.failures(result.tables["changes"], threshold)
     if fail_above is not None and kernel is None:
         failures += runs.failures()

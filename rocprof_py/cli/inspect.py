@@ -23,7 +23,7 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Show a kernel's speed of light, memory chart, instruction mix, stalls and occupancy."""
-    from rocprof_py.analysis import summary
+    from rocprof_py.analysis import kernel_summary
     from rocprof_py.formats.io.staging import write_text
     from rocprof_py.loading import jobs
     from rocprof_py.report import as_json as json_output
@@ -32,7 +32,7 @@ def command(
 
     request = shared.request(inputs, gpu, kernel, range_name, device, rank, time)
     trace = selection.select(request.whole(), dispatch=dispatch)
-    result = summary.of_longest_kernels(trace, top)
+    result = kernel_summary.of_longest_kernels(trace, top)
     written = []
     if output:
         from rocprof_py.report import page

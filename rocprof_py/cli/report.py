@@ -24,9 +24,10 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Write a self-contained HTML report: findings, a timeline, kernels, the roofline and counters."""
-    from rocprof_py.formats.io.staging import write_text
-    from rocprof_py.loading import cluster, jobs
-    from rocprof_py.report import page
+    with shared.importing():
+        from rocprof_py.formats.io.staging import write_text
+        from rocprof_py.loading import cluster, jobs
+        from rocprof_py.report import page
 
     request = shared.request(inputs, gpu, kernel, range_name, device, rank, time, communication)
     with cluster.connected(scheduler) as client:

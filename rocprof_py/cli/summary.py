@@ -18,9 +18,10 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Say what to fix first in any AMD profile, and where its time went."""
-    from rocprof_py.loading import cluster
-    from rocprof_py.report import as_json as json_output
-    from rocprof_py.report import terminal
+    with shared.importing():
+        from rocprof_py.loading import cluster
+        from rocprof_py.report import as_json as json_output
+        from rocprof_py.report import terminal
 
     request = shared.request(inputs, gpu, kernel, range_name, device, rank, time, communication)
     with cluster.connected(scheduler) as client:

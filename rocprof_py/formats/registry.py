@@ -3,53 +3,53 @@
 from __future__ import annotations
 
 import csv
+import importlib
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats import kineto, parquet, pftrace, rpd
-from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.io import json_stream, sqlite
 from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
-from rocprof_py.formats.v1 import database_reader, json_reader, raw, sysinfo
-from rocprof_py.formats.v3 import rocpd, sdk_json
 from rocprof_py.trace.model import TraceData
 
 
 class Reader(NamedTuple):
+    """A module with `recognises` and `read`. It is imported when a file gets as far as asking it."""
+
     name: str
-    recognises: Callable[[Source], object]
-    """Looks at `source.head`, or at a database's tables."""
-    read: Callable[[Source], TraceData]
+    module: str
+    is_database: bool = False
+    """Then its functions are given the open database, and otherwise the source."""
 
+    def recognises(self, source: Source) -> object:
+        is_possible = not self.is_database or source.head.startswith(sqlite.MAGIC)
+        return is_possible and self._ask(source, "recognises")
 
-def _database(
-    name: str, recognises: Callable[[sqlite.Database], bool], read: Callable[[sqlite.Database], TraceData]
-) -> Reader:
-    return Reader(
-        name,
-        lambda source: source.head.startswith(sqlite.MAGIC) and sqlite.ask(source, recognises),
-        lambda source: sqlite.ask(source, read),
-    )
+    def read(self, source: Source) -> TraceData:
+        trace: TraceData = self._ask(source, "read")
+        return trace
+
+    def _ask(self, source: Source, name: str) -> Any:
+        function = getattr(importlib.import_module(f"{__package__}.{self.module}"), name)
+        return sqlite.ask(source, function) if self.is_database else function(source)
 
 
 READERS = (
-    _database("rocpd databases", rocpd.recognises, rocpd.read),
-    _database("rpd files", rpd.recognises, rpd.read),
-    _database("rocprof's databases", database_reader.recognises, database_reader.read),
-    Reader("its own Parquet", parquet.recognises, parquet.read),
-    Reader("Perfetto traces", pftrace.recognises, pftrace.read),
-    Reader("rocprofv3's JSON", sdk_json.recognises, sdk_json.read),
-    Reader("rocprof's JSON", json_reader.recognises, json_reader.read),
-    Reader("PyTorch traces", kineto.recognises, kineto.read),
-    Reader("the CSV files of AMD's profilers", csv_reader.find, csv_reader.read),
-    Reader("rocprof's raw text", raw.recognises, raw.read),
-    Reader("the output of rocminfo", sysinfo.recognises, sysinfo.read),
+    Reader("rocpd databases", "v3.rocpd", is_database=True),
+    Reader("rpd files", "rpd", is_database=True),
+    Reader("rocprof's databases", "v1.database_reader", is_database=True),
+    Reader("its own Parquet", "parquet"),
+    Reader("Perfetto traces", "pftrace"),
+    Reader("rocprofv3's JSON", "v3.sdk_json"),
+    Reader("rocprof's JSON", "v1.json_reader"),
+    Reader("PyTorch traces", "kineto"),
+    Reader("the CSV files of AMD's profilers", "csv.reader"),
+    Reader("rocprof's raw text", "v1.raw"),
+    Reader("the output of rocminfo", "v1.sysinfo"),
 )
 """The first that recognises a file reads it."""
 
@@ -115,6 +115,8 @@ def _reader(source: Source) -> Reader:
     for start, message in _OTHER_FORMATS.items():
         if re.match(start, source.head):
             raise UnknownFormat(message, path=source.path)
+    from rocprof_py.formats.csv import reader as csv_reader
+
     if column := csv_reader.missing_column(source):
         raise UnknownFormat(
             f"this is not a profile: its header is like a profiler's, but lacks a column such as {column!r}",

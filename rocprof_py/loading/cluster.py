@@ -21,10 +21,9 @@ from rocprof_py.analysis import job
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import parquet
 from rocprof_py.formats.io.staging import staged
-from rocprof_py.formats.outputs import with_suffix
 from rocprof_py.loading import jobs
 from rocprof_py.loading.jobs import Member
-from rocprof_py.trace import clocks
+from rocprof_py.trace import clocks, columns
 from rocprof_py.trace.model import Alignment, TraceData, concat
 
 _CONNECT_SECONDS = 10
@@ -32,7 +31,9 @@ _CONNECT_SECONDS = 10
 
 def write_parquet(members: list[Member], output: Path, client: Any) -> tuple[list[Path], TraceData]:
     """The files, and the description of the job."""
-    directory = (output if output.suffix == ".parquet" else with_suffix(output, ".parquet")).absolute()
+    directory = (
+        output if output.suffix == ".parquet" else output.with_name(f"{output.name}.parquet")
+    ).absolute()
     parquet.check_apart(directory, jobs.files(members))
     reduced, kept = reduce(members, client)
     own = {rank: (alignment,) for alignment in reduced.trace.info.alignments for rank in alignment.ranks}
@@ -69,6 +70,7 @@ def _digest(member: Member) -> tuple[list[int], job.Digest] | RocprofError:
 def reduce(members: list[Member], client: Any = None) -> tuple[job.Job, list[Member]]:
     """The job, and the member behind each of its digests."""
     members = [member.anchored() for member in members] if client else members
+    columns.reuse_freed_memory()
     roster = jobs.Roster()
     admitted = {}
     for member, result in zip(members, _mapped(_digest, members, client), strict=True):

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from rocprof_py.analysis import counter_doubts, counters
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats.csv import reader as csv_reader
 from rocprof_py.formats.csv.events import counter_headings
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.registry import UnknownFormat, is_profile, read_file
@@ -136,10 +135,10 @@ class _RunReader:
 
     def _with_later_counters(self, trace: TraceData, pieces: list[Path]) -> TraceData:
         """A counter run replaces `results.csv` and leaves the `results.db` of a timing run beside it."""
-        for path in pieces:
-            sheet = (
-                csv_reader.find(Source(path)) if plain_name(path) == f"{self.run.prefix.name}.csv" else None
-            )
+        for path in (path for path in pieces if plain_name(path) == f"{self.run.prefix.name}.csv"):
+            from rocprof_py.formats.csv import reader as csv_reader
+
+            sheet = csv_reader.recognises(Source(path))
             if sheet and set(counter_headings(sheet.header)) - set(trace.counter_names):
                 return as_passes([trace, *self._read([path])])
         return trace

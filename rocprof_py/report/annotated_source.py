@@ -8,10 +8,6 @@ from html import escape
 from typing import Any, NamedTuple
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from rocprof_py.analysis import frames, hotspots
 from rocprof_py.console import printable
@@ -95,20 +91,6 @@ def _cell(key: str, value: Any) -> str:
     if key in ("l1_hit_percent", "l2_hit_percent"):
         return f"{value:.0f}%"
     return f"{value:.0f}" if key == "active_lanes" else display.cell(key, value)
-
-
-def show(out: Console, listing: Listing) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
-    for heading in (*(column.heading for column in listing.columns), "Line"):
-        table.add_column(heading, justify="left" if heading == "Waits for" else "right", no_wrap=True)
-    table.add_column("Source", overflow="fold")
-    for line in listing.lines:
-        heat = "bold red" if line.percent >= 25 else "yellow" if line.percent >= 10 else ""
-        table.add_row(
-            *map(Text, (*line.cells, line.label, line.code)), style="dim" if line.is_instruction else heat
-        )
-    out.print(Text(f"\n{listing.title}", "bold"))
-    out.print(table)
 
 
 def as_html(listing: Listing, place: int) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from html import escape
 
-from rocprof_py.analysis.summary import Summary, of_kernels
+from rocprof_py.analysis.kernel_summary import of_kernels
+from rocprof_py.analysis.summary import Summary
 from rocprof_py.console import printable
 from rocprof_py.report import lanes, markup
 from rocprof_py.report.document import Document
@@ -18,7 +19,7 @@ _SIDES = ("Before", "After")
 
 
 def report(summary: Summary, traces: list[TraceData], titles: list[str], failures: list[str] | None) -> str:
-    """From `summary.compared`, with one run of each side. `failures` is None if there is no gate."""
+    """From `diff_summary.compared`, with one run of each side. `failures` is None if there is no gate."""
     page = Document(summary, list(summary.tables["changes"]["name"]))
     spellings = [_spellings(trace, list(page.kernels)) for trace in traces]
     panels = _in_depth(traces, spellings, list(page.kernels)[:_MAX_IN_DEPTH])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocprof_py.analysis import collecting
+from rocprof_py.analysis.frames import Floats
 from rocprof_py.trace import columns, doubts, links, names, nesting, selection, timeline
 from rocprof_py.trace.columns import Ints, ints
 from rocprof_py.trace.model import TraceData
@@ -17,6 +18,7 @@ from rocprof_py.trace.model import TraceData
 MAX_EVENTS = 3_000_000
 _MAX_ROWS = 400
 _MAX_NAME_LENGTH = 2000
+_DOUBLE = "<f8"
 _WORK = ("kernels", "copies")
 _NOT_TRACED, _NOT_ON_THE_PAGE = -1, -2
 
@@ -89,12 +91,13 @@ def packed(trace: TraceData, ranked_kernels: list[str]) -> dict[str, Any] | None
         kind: np.array([known.setdefault(name, len(known)) for name in own])
         for kind, (_, own) in coded.items()
     }
-    parts: list[list[Ints]] = [[], [], []]
+    parts: list[list[Floats]] = [[], [], []]
     for row in rows:
         begin, end = (column[row.events].clip(first_ns, last_ns) for column in times[row.kind])
-        parts[0].append(np.diff(begin, prepend=first_ns))
-        parts[1].append(end - begin)
-        parts[2].append(numbers[row.kind][coded[row.kind][0][row.events]])
+        parts[0].append(np.diff(begin, prepend=first_ns).astype(_DOUBLE))
+        parts[1].append((end - begin).astype(_DOUBLE))
+        parts[2].append(numbers[row.kind].astype(_DOUBLE)[coded[row.kind][0][row.events]])
+    del times, coded
     parts += _origins(layout, rows)
     several = len(trace.ranks) > 1
     return {
@@ -116,7 +119,7 @@ def packed(trace: TraceData, ranked_kernels: list[str]) -> dict[str, Any] | None
         ],
         "names": [name[:_MAX_NAME_LENGTH] for name in known],
         "shortNames": [names.short_name(name[:_MAX_NAME_LENGTH]) for name in known],
-        "data": _compressed(np.concatenate([part for column in parts for part in column])),
+        "data": _compressed([part for column in parts for part in column]),
     }
 
 
@@ -124,7 +127,7 @@ def _table(row: _Row) -> str:
     return timeline.KINDS[row.kind].source
 
 
-def _origins(layout: timeline.Timeline, rows: list[_Row]) -> list[list[Ints]]:
+def _origins(layout: timeline.Timeline, rows: list[_Row]) -> list[list[Floats]]:
     """For each kernel and copy, as steps: the event that launched it, its correlation id and its dispatch."""
     trace, scope = layout.trace, layout.trace.scope
     whole = collecting.whole(trace)
@@ -136,7 +139,7 @@ def _origins(layout: timeline.Timeline, rows: list[_Row]) -> list[list[Ints]]:
         start += len(row.events)
     ids = {name: ints(trace.tables[name]["correlation_id"]) for name in _WORK}
     dispatches = {"kernels": selection.dispatch_numbers(whole), "copies": np.full(whole.copies.num_rows, -1)}
-    parts: list[list[Ints]] = [[], [], []]
+    parts: list[list[Floats]] = [[], [], []]
     for row in rows:
         if (name := _table(row)) in _WORK:
             own = layout.slices[row.kind].rows[row.events]
@@ -144,14 +147,17 @@ def _origins(layout: timeline.Timeline, rows: list[_Row]) -> list[list[Ints]]:
             is_traced = links.enqueuing_calls(whole)[name][original] >= 0
             launch = np.where(is_traced, event_of_call[links.enqueuing_calls(trace)[name][own]], _NOT_TRACED)
             for part, values in zip(parts, (launch, ids[name][own], dispatches[name][original]), strict=True):
-                part.append(np.diff(values, prepend=0))
+                part.append(np.diff(values, prepend=0).astype(_DOUBLE))
     return parts
 
 
-def _compressed(values: Ints) -> str:
+def _compressed(parts: list[Floats]) -> str:
     """Doubles, with the same byte of every one together, which deflates several times better."""
-    planes = values.astype("<f8").view(np.uint8).reshape(-1, 8).T
-    return base64.b64encode(zlib.compress(planes.tobytes(), 3)).decode()
+    deflater = zlib.compressobj(3)
+    pieces = [
+        deflater.compress(part.view(np.uint8)[byte::8].tobytes()) for byte in range(8) for part in parts
+    ]
+    return base64.b64encode(b"".join([*pieces, deflater.flush()])).decode()
 
 
 def _rows(layout: timeline.Timeline, look: _Look) -> Iterator[_Row]:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from rocprof_py.analysis import account, counters, frames, hotspots, in_depth, operations, roofline
 from rocprof_py.analysis.frames import NotCollected
-from rocprof_py.analysis.summary import Summary, of_kernels
+from rocprof_py.analysis.kernel_summary import of_kernels
+from rocprof_py.analysis.summary import Summary
 from rocprof_py.console import printable
 from rocprof_py.pmc.built_in import built_in
 from rocprof_py.report import annotated_source, display, figures, lanes, markup
@@ -67,7 +68,7 @@ def roofline_page(summary: Summary, trace: TraceData, title: str) -> str:
 
 
 def in_depth_page(summary: Summary, trace: TraceData, title: str) -> str:
-    """From `summary.of_kernels`."""
+    """From `kernel_summary.of_kernels`."""
     page = Document(summary, list(summary.tables["kernels"]["name"]))
     panels = {view.name: (view.title, depth_html.panel(view)) for view in views(summary, trace)}
     return page.whole(trace.info.program or title, {"In depth": [page.choice_of_kernel(panels)]})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -11,9 +13,12 @@ from rich.text import Text
 
 from rocprof_py.analysis.summary import Summary
 from rocprof_py.console import printable
-from rocprof_py.report import annotated_source, display
+from rocprof_py.report import display
 from rocprof_py.trace import units
 from rocprof_py.trace.model import TraceData
+
+if TYPE_CHECKING:
+    from rocprof_py.report.annotated_source import Listing
 
 _PIPED_WIDTH = 120
 _PIPED_LISTING_WIDTH = 180
@@ -51,10 +56,26 @@ def show(summary: Summary, title: str, top: int) -> None:
             out.print(Padding(Text(line, "dim"), (0, 0, 0, 1), expand=False))
 
 
+def _show_listing(out: Console, listing: Listing) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
+    for heading in (*(column.heading for column in listing.columns), "Line"):
+        table.add_column(heading, justify="left" if heading == "Waits for" else "right", no_wrap=True)
+    table.add_column("Source", overflow="fold")
+    for line in listing.lines:
+        heat = "bold red" if line.percent >= 25 else "yellow" if line.percent >= 10 else ""
+        table.add_row(
+            *map(Text, (*line.cells, line.label, line.code)), style="dim" if line.is_instruction else heat
+        )
+    out.print(Text(f"\n{listing.title}", "bold"))
+    out.print(table)
+
+
 def show_hotspots(summary: Summary, trace: TraceData, title: str, top: int, *, isa: bool) -> None:
+    from rocprof_py.report import annotated_source
+
     show(summary, title, top)
     for listing in annotated_source.listings(trace, top, isa=isa):
-        annotated_source.show(console(_PIPED_LISTING_WIDTH), listing)
+        _show_listing(console(_PIPED_LISTING_WIDTH), listing)
 
 
 def show_verdict(summary: Summary, failures: list[str] | None) -> None:

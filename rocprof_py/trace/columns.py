@@ -21,6 +21,15 @@ _SHARED_ROWS = 1 << 17
 _ZEROS = pa.py_buffer(bytes(8 * (_SHARED_ROWS + 1)))
 
 
+def reuse_freed_memory() -> None:
+    """glibc keeps twice its largest freed block, up to this size, and returns the rest to the system.
+
+    With less, every column that an analysis makes in passing is paged in afresh.
+    """
+    np.empty(31 << 20, np.uint8)
+    pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow has freed.
+
+
 def nulls(length: int, kind: pa.DataType) -> Array:
     """A column with no values. Its pages are never touched, so it takes no memory."""
     if pa.types.is_dictionary(kind):
@@ -124,7 +133,9 @@ def codes(column: Array) -> tuple[npt.NDArray[np.int32], list[str]]:
     distinct: dict[str, int] = {}
     entries = [*column.dictionary.to_pylist(), *([None] if column.null_count else [])]
     renumbered = np.array([distinct.setdefault(entry or "", len(distinct)) for entry in entries], np.int32)
-    return renumbered[np.asarray(column.indices.fill_null(len(entries) - 1))], list(distinct)
+    indices = column.indices.fill_null(len(entries) - 1) if column.null_count else column.indices
+    is_distinct = len(distinct) == len(entries)
+    return np.array(indices, np.int32) if is_distinct else renumbered.take(indices), list(distinct)
 
 
 def text(indices: npt.NDArray[Any], strings: Sequence[str | None]) -> Array:
@@ -139,6 +150,8 @@ def repeated(value: object, length: int, kind: pa.DataType) -> Array:
         return nulls(length, kind)
     if kind == TEXT:
         return pa.DictionaryArray.from_arrays(np.zeros(length, np.int32), pa.array([value], pa.string()))
+    if isinstance(value, int) and _SHARED_ROWS // 16 <= length <= _SHARED_ROWS:
+        return _constant_run(value, kind)[:length]
     return pa.repeat(pa.scalar(value, kind), length)
 
 
@@ -156,7 +169,9 @@ def matches(column: Array, predicate: Callable[[str], object]) -> Mask:
         encoded = chunk if pa.types.is_dictionary(chunk.type) else chunk.dictionary_encode()
         strings = [*encoded.dictionary.to_pylist(), *([None] if chunk.null_count else [])]
         indices = encoded.indices.fill_null(len(strings) - 1) if chunk.null_count else encoded.indices
-        parts.append(np.array(list(map(verdict, strings)), np.bool_)[np.asarray(indices)])
+        verdicts = np.array(list(map(verdict, strings)), np.bool_)
+        is_mixed = verdicts.any() and not verdicts.all()
+        parts.append(verdicts.take(indices) if is_mixed else np.full(len(chunk), verdicts.any()))
     return np.concatenate(parts)
 
 
@@ -210,7 +225,7 @@ def group_ids(keys: Iterable[npt.NDArray[Any]]) -> Ints:
     for key in keys:
         if ids is None:
             ids = np.zeros(len(key), np.int64)
-        if len(key) and key.min() != key.max():
+        if len(key) and not _is_uniform(key):
             dense = _densify(key)
             ids = _densify(ids * (int(dense.max()) + 1) + dense) if ids.any() else dense
     assert ids is not None, "at least one key is needed"
@@ -218,6 +233,11 @@ def group_ids(keys: Iterable[npt.NDArray[Any]]) -> Ints:
 
 
 def _densify(key: npt.NDArray[Any]) -> Ints:
+    if key.dtype.kind == "i" and (span := int(key.max()) - int(low := key.min())) < 2 * len(key):
+        places, is_used = np.subtract(key, low, dtype=np.int64), np.zeros(span + 1, np.bool_)
+        is_used[places] = True
+        dense: Ints = places if is_used.all() else (np.cumsum(is_used) - 1).take(places)
+        return dense
     encoded = pa.array(key).dictionary_encode()
     position = np.argsort(np.argsort(np.asarray(encoded.dictionary)))
     return position.take(np.asarray(encoded.indices, np.int32))
@@ -227,7 +247,7 @@ def groups(ids: npt.NDArray[Any]) -> list[Ints]:
     """The row numbers of each distinct id, in the order of the ids, each in ascending order."""
     if not len(ids):
         return []
-    if ids.min() == ids.max():
+    if _is_uniform(ids):
         return [np.arange(len(ids))]
     order = np.argsort(ids, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
@@ -250,7 +270,19 @@ def groups_of_both(left: Sequence[Ints], right: Sequence[Ints]) -> Iterator[tupl
 
 def _telling(left: Sequence[Ints], right: Sequence[Ints]) -> list[tuple[Ints, Ints]]:
     """The pairs of keys that are not one and the same value throughout."""
-    return [(a, b) for a, b in zip(left, right, strict=True) if not a.min() == a.max() == b.min() == b.max()]
+    pairs = zip(left, right, strict=True)
+    return [(a, b) for a, b in pairs if not (a[0] == b[0] and _is_uniform(a) and _is_uniform(b))]
+
+
+def _is_uniform(values: npt.NDArray[Any]) -> bool:
+    return values.strides == (0,) or bool(values[0] == values[-1] and values.min() == values.max())
+
+
+def first_rows(ids: Ints) -> Ints:
+    """The first row with each of the ids that `group_ids` gave."""
+    firsts = np.full(int(ids.max(initial=-1)) + 1, len(ids))
+    np.minimum.at(firsts, ids, np.arange(len(ids)))
+    return firsts[firsts < len(ids)]
 
 
 def occurrence(ids: npt.NDArray[Any]) -> Ints:

@@ -67,6 +67,7 @@ def normalised(name: str) -> str:
     return name
 
 
+@lru_cache(maxsize=4096)
 def short_name(name: str, width: int = 60) -> str:
     """At most `width` characters for display, giving up first what says least.
 
@@ -144,12 +145,18 @@ def communication(patterns: Iterable[str] = ()) -> Callable[[str], bool]:
     own = list(map(matcher, patterns))
 
     def communicates(name: str) -> bool:
-        function = re.split("[<(]", _tidied(name), maxsplit=1)[0]
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", function).lower()
-        is_known = _COMMUNICATION.search(words) and not _ONLY_NAMED_SO.search(words)
-        return bool(is_known) or any(matches(name) or matches(normalised(name)) for matches in own)
+        return _is_known_to_communicate(name) or any(
+            matches(name) or matches(normalised(name)) for matches in own
+        )
 
     return communicates
+
+
+@lru_cache(maxsize=4096)  # Every rank of a job has the same kernels.
+def _is_known_to_communicate(name: str) -> bool:
+    function = re.split("[<(]", _tidied(name), maxsplit=1)[0]
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", function).lower()
+    return bool(_COMMUNICATION.search(words) and not _ONLY_NAMED_SO.search(words))
 
 
 def is_rate(counter: str) -> bool:

@@ -23,7 +23,9 @@ def timed(table: pa.Table) -> columns.Mask:
 
 def durations_ns(table: pa.Table) -> columns.Ints:
     """End less begin, or 0 where either is missing."""
-    return np.where(timed(table), columns.ints(table["end_ns"]) - columns.ints(table["begin_ns"]), 0)
+    durations = columns.ints(table["end_ns"]) - columns.ints(table["begin_ns"])
+    durations[~timed(table)] = 0
+    return durations
 
 
 def totals_by_name(table: pa.Table) -> list[Total]:

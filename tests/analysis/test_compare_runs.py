@@ -3,7 +3,7 @@
 import pytest
 
 import rocprof_py as rp
-from rocprof_py.analysis import compare_runs, summary
+from rocprof_py.analysis import compare_runs, diff_summary
 from rocprof_py.trace import columns
 from rocprof_py.trace.model import RunInfo, TraceData
 from tests.analysis.loops import loop
@@ -155,7 +155,7 @@ def test_what_changed_leads_with_resources_and_a_counter_for_each_cost():
     before = run(100, scratch_bytes=60, workgroup_x=16, **old)
     after = run(200, scratch_bytes=64, workgroup_x=64, **new)
 
-    tables = summary.compared(compare_runs.Runs([before], [after], 0.05)).tables
+    tables = diff_summary.compared(compare_runs.Runs([before], [after], 0.05)).tables
 
     assert tables["causes"]["counter"].tolist() == [
         "scratch_bytes",

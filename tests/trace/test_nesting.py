@@ -43,7 +43,7 @@ def test_unions_count_each_nanosecond_once(spans):
     covered = {time for begin, end in spans.T for time in range(begin, end)}
 
     assert intervals.union_ns(*spans) == len(covered)
-    assert intervals.covered_before(*spans, np.arange(47)).tolist() == [
+    assert intervals.Union(*spans).before(np.arange(47)).tolist() == [
         sum(t < edge for t in covered) for edge in range(47)
     ]
 

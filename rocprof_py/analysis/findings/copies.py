@@ -238,7 +238,7 @@ def _exposed(scene: Scene, copies: pd.DataFrame, exposed_ns: float) -> Iterator[
     evidence = f"Copies run alone for {scene.spent(exposed_ns)}, and kernels for {scene.spent(compute_ns)}."
     # Counters make a program's streams take turns.
     is_serialised = (
-        bool(scene.trace.counter_names) and len(np.unique(scene.work.streams()[ledger.part.kernels])) > 1
+        bool(scene.trace.counter_names) and len(np.unique(scene.work.streams[ledger.part.kernels])) > 1
     )
     if compute_ns and not is_serialised and scene.takes(hideable_ns, NOTABLE_SHARE):
         yield scene.finding(

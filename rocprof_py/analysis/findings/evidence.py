@@ -190,7 +190,7 @@ def _measurements(trace: TraceData) -> pd.DataFrame:
     is_counted = trace.counter_names and (found.machine or not gpus.in_use(trace))
     if is_counted:
         return found.per_kernel(**launch, **_counted(found))
-    nothing = _counted(Counts(trace.replace(kernels=trace.kernels[:0], scope=None)))
+    nothing = _counted(counters.of_no_dispatch(trace))
     return found.per_kernel(**launch).assign(**dict.fromkeys(nothing, np.nan))
 
 

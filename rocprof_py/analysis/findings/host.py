@@ -142,14 +142,14 @@ def _floor_ns(scene: Scene) -> int:
 
 def _fused_by_calls(scene: Scene) -> tuple[Ints, int]:
     script, work = scene.script, scene.work
-    steps = np.flatnonzero(scene.launches & scene.kept)
+    steps = steady.compact(np.flatnonzero(scene.launches & scene.kept))
     rows = script.operation[steps]
     if 2 * len(rows) < len(scene.part.kernels):  # Graphs launched most, or the calls are not all there.
         return _fused(scene)
     duration = steady.compact(work.end[rows] - work.begin[rows])
     is_short = duration < np.maximum(launches.SHORT_KERNEL_NS, (script.host_ns + script.call_ns)[steps])
     is_barred = script.waits | (script.mpi_ns > 0) | (script.host_ns >= steady.HOST_WORK_NS)
-    follows = np.diff(np.cumsum(is_barred)[steps], prepend=-1) == 0
+    follows = np.diff(np.cumsum(is_barred, dtype=np.int32)[steps], prepend=-1) == 0
     chosen = _may_fuse(scene, rows, is_short & follows)
     dropped, left_ns = np.zeros(len(script.rows), np.bool_), np.zeros_like(script.work_ns)
     dropped[steps[chosen]] = True

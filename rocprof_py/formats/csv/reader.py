@@ -67,12 +67,12 @@ def _layout(keys: set[str]) -> Layout | None:
     return next((layout for layout in _LAYOUTS if keys.issuperset(layout.required.split())), None)
 
 
-def find(source: Source) -> sheet.Sheet | None:
+def recognises(source: Source) -> sheet.Sheet | None:
     return None if json_stream.START.match(source.head) else sheet.find(source, _layout)
 
 
 def read(source: Source) -> TraceData:
-    found = find(source)
+    found = recognises(source)
     assert found is not None, "detection has seen the header"
     layout = _layout(found.keys)
     assert layout is not None

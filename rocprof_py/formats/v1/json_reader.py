@@ -180,10 +180,9 @@ class _Reader:
     def _counters(self, section: int, block: Block) -> dict[str, Array]:
         """Counters are whatever else a dispatch's `args` hold. Most files have none, and skip this pass."""
         if self.counters is None:
-            events = (
-                msgspec.json.decode(text, type=_Counters, strict=False)
-                for text in msgspec.json.decode(block.text, type=list[msgspec.Raw])
-            )
+            texts = msgspec.json.decode(block.text, type=list[msgspec.Raw])
+            own = (text for text, event in zip(texts, block.records, strict=True) if event.pid == section)
+            events = (msgspec.json.decode(text, type=_Counters, strict=False) for text in own)
             keys = next(_arguments(events, section))
             self.counters = counter_headings([key for key in keys if key not in _NOT_COUNTERS])
         if not self.counters:

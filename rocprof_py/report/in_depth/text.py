@@ -22,7 +22,7 @@ _BESIDE = ("LDS", "Scalar cache", "Instruction cache")
 
 
 def show_all(summary: Summary, trace: TraceData, title: str) -> None:
-    """From `summary.of_longest_kernels`."""
+    """From `kernel_summary.of_longest_kernels`."""
     terminal.show(dataclasses.replace(summary, tables={}, unavailable={}), title, 0)
     out = terminal.console()
     for view in views(summary, trace):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -80,12 +81,13 @@ class View(NamedTuple):
 
 
 def views(summary: Summary, trace: TraceData) -> Iterator[View]:
-    """From `summary.of_kernels`."""
+    """From `kernel_summary.of_kernels`."""
     kernels = summary.tables["kernels"]
     ratios = in_depth.window_ratio(trace)
     missing = {table: _missing(summary, trace, table) for table in _SECTIONS}
+    places = {key: frame.groupby("name").indices for key, frame in summary.tables.items()}
     for row, title in zip(kernels.itertuples(), names.short_names(list(kernels["name"]), 72), strict=True):
-        own = {key: frame[frame["name"] == row.name] for key, frame in summary.tables.items()}
+        own = {key: frame.take(places[key].get(row.name, [])) for key, frame in summary.tables.items()}
         sections = [] if trace.counter_names else [Section("Counters", missing=missing["speed_of_light"])]
         for table, (heading, fill) in list(_SECTIONS.items())[0 if trace.counter_names else -1 :]:
             sections.append(Section(heading, missing=missing[table]))
@@ -236,8 +238,9 @@ def _occupancy(section: Section, own: dict[str, pd.DataFrame], trace: TraceData)
             "More are achieved than possible if the run that counted was slower than the timed one."
         )
     if "occupancy_steps" in own:
-        for resource, rows in own["occupancy_steps"].groupby("resource", sort=False):
-            steps = list(rows[["up_to", "waves_per_cu", "is_current"]].itertuples(index=False, name=None))
+        rows: Iterator[Row] = own["occupancy_steps"].itertuples()
+        for resource, of_resource in groupby(rows, lambda step: step.resource):
+            steps = [(step.up_to, step.waves_per_cu, step.is_current) for step in of_resource]
             section.curves.append(Curve(_RESOURCES[resource], int(getattr(row, resource)), steps, slots))
 
 
