@@ -72,9 +72,7 @@ def show(visits: Sequence[Visit], kernels: pd.DataFrame, totals: pd.DataFrame, t
     out.print()
     out.print(table)
     out.print(Text(f"\nRatios are of the time on {printable(visits[0].name)}, so under 1× is faster.", "dim"))
-    out.print(
-        Text("A limit is the busiest unit, with its share of the peak, or else what holds the kernel up.", "dim")
-    )
+    out.print(Text("A limit is the busiest unit, with its share of the peak, or else another bound.", "dim"))
     cached = [visit.name for visit in visits if visit.device.chip.infinity_cache_bytes]
     if (kernels["device"].isin(cached) & (kernels["busiest"] == "HBM bandwidth")).any():
         out.print(Text("HBM is all traffic beyond L2, with what an Infinity Cache serves.", "dim"))

@@ -35,14 +35,15 @@ OUTLINE static u64 locate_outside(Wave* wave, u64 begin, u64 end, bool writes) {
 
 constexpr u64 UNTOUCHED = UNMIGRATED | UNCLAIMED | WATCHED;
 
-// A dispatch's first touch of managed memory brings the allocation's part of that page to the device, unless it is there.
+// A dispatch's first touch of managed memory brings the allocation's part of that page to the device, if need be.
 COLD static void migrate(DispatchState& dispatch, u64 offset) {
   SpinLock lock(dispatch.migration_lock);
   u64 end = dispatch.table_entry(offset) & ones(END_BITS), page = offset / PAGE * PAGE, bytes = 0;
   for (u64 granule = page; granule < page + PAGE; granule += 1ul << GRANULE_BITS) {
     u64& entry = dispatch.table_entry(granule);
     if (!(entry & UNTOUCHED) || (entry & ones(END_BITS)) != end) continue;
-    if (entry & UNMIGRATED || u8(entry >> DEVICE_SHIFT) != dispatch.device) bytes += min(end - granule, 1ul << GRANULE_BITS);
+    if (entry & UNMIGRATED || u8(entry >> DEVICE_SHIFT) != dispatch.device)
+      bytes += min(end - granule, 1ul << GRANULE_BITS);
     entry = end | MIGRATES | u64(dispatch.device) << DEVICE_SHIFT;
   }
   dispatch.migrated_pages += bytes > 0;

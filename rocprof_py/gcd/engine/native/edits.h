@@ -61,7 +61,8 @@ class Editor {
   }
 
   static u64 size_of(const Record& record) {
-    return sizeof(Record) + sizeof(Line) * (is_access(record) ? record.memory.lines : record.kind == RecordKind::SCALAR);
+    return sizeof(Record) +
+           sizeof(Line) * (is_access(record) ? record.memory.lines : record.kind == RecordKind::SCALAR);
   }
 
   static u64 hash(u64 value) {

@@ -49,9 +49,11 @@ class Forks {
       u8 resident[PAGE / 4096];
       struct sysinfo system;
       const u64 bytes = min(size - begin, PAGE);
-      const bool known = !mincore(shared + begin, bytes, resident) && !sysinfo(&system) && system.freeswap == system.totalswap;
+      const bool known =
+          !mincore(shared + begin, bytes, resident) && !sysinfo(&system) && system.freeswap == system.totalswap;
       for (u64 at = 0; at < bytes; at += page)
-        if (!known || resident[at / page] & 1) __builtin_memcpy(static_cast<u8*>(copy) + begin + at, shared + begin + at, page);
+        if (!known || resident[at / page] & 1)
+          __builtin_memcpy(static_cast<u8*>(copy) + begin + at, shared + begin + at, page);
     }
     return mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, shared) != MAP_FAILED;
   }
@@ -73,7 +75,8 @@ class Forks {
 
   COLD static void in_child() {
     if (!part_from_parent()) {
-      constexpr char MESSAGE[] = "rocprof-py: no room for a forked child's copy of managed memory. Raise `ulimit -v`.\n";
+      constexpr char MESSAGE[] =
+          "rocprof-py: no room for a forked child's copy of managed memory. Raise `ulimit -v`.\n";
       write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
       _exit(1);
     }

@@ -151,7 +151,8 @@ COLD static bool describe_turned(Wave* wave, const Step* step, Record* next, u64
   for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
   turn_rows(dispatch, step, addresses, wave->exec());
   const bool atomic = Access(step->access) == Access::ATOMIC;
-  MemoryRequest request = coalesce(addresses, wave->exec(), step->bytes, 4, atomic, dispatch.l1_line_bits, next->lines());
+  MemoryRequest request =
+      coalesce(addresses, wave->exec(), step->bytes, 4, atomic, dispatch.l1_line_bits, next->lines());
   finish_record(wave, step, next, request, entry);
   return true;
 }

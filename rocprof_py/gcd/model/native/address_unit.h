@@ -138,7 +138,8 @@ class AddressUnit {
     const u8 flags = sent.request.flags;
     const bool loads = sent.kind == RecordKind::LOAD, stores = sent.kind == RecordKind::STORE;
     if (is_non_coherent(flags))
-      (loads ? counts.non_coherent_reads : stores ? counts.non_coherent_writes : counts.non_coherent_atomics) += requests;
+      (loads ? counts.non_coherent_reads : stores ? counts.non_coherent_writes : counts.non_coherent_atomics) +=
+          requests;
     if (!(flags & IS_BUFFER)) return;
     counts.buffer_time += duration;
     if (flags & IS_COALESCED && (loads || stores))

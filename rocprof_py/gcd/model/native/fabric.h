@@ -77,7 +77,8 @@ class Fabric {
     ChannelCounts& counts = counts_[channel];
     const Time stall = ports_[channel].stalls.add(time, accepted - write_queue_);
     counts.write_stall_time += stall;
-    if (link) (memory_->links.leads_to_host(link) ? counts.host_write_stall_time : counts.peer_write_stall_time) += stall;
+    if (link)
+      (memory_->links.leads_to_host(link) ? counts.host_write_stall_time : counts.peer_write_stall_time) += stall;
     counts.fabric_writes += requests;
     counts.fabric_whole_writes += population(sectors & sectors >> 1 & 5);
     counts.fabric_write_time += requests * (done - max(time, accepted - write_queue_));

@@ -65,7 +65,8 @@ class L2 {
 
   OUTLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
     // Those of other memory count as that memory's kind.
-    if (!(flags & (IS_UNCACHED | IS_ON_HOST))) counts_[geometry_.channel_of(line << geometry_.is_narrow)].scalar_reads += 1;
+    if (!(flags & (IS_UNCACHED | IS_ON_HOST)))
+      counts_[geometry_.channel_of(line << geometry_.is_narrow)].scalar_reads += 1;
     return read(line, halves, flags, time, step);
   }
 
@@ -93,7 +94,8 @@ class L2 {
     counts.uncached += flags & IS_UNCACHED ? requests : 0;
     counts.non_coherent += is_non_coherent(flags) ? requests : 0;
     tally(counts, chip_->profile_of(step), is_beyond ? 0 : requests, is_beyond ? requests : 0);
-    if (is_beyond) fabric_.count_atomics(counts, requests, flags, (turn.time - time) * line.passes, chip_->profile_of(step));
+    if (is_beyond)
+      fabric_.count_atomics(counts, requests, flags, (turn.time - time) * line.passes, chip_->profile_of(step));
     (chip_->memory_keeps_coherence ? chip_->busy.memory_atomics : chip_->busy.l2_atomics) += requests * each;
     return {turn.time, requests};
   }
@@ -133,7 +135,8 @@ class L2 {
       }
       for (u32 way = 0; way < L2_WAYS; way++) {
         State state = set.states[way];
-        if (state.lasting && state.valid && !state.on_host && !chip_->holds_arguments(wide(L2Geometry::line_of(set.tags[way]))))
+        if (state.lasting && state.valid && !state.on_host &&
+            !chip_->holds_arguments(wide(L2Geometry::line_of(set.tags[way]))))
           kept[chip_->kept_count++] = {set.tags[way], index, state.valid};
       }
     }
