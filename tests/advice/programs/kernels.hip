@@ -170,7 +170,9 @@ __global__ void chase(const unsigned* next, unsigned* ends) {
 template <class T> __global__ void copy_one(const T* from, T* to) { to[ID] = from[ID]; }
 
 __global__ void fill_ones(double* x) { x[ID] = 1.1; }
-__global__ void fill_keys(unsigned* x) { x[ID] = ID * 2654435761u >> 20; }
+__global__ void fill_keys(unsigned* x) {
+  for (int i = ID; i < N; i += gridDim.x * blockDim.x) x[i] = i * 2654435761u >> 20;
+}
 
 #define EITHER(kernel, flawed, fixed) (fix ? kernel<fixed> : kernel<flawed>)
 #define RUN(name, ...) \
@@ -188,18 +190,18 @@ int main(int count, char** words) {
   double* ones = (double*)x;
   unsigned* keys = (unsigned*)x + N;
   if (has("total") || has("deposit")) fill_ones<<<N / 8 / 256, 256>>>(ones);
-  if (has("histogram")) fill_keys<<<N / 256, 256>>>(keys);
+  if (has("histogram")) fill_keys<<<N / 4096, 1024>>>(keys);
 
   RUN("total", EITHER(total, false, true)<<<N / 8 / 256, 256>>>(ones, (double*)y))
   RUN("histogram", EITHER(histogram, false, true)<<<440, 256>>>(keys, (unsigned*)y))
   RUN("deposit", EITHER(deposit, false, true)<<<N / 4 / 256, 256>>>((float*)ones, y))
-  RUN("structures", fix ? weigh_arrays<<<4 * N / 256, 256>>>(x, y)
-                        : weigh_structures<<<4 * N / 256, 256>>>((Particle*)x, y))
+  RUN("structures", fix ? weigh_arrays<<<4 * N / 1024, 1024>>>(x, y)
+                        : weigh_structures<<<4 * N / 1024, 1024>>>((Particle*)x, y))
   RUN("interleaved", EITHER(real_parts, 2, 1)<<<2 * N / 256, 256>>>((double*)x, (double*)y))
   RUN("transposed", EITHER(blur, false, true)<<<dim3(4, WIDTH - 2), 256>>>(x, y))
   RUN("chunks", EITHER(chunk_sums, false, true)<<<440, 256>>>(x, y))
   RUN("pitch", row_sums<<<1760, 256>>>(x, y, fix ? 16384 + 64 : 16384, 512))
-  RUN("strips", copy_strips<<<dim3(880, 32), 256>>>(x, x + 64 * N, fix ? 16384 + 64 : 16384))
+  RUN("strips", copy_strips<<<dim3(220, 32), 1024>>>(x, x + 64 * N, fix ? 16384 + 64 : 16384))
   RUN("tile", EITHER(tile_sums, 64, 65)<<<880, 256>>>(y))
   RUN("bounds", EITHER(relax, 1024, 256)<<<330, 256>>>(y, 8))
   RUN("table", EITHER(look_up, false, true)<<<N / 4 / 256, 256>>>(y))
