@@ -57,9 +57,10 @@ bench-analysis: .venv/.product  ## Time the reading and summarising of large tra
 	$(BIN)/python benchmarks/analysis_speed.py --pytorch
 	$(BIN)/python benchmarks/analysis_ranks.py
 
-bench-profiler: .venv/.product  ## Time the main job, a traced launch, the conversion, sampling and --check
+bench-profiler: .venv/.product  ## Time the main job, a traced launch, compiling, the conversion, sampling and --check
 	$(BIN)/python -m benchmarks.main_job
 	$(BIN)/python -m benchmarks.launch
+	$(BIN)/python -m benchmarks.compiling
 	$(BIN)/python -m benchmarks.spool
 	$(BIN)/python -m benchmarks.sampling
 	$(BIN)/python -m benchmarks.checking

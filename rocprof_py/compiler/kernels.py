@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,8 +49,13 @@ def build_hip(
     architecture: Architecture,
     headers: Mapping[str, str] | None = None,
     bitcode: bool = False,
+    prelude: str | None = None,
 ) -> Product:
-    """As `compile_hip`, with named headers given as text, and optionally stopping at LLVM bitcode."""
+    """As `compile_hip`, with named headers given as text, and optionally stopping at LLVM bitcode.
+
+    `prelude` is a header of ours that the source begins with. It is parsed once for all sources that have
+    the same options.
+    """
     flags = [
         *toolchain.hip(architecture),
         *(toolchain.DEVICE_BITCODE if bitcode else toolchain.DEVICE_OBJECT),
@@ -61,8 +67,9 @@ def build_hip(
         * bool(re.search(r"long\s+(int\s+)?u?int64_t\s*;|using\s+u?int64_t\b", source)),
         *toolchain.clang_flags([option for option in options if bitcode or option != "-fgpu-rdc"]),
     ]
+    parsed = functools.partial(toolchain.precompiled, prelude, tuple(flags)) if prelude else tuple
     flags.append(f"-cuid={cache.digest([source])}")
-    return build(source, flags, name, headers or {}, architecture, link=not bitcode)
+    return build(source, flags, name, headers or {}, architecture, link=not bitcode, shortcuts=parsed)
 
 
 def build(
@@ -73,8 +80,12 @@ def build(
     architecture: Architecture,
     *,
     link: bool,
+    shortcuts: Callable[[], Sequence[str]] = tuple,
 ) -> Product:
-    """Run clang on source text with exactly these flags, through the cache."""
+    """Run clang on source text with these flags, through the cache.
+
+    `shortcuts` gives further flags, which save time and leave the product as it is.
+    """
 
     def run() -> Product:
         with toolchain.scratch_directory() as scratch:
@@ -96,6 +107,7 @@ def build(
                         "clang",
                         *toolchain.deferring_macros(flags),
                         *toolchain.device_library(architecture),
+                        *shortcuts(),
                         *places,
                         *files,
                     ]

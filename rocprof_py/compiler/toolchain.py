@@ -138,6 +138,22 @@ def _build_device_library(architecture: Architecture) -> bytes:
         return output.read_bytes()
 
 
+def precompiled(header: str, flags: Sequence[str]) -> tuple[str, ...]:
+    """What loads one of our headers ready parsed, into a compilation to an object with these flags."""
+
+    def build() -> bytes:
+        saving = ["-emit-pch" if flag == "-emit-obj" else flag for flag in deferring_macros(flags)]
+        with scratch_directory() as scratch:
+            files = (sdk.INCLUDE / header, "-o", scratch / "parsed")
+            zig.run(["clang", *saving, "-fpch-instantiate-templates", *files])
+            return (scratch / "parsed").read_bytes()
+
+    # `#pragma once` knows a file by its date. The dates of zig's headers, which have guards, do not matter.
+    dates = sorted(str(path.stat().st_mtime_ns) for path in (sdk.INCLUDE / "rocprof").glob("*.h"))
+    path = cache.fetch_file("headers", [*fingerprint(), header, *flags, *dates], ".pch", build)
+    return front_end("-include-pch", str(path), "-fno-validate-pch")
+
+
 def link_code_object(objects: Sequence[Path]) -> bytes:
     """Link GPU objects into a code object."""
     with scratch_directory() as scratch:

@@ -256,13 +256,13 @@ class Kernel:
         for notice in translation.warnings:
             warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
         options = (*program.COMPILER_OPTIONS, *self._options)
-        headers = linking.HEADERS if translation.links else None
+        headers, prelude = (linking.HEADERS, None) if translation.links else (None, program.HEADER)
         options += ("-D__ROCPROF_CHECK",) * (os.environ.get(CHECK_VARIABLE) == "1")
         options += tuple(debug_flags())
         architecture = runtime.device_model().architecture
         name = f"{translation.name}.hip"
         image = build_hip(
-            translation.source, options, name, architecture=architecture, headers=headers
+            translation.source, options, name, architecture=architecture, headers=headers, prelude=prelude
         ).content
         module = modules.load(image, self)
         function = runtime.module_get_function(module, translation.name)

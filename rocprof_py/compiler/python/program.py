@@ -21,6 +21,7 @@ from rocprof_py.errors import CompileError
 
 # Numba does not assume that arrays of different types are apart, so neither may we.
 COMPILER_OPTIONS = ("-fno-strict-aliasing", "-w")
+HEADER = "rocprof/python.h"
 
 
 @dataclass(frozen=True)
@@ -299,7 +300,7 @@ def translate(
     called = _reachable(definitions[1], list(program.functions.values()))
     sections = [
         *program.linked,
-        "#include <rocprof/python.h>",
+        f"#include <{HEADER}>",
         *(["__device__ int py_raised[7];"] if program.exceptions else []),
         "namespace python {",
         *(definition for _, _, definition in program.tables.values()),
