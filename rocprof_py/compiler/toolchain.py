@@ -138,6 +138,26 @@ def _build_device_library(architecture: Architecture) -> bytes:
         return output.read_bytes()
 
 
+def library_of(assembly: str, architecture: Architecture) -> tuple[str, ...]:
+    """Flags that link in the functions that a kernel calls from a module of LLVM assembly."""
+
+    def build() -> bytes:
+        with scratch_directory() as scratch:
+            (scratch / "extension.ll").write_text(assembly)
+            target = (
+                *zig.gpu_target(architecture),
+                "-nogpulib",
+                "-w",
+                "-O3",
+                *front_end("-disable-llvm-passes"),
+            )
+            zig.run(["clang", *target, "-c", "-emit-llvm", "extension.ll", "-o", "extension.bc"], cwd=scratch)
+            return (scratch / "extension.bc").read_bytes()
+
+    path = cache.fetch_file("kernels", [*fingerprint(), architecture.name, assembly], ".bc", build)
+    return front_end("-mlink-builtin-bitcode", str(path))
+
+
 def precompiled(header: str, flags: Sequence[str]) -> tuple[str, ...]:
     """What loads one of our headers ready parsed, into a compilation to an object with these flags."""
 

@@ -18,6 +18,7 @@ from typing import Any, TextIO, overload
 
 import numpy as np
 
+from rocprof_py.compiler import toolchain
 from rocprof_py.compiler.kernels import build_hip
 from rocprof_py.compiler.python import linking, program, source, types
 from rocprof_py.compiler.python.types import Signature, Type
@@ -220,7 +221,8 @@ class Kernel:
         item = item.value if isinstance(item, enum.Enum) else item
         if isinstance(value := item.value if isinstance(item, InOut) else item, np.void):
             array = np.asarray(value)
-            return _Record(staging.on_device(type(item)(array) if isinstance(item, InOut) else array))
+            record = staging.on_device(type(item)(array) if isinstance(item, InOut) else array)
+            return Packed(types.from_dtype(record.dtype), struct.pack("Q", record.data_ptr()))
         if isinstance(item, np.ndarray | InOut) or is_cuda_array(item):
             return staging.on_device(item)
         if isinstance(item, tuple):
@@ -256,10 +258,13 @@ class Kernel:
         for notice in translation.warnings:
             warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
         options = (*program.COMPILER_OPTIONS, *self._options)
-        headers, prelude = (linking.HEADERS, None) if translation.links else (None, program.HEADER)
+        headers = linking.HEADERS if translation.links else None
+        prelude = None if translation.links or translation.generated else program.HEADER
         options += ("-D__ROCPROF_CHECK",) * (os.environ.get(CHECK_VARIABLE) == "1")
         options += tuple(debug_flags())
         architecture = runtime.device_model().architecture
+        for assembly in translation.generated:
+            options += toolchain.library_of(assembly, architecture)
         name = f"{translation.name}.hip"
         image = build_hip(
             translation.source, options, name, architecture=architecture, headers=headers, prelude=prelude
@@ -335,17 +340,17 @@ class _Overloads(Mapping[tuple[Type, ...], Compiled]):
         return len(self._known)
 
 
-class _Record:
-    """One element of a structured array as an argument, which the kernel gets a pointer to."""
+@dataclass(frozen=True)
+class Packed:
+    """An argument that is given as its type and its bytes."""
 
-    def __init__(self, array: DeviceArray) -> None:
-        self._type = types.from_dtype(array.dtype)
-        self._descriptor = struct.pack("Q", array.data_ptr())
+    _type: Type
+    _descriptor: bytes
 
 
 def type_of(item: Any) -> Type:
     """The type that an argument has in a kernel."""
-    if isinstance(item, DeviceArray | _Record):
+    if isinstance(item, DeviceArray | Packed):
         return item._type
     if isinstance(item, InOut):
         return type_of(item.value)
@@ -361,7 +366,11 @@ def type_of(item: Any) -> Type:
 
 
 def _class_tells_type(item: Any) -> bool:
-    return item >> 63 <= 0 if isinstance(item, int) else not isinstance(item, np.datetime64 | np.timedelta64)
+    return (
+        item >> 63 <= 0
+        if isinstance(item, int)
+        else not isinstance(item, np.datetime64 | np.timedelta64 | Packed)
+    )
 
 
 def _raise_on_host(compiled: Compiled, stream: StreamLike) -> None:

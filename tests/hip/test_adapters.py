@@ -65,6 +65,14 @@ def test_a_kernel_and_an_array_go_to_another_process(rocprof):
     assert "[ 0 11 12 13]" in rocprof("--stats", SCRIPTS / "handing_over.py").out
 
 
+def test_extensions_that_write_llvm_ir_run_in_kernels(rocprof):
+    need_package("numba")
+
+    rocprof("--stats", SCRIPTS / "low_level.py")
+
+    assert column("KernelName") == ["readings.kd", "intrinsics.kd"]
+
+
 def test_one_script_mixes_numba_hip_python_and_opencl(rocprof):
     need_package("hip")
     Path("in.txt").write_text("pmc: SQ_WAVES\n")

@@ -146,13 +146,15 @@ class ExpressionTranslator(Writer, abc.ABC):
             case ast.Attribute(owner, name):
                 return self._attribute(self.evaluate(owner), name)
             case ast.Subscript(owner, index):
-                return arrays.subscript(self, self.evaluate(owner), all_present(self.evaluate(index)))
+                operands = self.evaluate(owner), all_present(self.evaluate(index))
+                return self.extended("getitem", *operands) or arrays.subscript(self, *operands)
             case ast.Slice(start, stop, step):
                 return static(arrays.Slice(*(self.evaluate(b) if b else NONE for b in (start, stop, step))))
             case ast.BinOp() if (literal := _literal(node)) is not None:
                 return self.lift(literal)
             case ast.UnaryOp(operator, operand):
-                return operators.unary(SYMBOLS[type(operator)], self.evaluate(operand))
+                inner = self.evaluate(operand)
+                return self.extended(type(operator), inner) or operators.unary(SYMBOLS[type(operator)], inner)
             case ast.BinOp(left, operator, right):
                 return self.binary(operator, *map(present, self._each([left, right])))
             case ast.BoolOp(operator, operands):
@@ -249,6 +251,8 @@ class ExpressionTranslator(Writer, abc.ABC):
     def _attribute(self, owner: Value, name: str) -> Value:
         if function := extensions.ATTRIBUTES.find(name, [owner], {}):
             return self.call_function(function, [owner], {})
+        if _has_foreign([owner]) and (value := extensions.low_level.attribute(self, owner, name)):
+            return value
         if not isinstance(owner.type, Static):
             return arrays.attribute(self, owner, name)
         thing = owner.static
@@ -262,7 +266,18 @@ class ExpressionTranslator(Writer, abc.ABC):
             remedy = "It has x, y and z." if isinstance(thing, Coordinates) else None
             raise Unsupported(f"{owner.type} has no attribute {name!r}", remedy=remedy) from None
 
+    def extended(self, operation: object, *operands: Value) -> Value | None:
+        """An operator as an extension defines it, if one of the operands has an extension's type."""
+        if not _has_foreign(operands) or operation not in extensions.OPERATORS:
+            return None
+        function = extensions.OPERATORS[operation]
+        if chosen := extensions.FUNCTIONS.find(function, operands, {}):
+            return self.call_function(chosen, operands, {})
+        return extensions.low_level.call(self, function, operands, {})
+
     def binary(self, operator: ast.operator, left: Value, right: Value) -> Value:
+        if value := self.extended(type(operator), left, right):
+            return value
         if type(operator) not in SYMBOLS:
             raise Unsupported("@ is not supported in kernels", remedy="Write the product as a loop.")
         symbol = SYMBOLS[type(operator)]
@@ -317,6 +332,8 @@ class ExpressionTranslator(Writer, abc.ABC):
         )
 
     def _compare(self, comparison: ast.cmpop, left: Value, right: Value) -> Value:
+        if value := self.extended(type(comparison), left, right):
+            return value
         negated = isinstance(comparison, ast.NotEq | ast.IsNot | ast.NotIn)
         if isinstance(comparison, ast.In | ast.NotIn):
             right = present(right)
@@ -406,11 +423,17 @@ class ExpressionTranslator(Writer, abc.ABC):
             raise Unsupported(f"{callee.type} cannot be called")
         function, name = callee.static, ast.unparse(node.func)
         lower, translated = callables.lowering(function), callables.python_function(function)
-        if not (lower or translated or function in extensions.FUNCTIONS):
+        generated = not (lower or translated) and extensions.low_level.defines(function)
+        if not (lower or translated or generated or function in extensions.FUNCTIONS):
             raise Unsupported(f"{name} cannot be called in a kernel", remedy=callables.advice(function))
         arguments, keywords = self._arguments(node.args, node.keywords)
         if chosen := extensions.FUNCTIONS.find(function, arguments, keywords):
             return self.call_function(chosen, arguments, keywords)
+        generated |= bool(lower) and function is not isinstance and _has_foreign(arguments)
+        if generated and (
+            value := extensions.low_level.call(self, function, list(map(all_present, arguments)), keywords)
+        ):
+            return value
         if lower:
             if not (callables.is_named_tuple(function) or function is isinstance):
                 arguments = list(
@@ -452,6 +475,10 @@ def _literal(node: ast.expr) -> Any:
                 if not (symbol in ("**", "<<") and isinstance(a, int) and isinstance(b, int) and b > 128):
                     return operators.BINARY[symbol](a, b)
     return None
+
+
+def _has_foreign(values: Sequence[Value]) -> bool:
+    return any(isinstance(value.type, types.Foreign) for value in values)
 
 
 def _is_closure(value: Value) -> bool:

@@ -39,6 +39,8 @@ class Translation:
     """The device arrays that have to live as long as the kernel."""
     links: bool
     """Whether it has C++ of the program's own."""
+    generated: tuple[str, ...]
+    """The modules of LLVM assembly to link with it."""
 
 
 Literals = tuple[int | None, ...]
@@ -298,10 +300,13 @@ def translate(
     # The assembler's name is the Python one even if C++ reserves it.
     definitions = [f"{head} asm({quote(function.__name__)});", kernel.definition(head)]
     called = _reachable(definitions[1], list(program.functions.values()))
+    used = identifiers(" ".join([definitions[1], *(callee.definition("") for callee in called)]))
+    generated = {name: text for name, text in program.generated.items() if name in used}
     sections = [
         *program.linked,
         f"#include <{HEADER}>",
         *(["__device__ int py_raised[7];"] if program.exceptions else []),
+        *(f'extern "C" __device__ void {name}(void**);' for name in generated),
         "namespace python {",
         *(definition for _, _, definition in program.tables.values()),
         *(f"{callee.device_head};" for callee in called),
@@ -314,7 +319,14 @@ def translate(
     exceptions, borrowed = tuple(program.exceptions or ()), tuple(program.borrowed)
     text = "\n\n".join(sections) + "\n"
     return Translation(
-        text, function.__name__, program.cooperative, warnings, exceptions, borrowed, bool(program.linked)
+        text,
+        function.__name__,
+        program.cooperative,
+        warnings,
+        exceptions,
+        borrowed,
+        bool(program.linked),
+        tuple(generated.values()),
     )
 
 

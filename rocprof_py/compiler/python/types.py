@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,6 +165,26 @@ class Record(Type):
 
 
 @dataclass(frozen=True, repr=False)
+class Foreign(Type):
+    """A type that an extension of Numba defines. Only the extension's code looks into its bytes."""
+
+    origin: Any
+    size: int
+    alignment: int
+
+    @property
+    def cpp(self) -> str:
+        return f"py::Record<{self.size}, {self.alignment}>"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(f"V{self.size}")
+
+    def __repr__(self) -> str:
+        return str(self.origin)
+
+
+@dataclass(frozen=True, repr=False)
 class Array(Type):
     dtype: Type
     ndim: int
@@ -286,6 +306,8 @@ NAMES: dict[str, Any] = {
     "UniTuple": UniTuple,
 }
 """The names of `numba.types`, which signatures may use."""
+FOREIGN: list[Callable[[Any], Type | None]] = []
+"""Each gives our type for those of Numba's that an extension defined."""
 
 
 def storage(element: Type) -> str:
@@ -344,6 +366,14 @@ def as_type(thing: Any) -> Type:
             return from_dtype(thing)
         except TypeError:
             raise Unsupported(f"{thing!r} is not a type") from None
+    if foreign := next(filter(None, (find(thing) for find in FOREIGN)), None):
+        return foreign
+    if hasattr(thing, "literal_type"):
+        return (
+            Static(thing.literal_value)
+            if isinstance(thing.literal_value, str)
+            else as_type(thing.literal_type)
+        )
     if hasattr(thing, "layout"):
         return Array(as_type(thing.dtype), thing.ndim, thing.layout)
     if hasattr(thing, "fields") and not hasattr(thing, "types"):

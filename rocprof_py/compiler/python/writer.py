@@ -114,6 +114,8 @@ class Unit:
     cooperative: bool = False
     linked: dict[str, None] = field(default_factory=dict)
     """The C++ that defines the functions of `declare_device`."""
+    generated: dict[str, str] = field(default_factory=dict)
+    """The LLVM assembly that extensions wrote, by the name of the function in it."""
     borrowed: list[object] = field(default_factory=list)
     """The device arrays whose addresses are in the code."""
     exceptions: list[Raised] | None = None
@@ -161,6 +163,12 @@ class Writer:
         name = self.unit.names.fresh(wish)
         self.declarations[name] = pattern.replace("{}", name, 1)
         return name
+
+    def take_declarations(self, text: str) -> str:
+        """Move the variables of some C++ out of this function, for a text that becomes one of its own."""
+        return " ".join(
+            self.declarations.pop(name) for name in sorted(identifiers(text) & self.declarations.keys())
+        )
 
     def variable(self, wish: str, kind: Type) -> Value:
         return Value(self.declare(wish, f"{kind.cpp} {{}}{{}};"), kind, stable=True)

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from rocprof_py.compiler.python import types
+from rocprof_py.compiler.python.values import Value
 
 
 def has_numba() -> bool:
@@ -22,6 +23,8 @@ def numba_type(kind: types.Type) -> Any:
             return numba.types.float16 if kind == types.float16 else numba.from_dtype(kind.dtype)
         case types.Array(element, ndim, layout, readonly):
             return numba.types.Array(numba_type(element), ndim, layout, readonly)
+        case types.Foreign(origin):
+            return origin
         case types.Tuple(items):
             return numba.types.Tuple(list(map(numba_type, items)))
         case types.Pointer(element):
@@ -33,3 +36,10 @@ def numba_type(kind: types.Type) -> Any:
         case types.Static(thing) if (named := types.named_by(thing)) is not None:
             return numba.types.NumberClass(numba_type(named))
     return numba.types.Opaque(repr(kind))
+
+
+def type_of_value(value: Value, literal: bool) -> Any:
+    """With `literal`, a known integer has a type of its own."""
+    if literal and isinstance(value.constant, int) and has_numba():
+        return sys.modules["numba"].types.literal(value.constant)
+    return numba_type(value.type)

@@ -27,6 +27,8 @@ _COPIES = {
     **{name: f"numba.core.{name}" for name in ("types", "typing", "utils")},
 }
 """NVIDIA's package has copies of these parts of Numba, which know no target. The originals serve here."""
+PORTABLE = ("deviceufunc", "libdevicefuncs")
+"""Modules in Numba's own `cuda` folder that need nothing of NVIDIA's."""
 _SETTINGS = ("CUDA_ENABLE_NRT", "CUDA_NRT_STATS", "CUDA_DEBUG_POLY", "CUDA_DEBUG_POLY_USE_TYPED_CONST")
 """Those that only NVIDIA's package has. All are off, and change nothing here."""
 _NVIDIA_COMPILERS = (
@@ -49,6 +51,7 @@ def prepare() -> None:
     theirs: Any = importlib.import_module("numba.core.errors").TypingError
     if theirs is CompileError:
         return
+    importlib.import_module("rocprof_py.frameworks.numba.lowering").install()
 
     class TypingError(CompileError, theirs):  # type: ignore[misc]
         """What programs catch, whether they were written for Numba or for us."""
@@ -74,12 +77,13 @@ def _compilers() -> Names:
     return _refused(_NVIDIA_COMPILERS, "kernel.inspect_asm() gives the instructions that run here.")
 
 
-def _public(module: object) -> Names:
-    return {name: value for name, value in vars(module).items() if not name.startswith("__")}
+def _names_of(*modules: str) -> Names:
+    items = (item for module in modules for item in vars(importlib.import_module(module)).items())
+    return {name: value for name, value in items if not name.startswith("__")}
 
 
 def _types() -> Names:
-    theirs = _public(importlib.import_module("numba.core.types"))
+    theirs = _names_of("numba.core.types")
     return {**theirs, "bfloat16": conversion.numba_type(types.bfloat16)}
 
 
@@ -172,17 +176,23 @@ def _bfloat16() -> Names:
 
 
 def _extending() -> Names:
-    theirs = _public(importlib.import_module("numba.extending"))
+    theirs = _names_of("numba.extending")
     return {**theirs, "core_models": theirs.get("models")}
 
 
-def _registry(module: str, **methods: str) -> Names:
-    """What is registered here would write NVIDIA's LLVM IR, and is never used.
+def _contexts() -> Any:
+    return importlib.import_module("rocprof_py.frameworks.numba.contexts")
 
-    A library that does so can be imported, and a kernel that calls such a function is an error that names it.
-    """
-    registry = importlib.import_module(module).Registry()
+
+def _registry(registry: Any, **methods: str) -> Names:
     return {"registry": registry, **{name: getattr(registry, method) for name, method in methods.items()}}
+
+
+def _front_end(*names: str) -> Names:
+    """Of Numba's compiler, which programs use to look at a function. Kernels do not go through it."""
+    if not conversion.has_numba():
+        return {}
+    return {name: getattr(importlib.import_module("numba.core.compiler"), name) for name in names}
 
 
 def _allocator() -> Names:
@@ -201,9 +211,10 @@ MODULES: dict[str, Callable[[], Names]] = {
     "args": lambda: {name: getattr(launch, name) for name in ("In", "Out", "InOut", "wrap_arg")},
     "bf16": _bfloat16,
     "cg": lambda: vars(hip.cg),
-    "compiler": _compilers,
+    "compiler": lambda: _compilers() | _front_end("run_frontend", "CompilerBase", "PassManager"),
+    "core.options": lambda: _names_of("numba.core.options", "numba.core.cpu_options"),
     "cudadecl": lambda: _registry(
-        "numba.core.typing.templates",
+        _contexts().DECLARATIONS,
         **{name: name for name in ("register", "register_attr", "register_global")},
     ),
     "cudadrv": dict,
@@ -212,10 +223,15 @@ MODULES: dict[str, Callable[[], Names]] = {
     "cudadrv.driver": _driver,
     "cudadrv.error": _ERRORS.copy,
     "cudaimpl": lambda: _registry(
-        "numba.core.imputils", lower="lower", lower_attr="lower_getattr", lower_constant="lower_constant"
+        _contexts().IMPLEMENTATIONS,
+        lower="lower",
+        lower_attr="lower_getattr",
+        lower_constant="lower_constant",
     ),
+    "descriptor": lambda: {"cuda_target": _contexts().descriptor()},
     "dispatcher": lambda: {"CUDADispatcher": Kernel},
     "extending": _extending,
+    "flags": lambda: _front_end("Flags"),
     "fp16": lambda: vars(intrinsics.fp16),
     "kernels": dict,
     "kernels.reduction": lambda: {"Reduce": hip.reduce},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import operator
@@ -100,14 +101,23 @@ class Dispatcher(Kernel):
     def _launch(
         self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int, *arguments: Any
     ) -> None:
-        for extension in reversed(self.extensions):
-            arguments = tuple(_prepared(extension, item, stream) for item in arguments)
+        if self.extensions:
+            arguments = tuple(_prepared(self.extensions, item, stream) for item in arguments)
         Kernel._launch(self, blocks, threads, stream, lds_bytes, *arguments)
 
 
-def _prepared(extension: Any, item: Any, stream: StreamLike) -> Any:
-    kind = conversion.numba_type(kernels.type_of(item))
-    return extension.prepare_args(kind, item, stream=stream, retr=[])[1]
+def _prepared(extensions: Sequence[Any], item: Any, stream: StreamLike) -> Any:
+    """An object of an extension's type has to be replaced by the numbers of its members."""
+    ours = kernels.type_of(item)
+    if isinstance(ours, types.Static) and conversion.has_numba():
+        with contextlib.suppress(ValueError, types.Unsupported):
+            ours = types.as_type(sys.modules["numba"].typeof(item))
+    kind, given = conversion.numba_type(ours), item
+    for extension in reversed(extensions):
+        kind, item = extension.prepare_args(kind, item, stream=stream, retr=[])
+    if not isinstance(ours, types.Foreign) or item is given:
+        return item
+    return kernels.Packed(ours, importlib.import_module(f"{__package__}.marshalling").packed(ours, item))
 
 
 def jit(func_or_sig: Any = None, shared_memory_carveout: Any = None, **options: Any) -> Any:

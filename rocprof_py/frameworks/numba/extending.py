@@ -16,13 +16,8 @@ from rocprof_py.compiler.python.values import Value
 from rocprof_py.frameworks.numba import conversion, cpu
 
 Decorator = Callable[[Any], Any]
-_PRECEDENCE = {"cuda": 2, "gpu": 1, "generic": 0}
-
-
-def _type_of(value: Value, literal: bool) -> Any:
-    if literal and isinstance(value.constant, int) and conversion.has_numba():
-        return sys.modules["numba"].types.literal(value.constant)
-    return conversion.numba_type(value.type)
+TARGETS = {"cuda": 2, "gpu": 1, "generic": 0}
+"""Those whose extensions run in kernels, with their precedence."""
 
 
 def _resolver(choose: Callable[..., Any], owner: Any, options: dict[str, Any]) -> extensions.Resolver:
@@ -30,11 +25,14 @@ def _resolver(choose: Callable[..., Any], owner: Any, options: dict[str, Any]) -
         errors = importlib.import_module("numba.core.errors")
         complaint = None
         for literal in (True, False) if options.get("prefer_literal") else (False, True):
-            kinds = [_type_of(value, literal) for value in arguments]
+            kinds = [conversion.type_of_value(value, literal) for value in arguments]
             if owner and not (isinstance(kinds[0], owner) if isinstance(owner, type) else kinds[0] == owner):
                 continue
             try:
-                found = choose(*kinds, **{name: _type_of(value, literal) for name, value in keywords.items()})
+                found = choose(
+                    *kinds,
+                    **{name: conversion.type_of_value(value, literal) for name, value in keywords.items()},
+                )
             except (errors.NumbaError, TypeError) as error:
                 found, complaint = None, error
             if found:
@@ -49,8 +47,8 @@ def _resolver(choose: Callable[..., Any], owner: Any, options: dict[str, Any]) -
 def _recording(table: extensions.Table, key: Any, owner: Any, options: dict[str, Any]) -> Decorator:
     def record(choose: Any) -> Any:
         target = options.get("target", "generic")
-        if target in _PRECEDENCE:
-            table.add(key, _resolver(choose, owner, options), _PRECEDENCE[target])
+        if target in TARGETS:
+            table.add(key, _resolver(choose, owner, options), TARGETS[target])
         return choose
 
     return record
@@ -76,7 +74,7 @@ DECORATORS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_the_programs(function: Any) -> bool:
+def is_the_programs(function: Any) -> bool:
     """Numba's own functions are for the CPU, and lean on its low-level API."""
     folder = os.path.dirname(sys.modules["numba"].__file__ or "") + os.sep
     return hasattr(function, "__code__") and not function.__code__.co_filename.startswith(folder)
@@ -87,9 +85,9 @@ def _both(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[...,
     def decorator(*arguments: Any, **options: Any) -> Any:
         made = theirs(*arguments, **options)
         if ours is cpu.jit and arguments:  # `register_jitable` without options
-            return ours(made) if _is_the_programs(made) else made
+            return ours(made) if is_the_programs(made) else made
         also = ours(*arguments, **options)
-        return lambda function: also(made(function)) if _is_the_programs(function) else made(function)
+        return lambda function: also(made(function)) if is_the_programs(function) else made(function)
 
     return decorator
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib.machinery
 import importlib.util
 import sys
 import sysconfig
@@ -14,7 +15,7 @@ from typing import Any
 
 from rocprof_py import hip, imports
 from rocprof_py.compiler.python import source
-from rocprof_py.frameworks.numba import cpu, cuda, dispatcher, extending, stand_in
+from rocprof_py.frameworks.numba import conversion, cpu, cuda, dispatcher, extending, stand_in
 
 _GPU_TARGETS = ("cuda", "hip", "roc")
 
@@ -49,6 +50,8 @@ def _gpu_module(name: str, inner: str) -> imports.Spec | None:
     if names := cuda.MODULES.get(inner):
         _begin()
         return imports.provided(name, lambda: {**names(), "__getattr__": functools.partial(_member, name)})
+    if inner in cuda.PORTABLE and conversion.has_numba():
+        return importlib.machinery.PathFinder.find_spec(name, [f"{sys.modules['numba'].__path__[0]}/cuda"])
     if original := cuda.numbas_own(inner):
         with contextlib.suppress(ImportError):
             module = importlib.import_module(original)

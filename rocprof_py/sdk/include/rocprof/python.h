@@ -419,6 +419,9 @@ PY_INLINE void call_linked(int (*function)(Out, Parameters...), T* result, Argum
   else function((Out)*result, arguments...);
 }
 
+// The addresses that an extension's function is called with.
+template <int N> struct Slots { void* at[N + 1]; };
+
 // s_sleep counts in units of 64 cycles, which is about 38 ns.
 PY_INLINE void nanosleep(u32 nanoseconds) {
   for (u32 left = (nanoseconds + 37) / 38; left; --left) __builtin_amdgcn_s_sleep(1);
