@@ -27,11 +27,12 @@ _DEFAULT_STREAMS = (1, 2)
 def array_type(view: NumpyArray) -> types.Array:
     """The type of an array in a kernel, where one of no dimensions has one."""
     layout = "C" if view.flags.c_contiguous else "F" if view.flags.f_contiguous else "A"
-    return _array_type(view.dtype, max(view.ndim, 1), layout)
+    return _array_type(view.dtype, view.dtype.alignment, max(view.ndim, 1), layout)
 
 
 @functools.cache
-def _array_type(dtype: np.dtype[Any], ndim: int, layout: str) -> types.Array:
+def _array_type(dtype: np.dtype[Any], alignment: int, ndim: int, layout: str) -> types.Array:
+    """The alignment tells apart the records that NumPy takes for equal."""
     return types.Array(types.from_dtype(dtype), ndim, layout)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.hip.memory import free_released
+from rocprof_py.hip.memory import Deallocations, free_released
 from rocprof_py.runtime import api as runtime
 
 
@@ -104,9 +103,20 @@ class Context:
             return MemoryInfo(*runtime.mem_get_info())
 
     @property
-    def deallocations(self) -> SimpleNamespace:
+    def deallocations(self) -> Deallocations:
         """`deallocations.clear()` frees the memory of the arrays that are gone."""
-        return SimpleNamespace(clear=free_released)
+        return Deallocations()
+
+    @property
+    def memory_manager(self) -> Context:
+        return self
+
+    def can_access_peer(self, peer_device: int) -> bool:
+        """Whether kernels here can reach the memory of the device with this number."""
+        with runtime.paused():
+            from rocprof_py.runtime.abi.device_calls import _can_access
+
+            return _can_access(self.device.id, peer_device)
 
     def synchronize(self) -> None:
         with self.device:

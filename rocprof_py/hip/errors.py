@@ -11,3 +11,11 @@ class BadType(RocprofError, TypeError):
 
 class BadValue(RocprofError, ValueError):
     """An argument of the right type that cannot be used."""
+
+
+class BadKey(RocprofError, KeyError):
+    """A name that is not among those that can be given."""
+
+
+class BadState(RocprofError, RuntimeError):
+    """A call that is not possible with this object, or at this time."""

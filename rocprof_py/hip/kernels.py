@@ -28,7 +28,7 @@ from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.hip import modules
 from rocprof_py.hip.arrays import DeviceArray, array_type, as_cuda_array, is_cuda_array
-from rocprof_py.hip.errors import BadType, BadValue
+from rocprof_py.hip.errors import BadState, BadType, BadValue
 from rocprof_py.hip.launch import InOut, Staging, dimensions
 from rocprof_py.hip.streams import StreamLike, resolve
 from rocprof_py.runtime import api as runtime
@@ -134,7 +134,7 @@ class Kernel:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         name = self.py_func.__name__
         if self._device:
-            raise RocprofError(f"{name} is a device function, which only kernels can call")
+            raise BadState(f"{name} is a device function, which only kernels can call")
         remedy = f"Launch it as {name}[blocks, threads](...)."
         raise BadValue(f"{name} is a kernel, and needs a launch configuration", remedy=remedy)
 
@@ -200,12 +200,15 @@ class Kernel:
     ) -> tuple[Compiled, tuple[Any, ...]]:
         """The kernel for any arguments, and those arguments on the device, flattened."""
         staged = tuple(self._stage(item, staging) for item in self._with_defaults(arguments))
-        compiled = self._specialise(tuple(map(type_of, staged)))
+        compiled = self._chosen.get(tuple(map(type_of, staged))) or self._compile_for_args(*staged)
         flat = tuple(_flatten(staged))
         as_given = len(flat) == len(arguments) and all(a is b for a, b in zip(flat, arguments, strict=True))
         if key and as_given and all(map(_class_tells_type, flat)):
             self._by_key[key] = compiled
         return compiled, flat
+
+    def _compile_for_args(self, *arguments: Any) -> Compiled:
+        return self._specialise(tuple(map(type_of, arguments)))
 
     def _with_defaults(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         if len(arguments) == self.py_func.__code__.co_argcount:
@@ -241,7 +244,9 @@ class Kernel:
                 try:
                     signature = program.choose_signature(self.declared_signatures, given)
                 except CompileError as error:
-                    raise BadType(f"cannot launch {self.py_func.__name__}: {error.message}") from None
+                    raise BadType(
+                        f"cannot launch {self.py_func.__name__}: {error.message}", remedy=error.remedy
+                    ) from None
                 kinds = signature.args if signature else given
                 if kinds not in self._by_types:
                     self._by_types[kinds] = self._compile(kinds)
@@ -249,8 +254,11 @@ class Kernel:
         return self._chosen[given]
 
     def _compile(self, kinds: tuple[Type, ...]) -> Compiled:
+        fast = _FAST_MATH[0] in self._options
         try:
-            translation = program.translate(self.py_func, kinds, self._attributes, self.linked, self._raises)
+            translation = program.translate(
+                self.py_func, kinds, self._attributes, self.linked, self._raises, fast
+            )
         except CompileError as error:
             raise self.typing_error(
                 error.message, path=error.path, line=error.line, remedy=error.remedy
@@ -308,8 +316,10 @@ class Kernel:
         return self._describe(signature, lambda compiled: compiled.translation.source)
 
     def inspect_types(self, file: TextIO | None = None) -> None:
-        """Print each version's C++, which declares the type of every variable."""
-        print(*self.inspect_hip().values(), sep="\n", file=file)
+        """Print for each version the types of its variables, and then its C++."""
+        for compiled in self.overloads.values():
+            lines = (f"// {name}: {kind}" for name, kind in compiled.translation.variables)
+            print(*lines, compiled.translation.source, sep="\n", file=file)
 
     def inspect_asm(self, signature: Any = None) -> Any:
         """Its machine instructions."""
@@ -381,11 +391,10 @@ def _raise_on_host(compiled: Compiled, stream: StreamLike) -> None:
     runtime.memcpy(record.ctypes.data, address, size)
     if record[0]:
         runtime.memset(address, 0, size)
-        kind, arguments, place = compiled.translation.exceptions[record[0] - 1]
+        kind, arguments, function, path, line = compiled.translation.exceptions[record[0] - 1]
         thread = f"tid={record[1:4].tolist()} ctaid={record[4:].tolist()}"
-        error = kind(f"{thread}: {arguments[0]}", *arguments[1:]) if arguments else kind(thread)
-        error.add_note(f"The kernel raised it at {place}.")
-        raise error
+        place = f"In function {function!r}, file {path}, line {line}, {thread}"
+        raise kind(f"{place}: {arguments[0]}", *arguments[1:]) if arguments else kind(place)
 
 
 def _flatten(items: tuple[Any, ...]) -> Iterator[Any]:

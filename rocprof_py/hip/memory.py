@@ -139,3 +139,12 @@ def order_of(array: Any) -> Literal["C", "F"]:
     """F for an array whose first axis has the shortest steps, else C."""
     steps = [abs(step) for step, length in zip(array.strides, array.shape, strict=True) if length > 1]
     return "F" if len(steps) > 1 and 0 < steps[0] < steps[-1] else "C"
+
+
+class Deallocations:
+    """The allocations that wait to be freed, which `clear` does."""
+
+    clear = staticmethod(free_released)
+
+    def __len__(self) -> int:
+        return len(_released)

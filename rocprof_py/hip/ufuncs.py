@@ -63,9 +63,9 @@ def _broadcast(value: Any, shape: tuple[int, ...], stream: StreamLike) -> Device
     return array if array.shape == shape else DeviceArray(np.broadcast_to(array._view, shape), stream)
 
 
-def _named_kernel(function: Callable[..., None], name: str) -> Kernel:
+def _named(function: Callable[..., None], name: str) -> Callable[..., None]:
     function.__name__ = name
-    return Kernel(function)
+    return function
 
 
 def _deliver(result: DeviceArray, out: Any, inputs: Sequence[Any]) -> Any:
@@ -85,6 +85,8 @@ def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], stream: Stre
 
 class Vectorized:
     """A function of numbers, applied to the elements of broadcast arrays with a thread for each."""
+
+    kernel_class = Kernel
 
     def __init__(self, function: Callable[..., Any], signatures: Sequence[Signature]) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -112,7 +114,7 @@ class Vectorized:
                 result[index] = core(*device.index_each(inputs, index))
 
         return self._kernels.setdefault(
-            signature, _named_kernel(apply, f"vectorized_{self.py_func.__name__}")
+            signature, self.kernel_class(_named(apply, f"vectorized_{self.py_func.__name__}"))
         )
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
@@ -224,6 +226,8 @@ class Generalized:
 class GeneralizedVectorized(Generalized):
     """A generalized function that runs with a thread for each position along the outer axes."""
 
+    kernel_class = Kernel
+
     @functools.cached_property
     def _kernel(self) -> Kernel:
         core = Kernel(self.function, device=True)
@@ -233,7 +237,7 @@ class GeneralizedVectorized(Generalized):
             if position < count:
                 core(*device.index_each(operands, device.unravel(position, shape)))
 
-        return _named_kernel(apply, f"gufunc_{self.function.__name__}")
+        return self.kernel_class(_named(apply, f"gufunc_{self.function.__name__}"))
 
     def __call__(self, *arguments: Any, out: Any = None, stream: StreamLike = 0) -> Any:
         plan = self.plan(arguments, out)

@@ -62,7 +62,7 @@ def test_numba_scripts_run_unchanged(rocprof, installed):
 def test_a_kernel_and_an_array_go_to_another_process(rocprof):
     need_package("numba")
 
-    assert "[ 0 11 12 13]" in rocprof("--stats", SCRIPTS / "handing_over.py").out
+    assert "[32 11 12 13]" in rocprof("--stats", SCRIPTS / "handing_over.py").out
 
 
 def test_extensions_that_write_llvm_ir_run_in_kernels(rocprof):

@@ -10,11 +10,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from rocprof_py.compiler.python import arrays, callables, extensions, library, operators, types
 from rocprof_py.compiler.python.intrinsics import Coordinates
-from rocprof_py.compiler.python.source import Source
+from rocprof_py.compiler.python.source import Source, find_source
 from rocprof_py.compiler.python.types import Narrow, Optional, Static, Tuple, Unsupported
 from rocprof_py.compiler.python.values import (
     NONE,
@@ -39,13 +39,14 @@ SYMBOLS: dict[type[ast.AST], str] = {
 }
 # How code written for NVIDIA finds its lane and its warp.
 _WARP_ARITHMETIC = {("%", 32), ("//", 32), ("&", 31), (">>", 5)}
+_Error = TypeVar("_Error", bound=CompileError)
 _LOOPS = ("enumerate", "zip", "reversed", "literal_unroll")
 _REFUSALS: dict[type[ast.AST], tuple[str, str | None]] = {
     **dict.fromkeys((ast.List, ast.ListComp), ("lists", "Use a tuple, or hip.local.array.")),
     **dict.fromkeys((ast.Dict, ast.DictComp), ("dictionaries", None)),
     **dict.fromkeys((ast.Set, ast.SetComp), ("sets", None)),
     **dict.fromkeys((ast.GeneratorExp, ast.Yield, ast.YieldFrom), ("generators", "Write a for loop.")),
-    ast.Nonlocal: ("nonlocal statements", "Return the value, or store it in an array."),
+    ast.Nonlocal: ("assignments to the host's variables", "Return the value, or store it in an array."),
     ast.JoinedStr: ("f-strings", "Give print the values as separate arguments."),
     ast.Try: ("try statements", None),
     ast.With: ("with statements", None),
@@ -76,6 +77,8 @@ Variables = dict[str, Value | Conflict]
 class Unassigned(CompileError):
     """A variable was read before any assignment that has been seen so far."""
 
+    name: str
+
 
 def refusal(node: ast.AST) -> Unsupported:
     what, remedy = _REFUSALS.get(type(node), (f"{type(node).__name__} constructs", None))
@@ -99,7 +102,7 @@ class ExpressionTranslator(Writer, abc.ABC):
     """Turns the expressions of one function into values, given the types of its variables."""
 
     def __init__(self, unit: Unit, source: Source) -> None:
-        super().__init__(unit, source.path, source.node.lineno)
+        super().__init__(unit, source.function.__name__, source.path, source.node.lineno)
         self.source = source
         self.variables: Variables = {}
         self._inner: dict[tuple[Any, ...], Inner] = {}
@@ -122,8 +125,8 @@ class ExpressionTranslator(Writer, abc.ABC):
         return Place(self, node)
 
     def located(
-        self, kind: type[CompileError], message: str, node: ast.expr | ast.stmt, remedy: str | None = None
-    ) -> CompileError:
+        self, kind: type[_Error], message: str, node: ast.expr | ast.stmt, remedy: str | None = None
+    ) -> _Error:
         return kind(
             f"{message}\n{self.source.excerpt(node)}", path=self.path, line=node.lineno, remedy=remedy
         )
@@ -213,7 +216,9 @@ class ExpressionTranslator(Writer, abc.ABC):
         if binding is not None:
             return binding
         if self.source.is_local(node.id):
-            raise self.located(Unassigned, f"{node.id} is used before it is assigned", node)
+            error = self.located(Unassigned, f"{node.id} is used before it is assigned", node)
+            error.name = node.id
+            raise error
         try:
             return self.lift(self.source.captured(node.id), node.id)
         except KeyError:
@@ -287,7 +292,8 @@ class ExpressionTranslator(Writer, abc.ABC):
             self.assumes_32_lanes(
                 f"'{symbol} {right.constant}' suggests warps of 32, but a wave has {WAVE_SIZE} lanes"
             )
-        if symbol in ("/", "//", "%") and isinstance(right.type, types.Scalar) and not right.constant:
+        divides = symbol in ("//", "%") or (symbol == "/" and not self.unit.fast_math)
+        if divides and isinstance(right.type, types.Scalar) and not right.constant:
             right = self.checked(right, "bool({0})", ZeroDivisionError, "division by zero")
         return operators.binary(symbol, left, right)
 
@@ -413,12 +419,7 @@ class ExpressionTranslator(Writer, abc.ABC):
         else:
             callee = self.closed(self.evaluate(node.func))
         if _is_closure(callee):
-            assert isinstance(callee.type, Tuple)
-            inner, *outer = self.unpack(callee)
-            named = list(zip(callee.type.names[1:], outer, strict=True))
-            return self.call_function(
-                inner.static.function, *self._arguments(node.args, node.keywords), named
-            )
+            return self._call_inner(callee, node)
         if not isinstance(callee.type, Static):
             raise Unsupported(f"{callee.type} cannot be called")
         function, name = callee.static, ast.unparse(node.func)
@@ -444,6 +445,26 @@ class ExpressionTranslator(Writer, abc.ABC):
         if not translated:
             raise Unsupported(f"no overload of {name} takes {pack(arguments).type}")
         return self.call_function(function, arguments, keywords)
+
+    def _call_inner(self, closure: Value, node: ast.Call) -> Value:
+        assert isinstance(closure.type, Tuple)
+        arguments, keywords = self._arguments(node.args, node.keywords)
+        inner, names = self.unpack(closure)[0].static, closure.type.names[1:]
+        if inner.owner is self:  # The arguments may have assigned to its outer variables.
+            closure = self.closed(static(inner))
+        named = list(zip(names, self.unpack(closure)[1:], strict=True))
+        result = self.call_function(inner.function, arguments, keywords, named)
+        source = find_source(inner.function)
+        if not source.nonlocals:
+            return result
+        if inner.owner is not self:
+            raise Unsupported(
+                "a function with nonlocal variables can be called only by the one that defines it"
+            )
+        items = list(self.unpack(self.snapshot(result)))
+        for name in reversed(source.nonlocals):
+            self.assign(ast.copy_location(ast.Name(name), node), items.pop())
+        return items[0] if items else NONE
 
     def _lower(
         self,

@@ -53,6 +53,14 @@ def _slice(writer: Writer, first: Value, stop: Value | None = None, step: Value 
     return static(arrays.Slice(*map(writer.snapshot, (first, stop, step) if stop else (NONE, first, NONE))))
 
 
+def _tuple(writer: Writer, items: Value) -> Value:
+    if not isinstance(items.type, Tuple):
+        raise Unsupported(
+            f"a tuple's length has to be known when the kernel is compiled, unlike that of {items.type}"
+        )
+    return pack(writer.unpack(items))
+
+
 def _real(value: Value) -> Value:
     if value.scalar.kind == "c":
         raise Unsupported(
@@ -420,6 +428,7 @@ FUNCTIONS: dict[Any, Lowering] = {
     bool: _pure(truth),
     isinstance: _isinstance,
     slice: _slice,
+    tuple: _tuple,
     operator.pos: lambda writer, x: operators.unary("+", x),
     operator.not_: lambda writer, x: operators.unary("not", x),
     operator.getitem: arrays.subscript,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -41,6 +40,10 @@ class Translation:
     """Whether it has C++ of the program's own."""
     generated: tuple[str, ...]
     """The modules of LLVM assembly to link with it."""
+    variables: tuple[tuple[str, Type], ...]
+    """The kernel's own variables. One that takes several types is there for each."""
+    constant_bytes: int
+    """Of the NumPy arrays that are frozen in it."""
 
 
 Literals = tuple[int | None, ...]
@@ -79,6 +82,8 @@ class Function(StatementTranslator):
                 self.parameters.append(home)
                 del self.declarations[home.code]
         self.block(self.source.body)
+        if self.source.nonlocals and self.reachable:
+            self._return(self.source.body[-1], NONE)
         if self.unassigned:
             raise self.unassigned[0]
         self._write_returns()
@@ -200,9 +205,8 @@ class Function(StatementTranslator):
         """The result of a recursive function, from the returns before the recursive call."""
         kind = self._inferred_result()
         arguments = [parameter.type for parameter in self.parameters]
-        returns_value = any(isinstance(n, ast.Return) and n.value for n in ast.walk(self.source.node))
         if kind is None or (
-            returns_value and (kind == types.void or types.unify([kind, *arguments]) != kind)
+            self.source.returns_value and (kind == types.void or types.unify([kind, *arguments]) != kind)
         ):
             remedy = "Give it a signature, such as @hip.jit('float64(int64)', device=True)."
             raise Unsupported("cannot infer the result type of this recursive function", remedy=remedy)
@@ -242,8 +246,11 @@ def choose_signature(signatures: Sequence[Signature], kinds: Sequence[Type]) -> 
     ]
     rated = [rating for rating in rated if _IMPOSSIBLE not in rating[0]]
     if signatures and not rated:
+        remedy = "No matching definition exists: add a signature, or convert the arguments."
         accepted = " or ".join(repr(Tuple(signature.args)) for signature in signatures)
-        raise Unsupported(f"the arguments are {Tuple(tuple(kinds))}, but the signature takes {accepted}")
+        raise Unsupported(
+            f"the arguments are {Tuple(tuple(kinds))}, but the signature takes {accepted}", remedy=remedy
+        )
     return signatures[min(rated)[1]] if rated else None
 
 
@@ -287,13 +294,14 @@ def translate(
     attributes: str = "",
     linked: Sequence[str] = (),
     debug: bool = False,
+    fast_math: bool = False,
 ) -> Translation:
     """Translate a kernel for arguments of these types.
 
     `attributes` go before its name in the C++, and `linked` before everything. With `debug`, it leaves its
     exceptions for the host to raise.
     """
-    program = Program(linked=dict.fromkeys(linked), exceptions=[] if debug else None)
+    program = Program(linked=dict.fromkeys(linked), exceptions=[] if debug else None, fast_math=fast_math)
     kernel = Function(program, function, types.void, function.__name__)
     kernel.translate(_named(function, arguments))
     head = kernel.head(f"__global__ {attributes}".rstrip())
@@ -327,6 +335,8 @@ def translate(
         borrowed,
         bool(program.linked),
         tuple(generated.values()),
+        tuple(key for key, home in kernel.homes.items() if home.code in used),
+        sum(array.nbytes for array, _, _ in program.tables.values()),
     )
 
 

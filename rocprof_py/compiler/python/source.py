@@ -44,6 +44,23 @@ class Source:
             return [ast.copy_location(ast.Return(self.node.body), self.node.body)]
         return self.node.body
 
+    def _own_nodes(self) -> Iterator[ast.AST]:
+        """Not those of inner functions."""
+        pending: list[ast.AST] = list(self.body)
+        for node in pending:
+            yield node
+            pending += () if isinstance(node, ast.FunctionDef | ast.Lambda) else ast.iter_child_nodes(node)
+
+    @functools.cached_property
+    def nonlocals(self) -> tuple[str, ...]:
+        statements = (node for node in self._own_nodes() if isinstance(node, ast.Nonlocal))
+        return tuple(name for statement in statements for name in statement.names)
+
+    @property
+    def returns_value(self) -> bool:
+        values = (node.value for node in self._own_nodes() if isinstance(node, ast.Return))
+        return any(value and ast.unparse(value) != "None" for value in values)
+
     def is_local(self, name: str) -> bool:
         return name in self.function.__code__.co_varnames + self.function.__code__.co_cellvars
 
@@ -98,8 +115,11 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def frozen(function: FunctionType) -> FunctionType:
-    """A copy, which is translated with the values that its outer variables have now."""
+def frozen(function: FunctionType, anew: bool = False) -> FunctionType:
+    """A copy, which is translated with the values that its outer variables have now.
+
+    What was frozen before stays so, unless `anew`.
+    """
     code = function.__code__
     copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
     functools.update_wrapper(with_text(copy, read_text(function)), function)
@@ -113,7 +133,7 @@ def frozen(function: FunctionType) -> FunctionType:
             values[name] = cell.cell_contents
     values.pop(code.co_name, None)  # A recursive call is of the function that is being defined.
     values |= {name: value.copy() for name, value in values.items() if type(value) is np.ndarray}
-    _frozen[copy] = {**values, **_frozen.get(function, {})}
+    _frozen[copy] = values if anew else {**values, **_frozen.get(function, {})}
     return copy
 
 

@@ -51,15 +51,15 @@ class StatementTranslator(ExpressionTranslator):
         """What each `return` gives. It is written once the function's result type is known."""
         self.reachable = True
         self.unassigned: list[Unassigned] = []
-        self._homes: dict[tuple[str, Type], Value] = {}
+        self.homes: dict[tuple[str, Type], Value] = {}
         self._signposts: dict[str, str] = {}
         self._loops: list[Loop] = []
 
     def home(self, name: str, kind: Type) -> Value:
         """The C++ variable that holds a Python variable while it has a type."""
-        if (name, kind) not in self._homes:
-            self._homes[name, kind] = self.variable(name, kind)
-        return self._homes[name, kind]
+        if (name, kind) not in self.homes:
+            self.homes[name, kind] = self.variable(name, kind)
+        return self.homes[name, kind]
 
     def signpost(self, name: str, home: Value | None) -> str:
         """Under the debugger: C++ that tells it where a Python variable is from here on."""
@@ -78,13 +78,26 @@ class StatementTranslator(ExpressionTranslator):
                 with self.at(statement):
                     self._statement(statement)
             except Unassigned as error:
-                if not self._loops:
+                if self._loops:
+                    self.unassigned.append(error)  # The loop may assign it further down, for its next round.
+                elif any(name == error.name for name, _ in self.homes):
+                    self._stop_unbound(error.name)
+                else:
                     raise
-                self.unassigned.append(error)  # The loop may assign it further down, for its next round.
+
+    def _stop_unbound(self, name: str) -> None:
+        """Only other paths assign the variable. As in Python, that is an error only if this one is taken."""
+        text = f"{name} is used before it is assigned"
+        self.emit(
+            self._assertion(text) if self.unit.exceptions is None else self.raising(UnboundLocalError, text)
+        )
+        self.reachable = False
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
             case ast.Pass() | ast.Global() | ast.Delete() | ast.AnnAssign(value=None):
+                pass
+            case ast.Nonlocal(names) if set(names) <= self.variables.keys():
                 pass
             case ast.Expr(expression):
                 self.discard(self.evaluate(expression))
@@ -134,6 +147,9 @@ class StatementTranslator(ExpressionTranslator):
             if not (isinstance(kind, type) and issubclass(kind, BaseException)):
                 raise Unsupported("only a class of exceptions can be raised")
             return self.raising(kind, *map(self._exception_argument, arguments))
+        return self._assertion(text)
+
+    def _assertion(self, text: str) -> str:
         function = quote(self.source.function.__name__)
         return f"::__assert_fail({quote(text)}, __FILE__, __LINE__, {function});"
 
@@ -155,7 +171,7 @@ class StatementTranslator(ExpressionTranslator):
 
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
-            case ast.Name(name) if not self.source.is_local(name):
+            case ast.Name(name) if not (self.source.is_local(name) or name in self.source.nonlocals):
                 remedy = "Store it in an array."
                 raise Unsupported(f"a kernel cannot change the outer variable {name}", remedy=remedy)
             case ast.Name(name):
@@ -220,6 +236,12 @@ class StatementTranslator(ExpressionTranslator):
     def _return(self, node: ast.stmt, value: Value) -> None:
         if value.type == types.void:
             self.discard(value)
+        if names := self.source.nonlocals:  # The caller assigns them.
+            changed = [self.evaluate_or_none(ast.copy_location(ast.Name(name), node)) for name in names]
+            value = pack(
+                [self.snapshot(NONE if value.type == types.void else value)] * self.source.returns_value
+                + changed
+            )
         self.returns.append((value, self.slot(), node))
         self.reachable = False
 

@@ -116,6 +116,11 @@ class Vector(Type):
     def dtype(self) -> np.dtype[Any]:
         return np.dtype([(name, self.element.dtype) for name in "xyzw"[: self.count]])
 
+    @property
+    def aliases(self) -> list[str]:
+        """Its names in C."""
+        return [name for name, kind in VECTORS.items() if kind == self and name != repr(self)]
+
     def __repr__(self) -> str:
         return f"{self.element}x{self.count}"
 
@@ -151,6 +156,8 @@ class Record(Type):
     """An element of a structured array, or of one of strings. A value of this type points to it."""
 
     dtype: np.dtype[Any]
+    alignment: int
+    """NumPy's types are equal even if this differs."""
 
     @property
     def cpp(self) -> str:
@@ -158,7 +165,7 @@ class Record(Type):
 
     @property
     def storage(self) -> str:
-        return f"py::Record<{self.dtype.itemsize}, {self.dtype.alignment}>"
+        return f"py::Record<{self.dtype.itemsize}, {self.alignment}>"
 
     def __repr__(self) -> str:
         return f"record({', '.join(self.dtype.names)})" if self.dtype.names else self.dtype.str
@@ -272,11 +279,9 @@ _C_NAMES = {
     **{"uchar": "u1", "ushort": "u2", "uint": "u4", "ulong": "u8", "ulonglong": "u8"},
     **{"float": "f4", "double": "f8"},
 }
-VECTORS = {
-    name: Vector(scalar(code), count)
-    for c_name, code in _C_NAMES.items()
-    for count in (1, 2, 3, 4)
-    for name in (f"{c_name}{count}", f"{scalar(code)}x{count}")
+_SIZED = {f"{scalar(code)}x{n}": Vector(scalar(code), n) for code in _C_NAMES.values() for n in (1, 2, 3, 4)}
+VECTORS = _SIZED | {
+    f"{name}{n}": _SIZED[f"{scalar(code)}x{n}"] for name, code in _C_NAMES.items() for n in (1, 2, 3, 4)
 }
 """By both of their names, such as `float4` and `float32x4`."""
 
@@ -319,7 +324,7 @@ def from_dtype(dtype: Any) -> Scalar | Record | Time | Narrow:
     """The type of the elements of a NumPy array."""
     dtype = np.dtype(dtype)
     if (dtype.names and not dtype.hasobject) or (dtype.kind in "SU" and dtype.isnative):
-        return Record(dtype)
+        return Record(dtype, dtype.alignment)
     if dtype.kind in "Mm" and dtype.isnative:
         return Time(dtype)
     if dtype.name in NARROW:

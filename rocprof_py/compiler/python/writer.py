@@ -98,7 +98,9 @@ class Notice:
 class Raised(NamedTuple):
     kind: type[BaseException]
     arguments: tuple[Any, ...]
-    place: str
+    function: str
+    path: str
+    line: int
 
 
 @dataclass
@@ -120,6 +122,7 @@ class Unit:
     """The device arrays whose addresses are in the code."""
     exceptions: list[Raised] | None = None
     """What the kernel may raise on the host, if it is to."""
+    fast_math: bool = False
 
 
 class Register:
@@ -133,8 +136,9 @@ class Register:
 class Writer:
     """The C++ of one function, while it is written."""
 
-    def __init__(self, unit: Unit, path: str, line: int) -> None:
+    def __init__(self, unit: Unit, function_name: str, path: str, line: int) -> None:
         self.unit = unit
+        self.function_name = function_name
         self.path = path
         self.line = line
         self.lines = Lines(depth=1)
@@ -224,7 +228,7 @@ class Writer:
     def raising(self, kind: type[BaseException], *arguments: Any) -> str:
         """A statement that ends the wave, and leaves the host an exception to raise."""
         assert self.unit.exceptions is not None
-        self.unit.exceptions.append(Raised(kind, arguments, f"{self.path}:{self.line}"))
+        self.unit.exceptions.append(Raised(kind, arguments, self.function_name, self.path, self.line))
         return f"py::raise(py_raised, {len(self.unit.exceptions)});"
 
     def checked(self, value: Value, test: str, kind: type[BaseException], message: str) -> Value:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from rocprof_py import hip, roctx
 from rocprof_py.compiler.python import bfloat16, float8, intrinsics, libdevice, linking, types
 from rocprof_py.errors import CompileError, RocprofError
-from rocprof_py.frameworks.numba import conversion, dispatcher, memory, testing
+from rocprof_py.frameworks.numba import conversion, dispatcher, launchconfig, memory, testing, ufuncs
 from rocprof_py.hip import launch
 from rocprof_py.hip.kernels import Kernel
 from rocprof_py.hip.streams import Event, Stream
@@ -47,7 +47,7 @@ def numbas_own(module: str) -> str | None:
 
 def prepare() -> None:
     """Give our classes what scripts for Numba expect of them."""
-    memory.extend_arrays()
+    memory.extend_classes()
     theirs: Any = importlib.import_module("numba.core.errors").TypingError
     if theirs is CompileError:
         return
@@ -64,11 +64,9 @@ def prepare() -> None:
     Kernel.typing_error = TypingError
 
 
-def _refused(
-    names: str, remedy: str, why: str = "is for NVIDIA's code, which an AMD GPU does not run"
-) -> Names:
+def _refused(names: str, remedy: str) -> Names:
     def refuse(name: str, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise RocprofError(f"cuda.{name} {why}", remedy=remedy)
+        raise RocprofError(f"cuda.{name} is for NVIDIA's code, which an AMD GPU does not run", remedy=remedy)
 
     return {name: functools.partial(refuse, name) for name in names.split()}
 
@@ -100,8 +98,9 @@ def _api() -> Names:
     return {
         **{name: getattr(hip, name) for name in hip.__all__},
         "jit": dispatcher.jit,
-        "vectorize": dispatcher.vectorize,
-        "guvectorize": dispatcher.guvectorize,
+        "vectorize": ufuncs.vectorize,
+        "guvectorize": ufuncs.guvectorize,
+        "declare_device": dispatcher.declare_device,
         "open_ipc_array": memory.open_ipc_array,
         "legacy_default_stream": hip.default_stream,
         "per_thread_default_stream": hip.default_stream,
@@ -162,6 +161,7 @@ def _driver() -> Names:
         "Event": Event,
         "driver": driver,
         "MemoryPointer": memory.MemoryPointer,
+        "IpcHandle": memory.IpcHandle,
         "_have_nvjitlink": lambda: False,
         **_ERRORS,
     }
@@ -193,6 +193,13 @@ def _front_end(*names: str) -> Names:
     if not conversion.has_numba():
         return {}
     return {name: getattr(importlib.import_module("numba.core.compiler"), name) for name in names}
+
+
+def _vector(kind: types.Vector) -> SimpleNamespace:
+    element = conversion.numba_type(kind.element)
+    return SimpleNamespace(
+        name=str(kind), base_type=element, num_elements=kind.count, user_facing_object=kind
+    )
 
 
 def _allocator() -> Names:
@@ -236,17 +243,13 @@ MODULES: dict[str, Callable[[], Names]] = {
     "kernels": dict,
     "kernels.reduction": lambda: {"Reduce": hip.reduce},
     "kernels.transpose": lambda: {"transpose": memory.transpose},
-    "launchconfig": lambda: _refused(
-        "capture_compile_config current_launch_config ensure_current_launch_config",
-        "Read cuda.blockDim in the kernel.",
-        "is missing: a kernel is compiled once for all launch configurations",
-    ),
+    "launchconfig": lambda: _names_of(launchconfig.__name__),
     "libdevice": libdevice.FUNCTIONS.copy,
     "memory_management": _allocator,
     "memory_management.nrt": _allocator,
     "random": lambda: {name: getattr(hip.random, name) for name in hip.random.__all__},
     "testing": testing.names,
     "types": _types,
-    "vector_types": lambda: {"vector_types": {str(kind): kind for kind in types.VECTORS.values()}},
+    "vector_types": lambda: {"vector_types": {str(kind): _vector(kind) for kind in types.VECTORS.values()}},
 }
 """By their names under `numba.cuda`, which itself has the empty one."""

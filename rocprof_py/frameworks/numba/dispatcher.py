@@ -1,4 +1,4 @@
-"""`cuda.jit`, `vectorize` and `guvectorize`, where Numba's differ from those of `rocprof_py.hip`."""
+"""`cuda.jit` and `cuda.declare_device`, where Numba's differ from those of `rocprof_py.hip`."""
 
 from __future__ import annotations
 
@@ -9,29 +9,30 @@ import operator
 import pickle
 import sys
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from dataclasses import dataclass
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from rocprof_py.compiler.python import source, types
+from rocprof_py.compiler.python import linking, source, types
 from rocprof_py.compiler.python.types import Signature, Type
-from rocprof_py.frameworks.numba import conversion
+from rocprof_py.frameworks.numba import cautions, conversion, launchconfig
 from rocprof_py.gcd import Shape
-from rocprof_py.hip import kernels, ufuncs
-from rocprof_py.hip.errors import BadValue
+from rocprof_py.hip import kernels
+from rocprof_py.hip.errors import BadState, BadType, BadValue
 from rocprof_py.hip.kernels import Compiled, Kernel
-from rocprof_py.hip.launch import Staging
+from rocprof_py.hip.launch import Staging, dimensions
 from rocprof_py.hip.streams import StreamLike
 
 _CARVEOUTS = ("default", "maxl1", "maxshared", *range(-1, 101))
 
 
-def _function(given: Any, eager: bool) -> Any:
+def python_of(given: Any, eager: bool) -> Any:
     """Numba compiles at once when it has a signature, so later changes to outer variables go unseen."""
     function = getattr(given, "py_func", given)
     return source.frozen(function) if eager and isinstance(function, FunctionType) else function
 
 
-def _pickled(thing: Any, decorator: Callable[..., Any]) -> Any:
+def pickled(thing: Any, decorator: Callable[..., Any]) -> Any:
     """By name where that finds it, and else by value, as Numba does."""
     name = thing.py_func.__qualname__
     found = functools.reduce(
@@ -43,8 +44,22 @@ def _pickled(thing: Any, decorator: Callable[..., Any]) -> Any:
     return _unpickled, (decorator, function, source.read_text(thing.py_func))
 
 
-def _unpickled(decorator: Callable[..., Any], pickled: bytes, lines: list[str]) -> Any:
-    return decorator(source.with_text(pickle.loads(pickled), lines))
+def _unpickled(decorator: Callable[..., Any], function: bytes, lines: list[str]) -> Any:
+    return decorator(source.with_text(pickle.loads(function), lines))
+
+
+@dataclass(frozen=True)
+class Overload(Compiled):
+    launch_config_sensitive: bool
+
+    @property
+    def _type_annotation(self) -> SimpleNamespace:
+        """Its `typemap` has the types of the variables. The second type of `x` is that of `x.1`."""
+        typemap: dict[str, Any] = {}
+        for name, kind in self.translation.variables:
+            earlier = sum(other.partition(".")[0] == name for other in typemap)
+            typemap[f"{name}.{earlier}" if earlier else name] = conversion.numba_type(kind)
+        return SimpleNamespace(typemap=typemap)
 
 
 class Dispatcher(Kernel):
@@ -52,16 +67,68 @@ class Dispatcher(Kernel):
 
     def __init__(self, function: Any, signatures: Sequence[Signature] = (), **options: Any) -> None:
         settings = kernels.settings(**options)
-        super().__init__(_function(function, bool(signatures)), signatures, **settings)
+        super().__init__(python_of(function, bool(signatures)), signatures, **settings)
         self.targetoptions = options
         self._raises = bool(options.get("debug"))
         self.extensions: list[Any] = []
         """Objects whose `prepare_args` may replace each argument."""
         self.specializations: dict[tuple[Type, ...], Dispatcher] = {}
+        self._captures: dict[int, dict[str, launchconfig.Launch | None]] = {}
+        self._variants: dict[tuple[Shape, Shape, int], Dispatcher] = {}
+        """By launch configuration, once its code is known to depend on that."""
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
+        if self._device or not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
+            self()
+        return self.configure(*configuration)
+
+    def configure(
+        self, griddim: Any, blockdim: Any, stream: StreamLike = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        shape = dimensions(griddim, "the number of blocks"), dimensions(blockdim, "the number of threads")
+        cautions.of_small_grid(shape[0])
+        return launchconfig.Launch(self, *shape, stream, int(sharedmem))
+
+    def mark_launch_config_sensitive(self) -> None:
+        """For an extension that reads the launch configuration: each one gets code of its own."""
+        launch = launchconfig.ensure_current_launch_config()
+        if not self._variants:
+            self._variants[launch.griddim, launch.blockdim, launch.sharedmem] = self
+
+    def _variant(self, launch: launchconfig.Launch) -> Dispatcher:
+        if not self._variants:
+            return self
+        key = launch.griddim, launch.blockdim, launch.sharedmem
+        if key not in self._variants:
+            self._variants[key] = self._copy(self.declared_signatures)
+        return self._variants[key]
+
+    def _copy(self, signatures: Sequence[Signature]) -> Dispatcher:
+        copy = Dispatcher(self.py_func, signatures, **self.targetoptions)
+        copy.extensions = self.extensions
+        return copy
+
+    def _compile_for_args(self, *arguments: Any) -> Compiled:
+        for capture in self._captures.values():
+            capture["config"] = launchconfig.current_launch_config()
+        return super()._compile_for_args(*arguments)
+
+    def _compile(self, kinds: tuple[Type, ...]) -> Compiled:
+        return Overload(**vars(super()._compile(kinds)), launch_config_sensitive=bool(self._variants))
+
+    def recompile(self) -> None:
+        """Compile each version again, with the values that its outer variables have now."""
+        known = list(self._by_types)
+        for table in self._by_types, self._chosen, self._by_key, self._variants, self.specializations:
+            table.clear()
+        if self.declared_signatures:
+            self.py_func = source.frozen(self.py_func, anew=True)
+        for kinds in known:
+            self._specialise(kinds)
 
     def __reduce__(self) -> Any:
         options = {**self.targetoptions, "signatures": self.declared_signatures}
-        return _pickled(self, functools.partial(Dispatcher, **options))
+        return pickled(self, functools.partial(Dispatcher, **options))
 
     @property
     def specialized(self) -> bool:
@@ -69,13 +136,18 @@ class Dispatcher(Kernel):
 
     def specialize(self, *arguments: Any) -> Dispatcher:
         """A kernel for just the types of these arguments, which may be types themselves."""
+        if self.specialized:
+            remedy = "Launch it as it is, or specialize the kernel that has no signature."
+            raise BadState(
+                f"Dispatcher already specialized for {self.declared_signatures[0].args}", remedy=remedy
+            )
         kinds = tuple(
             types.as_type(item) if types.is_type(item) else kernels.type_of(self._stage(item, Staging(0)))
             for item in self._with_defaults(arguments)
         )
         if kinds not in self.specializations:
             self._specialise(kinds)
-            self.specializations[kinds] = Dispatcher(self.py_func, [Signature(kinds)], **self.targetoptions)
+            self.specializations[kinds] = self._copy([Signature(kinds)])
         return self.specializations[kinds]
 
     def compile(self, sig: Any) -> Compiled:
@@ -95,6 +167,10 @@ class Dispatcher(Kernel):
         """The bytes of scratch."""
         return self._describe(signature, operator.attrgetter("function.kernel.descriptor.scratch_bytes"))
 
+    def get_const_mem_size(self, signature: Any = None) -> Any:
+        """The bytes of the NumPy arrays that are frozen in its code object."""
+        return self._describe(signature, operator.attrgetter("translation.constant_bytes"))
+
     def get_max_threads_per_block(self, signature: Any = None) -> Any:
         return self._describe(signature, operator.attrgetter("function.kernel.max_workgroup_size"))
 
@@ -104,6 +180,12 @@ class Dispatcher(Kernel):
         if self.extensions:
             arguments = tuple(_prepared(self.extensions, item, stream) for item in arguments)
         Kernel._launch(self, blocks, threads, stream, lds_bytes, *arguments)
+
+    def _prepare(
+        self, key: tuple[object, ...], arguments: tuple[Any, ...], staging: Staging
+    ) -> tuple[Compiled, tuple[Any, ...]]:
+        cautions.of_host_arrays(self.py_func.__name__, arguments)
+        return super()._prepare(key, arguments, staging)
 
 
 def _prepared(extensions: Sequence[Any], item: Any, stream: StreamLike) -> Any:
@@ -142,18 +224,13 @@ def jit(func_or_sig: Any = None, shared_memory_carveout: Any = None, **options: 
     return functools.partial(decorate, signatures=types.as_signatures(func_or_sig))
 
 
-class _Vectorized(ufuncs.Vectorized):
-    def __reduce__(self) -> Any:
-        return _pickled(self, functools.partial(_Vectorized, signatures=self.declared_signatures))
-
-
-def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
-    if hasattr(ftylist_or_function, "__code__"):
-        return _Vectorized(ftylist_or_function, ())
-    signatures = types.as_signatures(ftylist_or_function)
-    return lambda function: _Vectorized(_function(function, bool(signatures)), signatures)
-
-
-def guvectorize(ftylist: Any, signature: str, **options: Any) -> Any:
-    decorate = ufuncs.guvectorize(ftylist, signature)
-    return lambda function: decorate(_function(function, eager=True))
+def declare_device(name: str, sig: Any, *settings: Any, **options: Any) -> Any:
+    signature = types.as_signature(sig)
+    if signature.return_type is None:
+        raise BadType(
+            f"{name} is declared without a result", remedy="Return type first, as in 'int32(float32)'."
+        )
+    declared: Any = linking.declare_device(name, signature, *settings, **options)
+    result, *arguments = map(conversion.numba_type, (signature.return_type, *signature.args))
+    declared.name, declared.sig = name, result(*arguments)
+    return declared

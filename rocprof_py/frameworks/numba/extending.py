@@ -74,7 +74,7 @@ DECORATORS: dict[str, Callable[..., Any]] = {
 }
 
 
-def is_the_programs(function: Any) -> bool:
+def _is_the_programs(function: Any) -> bool:
     """Numba's own functions are for the CPU, and lean on its low-level API."""
     folder = os.path.dirname(sys.modules["numba"].__file__ or "") + os.sep
     return hasattr(function, "__code__") and not function.__code__.co_filename.startswith(folder)
@@ -85,9 +85,9 @@ def _both(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[...,
     def decorator(*arguments: Any, **options: Any) -> Any:
         made = theirs(*arguments, **options)
         if ours is cpu.jit and arguments:  # `register_jitable` without options
-            return ours(made) if is_the_programs(made) else made
+            return ours(made) if _is_the_programs(made) else made
         also = ours(*arguments, **options)
-        return lambda function: also(made(function)) if is_the_programs(function) else made(function)
+        return lambda function: also(made(function)) if _is_the_programs(function) else made(function)
 
     return decorator
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from rocprof_py import hip, imports
 from rocprof_py.compiler.python import source
-from rocprof_py.frameworks.numba import conversion, cpu, cuda, dispatcher, extending, stand_in
+from rocprof_py.frameworks.numba import conversion, cpu, cuda, extending, stand_in, ufuncs
 
 _GPU_TARGETS = ("cuda", "hip", "roc")
 
@@ -94,8 +94,8 @@ def _by_target(on_gpu: Callable[..., Any], on_cpu: Callable[..., Any]) -> Callab
 
 def _with_targets(vectorize: Callable[..., Any], guvectorize: Callable[..., Any]) -> dict[str, Any]:
     return {
-        "vectorize": _by_target(dispatcher.vectorize, vectorize),
-        "guvectorize": _by_target(dispatcher.guvectorize, guvectorize),
+        "vectorize": _by_target(ufuncs.vectorize, vectorize),
+        "guvectorize": _by_target(ufuncs.guvectorize, guvectorize),
     }
 
 

@@ -25,7 +25,7 @@ from rocprof_py.compiler.python.types import Unsupported
 from rocprof_py.compiler.python.values import Value, cast, pack, static
 from rocprof_py.compiler.python.writer import Lines
 from rocprof_py.frameworks.numba import contexts, conversion, marshalling
-from rocprof_py.frameworks.numba.extending import TARGETS, is_the_programs
+from rocprof_py.frameworks.numba.extending import TARGETS
 from rocprof_py.frameworks.numba.marshalling import NewSlots, Slots
 from rocprof_py.native import cache
 
@@ -225,9 +225,7 @@ def _call(
 class Extensions(extensions.LowLevel):
     def defines(self, function: Any) -> bool:
         if isinstance(function, extending._Intrinsic):
-            return function._ctor_kwargs.get("target", "generic") in TARGETS and is_the_programs(
-                function._defn
-            )
+            return function._ctor_kwargs.get("target", "generic") in TARGETS
         package = (getattr(function, "__module__", None) or "builtins").partition(".")[0]
         return package not in _NUMBAS_OWN and _function_type(function) is not None
 

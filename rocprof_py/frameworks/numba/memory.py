@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from rocprof_py import hip
 from rocprof_py.frameworks.numba import conversion
 from rocprof_py.hip.arrays import DeviceArray, Shape
+from rocprof_py.hip.devices import Context
 from rocprof_py.hip.errors import BadValue
 from rocprof_py.hip.kernels import Kernel
 from rocprof_py.hip.memory import view_of
@@ -75,38 +77,65 @@ def open_ipc_array(
     """Another process's memory as an array, from the bytes of a `hipIpcMemHandle_t`."""
     address = sharing.open_handle(bytes(handle))
     try:
-        lengths = tuple(shape) if isinstance(shape, Sequence) else (shape,)
-        yield DeviceArray(view_of(address + offset, lengths, strides, np.dtype(dtype), None))
+        yield _array_at(address + offset, shape, dtype, strides)
     finally:
         sharing.close_handle(address)
 
 
+class IpcHandle:
+    """Device memory for another process to open. The owner has to keep its own."""
+
+    def __init__(self, memory: MemoryPointer) -> None:
+        self.base: MemoryPointer | None = memory
+        self.handle = SimpleNamespace(reserved=sharing.get_handle(memory.device_pointer))
+        self.size = memory.size
+        self._address = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "base": None, "_address": 0}
+
+    def open(self, context: object = None) -> MemoryPointer:
+        if self._address:
+            raise BadValue("this handle is open already", remedy="Close it first.")
+        self._address = sharing.open_handle(self.handle.reserved)
+        return MemoryPointer(context, self._address, self.size)
+
+    def open_array(self, context: object, shape: Shape, dtype: Any, strides: Any = None) -> DeviceArray:
+        return _array_at(self.open(context).device_pointer, shape, dtype, strides)
+
+    def close(self) -> None:
+        if self._address:
+            sharing.close_handle(self._address)
+        self._address = 0
+
+
 class IpcArrayHandle:
-    """Send it to another process, where a `with` block gives the array. The owner has to keep its own."""
+    """Send it to another process, where a `with` block gives the array."""
 
     def __init__(self, array: DeviceArray) -> None:
-        self._description = sharing.get_handle(array.data_ptr()), array.shape, array.dtype, array.strides
-        self._opened: contextlib.ExitStack | None = None
+        self._memory, self._layout = IpcHandle(_gpu_data(array)), (array.shape, array.dtype, array.strides)
 
     def open(self) -> DeviceArray:
-        if self._opened:
-            raise BadValue("this handle is open already", remedy="Close it first.")
-        stack = contextlib.ExitStack()
-        array = stack.enter_context(open_ipc_array(*self._description))
-        self._opened = stack
-        return array
+        return self._memory.open_array(None, *self._layout)
 
     def close(self, *error: object) -> None:
-        if self._opened:
-            self._opened.close()
-        self._opened = None
+        self._memory.close()
 
     __enter__, __exit__ = open, close
 
 
-def extend_arrays() -> None:
+def _array_at(address: int, shape: Shape, dtype: Any, strides: Sequence[int] | None) -> DeviceArray:
+    lengths = tuple(shape) if isinstance(shape, Sequence) else (shape,)
+    return DeviceArray(view_of(address, lengths, strides, np.dtype(dtype), None))
+
+
+def _gpu_data(array: DeviceArray) -> MemoryPointer:
+    return MemoryPointer(None, array.data_ptr(), array.nbytes, array)
+
+
+def extend_classes() -> None:
     members = {
-        "gpu_data": property(lambda array: MemoryPointer(None, array.data_ptr(), array.nbytes, array)),
+        "gpu_data": property(_gpu_data),
         "device_ctypes_pointer": property(lambda array: ctypes.c_void_p(array.data_ptr())),
         "_numba_type_": property(lambda array: conversion.numba_type(array._type)),
         "getitem": lambda array, key, stream=0: array.bind(stream)[key],
@@ -115,6 +144,7 @@ def extend_arrays() -> None:
     }
     for name, member in members.items():
         setattr(DeviceArray, name, member)
+    Context.get_ipc_handle = lambda context, memory: IpcHandle(memory)  # type: ignore[attr-defined]
 
 
 @Kernel

@@ -267,6 +267,49 @@ def shifts_and_indices(a, b, row, out):
     out[12:15] = ~np.uint8(b + 5), np.add(a > 0, b > 0), np.reciprocal(b * 1.0) + np.float_power(b, 2)
 
 
+@case
+def nonlocal_variables(a, b, row, out):
+    total, calls = 0, 0
+
+    def add(x):
+        nonlocal total, calls
+        calls += 1
+        if x < 0:
+            return -1
+        total += x / 2
+        return total
+
+    def forget():
+        nonlocal total
+        total = 0
+
+    out[0] = total + add(a) + total
+    out[1] = add(add(b))
+    out[2] = a > 0 and add(1) > 2
+    while calls < 7 and add(row[calls % 6]) < 9:
+        out[3] += 1
+    out[4:6] = total, calls
+    if b > 2:
+        forget()
+    out[6] = total
+
+
+@case
+def a_variable_that_only_another_path_assigns(a, b, row, out):
+    if a < 100:
+        c = b
+    else:
+        c += 1
+    out[0] = c
+
+
+@case
+def exact_quotients_and_tuples(a, b, row, out):
+    z = complex(a + 0.1, b / 3)
+    items = (z / z).imag == 0, a, b
+    out[:3] = tuple(items)
+
+
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_the_gpu_agrees_with_the_interpreter(function):
     pairs = np.array(list(itertools.product([-13, -4, -1, 0, 1, 3, 7, 12], [-5, -1, 2, 3, 8])))

@@ -1,15 +1,18 @@
 """What libraries built on Numba use: generated kernels, overloads, pointers and other packages' arrays."""
 
 import unittest
+import warnings
+from unittest import mock
 
 import numpy as np
 from numba import cuda, farray, literal_unroll, typeof, types
-from numba.core.errors import TypingError
+from numba.core.errors import NumbaPerformanceWarning, TypingError
+from numba.cuda import launchconfig
 from numba.cuda.kernels.transpose import transpose
 from numba.cuda.testing import CUDATestCase, ForeignArray, skip_on_cudasim
 from numba.extending import overload, overload_attribute, overload_method
 
-cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
+cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = cuda.config.CUDA_WARN_ON_IMPLICIT_COPY = 0
 TRIPLE = """#include <cuda_fp16.h>
 extern "C" __device__ int triple(int* result, int x) {
   *result = __half2float(__float2half(3 * x));
@@ -38,6 +41,18 @@ def last(array):
 @overload_attribute(types.Array, "rows")
 def rows(array):
     return lambda array: array.shape[0]
+
+
+def block_size():
+    raise NotImplementedError
+
+
+@overload(block_size)
+def block_size_as_launched():
+    launch = launchconfig.ensure_current_launch_config()
+    launch.dispatcher.mark_launch_config_sensitive()
+    threads = launch.blockdim[0]
+    return lambda: cuda.local.array(threads, np.int8).size
 
 
 @cuda.jit(device=True)
@@ -127,9 +142,91 @@ class Features(CUDATestCase):
                 raise KeyError("no such key")
             out[0] = 6 // n
 
-        self.assertRaisesRegex(KeyError, r"\[70, 0, 0\].*no such key", checked[1, 128], np.zeros(1), 70)
+        self.assertRaisesRegex(
+            KeyError,
+            r"'checked'.*library.py, line.*\[70, 0, 0\].*no such key",
+            checked[1, 128],
+            np.zeros(1),
+            70,
+        )
         self.assertEqual(launched(checked, 1, 2), [3])
         self.assertRaises(ZeroDivisionError, launched, cuda.jit(debug=True)(divide), 1, 0)
+
+    def test_debug_lets_fast_division_by_zero_pass_and_raises_for_unbound_variables(self):
+        @cuda.jit(debug=True, fastmath=True)
+        def lenient(out, x):
+            if x >= 0:
+                result = np.float32(1) / np.float32(x)
+            else:
+                result += 1
+            out[0] = result
+
+        self.assertEqual(launched(lenient, 1, 0.0), [np.inf])
+        self.assertRaisesRegex(UnboundLocalError, "result", launched, lenient, 1, -1.0)
+
+    def test_code_may_depend_on_the_launch_configuration(self):
+        @cuda.jit
+        def sized(out):
+            out[0] = block_size()
+
+        out = np.zeros(1)
+        with launchconfig.capture_compile_config(sized) as capture:
+            for threads in 3, 5, 3:
+                sized[1, threads](out)
+                self.assertEqual(out[0], threads)
+        self.assertEqual(capture["config"].blockdim, (3, 1, 1))
+        self.assertRaises(RuntimeError, launchconfig.ensure_current_launch_config)
+
+    def test_what_a_kernel_tells_of_itself_and_recompiling(self):
+        table = np.ones(3, np.float32)
+
+        @cuda.jit("void(float64[:])")
+        def told(out):
+            x = table[0]
+            x = x * 2.0
+            out[0] = x
+
+        (version,) = told.overloads.values()
+        self.assertEqual(
+            [version._type_annotation.typemap[x] for x in ("x", "x.1")], [types.float32, types.float64]
+        )
+        self.assertEqual(told.get_const_mem_size(), 12)
+        self.assertRaisesRegex(RuntimeError, "already", told.specialize, np.zeros(1))
+        table[0] = 4
+        self.assertEqual(launched(told, 1), [2])
+        told.recompile()
+        self.assertEqual(launched(told, 1), [8])
+
+    def test_performance_warnings_name_the_programs_line(self):
+        kernel, on_device = cuda.jit(divide), cuda.device_array(1)
+        switches = {"CUDA_LOW_OCCUPANCY_WARNINGS": 1, "CUDA_WARN_ON_IMPLICIT_COPY": 1}
+        with mock.patch.multiple(cuda.config, **switches), warnings.catch_warnings(record=True) as seen:
+            warnings.simplefilter("always")
+            kernel[110, 1](on_device, 1)
+            kernel[100, 1](on_device, 1)
+            kernel[110, 1](np.zeros(1), 1)
+        self.assertEqual([(w.category, w.filename) for w in seen], [(NumbaPerformanceWarning, __file__)] * 2)
+        self.assertIn("10 of 110", str(seen[0].message))
+        self.assertIn("to_device", str(seen[1].message))
+
+    def test_declarations_and_options_are_checked(self):
+        declared = cuda.declare_device("linked", "int32(float32[:])")
+        self.assertEqual((declared.name, declared.sig.args), ("linked", (types.float32[:],)))
+        self.assertRaisesRegex(TypeError, "without a result", cuda.declare_device, "linked", "(int32,)")
+        self.assertRaisesRegex(KeyError, "fastmaths", cuda.vectorize, ["f8(f8)"], fastmaths=True)
+        self.assertEqual(cuda.float32x4.aliases, ["float4"])
+
+    def test_records_that_differ_in_alignment_alone_and_freeing(self):
+        fields = [("x", "f2"), ("y", "f2")]
+        kernel = cuda.jit(lambda records: None)
+        for align in False, True:
+            kernel[1, 1](np.zeros(1, np.dtype(fields, align=align)))
+        self.assertEqual(len(kernel.signatures), 2)
+        context = cuda.current_context()
+        context.memory_manager.deallocations.clear()
+        cuda.device_array(1)
+        self.assertEqual(len(context.deallocations), 1)
+        self.assertFalse(context.can_access_peer(0))
 
     def test_ufuncs_take_foreign_arrays(self):
         add = cuda.vectorize(["f8(f8, f8)"])(lambda a, b: a + b)
@@ -160,4 +257,4 @@ def halve_it(out):
 
 
 outcome = unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(Features))
-assert outcome.wasSuccessful() and outcome.testsRun == 10 and not outcome.skipped
+assert outcome.wasSuccessful() and outcome.testsRun == 16 and not outcome.skipped

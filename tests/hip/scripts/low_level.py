@@ -11,6 +11,8 @@ from numba import cuda, types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, signature
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.cuda import cudadecl, cudaimpl, extending
 
 
@@ -148,11 +150,12 @@ class LowLevel(unittest.TestCase):
         def intrinsics(words, matrix, n):
             words[:2] = wide_product(n, n)
             words[2] = bytes_of(types.float32, 3)
+            words[3] = tuple_setitem((n, n), 1, trailing_zeros(n - 3))[1]
             doubled_in_place(doubled_in_place(matrix[:, 1:], (1, 0)), (0, 1), negate=n > 0)
 
-        words, matrix, n = np.zeros(3, np.uint64), np.ones((2, 3)), 2**62 + 3
+        words, matrix, n = np.zeros(4, np.uint64), np.ones((2, 3)), 2**62 + 3
         intrinsics[1, 1](words, matrix, n)
-        self.assertEqual(words.tolist(), [*divmod(n * n, 2**64), 12])
+        self.assertEqual(words.tolist(), [*divmod(n * n, 2**64), 12, 62])
         self.assertEqual(matrix.tolist(), [[1, 1, -2], [1, 2, 1]])
 
     def test_errors(self):

@@ -26,6 +26,7 @@ template <class T> struct Complex {
 
   // Smith's method, which does not square the divisor.
   __ROCPROF_FRIEND Complex operator/(Complex a, Complex b) {
+#pragma clang fp contract(off)  // Fused, z / z would keep the rounding error of the ratio as an imaginary part.
     if (::fabs(b.real) < ::fabs(b.imag)) a = {a.imag, -a.real}, b = {b.imag, -b.real};
     const T ratio = b.imag / b.real, divisor = b.real + b.imag * ratio;
     return {(a.real + a.imag * ratio) / divisor, (a.imag - a.real * ratio) / divisor};
