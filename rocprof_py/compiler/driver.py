@@ -404,7 +404,8 @@ def build_program(
 def _build_program(source: Path, root: Path, flags: Sequence[str], *, as_cuda: bool) -> kernels.Product:
     text = _with_local_headers(source)
     flags = [*flags, *(nvcc.binaries(text) if as_cuda else ())]
-    flags = [*flags, *(f"-l{name}" for name in ("roctx64", "hiprtc") if name.removesuffix("64") in text)]
+    libraries = {"roctx": "-lroctx64", "roctracer": "-lroctx64", "hiprtc": "-lhiprtc"}
+    flags = [*flags, *dict.fromkeys(flag for word, flag in libraries.items() if word in text)]
     flags += [
         f"-l{name}" for name in stand_ins.NAMES if re.search(rf'include\s*[<"](\w+/)?{name}(Xt)?\.h', text)
     ]
