@@ -40,7 +40,7 @@ def print_table(rows):
 
 
 def launch_many(count):
-    """Print, for each tenth of the launches, the microseconds of one and the peak megabytes so far."""
+    """Print, for each tenth of the launches, the CPU microseconds of one and the peak megabytes so far."""
     import numpy as np
 
     from rocprof_py import hip
@@ -51,10 +51,10 @@ def launch_many(count):
 
     y = hip.to_device(np.zeros(64, np.float32))
     for _ in range(10):
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in range(count // 10):
             bump[1, 64](y)
-        microseconds = (time.perf_counter() - start) / (count // 10) * 1e6
+        microseconds = (time.process_time() - start) / (count // 10) * 1e6
         print(microseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 

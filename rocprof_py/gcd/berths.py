@@ -46,6 +46,7 @@ class Berths:
         self._memory, self._device = memory, device
         self._free: list[Berth] = []
         self._made = 0
+        self.first: Simulator | None = None
 
     def open(self) -> None:
         """Make the first."""
@@ -56,7 +57,13 @@ class Berths:
         if self._free:
             return self._free.pop()
         self._made += 1
-        return Berth(self._memory, self._device, self._made)
+        berth = Berth(self._memory, self._device, self._made)
+        self.first = self.first or berth.simulator
+        return berth
+
+    def take_first(self) -> Berth | None:
+        """The one that was made first, if it is free."""
+        return self._free.pop() if self._free and self._free[-1].number == 1 else None
 
     def give_back(self, berth: Berth) -> None:
         self._free.append(berth)

@@ -48,6 +48,8 @@ class Gcd:
         self._governor = Governor(device) if device.model["alu_power"] or device.model["hbm_power"] else None
         self._programs: dict[tuple[str, str, bool], Program] = {}
         self._plans: dict[tuple[Any, ...], tuple[Plan, Precedents]] = {}
+        self._repeats: dict[tuple[Any, ...], Run] = {}
+        """For some of the plans, a run that can be used again."""
         self._budget = Budget()
         self._dispatched_ns = 0
 
@@ -68,7 +70,7 @@ class Gcd:
         If several `Gcd`s have run its kernels, tell each.
         """
         for key in [key for key, (plan, _) in self._plans.items() if plan.kernel.module is module]:
-            self._plans.pop(key)[1].drop_all()
+            self._drop_plan(key)
         wanted = {plan.program for plan, _ in self._plans.values()}
         digest = module.code.digest
         self._programs = {
@@ -102,9 +104,14 @@ class Gcd:
         """
         grid, workgroup, kernarg, lds_bytes, _ = launch
         key = (kernel, grid, workgroup, lds_bytes, len(kernarg), limits, probe and probe.is_gated)
+        if (run := self._repeats.get(key)) and run.again(launch, clock_ns, warm):
+            return run
         plan, precedents = self._plans.get(key) or self._plan(key, kernel, launch, limits, probe)
         governor = self._governor if warm else None
-        return Run(plan, precedents, self._berths, self._cache, governor, launch, clock_ns, warm, probe)
+        run = Run(plan, precedents, self._berths, self._cache, governor, launch, clock_ns, warm, probe)
+        if run.may_recur:
+            self._repeats[key] = run
+        return run
 
     def what_ifs(
         self, kernel: Kernel, launch: Launch, *, warm: bool, limits: Limits = _DEFAULT_LIMITS
@@ -150,6 +157,10 @@ class Gcd:
             self._programs[key] = Program(code, info, native().routines, tier, stops, gated)
         return self._programs[key]
 
+    def _drop_plan(self, key: tuple[Any, ...]) -> None:
+        self._plans.pop(key)[1].drop_all()
+        self._repeats.pop(key, None)
+
     def _plan(
         self, key: tuple[Any, ...], kernel: Kernel, launch: Launch, limits: Limits, probe: Probe | None
     ) -> tuple[Plan, Precedents]:
@@ -161,6 +172,6 @@ class Gcd:
         )
         program.prepare(plan.waves)
         if len(self._plans) == _MOST_PLANS:
-            self._plans.pop(next(iter(self._plans)))[1].drop_all()
+            self._drop_plan(next(iter(self._plans)))
         self._plans[key] = plan, Precedents(plan, self._budget)
         return self._plans[key]

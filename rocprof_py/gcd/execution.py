@@ -20,7 +20,7 @@ _STEP_PROFILE, _STRIDE = np.dtype(model_layout.StepProfile), np.dtype(layout.Str
 
 class Execution:
     profile: Any = None
-    _observed: Any = 0
+    _observed: Any
 
     def __init__(
         self,
@@ -38,9 +38,12 @@ class Execution:
         if modelled:
             dispatch, setup = self._with_tallies(dispatch)
             setup.inherited = inherited
-        simulator.native.begin(
-            simulator.handle, ctypes.addressof(dispatch), setup and ctypes.addressof(setup), kernarg, clock
-        )
+        self.begin(dispatch, kernarg, clock, ctypes.addressof(setup) if setup else None)
+
+    def begin(self, dispatch: layout.Dispatch, kernarg: bytes, clock: int, setup: int | None = None) -> None:
+        """One that is not modelled can begin anew once it has ended."""
+        simulator, self._observed = self.simulator, 0
+        simulator.native.begin(simulator.handle, ctypes.addressof(dispatch), setup, kernarg, clock)
 
     def _with_tallies(self, dispatch: layout.Dispatch) -> tuple[layout.Dispatch, model_layout.Setup]:
         plan = self.plan

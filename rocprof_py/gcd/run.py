@@ -107,6 +107,42 @@ class Run:
             self.abandon()
             raise
 
+    @property
+    def may_recur(self) -> bool:
+        """Whether it is a plain repeat of a modelled launch, which is all that `again` can begin."""
+        plan = self._plan
+        is_plain = (
+            self._probe is None
+            and plan.dispatch_id_sgpr is None
+            and self._execution.simulator is self._berths.first
+        )
+        return (
+            is_plain
+            and self._precedent is not None
+            and not (plan.memory.registered or plan.memory.managed.size)
+        )
+
+    def again(self, launch: Launch, clock_ns: int, warm: bool) -> bool:
+        """Once it is over, begin another such repeat in its place, at half the cost of a new run.
+
+        False if the launch is not one, or memory has been allocated or freed since.
+        """
+        plan, situation = self._plan, self._situation
+        if self._berth or situation[0] != plan.memory.fingerprint or warm is not self._warm:
+            return False
+        precedent = self._precedents.find(launch.kernarg, situation, self._cache if self._inherits else None)
+        if precedent is None or (berth := self._berths.take_first()) is None:
+            return False
+        self._berth, self._precedent, self._launch = berth, precedent, launch
+        self._slice_ns, self.real_s = _FIRST_SLICE_NS, 0.0
+        try:
+            clock = clock_ns * plan.device.chip.clock_mhz // 1000
+            self._execution.begin(plan.placed(situation[1]), launch.kernarg, clock)
+        except BaseException:
+            self.abandon()
+            raise
+        return True
+
     def advance(self) -> DispatchResult | Pause:
         """Go on for at most about 100 ms of real time. Raises `GpuFault` for a fault or a timeout."""
         execution = self._live()

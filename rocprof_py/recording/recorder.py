@@ -17,7 +17,7 @@ from rocprof_py.recording import sampling, spool
 from rocprof_py.recording.ranks import find_job
 
 _REGIME_CODES = {regime: 2 * position for position, regime in enumerate(spool.REGIMES)}
-_REMEMBERED_ROWS = 64
+_REMEMBERED_ROWS, _REMEMBERED_CALLS = 64, 256
 
 
 class Recorder:
@@ -30,6 +30,8 @@ class Recorder:
         job = find_job(os.environ)
         self.directory = spool.add_process(directory, job.rank if job else None)
         self._table = functools.cache(functools.partial(spool.TableWriter, self.directory))
+        self._calls, self._dispatches = self._table("calls"), self._table("dispatches")
+        self._described = functools.lru_cache(maxsize=_REMEMBERED_CALLS)(self._describe)
         self._counter_rows: dict[int, tuple[object, bytes]] = {}
         self._cost_sets: dict[int, tuple[object, int]] = {}
         self._cost_set_numbers = itertools.count(1)
@@ -45,6 +47,8 @@ class Recorder:
     def switch(self, on: bool) -> None:
         """As the program does with `roctracer_start` and `roctracer_stop`."""
         self.started = on
+        self.is_steady = on and self.session.period_ns is None
+        """Whether it is recording at any time, which spares asking."""
         if "host" in self.session.domains:
             sampling.record_when(on, self._start_ns, self.session.period_ns)
 
@@ -67,17 +71,26 @@ class Recorder:
         self,
         domain: str,
         name: str,
-        span: tuple[int, int, int, int],
+        begin: int,
+        end: int,
+        correlation: int,
+        tid: int,
         text: str,
         stream: int = -1,
         event: int = 0,
     ) -> None:
-        """An API call. `span` is its begin, end, correlation id and thread, and `text` its arguments."""
+        """An API call. `text` is its arguments."""
+        number, row, data = self._described(domain, name, text)
+        if row:
+            self._calls.append((begin, end, correlation, tid, number, row, stream, event), data)
+
+    def _describe(self, domain: str, name: str, text: str) -> tuple[int, int, bytes]:
+        """The domain's number, the name's row and the text's bytes. The row is 0 for a call not traced."""
         number = self._domains.get(domain)
         only = self.session.functions.get(domain)
-        if number is not None and (only is None or name in only):
-            row = (*span, number, self._names.get(name) or self.name(name), stream, event)
-            self._table("calls").append(row, _as_rocprof_prints(domain, text))
+        if number is None or (only is not None and name not in only):
+            return 0, 0, b""
+        return number, self.name(name), _as_rocprof_prints(domain, text)
 
     def dispatch(self, values: tuple[int, ...], kernel: str, result: DispatchResult) -> int:
         """`values` are the fields of `dispatches` up to `complete_ns`. Returns the row's place."""
@@ -85,7 +98,7 @@ class Recorder:
             self._table("counters").append((), self._counter_row(result.counters))
         cost_set = self._cost_set(kernel, result.costs) if result.costs else 0
         modelling = _REGIME_CODES[result.regime] + result.extrapolated
-        return self._table("dispatches").append((*values, modelling, cost_set))
+        return self._dispatches.append((*values, modelling, cost_set))
 
     def what_if(self, kernel: str, dispatch_id: int, grid_size: int, duration_ns: int, found: WhatIf) -> None:
         changed = (self.name(found.removed), found.amount, round(duration_ns * found.time_share))
@@ -93,7 +106,7 @@ class Recorder:
 
     def retime(self, row: int, times: tuple[int, int, int]) -> None:
         """Correct a dispatch's begin, end and completion."""
-        self._table("dispatches").correct(row, "begin_ns", struct.pack("<3q", *times))
+        self._dispatches.correct(row, "begin_ns", struct.pack("<3q", *times))
 
     def _cost_set(self, kernel: str, costs: Sequence[InstructionCost]) -> int:
         if id(costs) not in self._cost_sets:
@@ -136,7 +149,6 @@ class Recorder:
         self._table("notes").append((kind,), _encode(message))
 
 
-@functools.lru_cache(maxsize=256)
 def _as_rocprof_prints(domain: str, arguments: str) -> bytes:
     """Unbalanced brackets and all."""
     return _encode(

@@ -18,7 +18,7 @@ import os
 import re
 import struct
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -246,7 +246,10 @@ class _AppendFile:
         self.size = 0
         self.limit = 0
         """The size that the file can reach before the window has to move."""
-        self.write: Callable[[bytes], int] = len  # until there is a window, only nothing fits
+        self._window = mmap.mmap(-1, 1)
+        self._window.seek(1)  # Until there is a real one, only nothing fits.
+        self.write = self._window.write
+        """Raises `ValueError`, and writes nothing, if the window has no room."""
 
     def append(self, data: bytes) -> None:
         while self.size + len(data) > self.limit:
@@ -257,6 +260,9 @@ class _AppendFile:
         self.size += self.write(data)
 
     def overwrite(self, offset: int, data: bytes) -> None:
+        if (begin := offset - (self.limit - WINDOW_BYTES)) >= 0:
+            self._window[begin : begin + len(data)] = data
+            return
         # Its directory goes when a notebook's block ends, even if a kernel of the block is still waiting.
         with contextlib.suppress(FileNotFoundError), self.path.open("rb+", buffering=0) as file:
             os.pwrite(file.fileno(), data, offset)
@@ -268,7 +274,8 @@ class _AppendFile:
                 os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
                 # A file that has filled a window is a busy one, and is spared a fault for each page.
                 flags = mmap.MAP_SHARED | (mmap.MAP_POPULATE if self.size else 0)
-                self.write = mmap.mmap(file.fileno(), WINDOW_BYTES, flags, offset=self.size).write
+                self._window = mmap.mmap(file.fileno(), WINDOW_BYTES, flags, offset=self.size)
+                self.write = self._window.write
         except OSError as error:
             raise RocprofError(
                 f"cannot record the profile: {error.strerror}",
@@ -290,14 +297,17 @@ class TableWriter:
 
     def append(self, values: tuple[float, ...], text: bytes = b"") -> int:
         """Returns the row's place, for `correct`."""
-        rows, place = self._rows, self._rows.size
+        rows, texts = self._rows, self._texts
         if text:
-            self._texts.append(text)
-        row = self._pack(*values, self._texts.size)
+            try:
+                texts.size += texts.write(text)
+            except ValueError:
+                texts.append(text)
+        place = rows.size
         if place + self._row_bytes <= rows.limit:
-            rows.size = place + rows.write(row) + rows.write(_COMMITTED)
+            rows.size = place + rows.write(self._pack(*values, texts.size)) + rows.write(_COMMITTED)
         else:
-            rows.append(row)
+            rows.append(self._pack(*values, texts.size))
             rows.append(_COMMITTED)
         return place
 

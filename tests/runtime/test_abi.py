@@ -1,6 +1,7 @@
 """The stand-in libraries, under programs that the real hipcc and our own compiler build."""
 
 import ctypes
+import itertools
 import re
 import struct
 import subprocess
@@ -36,6 +37,22 @@ def test_the_host_api(rocprof, build):
     assert calls("results.hip_stats.csv")["hipGraphLaunch"] == 8
     launch = next(event for event in slices() if "sum_table" in event["args"].get("args", ""))
     assert "dimBlocks({z(1) y(1) x(4})" in launch["args"]["args"]
+
+
+def test_each_push_and_pop_of_a_configuration_has_its_record_and_its_time(rocprof):
+    outcome = rocprof("--hip-trace", "--host-time", "none", PROGRAMS / "configurations.hip")
+
+    traced = [event for event in slices() if event["name"].endswith(("CallConfiguration", "LaunchKernel"))]
+    kinds = {"__hipPushCallConfiguration": "push", "__hipPopCallConfiguration": "pop"}
+    blocks = [re.search(r"x\((\d+)", event["args"]["args"])[1] for event in traced]
+    assert outcome.out == f"{1 + 2 + 3 + 5 + 4 * 10 + 6 * 100 + 7 * 1000} 1\n"
+    assert " ".join(
+        kinds.get(event["name"], "go") + count for event, count in zip(traced, blocks, strict=True)
+    ) == ("push1 pop1 go1 push2 pop2 go2 push3 pop3 go3 push4 push5 pop5 go5 pop4 go4 push7 pop7 go7 pop0")
+    assert [event["detail"]["correlation_id"] for event in traced] == [*range(3, 18), *range(21, 25)]
+    assert {event["args"]["DurationNs"] for event in traced if event["name"] in kinds} == {"110"}
+    for one, following in itertools.pairwise(traced[:15]):
+        assert one["args"]["EndNs"] == following["args"]["BeginNs"]
 
 
 def test_a_program_that_times_itself_sees_the_bandwidth_of_its_trace(rocprof):

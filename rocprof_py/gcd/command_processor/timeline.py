@@ -16,6 +16,7 @@ import heapq
 import math
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 Resource = tuple[int, str]
@@ -26,7 +27,8 @@ _REMEMBERED_STRETCHES = 2048
 _end_of = operator.itemgetter(0)
 
 
-class Work(NamedTuple):
+@dataclass(slots=True)
+class Work:
     """What a task costs when it is alone."""
 
     duration_ns: int = 0
@@ -113,7 +115,7 @@ class Timeline:
             if alone and end > now:
                 alone = len(due) == 1 or min(due[1:3])[0] >= end
                 for gcd in work.gcds:
-                    if pasts[gcd] and pasts[gcd][-1][0] > now:
+                    if (past := pasts[gcd]) and past[-1][0] > now:
                         alone = False
             if alone:
                 if end > until_ns:

@@ -6,9 +6,14 @@
 
 enum { HIP_ERROR_DEINITIALIZED = 4 };
 
-static u64 (*entry)(const char* label, const u64* arguments);
+static u64 (*entry)(const char* label, const u64* arguments, const void* held);
 static int starting, started, embedded, calls_running, interrupted;
 static __thread int thread_known;
+/* The calls of `<<<...>>>` that were answered here and that Python has yet to record, and when that is allowed.
+   Both are laid out as in configurations.py. */
+struct dim3 { unsigned x, y, z; };
+static __thread struct { i64 count, begin_ns[2]; struct dim3 grid, block; u64 shared, stream; } held;
+static struct { const volatile char* volatile allowed; i64 cost_ns[2]; } terms;
 static struct {
   int (*is_initialized)(void);
   int (*ensure)(void);
@@ -74,9 +79,9 @@ static void start(void) {
     __cxa_atexit(at_exit, NULL, NULL);
     rocprof_py_simulating(1);
   }
-  char code[160];
-  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu, 2)",
-           (u64)&entry, embedded ? (u64)&interrupted : 0);
+  char code[200];
+  snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu, 3, %llu)",
+           (u64)&entry, embedded ? (u64)&interrupted : 0, embedded ? (u64)&terms : 0);
   run(code);
   struct sigaction current;
   if (embedded && !sigaction(SIGINT, NULL, &current) && current.sa_handler == SIG_DFL) signal(SIGINT, on_interrupt);
@@ -96,13 +101,39 @@ static u64 enter_from_python(const char* label, const u64* arguments) {
   void *kind, *value, *traceback;
   int state = python.ensure();
   python.take_error(&kind, &value, &traceback);
-  u64 result = entry(label, arguments);
+  u64 result = entry(label, arguments, NULL);
   python.restore_error(kind, value, traceback);
   python.release(state);
   return result;
 }
 
+static u64 enter_from_c(const char* label, const u64* arguments) {
+  __auto_type earlier = held;
+  held.count = 0;
+  return entry(label, arguments, earlier.count ? &earlier : NULL);
+}
+
+/* Answers a push, or the pop after it. Python gets all else: a call within another, a second push, a null pointer. */
+static int hold(const char* label, const u64* words) {
+  const volatile char* allowed = terms.allowed;
+  if (!allowed || !*allowed || rocprof_py_simulating(0)) return 0;
+  const char* name = strchr(label, ':') + 1;
+  if (held.count == 0 && !strcmp(name, "__hipPushCallConfiguration")) {
+    held.grid = *(struct dim3*)words[0], held.block = *(struct dim3*)words[1];
+    held.shared = words[2], held.stream = words[3];
+  } else if (held.count == 1 && !strcmp(name, "__hipPopCallConfiguration") && words[0] && words[1] && words[2] && words[3]) {
+    *(struct dim3*)words[0] = held.grid, *(struct dim3*)words[1] = held.block;
+    *(u64*)words[2] = held.shared, *(u64*)words[3] = held.stream;
+  } else {
+    return 0;
+  }
+  i64 now = held.begin_ns[held.count] = rocprof_py_enter();
+  rocprof_py_leave(now + terms.cost_ns[held.count++]);
+  return 1;
+}
+
 u64 rocprof_py_call(const char* label, const u64* arguments) {
+  if (hold(label, arguments)) return 0;
   i64 now = rocprof_py_enter();
   rocprof_py_simulating(1);
   if (!__atomic_load_n(&started, __ATOMIC_ACQUIRE)) {
@@ -122,7 +153,7 @@ u64 rocprof_py_call(const char* label, const u64* arguments) {
     }
     thread_known = 1;
     __atomic_add_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
-    result = embedded ? entry(label, arguments) : enter_from_python(label, arguments);
+    result = embedded ? enter_from_c(label, arguments) : enter_from_python(label, arguments);
     __atomic_sub_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
     if (interrupted) raise(SIGINT);
   }

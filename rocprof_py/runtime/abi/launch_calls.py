@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
+import operator
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,17 +14,25 @@ from typing import Any
 from rocprof_py.gcd import Shape
 from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.checks import enumerator, require, require_flags
-from rocprof_py.runtime.abi.registration import from_memory, load_image, registered_function, unload
+from rocprof_py.runtime.abi.layouts import MEMORY
+from rocprof_py.runtime.abi.registration import (
+    found_functions,
+    from_memory,
+    load_image,
+    registered_function,
+    unload,
+)
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import kernels, streams
 from rocprof_py.runtime.hip.captures import enqueue
 from rocprof_py.runtime.hip.devices import device_model, find_stream
 from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
 from rocprof_py.runtime.hip.objects import Event, Stream
-from rocprof_py.runtime.host.calls import call
+from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
+_first, _EVERYWHERE = operator.itemgetter(0), itertools.repeat(MEMORY)
 _COOPERATIVE_ATTRIBUTE = 2
 _DISABLE_CACHING_OVERRIDE = 1
 _FUNCTION_ATTRIBUTES = (
@@ -33,31 +44,29 @@ _FUNCTION_ATTRIBUTES = (
 
 def find_function(address: int) -> Function:
     """A kernel, from its host function's address or from a `hipFunction_t`."""
-    item = state.objects.get(address)
-    return item if isinstance(item, Function) else registered_function(address)
+    item = found_functions.get(address) or state.objects.get(address)
+    return item if type(item) is Function else registered_function(address)
 
 
 def pack_arguments(function: Function, pointers: int, extra: int = 0) -> bytes:
     """A launch's arguments, from an array of pointers to them or from the buffer that `extra` describes."""
-    require(not (pointers and extra), f"{function.name} was given its arguments in both ways")
+    if pointers and extra:
+        raise HipError("hipErrorInvalidValue", f"{function.name} was given its arguments in both ways")
     slots = function.slots
     if not slots:
         return b""
-    end = sum(slots[-1])
     if extra:
-        options = {}
+        end, options = sum(slots[-1]), {}
         while (key := layouts.word(extra)) in (_BUFFER_POINTER, _BUFFER_SIZE):
             options[key], extra = layouts.word(extra + 8), extra + 16
         if options.get(_BUFFER_POINTER):
             given = layouts.word(options[_BUFFER_SIZE]) if options.get(_BUFFER_SIZE) else end
             return ctypes.string_at(options[_BUFFER_POINTER], min(given, end))
-    addresses = layouts.words(pointers, len(slots))
-    if not addresses or not all(addresses):
+    pointers_layout, readers, segment = function.layouts
+    addresses = pointers_layout.unpack_from(MEMORY, pointers) if pointers else (0,)
+    if 0 in addresses:
         raise HipError("hipErrorInvalidValue", f"{function.name} was launched without its arguments")
-    segment = bytearray(end)
-    for (offset, size), address in zip(slots, addresses, strict=True):
-        segment[offset : offset + size] = ctypes.string_at(address, size)
-    return bytes(segment)
+    return segment.pack(*map(_first, map(struct.Struct.unpack_from, readers, _EVERYWHERE, addresses)))
 
 
 def _launch(
@@ -69,12 +78,12 @@ def _launch(
     stream: Stream | None,
     together: bool = False,
 ) -> None:
-    with call("hipLaunchKernel") as host:
-        operation = kernels.launching(function, grid, threads, arguments, shared, together)
-        enqueue(host, find_stream(host, stream), operation, "Kernel")
-    if (
-        state.thread.release < 7
-    ):  # until then, hipGetLastError told of the last call rather than the last failure
+    host = current()
+    host.take_as_long_as("hipLaunchKernel")
+    launcher = kernels.launcher(host.process, function, grid, threads, shared, together)
+    enqueue(host, find_stream(host, stream), functools.partial(launcher.submit, arguments), "Kernel")
+    # Before ROCm 7, hipGetLastError told of the last call rather than the last failure.
+    if state.thread.last_error and state.thread.release < 7:
         state.thread.last_error = 0
 
 
@@ -182,21 +191,6 @@ def _launch_configured(config: Any, function: Function, pointers: int, extra: in
     shape = [getattr(config, f"{kind}Dim{axis}") for kind in ("grid", "block") for axis in "XYZ"]
     stream = state.lookup("hipDrvLaunchKernelEx", "hipStream_t", config.hStream)
     _module_launch(function, *shape, config.sharedMemBytes, stream, pointers, extra, together=together)
-
-
-@export("__hipPushCallConfiguration(dim3 gridDim, dim3 blockDim, size_t sharedMem = 0, void* stream = 0)")
-def _push_configuration(*configuration: Any) -> None:
-    state.thread.configurations.append(configuration)
-
-
-@export(
-    "__hipPopCallConfiguration(out dim3* gridDim, out dim3* blockDim, out size_t* sharedMem, "
-    "out void** stream)"
-)
-def _pop_configuration() -> tuple[Any, ...]:
-    if not state.thread.configurations:  # a kernel that is called like a function
-        raise HipError("hipErrorMissingConfiguration", "the launch has no <<<grid, block>>>")
-    return state.thread.configurations.pop()
 
 
 # Modules

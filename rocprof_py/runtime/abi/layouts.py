@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 HEADERS = [Path(__file__).with_name(f"{name}.h") for name in ("types", "texture_types", "refused_types")]
+MEMORY = memoryview((ctypes.c_char * (1 << 62)).from_address(0)).cast("B")
+"""The process's, by address. It is several times as quick as making a ctypes object for each access."""
 _SCALARS: dict[str, Any] = {
     "char": ctypes.c_char,
     "unsigned char": ctypes.c_uint8,

@@ -55,6 +55,8 @@ class _FatBinary:
 _binaries: dict[int, _FatBinary] = {}
 _unregistered: list[_FatBinary] = []
 _kernels: dict[int, tuple[_FatBinary, str]] = {}
+found_functions: dict[int, kernels.Function] = {}
+"""Those of `_kernels` that have been used."""
 _variables: dict[int, tuple[_FatBinary, str]] = {}
 _managed_sizes: dict[int, int] = {}
 
@@ -78,6 +80,7 @@ def _unregister_binary(handle: int) -> None:
 
 
 def _discard(binary: _FatBinary) -> None:
+    found_functions.clear()
     for names in (_kernels, _variables):
         for address in [address for address, (owner, _) in names.items() if owner is binary]:
             del names[address]
@@ -95,6 +98,7 @@ def _discard(binary: _FatBinary) -> None:
 )
 def _register_function(handle: int, address: int, stub: int, name: str) -> None:
     _kernels[address] = (_binaries[handle], name)
+    found_functions.pop(address, None)
 
 
 @export("void __hipRegisterVar(void** modules, void* var, char* hostVar, const char* deviceVar)")
@@ -120,7 +124,8 @@ def registered_function(address: int) -> kernels.Function:
     binary, name = _kernels.get(address, (None, ""))
     if binary is None or name not in binary.module.functions:
         raise HipError("hipErrorInvalidDeviceFunction", f"{address:#x} is not a kernel of this program")
-    return binary.module.functions[name]
+    found_functions[address] = binary.module.functions[name]
+    return found_functions[address]
 
 
 def symbol_address(symbol: int) -> tuple[int, int]:

@@ -20,6 +20,7 @@ _MODULES = (
     "texture_calls",
     "stream_calls",
     "launch_calls",
+    "configurations",
     "graph_calls",
     "rtc_calls",
     "marker_calls",

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import math
 import os
+import struct
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -68,6 +69,14 @@ class Function:
         return [(item.offset, item.size) for item in self.kernel.arguments if not item.hidden]
 
     @functools.cached_property
+    def layouts(self) -> tuple[struct.Struct, list[struct.Struct], struct.Struct]:
+        """Of an array of pointers to the explicit arguments, of each as bytes, and of all in their places."""
+        ends = [0, *map(sum, self.slots)]
+        places = (f"{offset - end}x{size}s" for (offset, size), end in zip(self.slots, ends, strict=False))
+        each = [struct.Struct(f"{size}s") for _, size in self.slots]
+        return struct.Struct(f"{len(each)}Q"), each, struct.Struct("".join(places))
+
+    @functools.cached_property
     def name(self) -> str:
         """Demangled, unless the profiler was asked not to."""
         mangled = self.kernel.name
@@ -117,7 +126,7 @@ def unload_from(host: Host, gpu: Gpu, module: Module) -> None:
             gpu.kernels.pop(function, None)
         unload = functools.partial(gpu.hsa.unload, module=loaded)
         platform(host).free_after(tuple(gpu.latest.values()), unload)
-    for cached in (_described, _launcher):
+    for cached in (_described, launcher):
         cached.cache_clear()
 
 
@@ -167,9 +176,9 @@ def launch(
     host = current()
     name, text, grid = _described(function, blocks, threads, shared_bytes, stream, cooperative)
     with host.begin(name, text):
-        launcher = _launcher(host.process, function, grid, threads, shared_bytes, cooperative)
+        submit = launcher(host.process, function, grid, threads, shared_bytes, cooperative).submit
         stream = find_stream(host, stream)
-        enqueue(host, stream, functools.partial(launcher.submit, arguments), "Kernel")
+        enqueue(host, stream, functools.partial(submit, arguments), "Kernel")
         if not (stream.capture or stream.gpu.hsa.scheduler.run_briefly(host)):
             stream.gpu.hsa.note_origin(stream.hardware_queue(host), *_caller())
 
@@ -214,8 +223,8 @@ def launching(
     hidden: Hidden = (),
 ) -> Operation:
     """The dispatch of a `grid` of work-items. Raises HIP's error for a launch that the device cannot take."""
-    launcher = _launcher(current().process, function, grid, workgroup, shared_bytes, cooperative, hidden)
-    return functools.partial(launcher.submit, arguments)
+    checked = launcher(current().process, function, grid, workgroup, shared_bytes, cooperative, hidden)
+    return functools.partial(checked.submit, arguments)
 
 
 class _Launcher:
@@ -254,7 +263,7 @@ class _Launcher:
         return LaunchShape(loaded, launch, max(stack_bytes, _LEAST_STACK_BYTES), granule)
 
 
-_launcher = functools.lru_cache(maxsize=1024)(_Launcher)
+launcher = functools.lru_cache(maxsize=1024)(_Launcher)
 
 
 def _check(

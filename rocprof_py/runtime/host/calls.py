@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import collections
 import contextlib
 import itertools
 import mmap
@@ -38,14 +39,20 @@ class Devices(Protocol):
         """The process is ending."""
 
 
+def _costs(model: Device) -> dict[str, int]:
+    return collections.defaultdict(lambda: model.api_ns["default"], model.api_ns)
+
+
 class Process:
     """What the threads of a process share. A forked child gets a new one."""
 
     def __init__(self, now: int) -> None:
         self.pid = os.getpid()
-        self.is_current = mmap.mmap(-1, 1, mmap.MAP_PRIVATE)
-        """A byte that any fork clears in the child. It spares each call asking for the pid."""
+        self.is_current, self.is_quiet = (mmap.mmap(-1, 1, mmap.MAP_PRIVATE) for _ in range(2))
+        """Bytes that any fork clears in the child. The first spares each call asking for the pid. While the
+        second is set, C may answer a call that needs only its time and its record."""
         with contextlib.suppress(OSError):
+            self.is_quiet.madvise(_WIPE_ON_FORK)
             self.is_current.madvise(_WIPE_ON_FORK)
             self.is_current[0] = True
         self.lock = threading.RLock()
@@ -54,6 +61,8 @@ class Process:
         """The threads that wait for the lock, for whom a long call makes way."""
         self.model = chosen_device()
         """Until it is settled, the program's GPU code may yet ask for another."""
+        self.costs_ns = _costs(self.model)
+        """Of each HIP call, by its name."""
         self.is_settled = False
         self.platform: Devices | None = None
         """Made by the first call that needs a device."""
@@ -86,9 +95,13 @@ class Process:
         if not self.is_settled:
             with self.lock, paused():
                 if not self.is_settled:
-                    self.model, self.is_settled = choice.settle(self.model, self.session), True
+                    self.model = choice.settle(self.model, self.session)
+                    self.costs_ns, self.is_settled = _costs(self.model), True
                     self.note(spool.DEVICE, self.model.key)
         return self.model
+
+    def precede_calls(self, before_call: Callable[[Host], None]) -> None:
+        self.before_call, self.is_quiet[0] = before_call, False
 
     def record_with(self, recorder: Recorder | None) -> None:
         self.recorder, self.session = recorder, recorder.session if recorder else None
@@ -131,6 +144,8 @@ class Host:
         """The stream number and the event that the call names."""
         self.in_hsa = False
         """Whether the call is the program's own into HSA, so that the steps of our HSA are parts of it."""
+        self.answered: list[tuple[str, int, str]] = []
+        """Calls that C has answered, each with its begin and arguments. The next call records them."""
         self._clock = clock.load()
         self._depth = self._begin = self._earliest_end = 0
         self._name = self._arguments = ""
@@ -141,19 +156,22 @@ class Host:
             self.now = self._begin = self._earliest_end = self._clock.enter()
             if not process.lock.acquire(False):
                 self._contend()
-            if process.before_call:
-                self._catch_up(process.before_call)
+            if self.answered or process.before_call is not None:
+                self._catch_up()
             recorder = process.recorder
-            self.recorder = recorder if recorder and recorder.is_recording(self.now) else None
+            is_recorded = recorder is not None and (recorder.is_steady or recorder.is_recording(self.now))
+            self.recorder = recorder if is_recorded else None
             self._name, self._arguments, self.stream, self.event = name, arguments, -1, 0
             self.correlation = next(process.correlations) if name else 0
         self._depth += 1
-        if name:
-            costs = process.model.api_ns
-            end = self._begin + (costs[name] if name in costs else costs["default"])
-            if end > self._earliest_end:
-                self._earliest_end = end
+        if name and (end := self._begin + process.costs_ns[name]) > self._earliest_end:
+            self._earliest_end = end
         return self
+
+    def take_as_long_as(self, name: str) -> None:
+        """The call ends no sooner than that one would."""
+        if name != self._name:
+            self._earliest_end = max(self._earliest_end, self._begin + self.process.costs_ns[name])
 
     def _contend(self) -> None:
         self.process.contenders.add(self.tid)
@@ -165,17 +183,27 @@ class Host:
         finally:
             self.process.contenders.discard(self.tid)
 
-    def _catch_up(self, before_call: Callable[[Host], None]) -> None:
+    def _catch_up(self) -> None:
+        """With what the thread has done since its last call."""
+        process = self.process
         self._depth += 1  # A finalizer that makes a call meanwhile must not begin anew.
         try:
-            before_call(self)
+            if self.answered:
+                answered, self.answered = self.answered, []
+                recorder, costs = process.recorder, process.costs_ns
+                for name, begin, text in answered:
+                    correlation = next(process.correlations)
+                    if recorder is not None and (recorder.is_steady or recorder.is_recording(begin)):
+                        recorder.call("hip", name, begin, begin + costs[name], correlation, self.tid, text)
+            if process.before_call is not None:
+                process.before_call(self)
+                self._begin = self._earliest_end = self.now
         except BaseException:
-            self.process.lock.release()
+            process.lock.release()
             self._clock.leave(self.now)
             raise
         finally:
             self._depth -= 1
-        self._begin = self._earliest_end = self.now
 
     def __enter__(self) -> Host:
         return self
@@ -189,8 +217,17 @@ class Host:
         end = self.now if self.now > self._earliest_end else self._earliest_end
         try:
             if self._name and self.recorder:
-                span = (self._begin, end, self.correlation, self.tid)
-                self.recorder.call("hip", self._name, span, self._arguments, self.stream, self.event)
+                self.recorder.call(
+                    "hip",
+                    self._name,
+                    self._begin,
+                    end,
+                    self.correlation,
+                    self.tid,
+                    self._arguments,
+                    self.stream,
+                    self.event,
+                )
             if self._name and self.process.logs_calls:
                 self._log(end, error)
         finally:
@@ -214,7 +251,7 @@ class Host:
         self.now = max(self.now, begin + costs.get(name, costs["default"]))
         if self.recorder and self.recorder.traces_lower_layers and not (self.in_hsa and domain == "hsa"):
             correlation = self.correlation if enqueues else next(self.process.correlations)
-            self.recorder.call(domain, name, (begin, self.now, correlation, self.tid), arguments)
+            self.recorder.call(domain, name, begin, self.now, correlation, self.tid, arguments)
 
     def _log(self, end: int, error: BaseException | None) -> None:
         status = error.status if isinstance(error, HipError) else "hipErrorUnknown" if error else "hipSuccess"
@@ -225,14 +262,18 @@ class Host:
         )
 
 
-_threads = threading.local()
+class _Thread(threading.local):
+    host: Host | None = None
+
+
+_threads = _Thread()
 _processes: dict[int, Process] = {}
 
 
 def current() -> Host:
     """The calling thread."""
     # Python's fork hooks would miss a fork by a C program that embeds us.
-    host: Host | None = getattr(_threads, "host", None)
+    host = _threads.host
     if host is None or not (host.process.is_current[0] or host.process is _processes.get(os.getpid())):
         with paused() as now:
             pid = os.getpid()
@@ -263,5 +304,5 @@ def restart() -> None:
             with call() as host:
                 process.platform.close(host, drains=False)
         process.platform = process.before_call = None
-        process.is_current[0] = False
+        process.is_current[0] = process.is_quiet[0] = False
     _processes.clear()

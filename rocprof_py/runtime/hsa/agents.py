@@ -128,7 +128,7 @@ class Hsa:
         begin = host.now
         allocation = self.driver.allocate(host, size, kind, agent)
         if self._faults.allocated(allocation):
-            host.process.before_call = self.scheduler.take_faults
+            host.process.precede_calls(self.scheduler.take_faults)
         if self.checker or self._processor.shuffle:
             wanted = self._processor.shuffle or (self.checker and self.checker.wants_poison)
             poisoned = bool(wanted) and poison.fill(allocation)
@@ -309,9 +309,10 @@ class Hsa:
         completion, index = self._reserve(host, queue, given)
         source = (queue.gcd, queue.number, index, stream)
         checker = self.checker
-        kind = ObservedTicket if checker or self._debugger else Ticket
-        ticket = kind(self.executor, host, shape, arguments, self._dispatches, source)
-        if isinstance(ticket, ObservedTicket):
+        if checker is None and self._debugger is None:
+            ticket = Ticket(self.executor, host, shape, arguments, self._dispatches, source)
+        else:
+            ticket = ObservedTicket(self.executor, host, shape, arguments, self._dispatches, source)
             ticket.debugger = self._debugger
             if checker:
                 operation = checker.order.follow(completion, after, by_program=given is not None)
@@ -321,11 +322,11 @@ class Hsa:
                     checker.poller = completion
         self._dispatches += 1
 
-        kernarg = arguments[: shape.explicit_bytes].ljust(shape.explicit_bytes, b"\0") + shape.hidden
-        begin, end = self._kernargs_used, self._kernargs_used + len(kernarg)
-        if end > len(self._kernargs):
-            begin, end = 0, self._renew_kernargs(len(kernarg))
-        self._kernargs[begin:end], self._kernargs_used, ticket.chunk = kernarg, end, self._kernargs
+        begin, kernarg = self._kernargs_used, shape.kernarg
+        if begin + kernarg.size > _KERNARG_CHUNK:
+            begin = self._renew_kernargs(kernarg.size)
+        kernarg.pack_into(self._kernargs, begin, arguments, shape.hidden)
+        self._kernargs_used, ticket.chunk = begin + kernarg.size, self._kernargs
 
         tail = packets.DISPATCH_TAIL.pack(self._kernargs_address + begin, self._processor.handle(completion))
         self._ring(host, queue, index, shape.packet_head + tail, completion, floor_ns, ticket)
@@ -341,15 +342,18 @@ class Hsa:
             ticket.origin = path, line
 
     def _renew_kernargs(self, size: int) -> int:
-        """Arguments lie in chunks of memory, each of which goes when its last dispatch has run."""
+        """Arguments lie in chunks of memory, each of which goes when its last dispatch has run.
+
+        Returns the offset of the new one's first.
+        """
         chunk = ctypes.create_string_buffer(max(size, _KERNARG_CHUNK))
         self._kernargs, self._kernargs_address = memoryview(chunk).cast("B"), ctypes.addressof(chunk)
-        return size
+        return 0
 
     def _reserve(self, host: Host, queue: HostQueue, given: Signal | None) -> tuple[Signal, int]:
         """A signal for the queue's next packet, and that packet's index. A full ring holds the host."""
         completions = queue.completions
-        if not queue.read_index % _TIDIED_TOGETHER:
+        if not (queue.read_index + len(queue.pending)) % _TIDIED_TOGETHER:
             _drop_ended(completions, host.now)
         while len(completions) == QUEUE_PACKETS:
             task = completions[0].task
@@ -358,7 +362,7 @@ class Hsa:
                 if task and task.end_ns > host.now:
                     host.now = task.end_ns
             else:
-                self.scheduler.wait(host, completions[0])
+                self.scheduler.wait_for_room(host, completions[0])
         if given:
             completion = given
         elif host.recorder and host.recorder.traces_lower_layers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import struct
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,7 +52,8 @@ class LaunchShape:
         """
         kernel, descriptor = loaded.kernel, loaded.kernel.info.descriptor
         self.loaded, self.hidden = loaded, launch.kernarg
-        self.explicit_bytes = kernel.info.kernarg_bytes - len(self.hidden)
+        self.kernarg = struct.Struct(f"{kernel.info.kernarg_bytes - len(self.hidden)}s{len(self.hidden)}s")
+        """Of the explicit arguments, which it cuts or pads, and the hidden ones."""
         lds_bytes = descriptor.lds_bytes + launch.dynamic_lds_bytes
         private_bytes = descriptor.scratch_bytes + stack_bytes * descriptor.uses_dynamic_stack
         header = packets.IN_ORDER | packets.KERNEL_DISPATCH

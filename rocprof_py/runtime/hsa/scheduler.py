@@ -33,7 +33,7 @@ _CALLBACK_GRACE = 0.1
 """Other work waits this long for a callback, so that a short one does not change the order of execution."""
 _BRIEF_SLICES = 4
 """The simulator's first slices of a dispatch, which are some 40 ms in all."""
-_TIMED_TOGETHER, _ENTRIES_LOOKED_AT = 32, 16
+_TIMED_TOGETHER, _RUN_TOGETHER, _ENTRIES_LOOKED_AT = 32, 64, 16
 _LONGEST_TURN, _NAP, _LONGEST_NAP = 0.005, 0.0002, 0.02
 _DEADLOCK_AFTER, _WARNING_AFTER = 1.0, 10.0
 
@@ -77,8 +77,8 @@ class Scheduler:
             self._overdue, self._spare_slices = False, _BRIEF_SLICES
             self.run_briefly(host, overdue=True)
 
-    def run_briefly(self, host: Host, overdue: bool = False) -> bool:
-        """Run what ends soon, and return whether that was all.
+    def run_briefly(self, host: Host, overdue: bool = False, steps: float = math.inf) -> bool:
+        """Run what ends soon, in at most so many steps, and return whether that was all.
 
         Once something has not ended soon, this does nothing until the host next waits or asks.
         """
@@ -88,8 +88,10 @@ class Scheduler:
         try:
             if self._handlers.under_way:
                 self._serve_handlers()
-            while self._spare_slices and processor.busy and processor.step(host.now):
-                self._spare_slices -= processor.current in processor.running
+            while self._spare_slices and processor.busy and steps and processor.step(host.now):
+                steps -= 1
+                if processor.running:
+                    self._spare_slices -= processor.current in processor.running
                 if self._handlers.waiting:
                     self._serve_handlers()
             if len(processor.timeline.untimed) > self._most_untimed:
@@ -118,6 +120,16 @@ class Scheduler:
                 self._waiting_threads.discard(host.tid)
         if self._failure:
             self._raise_failure()
+
+    def wait_for_room(self, host: Host, oldest: Signal) -> None:
+        """As `wait`, for a full ring's oldest packet. Running those after it too spares the next launches."""
+        if self._failure or self._handlers.waiting or self._handlers.under_way:
+            return self.wait(host, oldest)
+        if oldest.value:
+            self._visit()
+            self.run_briefly(host, steps=_RUN_TOGETHER)
+        if not self._processor.settle(oldest, math.inf):
+            self.wait(host, oldest)
 
     def wait_a_while(self, host: Host, signal: Signal, seconds: float) -> None:
         """As `wait`, but it gives up once the signal has hung on the host for so many real seconds."""
@@ -183,15 +195,22 @@ class Scheduler:
         processor, handlers, contenders = self._processor, self._handlers, self._process.contenders
         if self._failure:
             self._raise_failure()
-        turn_ends = 0.0
+        turn_ends, unsettled = 0.0, 0
         try:
             while True:
                 if handlers.waiting or handlers.under_way:
                     self._serve_handlers()
-                if processor.settle(goal, until_ns) and goal:
+                # While the goal is yet to run and nothing else is queued, timing can be done in batches.
+                if 0 < unsettled < _TIMED_TOGETHER and goal and goal.value and len(processor.busy) == 1:
+                    unsettled += 1
+                elif processor.settle(goal, until_ns) and goal:
                     return True
+                else:
+                    unsettled = int(until_ns == math.inf)
                 if not processor.busy or not processor.step(now_ns):
-                    return False
+                    if unsettled < 2:
+                        return False
+                    unsettled = 0
                 if ending.interrupted:
                     raise KeyboardInterrupt
                 if contenders:
