@@ -27,12 +27,11 @@ _DEFAULT_STREAMS = (1, 2)
 def array_type(view: NumpyArray) -> types.Array:
     """The type of an array in a kernel, where one of no dimensions has one."""
     layout = "C" if view.flags.c_contiguous else "F" if view.flags.f_contiguous else "A"
-    return _array_type(view.dtype, view.dtype.alignment, max(view.ndim, 1), layout)
+    return _array_type(view.dtype, max(view.ndim, 1), layout)
 
 
 @functools.cache
-def _array_type(dtype: np.dtype[Any], alignment: int, ndim: int, layout: str) -> types.Array:
-    """The alignment tells apart the records that NumPy takes for equal."""
+def _array_type(dtype: np.dtype[Any], ndim: int, layout: str) -> types.Array:
     return types.Array(types.from_dtype(dtype), ndim, layout)
 
 
@@ -373,6 +372,10 @@ def from_cuda_array_interface(desc: dict[str, Any], owner: object = None, sync: 
         if sync:
             stream.synchronize()
     dtype = np.dtype(desc["descr"] if "V" in desc["typestr"] and desc.get("descr") else desc["typestr"])
+    # The dictionary cannot name bfloat16, nor tell a record's padding from its fields.
+    own = getattr(owner, "dtype", None)
+    if dtype.kind == "V" and isinstance(own, np.dtype) and own.kind == "V" and own.itemsize == dtype.itemsize:
+        dtype = own
     return DeviceArray(view_of(desc["data"][0], desc["shape"], desc.get("strides"), dtype, owner), stream)
 
 

@@ -80,16 +80,6 @@ class Compiled:
         return "\n".join(lines)
 
 
-def _argument(position: int) -> property:
-    return property(lambda launch: launch.args[position])
-
-
-class _Launch(functools.partial[None]):
-    """A kernel with its launch configuration."""
-
-    griddim, blockdim, stream, sharedmem = map(_argument, range(4))
-
-
 class Kernel:
     """A Python function that runs on the GPU: `kernel[blocks, threads, stream, lds_bytes](arguments)`.
 
@@ -143,7 +133,7 @@ class Kernel:
         if size == 2:
             blocks, threads = configuration
             if type(blocks) is type(threads) is int:
-                return _Launch(self._launch, (blocks, 1, 1), (threads, 1, 1), 0, 0)
+                return functools.partial(self._launch, (blocks, 1, 1), (threads, 1, 1), 0, 0)
         elif size not in (3, 4):
             self()
         return self.configure(*configuration)
@@ -153,7 +143,7 @@ class Kernel:
     ) -> Callable[..., None]:
         """The kernel with its launch configuration, ready to be called."""
         shape = dimensions(griddim, "the number of blocks"), dimensions(blockdim, "the number of threads")
-        return _Launch(self._launch, *shape, stream, int(sharedmem))
+        return functools.partial(self._launch, *shape, stream, int(sharedmem))
 
     def forall(
         self, ntasks: int, tpb: int = 0, stream: StreamLike = 0, sharedmem: int = 0

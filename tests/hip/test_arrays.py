@@ -1,6 +1,7 @@
 """Device arrays, streams and events."""
 
 import gc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -165,3 +166,11 @@ def test_a_foreign_array_is_awaited_on_its_stream_and_has_no_mask():
     assert stream.query()
     with pytest.raises(RocprofError, match="masked"):
         hip.from_cuda_array_interface({**described, "mask": array})
+
+
+def test_a_foreign_array_keeps_the_type_that_its_interface_cannot_express():
+    padded = np.dtype([("flag", "i1"), ("x", "f8")], align=True)
+    ours = hip.device_array(2, padded)
+    theirs = SimpleNamespace(__cuda_array_interface__=ours.__cuda_array_interface__, dtype=padded)
+
+    assert hip.as_cuda_array(theirs).dtype.names == ("flag", "x")

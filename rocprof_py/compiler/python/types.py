@@ -156,8 +156,6 @@ class Record(Type):
     """An element of a structured array, or of one of strings. A value of this type points to it."""
 
     dtype: np.dtype[Any]
-    alignment: int
-    """NumPy's types are equal even if this differs."""
 
     @property
     def cpp(self) -> str:
@@ -165,7 +163,7 @@ class Record(Type):
 
     @property
     def storage(self) -> str:
-        return f"py::Record<{self.dtype.itemsize}, {self.alignment}>"
+        return f"py::Record<{self.dtype.itemsize}, {self.dtype.alignment}>"
 
     def __repr__(self) -> str:
         return f"record({', '.join(self.dtype.names)})" if self.dtype.names else self.dtype.str
@@ -324,7 +322,7 @@ def from_dtype(dtype: Any) -> Scalar | Record | Time | Narrow:
     """The type of the elements of a NumPy array."""
     dtype = np.dtype(dtype)
     if (dtype.names and not dtype.hasobject) or (dtype.kind in "SU" and dtype.isnative):
-        return Record(dtype, dtype.alignment)
+        return Record(dtype)
     if dtype.kind in "Mm" and dtype.isnative:
         return Time(dtype)
     if dtype.name in NARROW:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -12,6 +13,11 @@ from rocprof_py.compiler.python.values import Value
 def has_numba() -> bool:
     """Whether `numba` is the real package."""
     return hasattr(sys.modules["numba"], "__file__")
+
+
+def is_numbas(path: str) -> bool:
+    """Whether a file is part of the installed Numba."""
+    return path.startswith(sys.modules["numba"].__path__[0] + os.sep)
 
 
 def numba_type(kind: types.Type) -> Any:

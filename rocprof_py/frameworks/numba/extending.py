@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import os
-import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
@@ -76,8 +74,7 @@ DECORATORS: dict[str, Callable[..., Any]] = {
 
 def _is_the_programs(function: Any) -> bool:
     """Numba's own functions are for the CPU, and lean on its low-level API."""
-    folder = os.path.dirname(sys.modules["numba"].__file__ or "") + os.sep
-    return hasattr(function, "__code__") and not function.__code__.co_filename.startswith(folder)
+    return hasattr(function, "__code__") and not conversion.is_numbas(function.__code__.co_filename)
 
 
 def _both(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:

@@ -259,7 +259,7 @@ def _method(bound: Any, translator: Any, owner: Value, *arguments: Value, **keyw
 
 def foreign_type(kind: Any) -> types.Type | None:
     """Ours for a type that the program defined, and gave a data model."""
-    if type(kind).__module__.startswith("numba.core."):
+    if conversion.is_numbas(getattr(sys.modules.get(type(kind).__module__), "__file__", None) or ""):
         return None
     context = contexts.target()
     try:

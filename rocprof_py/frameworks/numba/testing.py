@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+import sys
 import unittest
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +30,13 @@ _UNCHANGED = """
 
 class CUDATestCase(unittest.TestCase):
     FLOAT16_RTOL = np.finfo(np.float16).eps
+
+    def setUp(self) -> None:
+        """Tests launch small grids on host arrays, and are spared the warnings."""
+        config = sys.modules["numba"].config
+        self.enterContext(
+            mock.patch.multiple(config, CUDA_LOW_OCCUPANCY_WARNINGS=0, CUDA_WARN_ON_IMPLICIT_COPY=0)
+        )
 
     @property
     def random(self) -> np.random.RandomState:

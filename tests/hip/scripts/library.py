@@ -5,14 +5,14 @@ import warnings
 from unittest import mock
 
 import numpy as np
-from numba import cuda, farray, literal_unroll, typeof, types
+from numba import cuda, farray, from_dtype, literal_unroll, typeof, types
 from numba.core.errors import NumbaPerformanceWarning, TypingError
 from numba.cuda import launchconfig
 from numba.cuda.kernels.transpose import transpose
 from numba.cuda.testing import CUDATestCase, ForeignArray, skip_on_cudasim
 from numba.extending import overload, overload_attribute, overload_method
 
-cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = cuda.config.CUDA_WARN_ON_IMPLICIT_COPY = 0
+cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
 TRIPLE = """#include <cuda_fp16.h>
 extern "C" __device__ int triple(int* result, int x) {
   *result = __half2float(__float2half(3 * x));
@@ -216,12 +216,13 @@ class Features(CUDATestCase):
         self.assertRaisesRegex(KeyError, "fastmaths", cuda.vectorize, ["f8(f8)"], fastmaths=True)
         self.assertEqual(cuda.float32x4.aliases, ["float4"])
 
-    def test_records_that_differ_in_alignment_alone_and_freeing(self):
-        fields = [("x", "f2"), ("y", "f2")]
-        kernel = cuda.jit(lambda records: None)
-        for align in False, True:
-            kernel[1, 1](np.zeros(1, np.dtype(fields, align=align)))
-        self.assertEqual(len(kernel.signatures), 2)
+    def test_signatures_of_numbas_types_take_aligned_records_and_times(self):
+        for dtype in np.dtype([("x", "i4"), ("y", "f8")], align=True), np.dtype("M8[D]"):
+            given, out = np.ones(1, dtype), np.zeros(1, dtype)
+            cuda.jit((from_dtype(dtype)[:],) * 2)(copy_first)[1, 1](out, given)
+            self.assertEqual(out, given)
+
+    def test_a_context_counts_what_waits_to_be_freed(self):
         context = cuda.current_context()
         context.memory_manager.deallocations.clear()
         cuda.device_array(1)
@@ -252,9 +253,13 @@ def divide(out, n):
     out[0] = 6 // n
 
 
+def copy_first(out, given):
+    out[0] = given[0]
+
+
 def halve_it(out):
     out[0] = halve(out)
 
 
 outcome = unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(Features))
-assert outcome.wasSuccessful() and outcome.testsRun == 16 and not outcome.skipped
+assert outcome.wasSuccessful() and outcome.testsRun == 17 and not outcome.skipped
