@@ -121,6 +121,8 @@ def time_pytorch(directory, events):
     for has_shapes in (True, False):
         synthetic_pytorch.write(path, events, has_shapes)
         label = f"PyTorch {'with' if has_shapes else 'without'} shapes, {path.stat().st_size / 1e6:.0f} MB"
+        baseline = report(f"json.load, {label}", "json.load", path)
+        report(f"rp.load, {label}", "load", path, baseline=baseline)
         report(f"summary, {label}", "command", "summary", path)
         report(f"report, {label}", "command", "report", path, "-o", directory / "report.html")
 

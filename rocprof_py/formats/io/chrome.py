@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.formats.io.input_file import BLOCK_BYTES, Source
+from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, Ended, JsonStream
-from rocprof_py.trace import columns
 from rocprof_py.trace.losses import Lost
 
 
@@ -16,7 +15,6 @@ def walk(
     source: Source, event: Any, on_events: Callable[[Block], None], wanted: dict[str, Any]
 ) -> dict[str, Any]:
     """Hand the events to `on_events` in blocks, and return the `wanted` keys' values, as those types."""
-    columns.reuse_freed_memory(4 * BLOCK_BYTES)
     stream = JsonStream(source)
     values = {}
     has_events = False
@@ -26,6 +24,7 @@ def walk(
                 for block in stream.records(event):
                     has_events = True
                     on_events(block)
+                    del block  # The next is decoded into memory that the caches still hold.
                 has_events = True
             elif key in wanted:
                 values[key] = stream.value(wanted[key])

@@ -11,6 +11,7 @@ import msgspec
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io.input_file import BLOCK_BYTES, MAX_RECORD_BYTES, Source
+from rocprof_py.trace import columns
 
 START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
 MAX_PARTS = 500_000
@@ -45,6 +46,7 @@ class Block(NamedTuple):
 
 class JsonStream:
     def __init__(self, source: Source) -> None:
+        columns.reuse_freed_memory(4 * BLOCK_BYTES)
         self.source = source
         self._blocks = source.blocks()
         self._buffer = bytearray()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocprof_py.formats.io.collector import loose_array
+from rocprof_py.formats.io.fields import each, integers
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
@@ -76,6 +76,14 @@ class Args(msgspec.Struct, frozen=True, gc=False, rename=_KEYS):
     pid_raw: Any = None
 
 
+def lanes(values: list[int | str | None]) -> Array:
+    """As `ids`, and quicker."""
+    try:
+        return integers(values)
+    except (pa.ArrowException, OverflowError):
+        return ids(values)
+
+
 def ids(values: list[Any]) -> Array:
     """Some lanes have names where others have numbers."""
     try:
@@ -87,19 +95,15 @@ def ids(values: list[Any]) -> Array:
         )
 
 
-def _each(args: list[Args], field: str) -> list[Any]:
-    return list(map(attrgetter(field), args))
-
-
 def of_ranks(args: list[Args]) -> dict[str, Array]:
     """TraceLens's TraceFuse gives every event its rank, and moves process ids apart, beyond 32 bits."""
     if args[0].pid_raw is None or args[0].rank is None:
         return {}
-    return {"rank": ids(_each(args, "rank")), "pid": ids(_each(args, "pid_raw"))}
+    return {"rank": ids(each(args, "rank")), "pid": ids(each(args, "pid_raw"))}
 
 
 def of_launches(args: list[Args]) -> dict[str, Array]:
-    return _sizes("grid", _each(args, "grid")) | _sizes("workgroup", _each(args, "block"))
+    return _sizes("grid", each(args, "grid")) | _sizes("workgroup", each(args, "block"))
 
 
 def _is_shape(value: object) -> bool:
@@ -118,12 +122,12 @@ def _sizes(size: str, shapes: list[Any]) -> dict[str, Array]:
 
 def of_inputs(args: list[Args], source: Source) -> dict[str, Array]:
     """The lists stay JSON text, in one spelling. Few differ, and an analysis parses each of those once."""
-    if not any(map(attrgetter("input_shapes"), args)):
+    if not any(each(args, "input_shapes")):
         return {}
     found = {}
     for name in INPUTS:
-        stated = source.valid_text(b"\0".join(_each(args, name))).split(b"\0")
-        encoded = pa.array(stated, pa.binary()).dictionary_encode()
+        joined = pa.array([source.valid_text(b"\0".join(each(args, name)))], pa.large_binary())
+        encoded = pc.split_pattern(joined, "\0").values.dictionary_encode()
         texts = [
             msgspec.json.format(text, indent=-1).decode() if text.startswith(b"[") else None
             for text in encoded.dictionary.to_pylist()
@@ -133,15 +137,15 @@ def of_inputs(args: list[Args], source: Source) -> dict[str, Array]:
 
 
 def of_autograd(args: list[Args]) -> dict[str, Array]:
-    sequence = ids(_each(args, "sequence"))
+    sequence = ids(each(args, "sequence"))
     if columns.is_absent(sequence):
         return {}
-    is_backward = columns.ints(ids(_each(args, "forward_thread")), 0) > 0
+    is_backward = columns.ints(ids(each(args, "forward_thread")), 0) > 0
     return {"sequence": sequence, "backward": pa.array(is_backward, mask=~columns.present(sequence))}
 
 
 def of_collectives(args: list[Args]) -> dict[str, Array]:
-    if not any(map(attrgetter("collective"), args)):
+    if not any(each(args, "collective")):
         return {}
     rows = [row for row, one in enumerate(args) if one.collective]
     position = np.full(len(args), -1)
@@ -157,10 +161,9 @@ def of_collectives(args: list[Args]) -> dict[str, Array]:
 
 
 def of_memory(args: list[Args]) -> dict[str, Array]:
-    device = columns.ints(ids(_each(args, "device_id")))
-    on_host = columns.ints(ids(_each(args, "device_type"))) == _CPU
+    device = columns.ints(ids(each(args, "device_id")))
+    on_host = columns.ints(ids(each(args, "device_type"))) == _CPU
     numbers = {name: name for name in ("address", "allocated_bytes", "reserved_bytes")}
     return {"device": pa.array(device, mask=on_host | (device < 0))} | {
-        name: loose_array(_each(args, field))
-        for name, field in (numbers | {"bytes": "changed_bytes"}).items()
+        name: loose_array(each(args, field)) for name, field in (numbers | {"bytes": "changed_bytes"}).items()
     }

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py import targets
-from rocprof_py.formats.io import chrome, grids
+from rocprof_py.formats.io import chrome, fields, grids
 from rocprof_py.formats.io.collector import Collector, loose_array, with_unread
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, has
@@ -192,13 +192,13 @@ def _add_spans(collector: Collector, table: str, kind: str | None, events: list[
             kinds = columns.map_text(raw["name"], lambda name: "start" if name.startswith(_STEP) else kind)
         collector.add(table, _threads(events) | raw | {"kind": kinds})
         return
-    raw["correlation_id"] = pa.array([one.correlation for one in args], pa.int64())
+    raw["correlation_id"] = fields.integers([one.correlation for one in args])
     if table == "api":
         collector.add(table, _threads(events) | raw | {"domain": "hip"})
         return
     raw.pop("pid", None)  # Here it numbers the GPU.
-    raw["device"] = arguments.ids([one.device for one in args])
-    raw["stream"] = arguments.ids([one.stream for one in args])
+    raw["device"] = arguments.lanes([one.device for one in args])
+    raw["stream"] = arguments.lanes([one.stream for one in args])
     if table == "copies":
         collector.add(table, raw | {"bytes": loose_array([one.bytes for one in args])})
     else:
@@ -208,7 +208,7 @@ def _add_spans(collector: Collector, table: str, kind: str | None, events: list[
 
 
 def _add_memory(collector: Collector, events: list[_Event]) -> None:
-    moment, known = _nanoseconds([event.ts for event in events])
+    moment, known = _moments_ns(events)
     names = pa.array([event.name for event in events], pa.string())
     raw = dict.fromkeys(("begin_ns", "end_ns"), pa.array(moment, mask=~known)) | _threads(events)
     raw |= {"name": names, "kind": columns.map_text(names, _MEMORY_KINDS.get)}
@@ -218,22 +218,22 @@ def _add_memory(collector: Collector, events: list[_Event]) -> None:
 
 def _threads(events: list[_Event]) -> dict[str, Array]:
     return {
-        "pid": arguments.ids([event.pid for event in events]),
-        "tid": arguments.ids([event.tid for event in events]),
+        "pid": arguments.lanes([event.pid for event in events]),
+        "tid": arguments.lanes([event.tid for event in events]),
     }
 
 
-def _nanoseconds(microseconds: list[float | None]) -> tuple[Ints, Mask]:
+def _moments_ns(events: list[_Event]) -> tuple[Ints, Mask]:
     """And which are known. Whole microseconds are scaled as integers, or large times would lose digits."""
-    times = np.array(microseconds, np.float64)
+    times = fields.floats(events, "ts")
     known = np.abs(times) < _LAST_MICROSECOND
     times = np.where(known, times, 0)
     return np.floor(times).astype(np.int64) * 1000 + np.rint(times % 1 * 1000).astype(np.int64), known
 
 
 def _times(events: list[_Event], collector: Collector) -> dict[str, Array]:
-    begin_ns, known = _nanoseconds([event.ts for event in events])
-    duration = np.array([event.dur for event in events], np.float64)
+    begin_ns, known = _moments_ns(events)
+    duration = fields.floats(events, "dur")
     known &= np.abs(duration) < _LAST_MICROSECOND
     duration = np.where(known, duration, 0)
     whole_ns = np.rint(duration * 1000)
@@ -252,7 +252,7 @@ def _with_flows(trace: TraceData, arrows: list[_Event]) -> TraceData:
     places |= arguments.of_ranks([arrow.args or _NO_ARGS for arrow in arrows])
     ends = [
         *map(ints, places.values()),
-        _nanoseconds([arrow.ts for arrow in arrows])[0],
+        _moments_ns(arrows)[0],
         np.array([arrow.ph == "f" for arrow in arrows], np.int64),
     ]
     rows = np.flatnonzero(columns.present(ranges["sequence"]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from rocprof_py.formats.csv.events import counter_headings
-from rocprof_py.formats.io import chrome, stamp
+from rocprof_py.formats.io import chrome, fields, stamp
 from rocprof_py.formats.io.collector import READ_ARGS, Collector, loose_array
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Block, has
@@ -84,17 +83,10 @@ def read(source: Source) -> TraceData:
     return reader.trace()
 
 
-def _integers(records: list[Any], field: str) -> Ints:
-    return np.fromiter(map(attrgetter(field), records), np.int64, len(records))
-
-
 def _places(events: list[_Event]) -> list[Ints]:
     """The track, a section and a lane in one number, and the microsecond of each event."""
-    track = (_integers(events, "pid") << 40) ^ _integers(events, "tid")
-    return [
-        track,
-        np.fromiter(map(attrgetter("ts"), events), np.float64, len(events)).clip(-1, 2**62).astype(np.int64),
-    ]
+    track = (fields.ints(events, "pid") << 40) ^ fields.ints(events, "tid")
+    return [track, fields.floats(events, "ts").clip(-1, 2**62).astype(np.int64)]
 
 
 class _Reader:
@@ -115,8 +107,8 @@ class _Reader:
             slices = [event for event in slices if event.ph == "X"] if "X" in phases else []
             for phase in () if self.is_ours else ("s", "t"):
                 if ends := [event for event in block.records if event.ph == phase]:
-                    self.places[phase].append([_integers(ends, "id"), *_places(ends)])
-        sections = {event.pid for event in slices}
+                    self.places[phase].append([fields.ints(ends, "id"), *_places(ends)])
+        sections = set(fields.each(slices, "pid"))
         for section in sorted(sections):
             self._add_slices(
                 section, slices if len(sections) == 1 else [e for e in slices if e.pid == section], block
@@ -138,15 +130,17 @@ class _Reader:
         if self.is_ours:
             raw |= _details(events)
         if kind == "rocTX" and "kind" not in raw:
-            raw["kind"] = rows.range_kinds(raw["begin_ns"], raw["end_ns"], pa.array(_integers(events, "tid")))
+            raw["kind"] = rows.range_kinds(
+                raw["begin_ns"], raw["end_ns"], pa.array(fields.ints(events, "tid"))
+            )
         elif not self.is_ours:
             # The file has no correlation ids. Each slice gets its own, and `trace` follows the flows.
             ids = self.slice_count + 1 + np.arange(len(events))
             self.slice_count += len(events)
             raw["correlation_id"] = pa.array(ids)
             self.places["calls" if KINDS[kind].on_host else "work"].append([ids, *_places(events)])
-        elif KINDS[kind].section is None and max(map(attrgetter("tid"), events)) >= BARRIER_LANES:
-            is_barrier = holds_barriers(_integers(events, "tid"))
+        elif KINDS[kind].section is None and max(fields.each(events, "tid")) >= BARRIER_LANES:
+            is_barrier = holds_barriers(fields.ints(events, "tid"))
             self._gather("BARRIER", {key: cells.filter(is_barrier) for key, cells in raw.items()})
             raw = {key: cells.filter(~is_barrier) for key, cells in raw.items()}
         self._gather(kind, raw)
@@ -157,8 +151,10 @@ class _Reader:
         raw = {}
         for (theirs, field), values in zip(_FIELDS.items(), sample, strict=True):
             if values.count(None) < len(values) and (theirs != "args" or self._needs_args(args)):
-                kind = pa.string() if theirs in _TEXT else pa.int64()
-                raw[_ARGS[theirs]] = pa.array(list(map(attrgetter(field), args)), kind)
+                cells = fields.each(args, field)
+                raw[_ARGS[theirs]] = (
+                    pa.array(cells, pa.string()) if theirs in _TEXT else fields.integers(cells)
+                )
         return raw
 
     def _needs_args(self, args: list[Any]) -> bool:
@@ -235,7 +231,7 @@ def _arguments(events: Iterable[_Counters], section: int) -> Iterator[dict[str, 
 def _details(events: list[_Event]) -> dict[str, Array]:
     details = [event.detail or _NO_DETAIL for event in events]
     written = [name for name in DETAIL if getattr(details[0], name) is not msgspec.UNSET]
-    return {name: loose_array(list(map(attrgetter(name), details))) for name in written}
+    return {name: loose_array(fields.each(details, name)) for name in written}
 
 
 def _calls_at(trace: TraceData, calls: list[Ints], tracks: Ints, times: Ints) -> Ints:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,6 +13,7 @@ from msgspec import Struct
 from rocprof_py.formats.csv.events import copy_device
 from rocprof_py.formats.io import stamp
 from rocprof_py.formats.io.collector import Collector, loose_array
+from rocprof_py.formats.io.fields import each, integers
 from rocprof_py.formats.io.input_file import Source
 from rocprof_py.formats.io.json_stream import Ended, JsonStream, has
 from rocprof_py.formats.v3 import allocations, pc_samples
@@ -159,6 +159,39 @@ _LISTS = {"agents": Agent, "counters": _Counter, "kernel_symbols": _Symbol}
 _DISASSEMBLY = {"pc_sample_instructions": "text", "pc_sample_comments": "comment"}
 _STRINGS = {"buffer_records": _Kind, "marker_api": _Message, **dict.fromkeys(_DISASSEMBLY, str)}
 _SPANS = ("hip_api", "hsa_api", "rccl_api", "marker_api")
+_COMMON = {
+    "begin_ns": "start_timestamp",
+    "end_ns": "end_timestamp",
+    "tid": "thread_id",
+    "correlation_id": "correlation_id.internal",
+}
+_NAMING = {"kind": "kind", "operation": "operation"}
+_LAUNCH = {
+    "kernel_id": "kernel_id",
+    "dispatch_id": "dispatch_id",
+    "device": "agent_id.handle",
+    "queue": "queue_id.handle",
+    "scratch_bytes": "private_segment_size",
+    "lds_bytes": "group_segment_size",
+    **{f"{size}_{axis}": f"{size}_size.{axis}" for axis in "xyz" for size in ("grid", "workgroup")},
+}
+_FIELDS = {
+    **dict.fromkeys(_SPANS, _COMMON | _NAMING),
+    "kernel_dispatch": {
+        **_COMMON,
+        "stream": "stream_id.handle",
+        **{ours: f"dispatch_info.{theirs}" for ours, theirs in _LAUNCH.items()},
+    },
+    "memory_copy": {
+        **_COMMON,
+        "stream": "stream_id.handle",
+        **_NAMING,
+        "source": "src_agent_id.handle",
+        "target": "dst_agent_id.handle",
+        "bytes": "bytes",
+    },
+}
+"""For each list of records: our columns, and where a record has their values."""
 
 
 def recognises(source: Source) -> bool:
@@ -208,7 +241,7 @@ class _Process:
     def _read_section(self, stream: JsonStream, section: str, key: str) -> None:
         if section == "strings" and key in _STRINGS:
             self._read_list(stream, key, _STRINGS[key])
-        elif section == "buffer_records" and key in (*_SPANS, "kernel_dispatch", "memory_copy"):
+        elif section == "buffer_records" and key in _FIELDS:
             self.parts[key] += (_columns(key, block.records) for block in stream.records(_Record))
         elif section == "buffer_records" and key in ("memory_allocation", "scratch_memory"):
             self.parts["allocations"] += (
@@ -313,52 +346,20 @@ def _number(agent: Agent) -> int | None:
 
 
 def _columns(key: str, records: list[_Record]) -> dict[str, Array]:
-    lists = {
-        "begin_ns": [record.start_timestamp for record in records],
-        "end_ns": [record.end_timestamp for record in records],
-        "tid": [record.thread_id for record in records],
-        "correlation_id": [record.correlation_id.internal for record in records],
-    }
-    if key not in _SPANS:
-        lists["stream"] = [record.stream_id.handle for record in records]
-    if key == "kernel_dispatch":
-        launches = [record.dispatch_info for record in records]
-        lists |= {
-            "kernel_id": [launch.kernel_id for launch in launches],
-            "dispatch_id": [launch.dispatch_id for launch in launches],
-            "device": [launch.agent_id.handle for launch in launches],
-            "queue": [launch.queue_id.handle for launch in launches],
-            "scratch_bytes": [launch.private_segment_size for launch in launches],
-            "lds_bytes": [launch.group_segment_size for launch in launches],
-        }
-        for axis in "xyz":
-            lists[f"grid_{axis}"] = [getattr(launch.grid_size, axis) for launch in launches]
-            lists[f"workgroup_{axis}"] = [getattr(launch.workgroup_size, axis) for launch in launches]
-    else:
-        lists |= {
-            "kind": [record.kind for record in records],
-            "operation": [record.operation for record in records],
-        }
-    if key == "memory_copy":
-        lists |= {
-            "source": [record.src_agent_id.handle for record in records],
-            "target": [record.dst_agent_id.handle for record in records],
-            "bytes": [record.bytes for record in records],
-        }
-    return {name: pa.array(values, pa.int64()) for name, values in lists.items()}
+    return {ours: integers(each(records, theirs)) for ours, theirs in _FIELDS[key].items()}
 
 
 def _memory_columns(records: list[_Allocation]) -> dict[str, Array]:
     fields = {"begin_ns": "start_timestamp", "end_ns": "end_timestamp", "tid": "thread_id", "flags": "flags"}
     fields |= {"kind": "kind", "operation": "operation", "bytes": "allocation_size", "address": "address"}
     fields |= {"device": "agent_id.handle", "queue": "queue_id.handle"}
-    return {ours: loose_array(list(map(attrgetter(theirs), records))) for ours, theirs in fields.items()}
+    return {ours: loose_array(each(records, theirs)) for ours, theirs in fields.items()}
 
 
 def _sample_columns(samples: list[_Sample]) -> dict[str, Array]:
     fields = {"pc": "pc.code_object_offset", "dispatch_id": "dispatch_id", "issued": "wave_issued"}
     waves = [sample.record for sample in samples]
-    return {ours: loose_array(list(map(attrgetter(theirs), waves))) for ours, theirs in fields.items()} | {
+    return {ours: loose_array(each(waves, theirs)) for ours, theirs in fields.items()} | {
         "mask": pa.array([(wave.exec_mask or 0) % 2**64 for wave in waves], pa.uint64()),
         "state": pa.array([wave.snapshot.stall_reason for wave in waves], TEXT),
         "instruction": pa.array([sample.inst_index for sample in samples], pa.int64()),
