@@ -133,7 +133,7 @@ class Kernel:
         if size == 2:
             blocks, threads = configuration
             if type(blocks) is type(threads) is int:
-                return functools.partial(self._launch, (blocks, 1, 1), (threads, 1, 1), 0, 0)
+                return self._configured((blocks, 1, 1), (threads, 1, 1), 0, 0)
         elif size not in (3, 4):
             self()
         return self.configure(*configuration)
@@ -143,7 +143,12 @@ class Kernel:
     ) -> Callable[..., None]:
         """The kernel with its launch configuration, ready to be called."""
         shape = dimensions(griddim, "the number of blocks"), dimensions(blockdim, "the number of threads")
-        return functools.partial(self._launch, *shape, stream, int(sharedmem))
+        return self._configured(*shape, stream, int(sharedmem))
+
+    def _configured(
+        self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int
+    ) -> Callable[..., None]:
+        return functools.partial(self._launch, blocks, threads, stream, lds_bytes)
 
     def forall(
         self, ntasks: int, tpb: int = 0, stream: StreamLike = 0, sharedmem: int = 0

@@ -20,7 +20,7 @@ from rocprof_py.gcd import Shape
 from rocprof_py.hip import kernels
 from rocprof_py.hip.errors import BadState, BadType, BadValue
 from rocprof_py.hip.kernels import Compiled, Kernel
-from rocprof_py.hip.launch import Staging, dimensions
+from rocprof_py.hip.launch import Staging
 from rocprof_py.hip.streams import StreamLike
 
 _CARVEOUTS = ("default", "maxl1", "maxshared", *range(-1, 101))
@@ -73,21 +73,20 @@ class Dispatcher(Kernel):
         self.extensions: list[Any] = []
         """Objects whose `prepare_args` may replace each argument."""
         self.specializations: dict[tuple[Type, ...], Dispatcher] = {}
+        self._last_grid: Shape | None = None
         self._captures: dict[int, dict[str, launchconfig.Launch | None]] = {}
         self._variants: dict[tuple[Shape, Shape, int], Dispatcher] = {}
         """By launch configuration, once its code is known to depend on that."""
 
-    def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
-        if self._device or not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
-            self()
-        return self.configure(*configuration)
-
-    def configure(
-        self, griddim: Any, blockdim: Any, stream: StreamLike = 0, sharedmem: int = 0
+    def _configured(
+        self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int
     ) -> Callable[..., None]:
-        shape = dimensions(griddim, "the number of blocks"), dimensions(blockdim, "the number of threads")
-        cautions.of_small_grid(shape[0])
-        return launchconfig.Launch(self, *shape, stream, int(sharedmem))
+        if (
+            blocks != self._last_grid
+        ):  # A warning takes a third as long as a launch, even one that is not shown.
+            self._last_grid = blocks
+            cautions.of_small_grid(blocks)
+        return launchconfig.Launch(self, blocks, threads, stream, lds_bytes)
 
     def mark_launch_config_sensitive(self) -> None:
         """For an extension that reads the launch configuration: each one gets code of its own."""
