@@ -43,7 +43,7 @@ _MEMBER_TYPES = {"status": "Status", "lds": "u8*"}
 _ARCHITECTURE_CONSTANTS = ("wave_size", "simds_per_cu", "max_workgroup_size", "lds_banks")
 """What shapes the native code's arrays. All other sizes are values that each dispatch is given."""
 _CONSTANTS = {
-    memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT MIGRATES UNCLAIMED WATCHED ON_HOST UNCACHED UNMIGRATED",
+    memory: "GRANULE_BITS PAGE END_BITS DEVICE_SHIFT MIGRATES UNTOUCHED ON_HOST UNCACHED UNMIGRATED",
     instruction: "FLAT_SCRATCH VCC M0 EXEC SHARED_APERTURE PRIVATE_APERTURE",
 }
 
@@ -125,7 +125,7 @@ class Native:
         sources = "".join(path.read_text() for path in _HERE.glob("*/native/*.h"))
         self.routines: dict[str, int] = {
             name: ctypes.cast(library[name], ctypes.c_void_p).value or 0
-            for name in re.findall(r"^EXPORT void (\w+)", sources, re.MULTILINE)
+            for name in re.findall(r"^EXPORT (?:void|u64) (\w+)", sources, re.MULTILINE)
         }
         """What steps and generated code can call."""
 

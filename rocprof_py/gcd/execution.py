@@ -107,10 +107,11 @@ class Execution:
 
     def observe(self, weight: int = 1, counts: Any = None) -> None:
         """Let the program see how hot its blocks are. `counts` saves asking for `block_counts` again."""
-        if self.plan.program.has_cold_blocks:
-            entries = (self.block_counts() if counts is None else counts)["entries"].astype(np.int64)
-            self.plan.program.observe((entries - self._observed) * weight)
-            self._observed = entries
+        if not self.plan.program.is_settled:
+            counts = self.block_counts() if counts is None else counts
+            so_far = np.array([counts["entries"], counts["lanes"]], np.int64)
+            self.plan.program.observe(*(so_far - self._observed) * weight)
+            self._observed = so_far
 
     def halt(self) -> list[layout.WaveState]:
         """End the dispatch, and return the waves of its resident workgroups."""

@@ -173,8 +173,11 @@ class Plan:
             image = packet.describe(dispatch, self.kernel, self._launch, self._limits, queue)
             dispatch.queue_image = ctypes.cast(ctypes.c_char_p(image), ctypes.c_void_p)
             self._placed[addresses] = dispatch, image
-        dispatch, program = self._placed[addresses][0], self.program
-        program.waves_before_tier2 -= self.waves
-        if program.waves_before_tier2 <= 0 and not (dispatch.affine_entry or self.probed):
-            dispatch.affine_entry = program.affine_entry(dispatch.row_width)
+        dispatch = self._placed[addresses][0]
+        self.offer_tier2(dispatch)
         return dispatch
+
+    def offer_tier2(self, dispatch: layout.Dispatch) -> None:
+        """To the workgroups that have yet to start."""
+        if not (dispatch.affine_entry or self.probed):
+            dispatch.affine_entry = self.program.affine_entry(dispatch.row_width)

@@ -156,6 +156,7 @@ class Run:
             if stop != Stop.FAULTED and not (timeout and self.real_s > timeout):
                 if stop != Stop.MESSAGE:
                     execution.observe()
+                    self._plan.offer_tier2(execution.dispatch)
                     self._slice_ns = min(4 * self._slice_ns, _LONGEST_SLICE_NS)
                 return _PAUSES[Stop(stop)]
         except KeyboardInterrupt as interrupt:

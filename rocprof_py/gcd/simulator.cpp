@@ -122,7 +122,10 @@ EXPORT u32 simulator_halt(Simulator* simulator, const Setup* setup) {
 EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
   const Group& group = simulator->engine.group(slot);
   bool exists = simulator->model.dispatcher().groups[slot].resident && index < group.waves;
-  return exists ? wave_in(simulator->dispatch, group.context, index) : nullptr;
+  if (!exists) return nullptr;
+  Wave* wave = wave_in(simulator->dispatch, group.context, index);
+  unfold(wave);
+  return wave;
 }
 
 // What a warm L2 holds between dispatches.

@@ -63,11 +63,24 @@ class Affine(NamedTuple):
         return self.times(Affine.uniform(self.base.like(1) << count.value))
 
 
+class Comparison(NamedTuple):
+    """A test of a difference against zero."""
+
+    test: Callable[[Any, int], Any]
+    difference: Affine
+
+    @property
+    def first(self) -> Value:
+        """The outcome in the first lane."""
+        outcome: Value = _TESTS_OF_VALUES.get(self.test, self.test)(self.difference.base, 0)
+        return outcome
+
+
 class Algebra:
     """The operations that need guards, for one instruction."""
 
     def __init__(self, builder: Builder, width: int) -> None:
-        self._builder = builder
+        self._builder, self._width = builder, width
         self._last = (width - 1, WAVE_SIZE // width - 1)
         self.guards: list[Value] = []
 
@@ -80,12 +93,21 @@ class Algebra:
                 least, most = least + minimum(reach, 0), most + maximum(reach, 0)
         return least, most
 
+    def widened(self, word: Affine, sign: str = "u") -> Affine:
+        """As if no lane wrapped."""
+        base = word.base.view(f"{sign}32").to("i64")
+        return Affine(base, *(stride.view("i32").to("i64") for stride in word[1:]))
+
     def exact(self, word: Affine, type_: str = "u32") -> Affine:
         """A word as the number that it is in a type, such as u32 or i24."""
-        base = word.base.view(type_[0] + "32").to("i64")
-        result = Affine(base, *(stride.view("i32").to("i64") for stride in word[1:]))
+        result, (lowest, highest) = self.widened(word, type_[0]), limits(type_)
+        extents = (
+            abs(stride.number or 0) * last for stride, last in zip(result[1:], self._last, strict=True)
+        )
+        if sum(extents) > highest - lowest:
+            raise NotAffineError  # No wave could pass the guard.
         if not word.is_uniform or type_[1:] != "32":
-            (least, most), (lowest, highest) = self.bounds(result), limits(type_)
+            least, most = self.bounds(result)
             self.guards += [least >= lowest, most <= highest]
         return result
 
@@ -111,29 +133,54 @@ class Algebra:
         self.exact(low, f"u{bits}")
         return low, Affine(*((term >> bits).to("u32") for term in self.exact(high, type_)))
 
-    def truth(self, test: Callable[[Value, int], Value], difference: Affine) -> Value:
-        """A test of a difference against zero, which must have one sign in all lanes, or at least one
-        outcome."""
-        least, most = self.bounds(difference)
-        if test in (Value.eq, Value.ne):
-            self.guards.append((least > 0) | (most < 0) | least.eq(most))
-        else:
-            self.guards.append(test(least, 0).eq(test(most, 0)))
-        return test(difference.base, 0)
+    def agreement(self, comparison: Comparison) -> Value:
+        """Whether it has the same outcome in all lanes."""
+        test, (least, most) = comparison.test, self.bounds(comparison.difference)
+        if test in _TESTS_OF_VALUES:
+            return (least > 0) | (most < 0) | least.eq(most)
+        agrees: Value = test(least, 0).eq(test(most, 0))
+        return agrees
 
-    def disjoint(self, first: Affine, second: Affine) -> Affine:
-        """An OR of a uniform value with one that stays below its lowest bit."""
-        uniform, varying = (first, second) if first.is_uniform else (second, first)
-        lowest_bit = call("cttz", uniform.value, flag=True).to("i64")
-        self.guards.append((self.bounds(self.exact(varying))[1] >> lowest_bit).eq(0))
-        return first.plus(second)
+    def lanes(self, comparison: Comparison, agrees: Value) -> Value:
+        """Its outcomes as a mask. They are worked out one by one only if they differ."""
+        build, every = self._builder, select(comparison.first, self._builder.constant(-1, "u64"), 0)
+        signs = sum(comparison.test(sign, 0) << sign + 1 for sign in (-1, 0, 1))
+        before, differs, after = build.name(), build.name(), build.name()
+        terms = ", ".join(term.typed() for term in comparison.difference)
+        build.declarations.add(
+            "declare i64 @lanes_with_sign(i32, i64, i64, i64, i32) nounwind willreturn memory(none)"
+        )
+        build.uniform += [f"br label {before}", f"{before[1:]}:"]
+        build.uniform += [f"br {agrees.typed()}, label {after}, label {differs}", f"{differs[1:]}:"]
+        some = build.line(f"call i64 @lanes_with_sign(i32 {self._width}, {terms}, i32 {signs})")
+        build.uniform += [f"br label {after}", f"{after[1:]}:"]
+        return build.value("u64", f"phi i64 [{every.ref}, {before}], [{some}, {differs}]")
+
+    def either(self, first: Affine, second: Affine) -> Affine:
+        """An OR, in which no bit that differs between the lanes of one may ever be set in the other."""
+        one, other = self._moving_bits(first), self._moving_bits(second)
+        if not (first.is_uniform and second.is_uniform):
+            self.guards.append((one & (other | second.base) | other & first.base).eq(0))
+        return first.plus(second)._replace(base=first.base | second.base)
+
+    def _moving_bits(self, word: Affine) -> Value:
+        """From the lowest bit of its strides to the highest in which its bounds differ."""
+        if word.is_uniform:
+            return word.base.like(0)
+        least, most = self.bounds(self.exact(word))
+        strides, highest = word.across | word.down, call("ctlz", (least ^ most) | 1, flag=True)
+        return (least.like(-1).view("u64") >> highest).to("u32") & (strides | -strides)
 
 
 def _masked(algebra: Algebra, a: Affine, b: Affine) -> Affine:
+    """An AND with one run of bits."""
     mask, word = (a.number, b) if a.is_uniform else (b.number, a)
-    if mask & mask + 1 or not 0 < mask < 1 << 31:
+    lowest = mask & -mask
+    if not mask or mask + lowest & mask:
         raise NotAffineError
-    return algebra.split(word, mask.bit_length())[0]
+    if mask.bit_length() < 32:
+        word = algebra.split(word, mask.bit_length())[0]
+    return word.minus(algebra.split(word, lowest.bit_length() - 1)[0]) if lowest > 1 else word
 
 
 def _shifted_right(type_: str, algebra: Algebra, count: Affine, a: Affine) -> Affine:
@@ -143,11 +190,6 @@ def _shifted_right(type_: str, algebra: Algebra, count: Affine, a: Affine) -> Af
 def _field(algebra: Algebra, a: Affine, offset: Affine, width: Affine) -> Affine:
     mask = Affine.uniform(a.base.like((1 << width.number % 32) - 1))
     return _masked(algebra, mask, _shifted_right("u32", algebra, offset, a))
-
-
-def _shift_and_or(algebra: Algebra, a: Affine, count: Affine, b: Affine) -> Affine:
-    algebra.exact(b, f"u{count.number % 32}")
-    return a.shifted(count).plus(b)
 
 
 def _with_carry(
@@ -193,32 +235,26 @@ def _shift_and_add_wide(
     return algebra.words(shifted.plus(algebra.wide(*addend)))
 
 
-def _comparison(test: Callable[[Value, int], Value], type_: str, algebra: Algebra, *words: Affine) -> Value:
+def _comparison(test: Callable[[Any, int], Any], type_: str, algebra: Algebra, *words: Affine) -> Comparison:
     if len(words) == 2:
-        return algebra.truth(test, algebra.exact(words[0], type_).minus(algebra.exact(words[1], type_)))
+        return Comparison(test, algebra.exact(words[0], type_).minus(algebra.exact(words[1], type_)))
     if type_[0] == "u":
         algebra.guards += [high.value.view("i32") >= 0 for high in words[1::2]]
-    return algebra.truth(test, algebra.wide(*words[:2]).minus(algebra.wide(*words[2:])))
+    return Comparison(test, algebra.wide(*words[:2]).minus(algebra.wide(*words[2:])))
 
 
 def _choose(_: Algebra, a: Affine, b: Affine, second: Value) -> Affine:
     return Affine(*(x if x.ref == y.ref else select(second, y, x) for x, y in zip(a, b, strict=True)))
 
 
-def _extreme(
-    test: Callable[[Value, int], Value], type_: str, algebra: Algebra, a: Affine, b: Affine
-) -> Affine:
-    return _choose(algebra, b, a, _comparison(test, type_, algebra, a, b))
+def _extreme(test: Callable[[Any, int], Any], type_: str, algebra: Algebra, a: Affine, b: Affine) -> Affine:
+    comparison = _comparison(test, type_, algebra, a, b)
+    algebra.guards.append(algebra.agreement(comparison))
+    return _choose(algebra, b, a, comparison.first)
 
 
-_TESTS = {
-    "lt": operator.lt,
-    "le": operator.le,
-    "gt": operator.gt,
-    "ge": operator.ge,
-    "eq": Value.eq,
-    "ne": Value.ne,
-}
+_TESTS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
+_TESTS_OF_VALUES: dict[Any, Callable[[Value, int], Value]] = {operator.eq: Value.eq, operator.ne: Value.ne}
 
 LOW_PRODUCT = "v_mad_u64_u32 without its high word"
 
@@ -229,6 +265,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         {
             "v_mov_b32": lambda _, a: a,
             "v_mov_b64": lambda _, low, high: (low, high),
+            "v_not_b32": lambda _, a: Affine.uniform(a.base.like(-1)).minus(a),
             "v_add{,3}_u32": lambda _, a, *rest: a.plus(*rest),
             "v_sub_u32": lambda _, a, b: a.minus(b),
             "v_subrev_u32": lambda _, a, b: b.minus(a),
@@ -236,8 +273,9 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
             "v_lshlrev_b32": lambda _, count, a: a.shifted(count),
             "v_lshl_add_u32": lambda _, a, count, b: a.shifted(count).plus(b),
             "v_add_lshl_u32": lambda _, a, b, count: a.plus(b).shifted(count),
-            "v_lshl_or_b32": _shift_and_or,
-            "v_or_b32": Algebra.disjoint,
+            "v_or{,3}_b32": lambda algebra, *words: functools.reduce(algebra.either, words),
+            "v_lshl_or_b32": lambda algebra, a, count, b: algebra.either(a.shifted(count), b),
+            "v_and_or_b32": lambda algebra, a, mask, b: algebra.either(_masked(algebra, a, mask), b),
             "v_and_b32": _masked,
             "v_bfe_u32": _field,
             "v_cndmask_b32": _choose,
@@ -247,6 +285,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
             "v_lshl_add_u64": _shift_and_add_wide,
             "v_add{,c}_co_u32": functools.partial(_with_carry, 1),
             "v_sub{,b}_co_u32": functools.partial(_with_carry, -1),
+            "v_sub{,b}rev_co_u32": lambda algebra, a, b, *carry: _with_carry(-1, algebra, b, a, *carry),
             **{f"v_m{{ul,ad}}_{s}32_{s}24": functools.partial(_multiply_add_24, f"{s}24") for s in "ui"},
             **{f"v_mad_{s}64_{s}32": functools.partial(_multiply_add_wide, f"{s}32") for s in "ui"},
             **{f"v_min_{s}32": functools.partial(_extreme, operator.le, f"{s}32") for s in "ui"},

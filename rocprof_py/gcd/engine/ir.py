@@ -295,6 +295,16 @@ def join(low: Value, high: Value) -> Value:
     return result
 
 
+def from_memory(build: Builder, pointer: str, count: int) -> list[Value]:
+    """The words of lanes that lie one after another, each with so many."""
+    words = f"<{count * LANES} x i32>"
+    flat = f"{words} {build.line(f'load {words}, ptr {pointer}, align 1', True)}"
+    if count != 2:
+        orders = (tuple(range(word, count * LANES, count)) for word in range(count))
+        return [build.value("u32", _shuffle(flat, flat, order), True) for order in orders]
+    return list(build.value("u64", f"bitcast {flat} to <{LANES} x i64>", True)._reordered().halves())
+
+
 def select(condition: Value, if_true: Number, if_false: Number) -> Value:
     """One of two values, by lane. Two Python numbers give a u32."""
     model = next(

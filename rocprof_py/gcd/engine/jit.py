@@ -52,6 +52,7 @@ def _optimised(ir: str) -> Any:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()  # The code generator would end the process instead of raising.
     passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.add_instruction_combine_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1)))

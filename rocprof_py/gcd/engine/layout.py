@@ -38,6 +38,11 @@ MOST_LINES = 128
 MOST_THREADS = 32
 THREAD_GAP = 8
 """Unused entries after each thread's counts, which keep the threads out of each other's cache lines."""
+PREFETCH_AHEAD = 512
+"""A later workgroup usually goes on where this one is, in an order that the host cannot foresee."""
+STAGE_GAP = 16
+STAGE_BYTES = 64 * 16 + 8 * STAGE_GAP
+"""Room for what a load of tier 2 reads, with a gap after each row of lanes."""
 KERNARG_SLOTS = 63
 """Which of the first words of the arguments a load read is logged exactly; the rest count as one."""
 
@@ -218,6 +223,7 @@ class WaveState(Structure):
         ("counts", c_void_p),
         ("taken_work", c_uint64),
         ("lds", c_void_p),
+        ("folded", c_void_p),  # While it pauses in tier 2: the rows that are not written out.
         ("group", c_uint64),
         ("block", c_uint32),
         ("index", c_uint32),  # Within its workgroup.

@@ -29,6 +29,10 @@ class Live(NamedTuple):
     active: int = 0
     inactive: int = 0
 
+    @property
+    def anywhere(self) -> int:
+        return self.active | self.inactive
+
 
 _Transfer = Callable[[Block, Step, Live], Live]
 

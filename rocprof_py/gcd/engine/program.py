@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import functools
-import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -24,8 +24,10 @@ _WARM = _PAYBACK // 50
 # Up to this size a kernel compiles whole about as quickly as its tier 0 routines would.
 _SMALL_KERNEL = 400
 _LARGE_LAUNCH = 2048
-# Tier 2 saves a wave some tens of nanoseconds.
-_TIER2_WAVES = 1 << 21
+# The same for tier 2 against tier 1.
+_TIER2_PAYBACK = 500_000
+_USUALLY_WHOLE = 60
+"""The mean number of active lanes in a block whose waves seldom lack any."""
 
 _routines: dict[str, int] = {}
 _routine_libraries: list[jit.Library] = []
@@ -66,11 +68,12 @@ class Program:
         self._libraries: list[jit.Library] = []
         """Of tier 1. Another thread's run may still be in an earlier one."""
         self._prepared = False
-        self.waves_before_tier2 = {Tier.TWO: 0, Tier.AUTOMATIC: _TIER2_WAVES}.get(tier, math.inf)
-        """How many more have to be launched for it to pay."""
+        self._lanes = np.zeros(len(self.blocks), np.int64)
+        self._tier2_blocks: tuple[list[int], list[int]] | None = None
+        """Once it has repaid itself: those that it takes, and of them the masked ones."""
         self._entries: dict[int, jit.Library | None] = {}
-        self.has_cold_blocks = tier is Tier.AUTOMATIC
-        """Whether `observe` can still change anything."""
+        self.is_settled = tier is not Tier.AUTOMATIC
+        """Whether `observe` can change nothing any more."""
 
     @functools.cached_property
     def flow(self) -> Flow:
@@ -101,35 +104,60 @@ class Program:
                 self._promote(self.tables.translatable)
             elif remembered := cache.read(cache.entry("hot-blocks", self._key)):
                 self._promote(msgspec.msgpack.decode(remembered))
+        if self._tier is Tier.TWO:
+            self._tier2_blocks = self.tables.translatable, []
+        elif self._tier is Tier.AUTOMATIC and (remembered := cache.read(self._tier2_entry)):
+            self._tier2_blocks = msgspec.msgpack.decode(remembered)
         if not self.blocks["code"].all():
             self._link_steps()
         self._prepared = True
 
-    def observe(self, entries: npt.NDArray[np.int64]) -> None:
+    def observe(self, entries: npt.NDArray[np.int64], lanes: npt.NDArray[np.int64]) -> None:
         """Take further executions of each block into account, and promote once that has become cheaper."""
         cold = self._translatable & (self.blocks["code"] == 0)
-        self.has_cold_blocks = bool(cold.any())
+        self.is_settled = self._tier2_blocks is not None and not cold.any()
         self._executions += entries
+        self._lanes += lanes
         chosen = self._translatable & (self._executions >= _WARM) | (self.blocks["code"] != 0)
-        lost = int(self._sizes[cold & chosen] @ self._executions[cold & chosen])
-        if lost > _PAYBACK * max(int(self._sizes[chosen].sum()), 32):
+        if self._repays(cold & chosen, chosen, _PAYBACK):
             indices = np.flatnonzero(chosen).tolist()
             self._promote(indices)
             cache.write(cache.entry("hot-blocks", self._key), msgspec.msgpack.encode(indices))
+        ran = self._translatable & (self._executions > 0)
+        if self._tier2_blocks is None and self._repays(ran, ran, _TIER2_PAYBACK):
+            masked = self._lanes < _USUALLY_WHOLE * self._executions
+            self._tier2_blocks = np.flatnonzero(ran).tolist(), np.flatnonzero(ran & masked).tolist()
+            cache.write(self._tier2_entry, msgspec.msgpack.encode(self._tier2_blocks))
+
+    def _repays(self, gaining: Any, compiled: Any, payback: int) -> bool:
+        lost = int(self._sizes[gaining] @ self._executions[gaining])
+        return lost > payback * max(int(self._sizes[compiled].sum()), 32)
+
+    @property
+    def _tier2_entry(self) -> Path:
+        return cache.entry("tier2-blocks", self._key)
 
     def affine_entry(self, width: int) -> int | None:
-        """The tier 2 code for waves in rows of a width."""
-        if width and width not in self._entries:
-            object_code = cache.fetch("tier2", [*self._key, str(width)], lambda: self._compile_entry(width))
+        """The tier 2 code for waves in rows of a width. It never changes once there is some."""
+        if width and self._tier2_blocks and width not in self._entries:
+            key = [*self._key, repr([width, *self._tier2_blocks])]
+            object_code = cache.fetch("tier2", key, lambda: self._compile_entry(width))
             self._entries[width] = jit.Library(object_code, self._native, ["entry"]) if object_code else None
             self._link_steps()
         library = self._entries.get(width)
         return library.address("entry") if library else None
 
     def _compile_entry(self, width: int) -> bytes:
-        if not tier2.applies(self.flow):
-            return b""
-        return jit.compile_object(tier2.translate("entry", self.flow, self._liveness, width))
+        ir = self.tier2_ir(width)
+        return jit.compile_object(ir) if ir else b""
+
+    def tier2_ir(self, width: int) -> str | None:
+        assert self._tier2_blocks
+        taken, masked = ({self.flow.blocks[index] for index in part} for part in self._tier2_blocks)
+        taken = set(filter(tier2.can_take, taken))
+        if self.flow.entry not in taken:
+            return None
+        return tier2.translate("entry", self.flow, self._liveness, width, taken, masked)
 
     def tier1_ir(self, indices: list[int]) -> str:
         return tier1.translate("kernel", [self.flow.blocks[index] for index in indices], self._liveness)

@@ -31,7 +31,7 @@ class Registers:
         self._rows: dict[int, Value] = {}
         self._written: dict[int, Value] = {}
         self._masks: dict[int, Value] = {}
-        self._lane, self._lanes = self.builder.name(), self.builder.name()
+        self.lane, self._lanes = self.builder.name(), self.builder.name()
 
     def field(self, offset: int | str) -> str:
         """A pointer into the wave."""
@@ -54,9 +54,11 @@ class Registers:
     def pair(self, number: int) -> Value:
         return join(self.scalar(number), self.scalar(number + 1))
 
-    def assume(self, number: int, value: Value) -> None:
-        """A scalar register is known to hold this."""
-        self._scalars[number] = value
+    def table(self, type_: str, numbers: list[int]) -> str:
+        """The name of a new array of constants."""
+        name, items = f"@table{len(self.globals)}", ", ".join(f"{type_} {number}" for number in numbers)
+        self.globals.append(f"{name} = private constant [{len(numbers)} x {type_}] [{items}]")
+        return name
 
     def drop_row(self, row: int) -> None:
         """What the open run has for a row no longer matters."""
@@ -92,7 +94,7 @@ class Registers:
         if operand.file is File.SCALAR and operand.value in self._masks:
             return self._masks[operand.value]
         whole = join(self.word(operand), self.word(operand, 1))
-        shifted = self.builder.line(f"lshr {whole.typed()}, {self._lane}", True)
+        shifted = self.builder.line(f"lshr {whole.typed()}, {self.lane}", True)
         mine = self.builder.line(f"trunc i64 {shifted} to i{LANES}", True)
         return self.builder.value("u1", f"bitcast i{LANES} {mine} to {llvm_type('u1', True)}", True)
 
@@ -101,7 +103,7 @@ class Registers:
 
     def lane_numbers(self) -> Value:
         build = self.builder
-        first = build.line(f"trunc i64 {self._lane} to i32", True)
+        first = build.line(f"trunc i64 {self.lane} to i32", True)
         one = build.line(f"insertelement {ROW} poison, i32 {first}, i32 0", True)
         every = build.line(f"shufflevector {ROW} {one}, {ROW} poison, {ROW} zeroinitializer", True)
         return build.value("u32", f"add {ROW} {every}, <{', '.join(f'i32 {n}' for n in range(LANES))}>", True)
@@ -138,11 +140,7 @@ class Registers:
         return self.builder.line(f"getelementptr i8, ptr {self._lanes}, i64 {self.row_offset(row)}", True)
 
     def _row_list(self, rows: list[int]) -> str | None:
-        if not rows:
-            return None
-        name, items = f"@rows{len(self.globals)}", ", ".join(f"i16 {n}" for n in (len(rows), *rows))
-        self.globals.append(f"{name} = private constant [{len(rows) + 1} x i16] [{items}]")
-        return name
+        return self.table("i16", [len(rows), *rows]) if rows else None
 
     def _unless_all(self, active: Value, routine: str, rows: str | None) -> None:
         if rows:
@@ -162,13 +160,13 @@ class Registers:
         span = select(active.eq(0), 1, active)
         first, end = call("cttz", span, flag=True) & -LANES, WAVE_SIZE - call("ctlz", span, flag=True)
         head, body, latch, done, following = (build.name() for _ in range(5))
-        phis = [f"{self._lane} = phi i64 [{first.ref}, {head}], [{following}, {latch}]"]
+        phis = [f"{self.lane} = phi i64 [{first.ref}, {head}], [{following}, {latch}]"]
         results = {}
         for number, value in masks.items():
             so_far = build.name()
             bits = build.line(f"bitcast {value.typed(True)} to i{LANES}", True)
             placed = build.line(
-                f"shl i64 {build.line(f'zext i{LANES} {bits} to i64', True)}, {self._lane}", True
+                f"shl i64 {build.line(f'zext i{LANES} {bits} to i64', True)}, {self.lane}", True
             )
             results[number] = Value(build, "u64", build.line(f"or i64 {so_far}, {placed}", True), False)
             phis.append(f"{so_far} = phi i64 [0, {head}], [{results[number].ref}, {latch}]")
@@ -176,11 +174,11 @@ class Registers:
             store = f"store {value.typed(True)}, ptr {self._row_pointer(row)}"
             build.vector.append(store)
         build.uniform += [f"br label {head}", f"{head[1:]}:", f"br label {body}", f"{body[1:]}:", *phis]
-        build.uniform += [f"{self._lanes} = getelementptr i32, ptr %wave, i64 {self._lane}", *build.vector]
+        build.uniform += [f"{self._lanes} = getelementptr i32, ptr %wave, i64 {self.lane}", *build.vector]
         build.uniform += [
             f"br label {latch}",
             f"{latch[1:]}:",
-            f"{following} = add i64 {self._lane}, {LANES}",
+            f"{following} = add i64 {self.lane}, {LANES}",
         ]
         more = build.line(f"icmp ult i64 {following}, {end.ref}")
         build.uniform += [f"br i1 {more}, label {body}, label {done}", f"{done[1:]}:"]

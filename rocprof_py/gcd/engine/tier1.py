@@ -31,10 +31,7 @@ def can_translate(block: Block) -> bool:
 def translate(name: str, blocks: Collection[Block], liveness: Liveness) -> str:
     """A function that runs a wave from its current block for as long as it stays within `blocks`."""
     function = Function(Registers(Builder()), blocks, liveness)
-    lines = function.builder.uniform
-    current = function.builder.line(f"load i32, ptr {function.registers.field(WaveState.block.offset)}")
-    cases = " ".join(f"i32 {block.index}, label %block{block.index}" for block in blocks)
-    lines += [f"switch i32 {current}, label %nowhere [{cases}]", "nowhere:", "unreachable"]
+    function.switch(blocks, "block")
     for block in blocks:
         function.add(block)
     return function.text(name)
@@ -43,13 +40,15 @@ def translate(name: str, blocks: Collection[Block], liveness: Liveness) -> str:
 class Function:
     """Blocks, one after another. A jump to any that is not among `blocks` returns to the engine."""
 
+    PARAMETERS = "ptr align 64 %wave, ptr %steps"
+
     def __init__(self, state: Registers, blocks: Collection[Block], liveness: Liveness) -> None:
         self.builder, self.registers, self.liveness = state.builder, state, liveness
         self._blocks = set(blocks)
         self._counts = self.builder.line(f"load ptr, ptr {self.registers.field(WaveState.counts.offset)}")
 
     def text(self, name: str) -> str:
-        head = f"define void @{name}(ptr align 64 %wave, ptr %steps) nounwind {{"
+        head = f"define void @{name}({self.PARAMETERS}) nounwind {{"
         tail = [*self.registers.globals, *sorted(self.builder.declarations)]
         return "\n".join([head, *self.builder.uniform, "}", *tail])
 
@@ -62,8 +61,25 @@ class Function:
         offset = index * ctypes.sizeof(layout.Step)
         return "ptr " + self.builder.line(f"getelementptr i8, ptr %steps, i64 {offset}")
 
+    def switch(self, blocks: Collection[Block], prefix: str) -> None:
+        """Go to the label of the wave's current block."""
+        current = self.builder.line(f"load i32, ptr {self.registers.field(WaveState.block.offset)}")
+        cases = " ".join(f"i32 {block.index}, label %{prefix}{block.index}" for block in blocks)
+        self.builder.uniform += [f"switch i32 {current}, label %nowhere [{cases}]", "nowhere:", "unreachable"]
+
     def begin(self, block: Block) -> None:
         self.registers.forget_scalars()
+
+    def finish_run(self, live: Live) -> None:
+        self.registers.finish_run(live)
+
+    def stop(self, block: Block) -> None:
+        """After a last step that may have stopped the wave, or sent it elsewhere."""
+        self.builder.uniform.append("ret void")
+
+    def leave_for(self, block: Block) -> None:
+        self._set_block(block)
+        self.builder.uniform.append("ret void")
 
     def add(self, block: Block) -> None:
         self.builder.uniform.append(f"block{block.index}:")
@@ -77,15 +93,16 @@ class Function:
         for index, step in enumerate(block.steps, block.first_step):
             self.step(step, index, live)
             live = self.liveness.after[index]
-        self.registers.finish_run(live)
+        self.finish_run(live)
         if block.work:
             self._add_to(self.registers.field(WaveState.work.offset), block.work)
         if stops:
-            self.builder.uniform.append("ret void")
+            self.stop(block)
         else:
             self._branch(block)
 
-    def step(self, step: Step, index: int, live: Live) -> None:
+    def make_way(self, step: Step, live: Live) -> None:
+        """End the open run, unless the step can join it or go ahead of it."""
         pending = self.registers.pending_masks
         if step.is_vector:
             # It can take a mask straight from the run, but not the register that will hold the mask.
@@ -99,7 +116,10 @@ class Function:
         else:
             ends_run = True
         if ends_run:
-            self.registers.finish_run(live)
+            self.finish_run(live)
+
+    def step(self, step: Step, index: int, live: Live) -> None:
+        self.make_way(step, live)
         if step.alu:
             apply(step.alu, self.registers)
             return
@@ -151,8 +171,7 @@ class Function:
                 f"br {yields.typed()}, label {leave}, label %block{block.index}, !prof !0",
                 f"{leave[1:]}:",
             ]
-        self._set_block(block)
-        lines.append("ret void")
+        self.leave_for(block)
 
     def _set_block(self, block: Block) -> None:
         self.builder.uniform.append(

@@ -25,8 +25,9 @@ def measure(plan: Plan, launch: Launch, berths: Berths, cache: WarmCache, *, war
         stage = Stage(plan, launch, berth, cache, warm=warm)
         as_it_is = stage.rehearse(Change(), _FIRST_TRY_S)
         if as_it_is and not as_it_is.is_whole:
-            if program.has_cold_blocks:
-                program.observe(as_it_is.blocks["entries"].astype("int64") * _LATER_RUNS)
+            if not program.is_settled:
+                counts = (as_it_is.blocks[name].astype("int64") for name in ("entries", "lanes"))
+                program.observe(*(count * _LATER_RUNS for count in counts))
             as_it_is = stage.rehearse(Change(), _LONGEST_S)
         if not (as_it_is and as_it_is.is_whole):
             return []

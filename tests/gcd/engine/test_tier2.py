@@ -10,7 +10,6 @@ from benchmarks.engine.workloads import WORKLOADS
 from rocprof_py.compiler.opencl import compile_opencl
 from rocprof_py.gcd.engine import tier2
 from rocprof_py.gcd.engine.affine import OPERATIONS
-from rocprof_py.gcd.engine.liveness import Liveness
 from tests.gcd.assembly import DEVICES, assemble, own_opcodes
 from validation.machine import Machine
 
@@ -107,16 +106,16 @@ def test_whole_kernels_give_the_same_results_and_counters(device, workload):
         outcomes.append((result, arrays[2].tobytes()))
     assert outcomes[0] == outcomes[1]
 
-    flow = machine.gcd.program(kernel).flow
-    ir = tier2.translate("entry", flow, Liveness(flow), tier2.row_width((*workload.workgroup, 1, 1)[:3]))
-    accesses = {"saxpy": 3, "stencil": 5, "reduction": 1, "gather": 2, "division": 3}.get(workload.name, 0)
-    assert ir.count("call void @affine_access") == accesses
+    ir = machine.gcd.program(kernel).tier2_ir(tier2.row_width((*workload.workgroup, 1, 1)[:3]))
+    assert ir.count("call void @global_access") == (workload.name == "gather")  # The rest are affine.
+    assert "call void @lds_access" not in ir
 
 
 @pytest.mark.parametrize(
     ("workgroup", "width"),
     [
         ((256, 1, 1), 64),
+        ((100, 1, 1), 64),
         ((128, 2, 2), 64),
         ((16, 16, 1), 16),
         ((8, 8, 4), 8),

@@ -33,8 +33,6 @@ OUTLINE static u64 locate_outside(Wave* wave, u64 begin, u64 end, bool writes) {
   return dispatch.outside_entry;
 }
 
-constexpr u64 UNTOUCHED = UNMIGRATED | UNCLAIMED | WATCHED;
-
 // A dispatch's first touch of managed memory brings the allocation's part of that page to the device, if need be.
 COLD static void migrate(DispatchState& dispatch, u64 offset) {
   SpinLock lock(dispatch.migration_lock);

@@ -1,6 +1,7 @@
 // Running one wave: through the steps of a block in tier 0, or in a block's tier 1 function.
 #pragma once
 
+#include "affine.h"
 #include "control.h"
 #include "lanes.h"
 
@@ -72,18 +73,22 @@ EXPORT void resume_in_tier0(Wave* wave, u32 block, u32 step) {
   constexpr i32 PENALTY = 4, REST = 256;
   i32& credit = wave->worker->affine_credit;
   if ((credit -= PENALTY) < 0) credit = -REST;
+  unfold(wave);
+  wave->worker->has_changed_tier = true;
   interpret_from(wave, wave->dispatch->block_table()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
 }
 
-EXPORT void fill_row(Wave* wave, u32 row, u32 base, u32 across, u32 down) {
-  AffineOffsets(wave->dispatch->row_width, base, across, down, 0).spread(wave->rows()[row]);
+INLINE void run_tier2(Wave* wave) {
+  const DispatchState* dispatch = wave->dispatch;
+  reinterpret_cast<void (*)(Wave*, const Step*, const Dispatch*, u32)>(dispatch->affine_entry)(
+      wave, dispatch->step_table(), dispatch, wave->stream || dispatch->sampled);
 }
 
 INLINE void enter_tier2(Wave* wave) {
   constexpr i32 MOST_CREDIT = 1024, FIRST_CREDIT = 16;
   i32& credit = wave->worker->affine_credit;
   credit = credit == -1 ? FIRST_CREDIT : min(credit + 1, MOST_CREDIT);
-  if (credit >= 0) reinterpret_cast<Routine>(wave->dispatch->affine_entry)(wave, wave->dispatch->step_table());
+  if (credit >= 0) run_tier2(wave);
 }
 
 // Until the wave stops being ready, or its buffer is full.
@@ -99,7 +104,8 @@ INLINE void run_wave(Wave* wave) {
       wave->status = Status::SLICED;
       return;
     }
-    if (block.code) reinterpret_cast<Routine>(block.code)(wave, dispatch.step_table());
+    if (wave->folded) run_tier2(wave);
+    else if (block.code) reinterpret_cast<Routine>(block.code)(wave, dispatch.step_table());
     else interpret(wave, block);
   } while (wave->status == Status::READY);
 }

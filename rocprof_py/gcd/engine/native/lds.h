@@ -31,18 +31,25 @@ OUTLINE static LdsRequest bank_cycles(const Row addresses, u32 offset, u64 exec,
 }
 
 // Unrolled loops reach LDS many times through one address register, which is then looked at only once.
+INLINE bool repeats_lds_addresses(Wave* wave, const Step* step) {
+  const bool repeats = has(step, Flag::SAME_ADDRESSES) && !wave->worker->has_changed_tier;
+  wave->worker->has_changed_tier = false;
+  return repeats;
+}
+
+INLINE void count_lds_cycles(Wave* wave, const Step* step, const Offsets& at) {
+  constexpr u64 LDS_KEY = 1 << 23;
+  u32 offset = operand(step, Slot::OFFSET) % 4, key = LDS_KEY | (at.first + offset) % 4 << 9 | step->bytes;
+  bool atomic = Access(step->access) == Access::ATOMIC, crossed = has(step, Flag::CROSSED), found;
+  Memo& memo = find_memo(wave->worker, at.lanes, at.first, wave->exec(), key | atomic << 8 | crossed << 11, found);
+  if (!found) memo.lds = bank_cycles(at.lanes, offset, wave->exec(), step->bytes, atomic, crossed);
+  wave->worker->lds_cycles = memo.lds;
+}
+
 INLINE const Offsets& lds_offsets(Wave* wave, const Step* step, const Row addresses, u64 exec) {
-  Worker* worker = wave->worker;
-  if (has(step, Flag::SAME_ADDRESSES)) return worker->lds_offsets;
-  const Offsets& at = *new (&worker->lds_offsets) Offsets(addresses, exec, step->bytes);
-  if (wave->stream) {
-    constexpr u64 LDS_KEY = 1 << 23;
-    u32 offset = operand(step, Slot::OFFSET) % 4, key = LDS_KEY | (at.first + offset) % 4 << 9 | step->bytes;
-    bool atomic = Access(step->access) == Access::ATOMIC, crossed = has(step, Flag::CROSSED), found;
-    Memo& memo = find_memo(worker, at.lanes, at.first, exec, key | atomic << 8 | crossed << 11, found);
-    if (!found) memo.lds = bank_cycles(at.lanes, offset, exec, step->bytes, atomic, crossed);
-    worker->lds_cycles = memo.lds;
-  }
+  if (repeats_lds_addresses(wave, step)) return wave->worker->lds_offsets;
+  const Offsets& at = *new (&wave->worker->lds_offsets) Offsets(addresses, exec, step->bytes);
+  if (wave->stream) count_lds_cycles(wave, step, at);
   return at;
 }
 
@@ -112,8 +119,7 @@ EXPORT void lds_access_pair(Wave* wave, const Step* step) {
     transfer.data2 = second;
   }
   move_lds(wave, transfer, at, exec, operand(step, Slot::OFFSET));
-  transfer.data = transfer.data2;
-  if (transfer.result) transfer.result += step->bytes / 4;
+  transfer.take_second_part();
   move_lds(wave, transfer, at, exec, operand(step, Slot::OFFSET2));
 }
 

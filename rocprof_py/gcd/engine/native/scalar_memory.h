@@ -23,6 +23,17 @@ INLINE void copy_words(u32* to, const u8* from, u32 bytes) {
   else memcpy(to, from, bytes);
 }
 
+INLINE void record_scalar(Wave* wave, const Step* step, u64 address, u32 bytes, u64 entry) {
+  Record* next = record(wave, step, RecordKind::SCALAR);
+  if (!next) return;
+  log_read(wave, step, address, address + bytes);
+  log_reach(wave, step, address, address + bytes);
+  note_poll(wave, step, address);
+  u64 simulated = address - wave->dispatch->arena_base;
+  next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, 0, simulated >> LINE_BITS};
+  finish_record(wave, step, next, {0, 1, 1, 1}, entry);
+}
+
 // Only `bytes` of the access are in range.
 OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32 bytes) {
   const DispatchState& dispatch = *wave->dispatch;
@@ -32,14 +43,7 @@ OUTLINE static void access_scalar(Wave* wave, const Step* step, u64 address, u32
   bool in_arena = address - dispatch.arena_base < dispatch.arena_size;
   u64 entry = bytes ? locate(wave, address, address + (loads && in_arena ? 1 : bytes), !loads) : 0;
   if (bytes && !entry) fault(wave, step, FaultKind::MEMORY, lowest(wave->exec() | 1ul << 63), address);
-  if (Record* next = record(wave, step, RecordKind::SCALAR)) {
-    log_read(wave, step, address, address + bytes);
-    log_reach(wave, step, address, address + bytes);
-    note_poll(wave, step, address);
-    u64 simulated = address - dispatch.arena_base;
-    next->lines()[0] = {1ul << simulated / 32 % 4, 0, 1, 0, simulated >> LINE_BITS};
-    finish_record(wave, step, next, {0, 1, 1, 1}, entry);
-  }
+  record_scalar(wave, step, address, bytes, entry);
   if (dispatch.watch && bytes) check_scalar(wave, step, address, bytes);
   auto* memory = reinterpret_cast<u8*>(address);
   if (!loads) {

@@ -75,6 +75,11 @@ struct Transfer {
     data2 = row(Slot::DATA2);
   }
 
+  INLINE void take_second_part() {
+    data = data2;
+    if (result) result += step->bytes / 4;
+  }
+
   // One lane. Its words are `stride` bytes apart, and only those in the mask `valid` exist: the rest read as zero.
   OUTLINE void move_lane(u32 lane, u8* memory, u32 stride = 4, u32 valid = 15) const {
     u32 bytes = step->bytes;

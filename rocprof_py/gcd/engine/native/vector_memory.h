@@ -219,9 +219,6 @@ COLD static void move_watched(Wave* wave, const Step* step, u8* memory, const At
     move_watched_lane(wave, Transfer(wave, step), lane, memory + at.eight(lane & ~7)[lane % 8]);
 }
 
-// A later workgroup usually goes on where this one is, in an order that the host's own prefetcher cannot follow.
-constexpr u32 PREFETCH_AHEAD = 512;
-
 template <class At>
 INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
   u8* memory = reinterpret_cast<u8*>(base);
@@ -243,52 +240,6 @@ OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
   if (wave->dispatch->watch) check_rows(wave, Transfer(wave, step), base, at.lanes, exec, false);
   move_and_prefetch(wave, step, base, at, exec);
-}
-
-OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, const AffineOffsets& at) {
-  alignas(32) Row offsets;
-  at.spread(offsets);
-  access_offsets(wave, step, base, offsets);
-}
-
-OUTLINE static void describe_affine(Wave* wave, const Step* step, Record* next, u64 base, const AffineOffsets& affine,
-                                    u32 least, u32 most, u64 entry) {
-  Offsets at;
-  affine.spread(at.lanes);
-  at.first = affine.starts[0];
-  at.least = least;
-  at.most = most;
-  describe(wave, step, next, base, at, entry);
-}
-
-OUTLINE static void access_plane(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
-  u32 width = wave->dispatch->row_width;
-  AffineOffsets at(width, first, across, down, step->bytes);
-  i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
-  i64 least = first + min(along, 0l) + min(over, 0l), most = first + max(along, 0l) + max(over, 0l);
-  base += operand(step, Slot::OFFSET);
-  bool wraps = (least | most) >> 32, writes = Access(step->access) != Access::LOAD;
-  u64 entry = wraps || compares_and_swaps(step) ? 0 : locate(wave, base + least, base + most + step->bytes, writes);
-  if (!entry) return spread_and_access(wave, step, base, at);
-  add_spread(wave, base + least, base + most + step->bytes);
-  if (Record* next = record_memory(wave, step)) describe_affine(wave, step, next, base, at, least, most, entry);
-  move_and_prefetch(wave, step, base, at, ALL_LANES);
-}
-
-// A global access of tier 2, whose lanes are all active. Most often they load or store one run of words.
-EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
-  const bool loads = Access(step->access) == Access::LOAD;
-  const bool is_run = across == 4 && step->bytes == 4 && wave->dispatch->row_width == LANES && first < 1u << 31;
-  const u64 begin = base + operand(step, Slot::OFFSET) + first, end = begin + sizeof(Row);
-  if (!is_run || wave->stream || Access(step->access) == Access::ATOMIC || is_watched(wave, step) ||
-      !locate(wave, begin, end, !loads))
-    return access_plane(wave, step, base, first, across, down);
-  add_spread(wave, begin, end);
-  record_memory(wave, step);
-  u8* memory = reinterpret_cast<u8*>(begin);
-  for (u32 offset = 0; offset < sizeof(Row); offset += 64) __builtin_prefetch(memory + offset + PREFETCH_AHEAD, 0, 2);
-  if (loads) memcpy(rows(wave, step, Slot::RESULT), memory, sizeof(Row));
-  else memcpy(memory, rows(wave, step, Slot::DATA), sizeof(Row));
 }
 
 // Whether all active lanes hold the same word, and which.

@@ -30,6 +30,7 @@ struct alignas(64) Worker {
   i32 affine_credit;    // Below zero while tier 2 is out of favour.
   Offsets lds_offsets;  // Of the latest LDS access, with what one such access costs.
   LdsRequest lds_cycles;
+  bool has_changed_tier;  // Since that access, so that those two may be out of date.
   u64 mapped_pages[MAPPED_PAGES];  // Of plain host memory, found readable or writable in this slice.
   jmp_buf on_fault;
   BlockCounts* counts;

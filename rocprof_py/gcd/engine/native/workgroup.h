@@ -2,7 +2,6 @@
 #pragma once
 
 #include "interpreter.h"
-#include "scalar_memory.h"
 
 // A place for one workgroup that is under way.
 struct alignas(64) Group {
@@ -94,6 +93,7 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
     Wave* wave = wave_in(dispatch, group.context, index);
     wave->dispatch = &dispatch;
     wave->work = 0;
+    wave->folded = nullptr;
     wave->taken_work = dispatch.taken_work;
     wave->block = dispatch.entry;
     wave->stream = group.streams ? group.streams + index : nullptr;

@@ -1,0 +1,105 @@
+"""Loads from affine addresses, as a part of tier 2's loop over the lanes.
+
+Eight neighbouring lanes read one address or one run of them, so a load is a pointer and the distance between
+its rows. Where it cannot read memory directly, a routine carries it out and stages the data in the same form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rocprof_py.gcd import memory
+from rocprof_py.gcd.engine.affine import Affine, Algebra
+from rocprof_py.gcd.engine.affine_registers import AffineRegisters
+from rocprof_py.gcd.engine.ir import LANES, Builder, Value, from_memory, llvm_type, select
+from rocprof_py.gcd.engine.layout import PREFETCH_AHEAD, Dispatch, Flag
+from rocprof_py.gcd.engine.steps import Step
+
+
+class Source(NamedTuple):
+    """Lane `column` of row `row` finds its data at `start + across * column + down * row`."""
+
+    start: Value
+    across: int
+    down: Value
+
+
+def setting(builder: Builder, name: str) -> Value:
+    """A field of the `Dispatch`, as a u64."""
+    field = getattr(Dispatch, name)
+    pointer = builder.line(f"getelementptr i8, ptr %dispatch, i64 {field.offset}")
+    return builder.value(f"u{8 * field.size}", f"load i{8 * field.size}, ptr {pointer}").to("u64")
+
+
+def fused_stride(step: Step, offsets: Affine) -> int | None:
+    """The distance between lanes for which a load is fused, if any. An unknown one is likely its size."""
+    across = step.bytes if offsets.across.number is None else offsets.across.number
+    is_run = across in (4, 8, 16) and step.bytes % across == 0
+    fits = across == 0 or is_run or across == step.bytes < 4
+    return across if fits and not step.flags & (Flag.D16 | Flag.POLLS) else None
+
+
+def reach(algebra: Algebra, offsets: Affine, size: int) -> tuple[Value, Value, Value]:
+    """The first byte of all lanes' and the end of the last, and whether their offsets fit in 32 bits."""
+    least, most = (bound.view("u64") for bound in algebra.bounds(algebra.widened(offsets)))
+    return least, most + size, ((least | most) >> 32).eq(0)
+
+
+def is_plain_memory(begin: Value, end: Value) -> Value:
+    """Whether a range lies in one allocation, and touching it has no effect: see the native `locate`."""
+    build = begin.builder
+    base = setting(build, "arena_base")
+    first, last = begin - base, end - 1 - base
+    is_inside = first < setting(build, "arena_size")
+    place = setting(build, "table") + (select(is_inside, first, 0) >> memory.GRANULE_BITS << 3)
+    entry = build.value("u64", f"load i64, ptr {_pointer(place)}")
+    is_near = (first ^ last) < memory.PAGE
+    forbidden = select(is_near, entry.like(memory.UNTOUCHED), memory.MIGRATES)
+    return is_inside & (last < (entry & (1 << memory.END_BITS) - 1)) & (entry & forbidden).eq(0)
+
+
+def scalar_words(address: Value, count: int) -> Iterator[Value]:
+    for index in range(count):
+        yield address.builder.value("u32", f"load i32, ptr {_pointer(address + 4 * index)}, align 4")
+
+
+def words(registers: AffineRegisters, step: Step, source: Source, prefetches: bool) -> list[Value]:
+    """What the lanes of the open run read."""
+    build, across, width = registers.builder, source.across, registers.width
+    column = build.line(f"and i64 {registers.lane}, {width - 1}", True)
+    row = build.line(f"lshr i64 {registers.lane}, {width.bit_length() - 1}", True)
+    along = build.line(f"mul i64 {column}, {across}", True)
+    offset = build.line(f"add i64 {along}, {build.line(f'mul i64 {row}, {source.down.ref}', True)}", True)
+    start = build.line(f"getelementptr i8, ptr {_pointer(source.start)}, i64 {offset}", True)
+
+    def at(distance: int) -> str:
+        return build.line(f"getelementptr i8, ptr {start}, i64 {distance}", True)
+
+    if prefetches and across:
+        build.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+        build.vector.append(f"call void @llvm.prefetch.p0(ptr {at(PREFETCH_AHEAD)}, i32 0, i32 2, i32 1)")
+    if step.bytes < 4:
+        sign = "i" if step.flags & Flag.SIGNED else "u"
+        return [_each(build, at(0), f"{sign}{8 * step.bytes}", across).to(f"{sign}32")]
+    if across <= 4:
+        return [_each(build, at(distance), "u32", across) for distance in range(0, step.bytes, 4)]
+    return [
+        word for piece in range(0, step.bytes, across) for word in from_memory(build, at(piece), across // 4)
+    ]
+
+
+def _each(build: Builder, pointer: str, type_: str, across: int) -> Value:
+    """One number for each lane: the same one, or one after another."""
+    element, whole = llvm_type(type_), llvm_type(type_, True)
+    if across:
+        return build.value(type_, f"load {whole}, ptr {pointer}, align 1", True)
+    one = build.line(f"load {element}, ptr {pointer}, align 1", True)
+    first = build.line(f"insertelement {whole} poison, {element} {one}, i32 0", True)
+    return build.value(
+        type_, f"shufflevector {whole} {first}, {whole} poison, <{LANES} x i32> zeroinitializer", True
+    )
+
+
+def _pointer(address: Value) -> str:
+    return address.builder.line(f"inttoptr {address.typed()} to ptr")
