@@ -123,7 +123,7 @@ class Plan:
             xnack=memory.xnack,
             outside_entry=memory.outside_entry(index),
             device=index,
-            threads=1 if self.ordered or options.hotspots or probed else options.threads,
+            threads=options.threads if tables.takes_threads and not (options.hotspots or probed) else 1,
             slots=min(groups, self.resident_groups + lead + 2 * batch),
             batch_groups=batch,
             taken_work=self.taken_work,

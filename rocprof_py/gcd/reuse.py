@@ -16,16 +16,17 @@ from typing import Any, NamedTuple
 
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
-from rocprof_py.gcd.steering import Spans, Steering, digests, spans_of, steering_of
+from rocprof_py.gcd.steering import Spans, digests, spans_of, steering_of
 from rocprof_py.gcd.warm_infinity_cache import WarmInfinityCache
 from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
-from rocprof_py.targets import WAVE_SIZE
 
 _MOST_RESULTS = 256
 _MOST_VARIANTS = 8
 _MOST_BYTES = 64 << 20
 _PRECEDENT_BYTES = 40_000
 """About what the tallies of one take."""
+_LONG_ENTRIES = 10_000
+"""Modelling so many runs of blocks takes longer than finding what steered them."""
 _MOST_FRUITLESS = 24
 """After so many launches that memory steered, none of which repeated, the plan's data is taken to change."""
 
@@ -89,17 +90,16 @@ class Precedents:
         self.repeats, self.next_observation = 0, 1
         self._variants: dict[tuple[int, int, Hashable, bool], list[Precedent]] = {}
         self._masks: set[int] = set()
-        self._analyses: dict[bytes, Steering | None] = {}
         self._latest: Evidence | None = None
         self._steered_runs = 0
 
     def remember(self, evidence: Evidence) -> None:
-        """At the end of the launch. The analysis waits for a next one, which many plans never see.
+        """At the end of the launch. A short one's analysis waits for a next, which many plans never see.
 
         Once memory is known to steer them it cannot wait, since that memory may change.
         """
         self._file_latest()
-        if self._steered_runs:
+        if self._steered_runs or evidence.precedent.block_counts["entries"].sum() > _LONG_ENTRIES:
             self._file(evidence, is_fresh=True)
         else:
             self._latest = evidence
@@ -130,13 +130,9 @@ class Precedents:
 
     def _file(self, evidence: Evidence, is_fresh: bool) -> None:
         kernarg, addresses, precedent, logs, queue = evidence
-        counts, reads = precedent.block_counts, logs["reads"]
-        ran, unmasked = counts["entries"] > 0, counts["lanes"] == WAVE_SIZE * counts["entries"]
-        path = ran.tobytes() + unmasked.tobytes() + reads.tobytes()
-        if path not in self._analyses:
-            self._analyses[path] = steering_of(self._plan, ran, unmasked, reads.tolist())
-        steering = self._analyses[path]
-        if steering is None or len(self._analyses) > _MOST_RESULTS:
+        counts = precedent.block_counts
+        steering = steering_of(self._plan, counts, logs["reads"])
+        if steering is None:
             return self._give_up()
         mask, loads = steering
         if loads:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import ctypes
 import functools
 import operator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import xxhash
 
 from rocprof_py.gcd.engine.layout import KERNARG_SLOTS, Access
 from rocprof_py.gcd.engine.liveness import steering_steps
+from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.memory import MemoryKind
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.targets import WAVE_SIZE
@@ -19,6 +22,7 @@ _OTHER_MEMORY = 1 << KERNARG_SLOTS
 _LAST_SLOT = 1 << KERNARG_SLOTS - 1
 _LOGGED = ("scalar_access", "global_access", "flat_access", "buffer_access")
 _WITHOUT_MEMORY = ("lds_swizzle", "lds_permute", "lds_bpermute")
+_MOST_PATHS = 512
 _SPARSEST, _FREE_BYTES = 8, 1 << 16
 """Memory is not worth a digest if it is so many times what the loads took from it, beyond these bytes."""
 
@@ -33,8 +37,19 @@ class Steering(NamedTuple):
     """The steps that read other memory."""
 
 
-def steering_of(plan: Plan, ran: Any, unmasked: Any, reads: list[int]) -> Steering | None:
-    """From the blocks that ran, and those with all lanes. None if LDS or scratch may have had a say."""
+_known: WeakKeyDictionary[Program, dict[bytes, Steering | None]] = WeakKeyDictionary()
+
+
+def steering_of(plan: Plan, counts: Any, reads: Any) -> Steering | None:
+    """From a run's `BlockCounts`, and what its steps read. None if LDS or scratch may have had a say."""
+    ran, unmasked = counts["entries"] > 0, counts["lanes"] == WAVE_SIZE * counts["entries"]
+    known, path = _known.setdefault(plan.program, {}), ran.tobytes() + unmasked.tobytes() + reads.tobytes()
+    if path not in known and len(known) < _MOST_PATHS:
+        known[path] = _analysed(plan, ran, unmasked, reads.tolist())
+    return known.get(path)
+
+
+def _analysed(plan: Plan, ran: Any, unmasked: Any, reads: list[int]) -> Steering | None:
     flow = plan.program.flow
     executed = [block for block in flow.blocks if ran[block.index]]
     at_entry, steering = steering_steps(
@@ -72,22 +87,29 @@ def spans_of(plan: Plan, loads: list[int], reach: Any, entries: Any, queue: tupl
     that the launch itself filled.
     """
     steps, memory = plan.program.flow.steps, plan.memory
-    stores = [reach[index] for index, step in enumerate(steps) if step.access is not Access.LOAD]
-    spans: list[tuple[int, int]] = []
-    for begin, end in sorted(reach[index] for index in loads if reach[index][1]):
+    spans = _merged(reach[index] for index in loads)
+    stores = _merged(reach[index] for index, step in enumerate(steps) if step.access is not Access.LOAD)
+    for begin, end in spans:
         allocation = memory.find(begin)
         if not allocation or allocation.kind is not MemoryKind.DEVICE or allocation.address in memory.files:
             return None
         # A scalar load may be widened into the gap after its allocation.
         if end > allocation.end + 64 or any(low < end and begin < high for low, high in (*stores, queue)):
             return None
-        if spans and begin <= spans[-1][1]:
-            begin, end = spans[-1][0], max(end, spans.pop()[1])
-        spans.append((begin, end))
     runs = plan.program.by_step(entries)
     loaded = sum(int(runs[index]) * steps[index].bytes * WAVE_SIZE for index in loads)
     is_dense = sum(end - begin for begin, end in spans) <= _SPARSEST * loaded + _FREE_BYTES
-    return tuple(spans) if is_dense else None
+    return spans if is_dense else None
+
+
+def _merged(ranges: Iterable[tuple[int, int]]) -> Spans:
+    """Those of steps that touched nothing end at zero."""
+    spans: list[tuple[int, int]] = []
+    for begin, end in sorted(pair for pair in ranges if pair[1]):
+        if spans and begin <= spans[-1][1]:
+            begin, end = spans[-1][0], max(end, spans.pop()[1])
+        spans.append((begin, end))
+    return tuple(spans)
 
 
 def digests(spans: Spans) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.callees import CALLS, JUMPS, NO_WAY_ON, jumps_through_pointers
-from rocprof_py.gcd.engine.layout import Access, Condition, Flag, Slot
+from rocprof_py.gcd.engine.layout import Access, Atomic, Condition, Flag, Slot
 from rocprof_py.gcd.engine.lowering import Lowering, changed_mode_bits
 from rocprof_py.gcd.engine.lowering_memory import SHORT_RECORD
 from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
@@ -24,6 +24,7 @@ _CONDITIONS = {f"s_cbranch_{condition.name.lower()}": condition for condition in
     "s_call_b64": Condition.ALWAYS,
 }
 _MEMORY_ROUTINES = ("global_access", "flat_access", "buffer_access", "scalar_access", "scalar_buffer_access")
+_TIMED_ROUTINES = ("park", "send_message", "halt", "first_gate")
 _ROUNDING_BITS, _DENORMAL_BITS = 0x0F, 0xF0
 _QUADS_PER_SLEEP = 16
 _PRELOAD_PROLOGUE_BYTES = 256
@@ -112,6 +113,22 @@ class Flow:
         for block in self.blocks:
             _mark_same_addresses(block)
         _mark_polls(self.blocks)
+        self.ordered = any(
+            step.routine in _TIMED_ROUTINES or (step.flags & Flag.POLLS and not _only_leaves(step))
+            for step in self.steps
+        )
+        """Whether a wave may see what another workgroup does, or what time it is."""
+        for step in () if self.ordered else self.steps:
+            step.flags &= ~Flag.POLLS
+
+    @property
+    def commutes(self) -> bool:
+        """Whether its global atomics have the same effect in any order.
+
+        Sums of floats do not, and programs often look at a minimum or a flag before they change it.
+        """
+        atomics = (s for s in self.steps if s.routine in _MEMORY_ROUTINES and s.access is Access.ATOMIC)
+        return all(step.atomic in (Atomic.ADD, Atomic.SUB) for step in atomics)
 
     def _discover(self, pending: list[int]) -> None:
         while pending:
@@ -275,6 +292,12 @@ def _mark_polls(blocks: list[Block]) -> None:
                 step.flags |= Flag.POLLS
             if bypasses and _only_reads(blocks, loops, block.index):
                 step.flags |= Flag.AWAITS
+
+
+def _only_leaves(step: Step) -> bool:
+    """Whether it is an atomic from which neither the wave nor the model learns what other waves have done."""
+    is_blind = step.access is Access.ATOMIC and not step.results and step.atomic != Atomic.CMPSWAP
+    return is_blind and not step.routine.startswith("scalar")
 
 
 def _only_reads(blocks: list[Block], loops: list[range], index: int) -> bool:

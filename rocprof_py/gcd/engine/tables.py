@@ -6,13 +6,11 @@ import msgspec
 
 from rocprof_py.gcd.engine import layout, tier0, tier1
 from rocprof_py.gcd.engine.flow import Block, Flow
-from rocprof_py.gcd.engine.layout import Flag
 from rocprof_py.gcd.engine.liveness import Liveness
 from rocprof_py.gcd.engine.steps import Step, registers
 from rocprof_py.gcd.isa.instruction import File, Operand
 
 FETCH_BYTES = 32
-_TIMED_ROUTINES = ("park", "send_message", "halt", "first_gate")
 
 
 class Tables(msgspec.Struct, array_like=True):
@@ -26,7 +24,8 @@ class Tables(msgspec.Struct, array_like=True):
     rows: int
     cleared_rows: list[int]
     ordered: bool
-    """Whether a wave may see what another workgroup does, or what time it is."""
+    takes_threads: bool
+    """Whether its results are the same if its workgroups run side by side."""
     translatable: list[int]
     """The blocks that tier 1 can take."""
     opcodes: list[str]
@@ -62,7 +61,8 @@ def build(flow: Flow, liveness: Liveness) -> Tables:
         entry=flow.entry.index,
         rows=rows,
         cleared_rows=[row for row in range(layout.FIRST_ROW + 1, rows) if unset >> row & 1],
-        ordered=any(step.routine in _TIMED_ROUTINES or step.flags & Flag.POLLS for step in flow.steps),
+        ordered=flow.ordered,
+        takes_threads=flow.commutes and not flow.ordered,
         translatable=[block.index for block in flow.blocks if tier1.can_translate(block)],
         opcodes=[instruction.name for instruction, _ in instructions],
         pcs=[instruction.pc for instruction, _ in instructions],

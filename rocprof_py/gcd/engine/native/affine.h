@@ -37,55 +37,12 @@ EXPORT u64 lanes_with_sign(u32 width, i64 first, i64 across, i64 down, u32 signs
   return (signs & 1 ? negative : 0) | (signs & 2 ? ~(negative | positive) : 0) | (signs & 4 ? positive : 0);
 }
 
-// The offsets of all lanes, active or not.
-struct Plane : AffineOffsets {
-  i64 least, most;
-
-  INLINE Plane(const Wave* wave, const Step* step, u32 first, i32 across, i32 down)
-      : AffineOffsets(wave->dispatch->row_width, first, across, down, step->bytes) {
-    const u32 width = wave->dispatch->row_width;
-    const i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
-    least = first + min(along, 0l) + min(over, 0l);
-    most = first + max(along, 0l) + max(over, 0l);
-  }
-
-  INLINE bool wraps() const { return (least | most) >> 32; }
-
-  // For a wave that has an active lane.
-  INLINE Offsets by_lane(u64 exec) const {
-    Offsets at;
-    spread(at.lanes);
-    if (exec != ALL_LANES || wraps()) return Offsets(at.lanes, exec, 0);
-    at.first = starts[0];
-    at.least = least;
-    at.most = most;
-    return at;
-  }
-};
-
-OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, const Plane& at) {
-  alignas(32) Row offsets;
-  at.spread(offsets);
-  access_offsets(wave, step, base, offsets);
-}
-
-// For an access that is known to lie in the allocation of this `entry`.
-INLINE void record_plane(Wave* wave, const Step* step, u64 base, const Plane& plane, u64 entry) {
-  if (!wave->stream && !wave->dispatch->sampled) return void(record_memory(wave, step));
-  const Offsets at = plane.by_lane(wave->exec());
-  add_spread(wave, base + at.least, base + at.most + step->bytes);
-  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
+INLINE Plane plane_of(const Wave* wave, const Step* step, u32 first, i32 across, i32 down) {
+  return Plane(wave->dispatch->row_width, first, across, down, step->bytes);
 }
 
 EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
-  const Plane at(wave, step, first, across, down);
-  base += operand(step, Slot::OFFSET);
-  const bool is_plain = wave->exec() == ALL_LANES && !at.wraps() && !compares_and_swaps(step);
-  const bool writes = Access(step->access) != Access::LOAD;
-  const u64 entry = is_plain ? locate(wave, base + at.least, base + at.most + step->bytes, writes) : 0;
-  if (!entry) return spread_and_access(wave, step, base, at);
-  record_plane(wave, step, base, at, entry);
-  move_and_prefetch(wave, step, base, static_cast<const AffineOffsets&>(at), ALL_LANES);
+  access_plane(wave, step, base + operand(step, Slot::OFFSET), plane_of(wave, step, first, across, down));
 }
 
 INLINE u32 lds_parts(const Step* step) { return operand(step, Slot::OFFSET2) == ABSENT ? 1 : 2; }
@@ -100,7 +57,7 @@ INLINE bool record_lds_plane(Wave* wave, const Step* step, const Plane& plane) {
 
 // A load or a store.
 EXPORT void affine_lds_access(Wave* wave, const Step* step, u64, u32 first, i32 across, i32 down) {
-  const Plane at(wave, step, first, across, down);
+  const Plane at = plane_of(wave, step, first, across, down);
   if (!record_lds_plane(wave, step, at)) return;
   Transfer transfer(wave, step);
   for (u32 part = 0; part < lds_parts(step); part++, transfer.take_second_part()) {
@@ -138,13 +95,13 @@ EXPORT void stage_load(Wave* wave, const Step* step, u64 base, u32 first, i32 ac
     auto load = [&] { affine_access(wave, step, base, first, across, down); };
     return stage ? stage_result(wave, step, 1, stage, apart, load) : load();
   }
-  const Plane at(wave, step, first, across, down);
+  const Plane at = plane_of(wave, step, first, across, down);
   base += operand(step, Slot::OFFSET);
   record_plane(wave, step, base, at, wave->dispatch->table_entry(base + at.least - wave->dispatch->arena_base));
 }
 
 EXPORT void stage_lds_load(Wave* wave, const Step* step, u64, u32 first, i32 across, i32 down, u8* stage, u32 apart) {
-  if (!stage) return void(record_lds_plane(wave, step, Plane(wave, step, first, across, down)));
+  if (!stage) return void(record_lds_plane(wave, step, plane_of(wave, step, first, across, down)));
   stage_result(wave, step, lds_parts(step), stage, apart, [&] { affine_lds_access(wave, step, 0, first, across, down); });
 }
 

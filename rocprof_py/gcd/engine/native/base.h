@@ -41,6 +41,13 @@ INLINE u32 lowest(u64 bits) { return __builtin_ctzl(bits); }
 INLINE u32 population(u64 bits) { return __builtin_popcountl(bits); }
 INLINE bool none(u32x8 bits) { return __builtin_reduce_or(bits) == 0; }
 
+// In a loop that waits for another thread.
+INLINE void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
 template <class T>
 INLINE T read(const void* from) {
   T value;

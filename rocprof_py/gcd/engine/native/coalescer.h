@@ -40,29 +40,52 @@ INLINE bool coalesces(const u64* addresses, u64 exec, u32 bytes) {
   return true;
 }
 
-// The most pieces of 2^shift bytes that four lanes want from any one bank.
-template <class BankOf>
-INLINE u32 turns(const u64* addresses, u64 active, u32 shift, BankOf bank_of) {
-  u32 cycles = 1;
-  u8 in_bank[16] = {};
-  for (u32 lane : Bits{active}) {
-    bool repeated = false;
-    for (u32 earlier : Bits{active & ones(lane)}) repeated |= addresses[earlier] >> shift == addresses[lane] >> shift;
-    if (!repeated) cycles = max<u32>(cycles, ++in_bank[bank_of(addresses[lane] >> shift)]);
-  }
-  return cycles;
-}
+// The wave as sixteen quads of lanes, side by side.
+class Quads {
+ public:
+  using Each = u32 __attribute__((ext_vector_type(LANES / 4)));
 
-// Four lanes read their data in one cycle unless different addresses fall in one column of the data array, which is
-// as wide as the lines are long. Single words also take turns in its banks of 16 bytes, which shift by one every
-// four lines. That count starts at `origin`, so that a pattern costs the same wherever it lies.
-INLINE u32 data_bank_cycles(const u64* addresses, u64 active, u32 bytes, u32 line_bits, u64 origin) {
-  const u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = (bytes == 8 ? 8 : 4) << (line_bits - 6);
-  const u32 cycles = turns(addresses, active, shift, [&](u64 piece) { return piece & (columns - 1); });
-  if (bytes > 4 || cycles == 4) return cycles;
-  auto bank_of = [&](u64 piece) { return piece + ((piece - origin / 16) >> (line_bits - 2)) & (columns - 1); };
-  return max(cycles, turns(addresses, active, 4, bank_of));
-}
+  INLINE Quads(const u64* addresses, u64 exec) {
+    constexpr Each FIRST_LANES = {0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28};
+    const Each halves = __builtin_shufflevector(u32x8(exec), u32x8(exec >> 32), 0, 0, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8, 8, 8, 8);
+    for (u32 n = 0; n < 4; n++) {
+      for (u32 quad = 0; quad < LANES / 4; quad++) words_[n][quad] = addresses[4 * quad + n] >> 2;
+      active_[n] = -(halves >> (FIRST_LANES + n) & 1);
+    }
+  }
+
+  // The most pieces of 2^shift bytes that each wants from any one bank. `pieces` counts the different ones.
+  template <class BankOf>
+  INLINE Each turns(u32 shift, BankOf bank_of, Each& pieces) const {
+    Each numbers[4], banks[4], is_new[4], most = 1;
+#pragma unroll
+    for (u32 n = 0; n < 4; n++) {
+      banks[n] = bank_of(numbers[n] = words_[n] >> (shift - 2));
+      is_new[n] = active_[n];
+      Each in_bank = 1;
+      for (u32 earlier = 0; earlier < n; earlier++) {
+        is_new[n] &= ~(is_new[earlier] & Each(numbers[earlier] == numbers[n]));
+        in_bank -= is_new[earlier] & Each(banks[earlier] == banks[n]);
+      }
+      most = __builtin_elementwise_max(most, in_bank & is_new[n]);
+      pieces -= is_new[n];
+    }
+    return most;
+  }
+
+  // Four lanes read their data in one cycle unless different addresses fall in one column of the data array, which is
+  // as wide as the lines are long. Single words also take turns in its banks of 16 bytes, which shift by one every
+  // four lines. That count starts at `origin`, so that a pattern costs the same wherever it lies.
+  INLINE Each data_bank_cycles(u32 bytes, u32 line_bits, u64 origin) const {
+    const u32 shift = bytes <= 4 ? 2 : bytes == 8 ? 3 : 4, columns = (bytes == 8 ? 8 : 4) << (line_bits - 6);
+    Each unused = 0, cycles = turns(shift, [&](Each piece) { return piece & (columns - 1); }, unused);
+    auto bank_of = [&](Each piece) { return piece + ((piece - u32(origin / 16)) >> (line_bits - 2)) & (columns - 1); };
+    return bytes > 4 ? cycles : __builtin_elementwise_max(cycles, turns(4, bank_of, unused));
+  }
+
+ private:
+  Each words_[4], active_[4];  // Addresses are told apart by their low 34 bits.
+};
 
 // The distinct 128-byte lines, in the order of their first lanes.
 class LineSet {
@@ -117,19 +140,27 @@ OUTLINE static MemoryRequest coalesce(const u64* addresses, u64 exec, u32 bytes,
                                       u32 line_bits, Line* lines) {
   u32 pieces = stride == 4 ? 1 : (bytes + 3) / 4, piece = stride == 4 ? bytes : min(bytes, 4u);
   LineSet set;
+  u64 crossings = 0;
+  for (u32 lane : Bits{exec}) crossings |= (addresses[lane] ^ (addresses[lane] + piece - 1)) >> line_bits;
   for (u32 n = 0; n < pieces; n++)
     for (u32 lane : Bits{exec}) set.add(addresses[lane] + n * stride, piece);
 
-  bool coalesced = !atomic && coalesces(addresses, exec, piece);
-  const u64 origin = exec ? addresses[lowest(exec)] / LINE_BYTES * LINE_BYTES : 0;
-  u32 together = coalesced ? 16 : 4, lookups = 0, cycles = 0;
-  for (u32 first = 0; first < LANES; first += together) {
-    u64 active = exec & ones(together) << first;
-    TagLookups tags;
-    for (u32 lane : Bits{active}) tags.add(addresses[lane], piece, line_bits);
-    lookups += tags.count;
-    cycles += max(tags.cycles, coalesced ? 1 : data_bank_cycles(addresses, active, piece, line_bits, origin));
+  const bool coalesced = !atomic && coalesces(addresses, exec, piece);
+  const Quads quads(addresses, exec);
+  Quads::Each lookups_of = 0, cycles_of = 0;
+  if (coalesced || crossings) {
+    for (u32 together = coalesced ? 16 : 4, first = 0; first < LANES; first += together) {
+      TagLookups tags;
+      for (u32 lane : Bits{exec & ones(together) << first}) tags.add(addresses[lane], piece, line_bits);
+      lookups_of[first / 4] = tags.count;
+      cycles_of[first / 4] = tags.cycles;
+    }
+  } else {
+    cycles_of = quads.turns(line_bits, [](Quads::Each line) { return line % 4; }, lookups_of);
   }
+  const u64 origin = exec ? addresses[lowest(exec)] / LINE_BYTES * LINE_BYTES : 0;
+  if (!coalesced) cycles_of = __builtin_elementwise_max(cycles_of, quads.data_bank_cycles(piece, line_bits, origin));
+  const u32 lookups = __builtin_reduce_add(lookups_of), cycles = __builtin_reduce_add(cycles_of);
   u8 flags = (coalesced ? IS_COALESCED : 0) | (piece > 4 ? IS_WIDE : 0);
   return {flags, u8(set.write_to(lines, atomic)), u8(min(lookups * pieces, 255u)), u8(min(cycles * pieces, 255u))};
 }

@@ -54,6 +54,7 @@ struct DispatchState : Dispatch {
   GridBarrier grid_barrier;
   bool message_sent = false;
   bool fault_lock = false, migration_lock = false;
+  alignas(64) bool atomic_lock = false;
   alignas(64) u32 whole_group_ids[MAX_WORKGROUP_SIZE];  // v0 of each work-item, unless the grid's edge cuts its group.
 
   const Step* step_table() const { return static_cast<const Step*>(steps); }
@@ -64,14 +65,18 @@ struct DispatchState : Dispatch {
   u64& table_entry(u64 offset) const { return static_cast<u64*>(table)[offset >> GRANULE_BITS]; }
 };
 
-// For what is rare and brief. Unlike a mutex it needs no care when a dispatch begins or a process forks.
+// For what is brief. Unlike a mutex it needs no care when a dispatch begins or a process forks.
 class SpinLock {
  public:
-  explicit SpinLock(bool& flag) : flag_(flag) {
-    while (__atomic_exchange_n(&flag_, true, __ATOMIC_ACQUIRE)) sched_yield();
+  INLINE explicit SpinLock(bool& flag, bool is_needed = true) : flag_(is_needed ? &flag : nullptr) {
+    for (u32 spins = 0; is_needed && __atomic_exchange_n(flag_, true, __ATOMIC_ACQUIRE);)
+      while (__atomic_load_n(flag_, __ATOMIC_RELAXED)) ++spins < SPINS ? relax() : void(sched_yield());
   }
-  ~SpinLock() { __atomic_store_n(&flag_, false, __ATOMIC_RELEASE); }
+  INLINE ~SpinLock() {
+    if (flag_) __atomic_store_n(flag_, false, __ATOMIC_RELEASE);
+  }
 
  private:
-  bool& flag_;
+  static constexpr u32 SPINS = 256;
+  bool* flag_;
 };

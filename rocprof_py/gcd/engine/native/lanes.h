@@ -75,21 +75,44 @@ static i32 dpp_source(u32 control, i32 lane) {
   return -1;
 }
 
+INLINE const DppRoute& dpp_route(Worker* worker, u32 control) {
+  DppRoute& route = worker->dpp_routes[control];
+  for (u32 lane = 0; !route.is_known && lane < LANES; lane++) {
+    const i32 source = dpp_source(control, lane);
+    route.sources[lane] = max(source, 0);
+    route.fed |= u64(source >= 0) << lane;
+  }
+  route.is_known = true;
+  return route;
+}
+
+// Each lane gets the word of its source, or zero unless it is among the `fed`. Returns those whose source is active.
+template <class Source>
+INLINE u64 shuffle(Row to, const Row from, u64 exec, u64 fed, Source source) {
+  for (u32 lane = 0; exec != ALL_LANES && lane < LANES; lane++) fed &= ~((~exec >> source(lane) & 1) << lane);
+  for (u32 lane = 0; lane < LANES; lane += 8) {
+    auto one = [&](u32 n) { return from[source(lane + n)]; };
+    write<u32x8>(to + lane, u32x8{one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)} & lane_mask(fed, lane));
+  }
+  return fed;
+}
+
 // Gathers the first operand into the temporary rows, and narrows EXEC to the lanes that DPP lets write.
 EXPORT void dpp_begin(Wave* wave, const Step* step) {
   const Row* from = wave->rows() + step->operand[0];
-  u32 words = step->operand[1], control = step->operand[2], row_mask = step->operand[3], bank_mask = step->operand[4];
-  bool zero_if_absent = step->operand[5];
-  u64 exec = wave->exec(), enabled = 0;
-  for (u32 lane : Bits{exec}) {
-    i32 source = dpp_source(control, lane);
-    bool present = source >= 0 && exec >> source & 1;
-    for (u32 word = 0; word < words; word++)
-      wave->rows()[TEMPORARY_ROW + word][lane] = present ? from[word][source] : 0;
-    if ((present || zero_if_absent) && row_mask >> lane / 16 & bank_mask >> lane / 4 % 4 & 1) enabled |= 1ul << lane;
+  const u32 words = step->operand[1], row_mask = step->operand[3], bank_mask = step->operand[4];
+  const bool zero_if_absent = step->operand[5];
+  const DppRoute& route = dpp_route(wave->worker, step->operand[2]);
+  u64 exec = wave->exec(), present = 0, rows = 0, banks = 0;
+  for (u32 word = 0; word < words; word++)
+    present = shuffle(wave->rows()[TEMPORARY_ROW + word], from[word], exec, route.fed,
+                      [&](u32 lane) { return route.sources[lane]; });
+  for (u32 n = 0; n < 4; n++) {
+    rows |= (row_mask >> n & 1) * 0xFFFFul << 16 * n;
+    banks |= (bank_mask >> n & 1) * 0x000F000F000F000Ful << 4 * n;
   }
   wave->set_pair(SAVED_EXEC, exec);
-  wave->set_pair(EXEC, enabled);
+  wave->set_pair(EXEC, exec & rows & banks & (zero_if_absent ? ALL_LANES : present));
 }
 
 EXPORT void dpp_end(Wave* wave, const Step*) { wave->set_pair(EXEC, wave->pair(SAVED_EXEC)); }
@@ -103,11 +126,7 @@ INLINE void finish_shuffle(Wave* wave, const Step* step, const Row result) {
 template <class Source>
 INLINE void pull(Wave* wave, const Step* step, const Row from, Source source) {
   Row result;
-  u64 exec = wave->exec();
-  for (u32 lane = 0; lane < LANES; lane++) {
-    u32 other = source(lane) % LANES;
-    result[lane] = from[other] & -u32(exec >> other & 1);
-  }
+  shuffle(result, from, wave->exec(), ALL_LANES, [&](u32 lane) { return source(lane) % LANES; });
   finish_shuffle(wave, step, result);
 }
 

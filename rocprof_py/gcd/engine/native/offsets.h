@@ -72,3 +72,27 @@ struct Offsets {
     most = __builtin_reduce_max(high);
   }
 };
+
+// Affine offsets, with the bounds of all lanes, active or not.
+struct Plane : AffineOffsets {
+  i64 least, most;
+
+  INLINE Plane(u32 width, u32 first, i32 across, i32 down, u32 bytes) : AffineOffsets(width, first, across, down, bytes) {
+    const i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
+    least = first + min(along, 0l) + min(over, 0l);
+    most = first + max(along, 0l) + max(over, 0l);
+  }
+
+  INLINE bool wraps() const { return (least | most) >> 32; }
+
+  // For a wave that has an active lane.
+  INLINE Offsets by_lane(u64 exec) const {
+    Offsets at;
+    spread(at.lanes);
+    if (exec != ALL_LANES || wraps()) return Offsets(at.lanes, exec, 0);
+    at.first = starts[0];
+    at.least = least;
+    at.most = most;
+    return at;
+  }
+};

@@ -1,7 +1,7 @@
 // Scalar loads, stores and atomics.
 #pragma once
 
-#include "vector_memory.h"
+#include "buffers.h"
 
 COLD static void change_scalar_memory(Wave* wave, const Step* step, u8* memory, u32 bytes) {
   u64 data = operand(step, Slot::DATA), second = operand(step, Slot::DATA2), result = operand(step, Slot::RESULT);

@@ -63,12 +63,6 @@ class Crew {
     pthread_t handle;
   };
 
-  static void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
-  }
-
   // Tickets only ever grow, so a helper that comes late cannot take an item of the wrong batch.
   bool take_part(u32 thread) {
     u64 ticket = __atomic_load_n(&claimed_, __ATOMIC_ACQUIRE), end;

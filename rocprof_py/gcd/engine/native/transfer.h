@@ -30,9 +30,9 @@ static u32 add_bfloats(u32 a, u32 b) {
   return add(a, b) | add(a >> 16, b >> 16) << 16;
 }
 
-// What an atomic leaves in memory. A dispatch with global atomics has one thread, so none has to be one on the host.
+// What an atomic leaves in memory. Threads take turns at global atomics, so none has to be one on the host.
 template <class Word>
-static Word combine(Atomic operation, Word old, Word data, Word second) {
+INLINE Word combine(Atomic operation, Word old, Word data, Word second) {
   using Signed = typename Arithmetic<Word>::Signed;
   using Float = typename Arithmetic<Word>::Float;
   Float a = __builtin_bit_cast(Float, old), b = __builtin_bit_cast(Float, data);
@@ -84,10 +84,9 @@ struct Transfer {
   OUTLINE void move_lane(u32 lane, u8* memory, u32 stride = 4, u32 valid = 15) const {
     u32 bytes = step->bytes;
     if (Access(step->access) == Access::ATOMIC)
-      return bytes == 8 ? update<u64>(lane, memory, valid) : update<u32>(lane, memory, valid);
-    if (bytes < 4)
-      return Access(step->access) == Access::LOAD ? load_narrow(lane, memory, valid)
-                                                  : store_narrow(lane, memory, valid);
+      return bytes == 8 ? update<u64>(Atomic(step->atomic), lane, memory, valid)
+                        : update<u32>(Atomic(step->atomic), lane, memory, valid);
+    if (bytes < 4) return move_narrow_lane(lane, memory, valid & 1);
     for (u32 word = 0; word < bytes / 4; word++, memory += stride, valid >>= 1) {
       if (Access(step->access) == Access::LOAD) result[word][lane] = valid & 1 ? read<u32>(memory) : 0;
       else if (valid & 1) write(memory, data[word][lane]);
@@ -100,12 +99,13 @@ struct Transfer {
     switch (step->access << 8 | step->bytes) {
       case u32(Access::LOAD) << 8 | 4: return load<1>(result, base, at, exec);
       case u32(Access::LOAD) << 8 | 8: return load<2>(result, base, at, exec);
+      case u32(Access::LOAD) << 8 | 12: return load<3>(result, base, at, exec);
       case u32(Access::LOAD) << 8 | 16: return load<4>(result, base, at, exec);
       case u32(Access::STORE) << 8 | 4: return store<1>(data, base, at, exec);
       case u32(Access::STORE) << 8 | 8: return store<2>(data, base, at, exec);
       case u32(Access::STORE) << 8 | 16: return store<4>(data, base, at, exec);
     }
-    for (u32 lane : Bits{exec}) move_lane(lane, base + at.eight(lane & ~7)[lane % 8]);
+    move_unusual(base, at, exec);
   }
 
   // The same for a load or a store whose words are `stride` bytes apart.
@@ -117,25 +117,70 @@ struct Transfer {
   }
 
  private:
-  void load_narrow(u32 lane, const u8* memory, u32 valid) const {
-    u32 value = 0, &word = (*result)[lane];
-    if (valid & 1 && step->bytes == 1) value = has(step, Flag::SIGNED) ? read<i8>(memory) : read<u8>(memory);
-    if (valid & 1 && step->bytes == 2) value = has(step, Flag::SIGNED) ? read<i16>(memory) : read<u16>(memory);
-    if (has(step, Flag::HIGH)) word = (word & 0xFFFF) | value << 16;
-    else word = has(step, Flag::D16) ? (word & ~0xFFFF) | (value & 0xFFFF) : value;
+  template <class At>
+  OUTLINE void move_unusual(u8* base, const At& at, u64 exec) const {
+    if (step->bytes == 1) return move_narrow<u8>(base, at, exec);
+    if (step->bytes == 2) return move_narrow<u16>(base, at, exec);
+    auto place = [&](u32 lane) { return base + at.eight(lane & ~7)[lane % 8]; };
+    const bool is_word_atomic = Access(step->access) == Access::ATOMIC && step->bytes == 4;
+    if (is_word_atomic && Atomic(step->atomic) == Atomic::ADD)
+      for (u32 lane : Bits{exec}) update<u32>(Atomic::ADD, lane, place(lane), 1);
+    else if (is_word_atomic && Atomic(step->atomic) == Atomic::FADD)
+      for (u32 lane : Bits{exec}) update<u32>(Atomic::FADD, lane, place(lane), 1);
+    else
+      for (u32 lane : Bits{exec}) move_lane(lane, place(lane));
   }
 
-  void store_narrow(u32 lane, u8* memory, u32 valid) const {
-    u32 value = (*data)[lane] >> (has(step, Flag::HIGH) ? 16 : 0);
-    if (valid & 1) step->bytes == 1 ? write<u8>(memory, value) : write<u16>(memory, value);
+  template <class Part, class At>
+  INLINE void move_narrow(u8* base, const At& at, u64 exec) const {
+    using Parts = Part __attribute__((ext_vector_type(8)));
+    const bool loads = Access(step->access) == Access::LOAD;
+    for (u32 lane = 0; lane < LANES; lane += 8) {
+      const auto offsets = at.eight(lane);
+      const u8 active = exec >> lane;
+      if (!active) continue;
+      Parts parts = loads ? Parts(0) : __builtin_convertvector(narrowed(read<u32x8>(*data + lane)), Parts);
+      if (loads && at.consecutive) parts = read<Parts>(base + offsets[0]);
+      else if (at.consecutive) write(base + offsets[0], parts);
+#pragma unroll
+      for (u32 n = 0; n < 8; n++) {
+        if (at.consecutive || !(active >> n & 1)) continue;
+        if (loads) parts[n] = read<Part>(base + offsets[n]);
+        else write<Part>(base + offsets[n], parts[n]);
+      }
+      if (!loads) continue;
+      const u32x8 old = read<u32x8>(*result + lane), fresh = widened(__builtin_convertvector(parts, u32x8), old);
+      write<u32x8>(*result + lane, old ^ ((old ^ fresh) & lane_mask(exec, lane)));
+    }
+  }
+
+  // What a narrow load makes of a register that held `old`.
+  template <class Words>
+  INLINE Words widened(Words value, Words old) const {
+    const u32 sign = has(step, Flag::SIGNED) << (8 * step->bytes - 1);
+    value = (value ^ sign) - sign;
+    if (has(step, Flag::HIGH)) return (old & 0xFFFF) | value << 16;
+    return has(step, Flag::D16) ? (old & ~0xFFFFu) | (value & 0xFFFF) : value;
+  }
+
+  template <class Words>
+  INLINE Words narrowed(Words value) const {
+    return value >> (has(step, Flag::HIGH) ? 16 : 0);
+  }
+
+  void move_narrow_lane(u32 lane, u8* memory, bool exists) const {
+    const bool loads = Access(step->access) == Access::LOAD;
+    u32 value = loads ? 0 : narrowed((*data)[lane]);
+    if (exists) loads ? memcpy(&value, memory, step->bytes) : memcpy(memory, &value, step->bytes);
+    if (loads) (*result)[lane] = widened(value, (*result)[lane]);
   }
 
   template <class Word>
-  void update(u32 lane, u8* memory, u32 valid) const {
+  INLINE void update(Atomic operation, u32 lane, u8* memory, u32 valid) const {
     constexpr u32 LAST = sizeof(Word) / 4 - 1;
     auto value = [&](const Row* from) -> Word { return from ? from[0][lane] | u64(from[LAST][lane]) << 32 : 0; };
     Word old = valid >> LAST & 1 ? read<Word>(memory) : 0;
-    if (valid >> LAST & 1) write(memory, combine(Atomic(step->atomic), old, value(data), value(data2)));
+    if (valid >> LAST & 1) write(memory, combine(operation, old, value(data), value(data2)));
     if (!result) return;
     result[LAST][lane] = u64(old) >> 32 * LAST;
     result[0][lane] = old;
@@ -143,7 +188,7 @@ struct Transfer {
 
   template <u32 WORDS, class At>
   OUTLINE static void load(Row* __restrict to, const u8* base, const At& offsets, u64 exec) {
-    if (WORDS < 4 && offsets.consecutive) {
+    if (WORDS < 3 && offsets.consecutive) {
       for (u32 lane = 0; lane < LANES; lane += 8) {
         const u8* from = base + offsets.eight(lane)[0];
         if (WORDS == 1) write(to[0] + lane, read<u32x8>(from));
@@ -156,7 +201,7 @@ struct Transfer {
     } else {
 #pragma nounroll
       for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
-        if (u8(exec) == 0xFF) gather<WORDS>(to, lane, base, offsets.eight(lane));
+        if (WORDS != 3 && u8(exec) == 0xFF) gather<WORDS>(to, lane, base, offsets.eight(lane));
         else
           for (u32 n : Bits{u8(exec)})
             for (u32 word = 0; word < WORDS; word++)
@@ -173,7 +218,7 @@ struct Transfer {
     } else if constexpr (WORDS == 2) {
       auto one = [&](u32 n) { return read<u64>(base + at[n]); };
       split_pairs(u32x8(u64x4{one(0), one(1), one(2), one(3)}), u32x8(u64x4{one(4), one(5), one(6), one(7)}), to, lane);
-    } else {
+    } else if constexpr (WORDS == 4) {
       u32x8 quads[4];
       for (u32 n = 0; n < 4; n++)
         quads[n] =
@@ -194,9 +239,28 @@ struct Transfer {
       }
       return;
     }
-    for (u32 lane : Bits{exec})
-      for (u32 word = 0; word < WORDS; word++)
-        write(base + offsets.eight(lane & ~7)[lane % 8] + 4 * word, from[word][lane]);
+#pragma nounroll
+    for (u32 lane = 0; exec; lane += 8, exec >>= 8) {
+      if (u8(exec) == 0xFF) scatter<WORDS>(from, lane, base, offsets.eight(lane));
+      else
+        for (u32 n : Bits{u8(exec)})
+          for (u32 word = 0; word < WORDS; word++) write(base + offsets.eight(lane)[n] + 4 * word, from[word][lane + n]);
+    }
+  }
+
+  // In the order of the lanes, so that the last of several on one address wins.
+  template <u32 WORDS, class Eight>
+  static INLINE void scatter(const Row* from, u32 lane, u8* base, Eight at) {
+    if constexpr (WORDS == 4) {
+      u32x8 quads[4];
+      for (u32 word = 0; word < 4; word++) quads[word] = read<u32x8>(from[word] + lane);
+      transpose(quads);
+      for (u32 n = 0; n < 4; n++) write<u32x4>(base + at[n], quads[n].lo);
+      for (u32 n = 0; n < 4; n++) write<u32x4>(base + at[n + 4], quads[n].hi);
+    } else {
+      for (u32 n = 0; n < 8; n++)
+        for (u32 word = 0; word < WORDS; word++) write(base + at[n] + 4 * word, from[word][lane + n]);
+    }
   }
 
   static INLINE void split_pairs(u32x8 first, u32x8 second, Row* to, u32 lane) {

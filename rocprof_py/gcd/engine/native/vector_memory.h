@@ -1,4 +1,4 @@
-// Global, flat, scratch and buffer instructions.
+// Global and flat instructions, and what scratch and buffer instructions share with them.
 //
 // Nearly always a wave's addresses are 32-bit offsets into one allocation, which takes one check and can move
 // data by the vector. Anything else goes lane by lane.
@@ -129,6 +129,7 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
   }
   Transfer transfer(wave, step);
   if (dispatch.watch) check_scattered(wave, transfer, scatter, simulated, in_memory & ~scatter.swizzled);
+  const SpinLock turn(wave->dispatch->atomic_lock, Access(step->access) == Access::ATOMIC);
   for (u32 lane : Bits{straddling}) move_straddling_lane(wave, transfer, lane, scatter.addresses[lane], stride(lane));
   exec &= ~straddling;
   in_memory &= ~straddling;
@@ -227,6 +228,7 @@ INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& 
     __builtin_prefetch(memory + at.eight(lane)[0] + PREFETCH_AHEAD, 0, 2);
     if (step->bytes > 4) __builtin_prefetch(memory + at.eight(lane + 8)[0] + PREFETCH_AHEAD, 0, 2);
   }
+  const SpinLock turn(wave->dispatch->atomic_lock, Access(step->access) == Access::ATOMIC);
   Transfer(wave, step).move(memory, at, exec);
 }
 
@@ -240,6 +242,29 @@ OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const
   if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
   if (wave->dispatch->watch) check_rows(wave, Transfer(wave, step), base, at.lanes, exec, false);
   move_and_prefetch(wave, step, base, at, exec);
+}
+
+OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, const Plane& at) {
+  alignas(32) Row offsets;
+  at.spread(offsets);
+  access_offsets(wave, step, base, offsets);
+}
+
+// For an access that is known to lie in the allocation of this `entry`.
+INLINE void record_plane(Wave* wave, const Step* step, u64 base, const Plane& plane, u64 entry) {
+  if (!wave->stream && !wave->dispatch->sampled) return void(record_memory(wave, step));
+  const Offsets at = plane.by_lane(wave->exec());
+  add_spread(wave, base + at.least, base + at.most + step->bytes);
+  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
+}
+
+INLINE void access_plane(Wave* wave, const Step* step, u64 base, const Plane& at) {
+  const bool is_plain = wave->exec() == ALL_LANES && !at.wraps() && !compares_and_swaps(step);
+  const bool writes = Access(step->access) != Access::LOAD;
+  const u64 entry = is_plain ? locate(wave, base + at.least, base + at.most + step->bytes, writes) : 0;
+  if (!entry) return spread_and_access(wave, step, base, at);
+  record_plane(wave, step, base, at, entry);
+  move_and_prefetch(wave, step, base, static_cast<const AffineOffsets&>(at), ALL_LANES);
 }
 
 // Whether all active lanes hold the same word, and which.
@@ -302,93 +327,4 @@ EXPORT void flat_access(Wave* wave, const Step* step) {
   wave->worker->flat_lds_accesses += 1;
   wave->work -= step->work * (wave->stream != nullptr);  // The first record took it.
   access_lds(wave, step, address[0]);
-}
-
-// Several words of each lane, which are known to lie within the wave's scratch memory.
-OUTLINE static void access_private_words(Wave* wave, const Step* step, const Row places) {
-  constexpr u32 STRIDE = 4 * LANES;
-  Offsets at(places, wave->exec(), 4);
-  u64 begin = wave->scratch + at.least, end = wave->scratch + at.most + (step->bytes / 4 - 1) * STRIDE + 4;
-  add_spread(wave, begin, end);
-  if (Record* next = record_memory(wave, step))
-    describe(wave, step, next, wave->scratch, at, locate(wave, begin, end, false), STRIDE);
-  Transfer(wave, step).move_words(reinterpret_cast<u8*>(wave->scratch), at, wave->exec(), STRIDE);
-}
-
-EXPORT void scratch_access(Wave* wave, const Step* step) {
-  u64 exec = wave->exec(), base = operand(step, Slot::SBASE);
-  const u32* own = operand(step, Slot::VADDR) == ABSENT ? nullptr : *rows(wave, step, Slot::VADDR);
-  const u32 shared = operand(step, Slot::OFFSET) + (base == ABSENT ? 0 : wave->sgpr[base]);
-  alignas(32) Row places;
-  u32x8 furthest = 0, low_bits = 0;
-  for (u32 lane = 0; lane < LANES; lane += 8) {
-    u32x8 offsets = ((own ? read<u32x8>(own + lane) : 0) + shared) & lane_mask(exec, lane);
-    write<u32x8>(places + lane, (offsets & ~3) * LANES + (IOTA + lane) * 4 + (offsets & 3));
-    furthest = __builtin_elementwise_max(furthest, offsets);
-    low_bits |= offsets;
-  }
-  bool in_range = (u64(__builtin_reduce_max(furthest)) + step->bytes) * LANES <= wave->dispatch->scratch_bytes;
-  bool aligned = !straddles(__builtin_reduce_or(low_bits), step->bytes);
-  if (exec && in_range && aligned && wave->pair(FLAT_SCRATCH) == wave->scratch) {
-    if (step->bytes <= 4) return access_offsets(wave, step, wave->scratch, places);
-    if (!is_watched(wave, step)) return access_private_words(wave, step, places);
-  }
-  Scatter scatter;
-  for (u32 lane : Bits{exec}) {
-    place_in_scratch(wave, scatter, lane, (own ? own[lane] : 0) + shared);
-    scatter.valid[lane] = 15;
-  }
-  access_scattered(wave, step, scatter);
-}
-
-// A buffer resource: four scalar registers.
-struct Buffer {
-  u64 base : 48, stride : 14, cache_swizzle : 1, swizzles : 1;
-  u32 records;
-  u32 format : 21, index_stride : 2, adds_lane : 1, reserved : 8;
-};
-static_assert(sizeof(Buffer) == 16);
-
-// An index into a buffer with a stride is checked against its number of records. Otherwise that counts bytes, towards
-// which the scalar offset counts too. A buffer that adds the lane's number is not checked.
-EXPORT void buffer_access(Wave* wave, const Step* step) {
-  auto buffer = read<Buffer>(wave->sgpr + operand(step, Slot::SBASE));
-  const u32 skipped = scalar(wave, step, u32(Slot::SOFFSET)), limit = buffer.records - min(buffer.records, skipped);
-  const u64 base = buffer.base + skipped, exec = wave->exec();
-  const bool indexed = has(step, Flag::IDXEN), is_scratch = buffer.swizzles && buffer.adds_lane;
-  const bool structured = indexed && buffer.stride;
-  const Row* address = rows(wave, step, Slot::VADDR);
-  const u32 group_bits = 3 + buffer.index_stride, in_group = ones(group_bits), immediate = operand(step, Slot::OFFSET);
-  const u32 stride = buffer.stride;
-  alignas(32) Row offsets, places;
-  u32x8 furthest_by_lane = 0, low_bits = 0;
-  for (u32 lane = 0; lane < LANES; lane += 8) {
-    u32x8 index = (indexed ? read<u32x8>(address[0] + lane) : 0) + (buffer.adds_lane ? IOTA + lane : 0);
-    u32x8 offset = (has(step, Flag::OFFEN) ? read<u32x8>(address[indexed] + lane) : 0) + immediate;
-    u32x8 place = index * stride + offset;
-    if (buffer.swizzles)
-      place = (((index >> group_bits) * stride + (offset & ~3)) << group_bits) + (index & in_group) * 4 + (offset & 3);
-    write(offsets + lane, offset);
-    write(places + lane, place);
-    furthest_by_lane = __builtin_elementwise_max(furthest_by_lane, offset & lane_mask(exec, lane));
-    low_bits |= offset & lane_mask(exec, lane);
-  }
-  const u64 furthest = __builtin_reduce_max(furthest_by_lane);
-  const u64 swizzled_end = base + ((furthest / 4 + 1) << group_bits) * 4;
-  bool in_range = is_scratch ? base >= wave->scratch && swizzled_end <= wave->scratch + wave->dispatch->scratch_bytes &&
-                                   !straddles(__builtin_reduce_or(low_bits), step->bytes)
-                             : !structured && furthest + step->bytes <= limit;
-  if (in_range && (!buffer.swizzles || step->bytes <= 4)) return access_offsets(wave, step, base, places);
-
-  Scatter scatter;
-  scatter.stride = 4 << group_bits;
-  scatter.swizzled = buffer.swizzles ? exec : 0;
-  scatter.in_scratch = is_scratch ? exec : 0;
-  for (u32 lane : Bits{exec}) {
-    scatter.addresses[lane] = base + places[lane];
-    if (buffer.adds_lane) scatter.valid[lane] = 15;
-    else if (structured) scatter.valid[lane] = address[0][lane] < buffer.records ? 15 : 0;
-    else scatter.valid[lane] = words_within(offsets[lane], limit, step->bytes);
-  }
-  access_scattered(wave, step, scatter);
 }

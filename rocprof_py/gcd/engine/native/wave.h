@@ -19,6 +19,13 @@ struct alignas(64) Memo {
   Line lines[MOST_LINES];
 };
 
+// Where one value of the DPP control takes each lane's word from.
+struct DppRoute {
+  u8 sources[LANES];
+  u64 fed;  // The lanes that have a source.
+  bool is_known;
+};
+
 struct Wave;
 
 struct alignas(64) Worker {
@@ -26,6 +33,7 @@ struct alignas(64) Worker {
 
   Row kept[FIRST_ROW + 768];  // Inactive lanes, while a loop overwrites them.
   Memo memos[1 << MEMO_BITS];
+  DppRoute dpp_routes[512];
   u32 memo_misses;
   i32 affine_credit;    // Below zero while tier 2 is out of favour.
   Offsets lds_offsets;  // Of the latest LDS access, with what one such access costs.
