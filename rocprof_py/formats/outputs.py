@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from rocprof_py import meter
 from rocprof_py.formats.io.ownership import Keep, nothing, remove_outputs
 from rocprof_py.formats.io.staging import Stage, staged
 from rocprof_py.formats.v1 import database, dispatches, stats, sysinfo, trace_json
@@ -79,7 +80,9 @@ def write_outputs(trace: TraceData, base: Path, options: OutputOptions, keep: Ke
         kinds |= {"stats", "db", "json"}
     if options.pftrace:
         kinds.add("pftrace")
-    with staged(keep=keep) as stage:
+    # Each event is in the database and the JSON, where a kernel also has a row of KERN and an arrow.
+    rows = trace.kernels.num_rows + 2 * (trace.event_count + trace.kernels.num_rows) * options.database
+    with staged(keep=keep) as stage, meter.task("writing the files", rows):
         write_files(trace, base, options, kinds, stage)
     remove_stale(base, stage.paths, keep)
     return stage.paths

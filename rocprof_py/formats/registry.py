@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
+from rocprof_py import meter
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats.io import json_stream, sqlite
 from rocprof_py.formats.io.input_file import HEAD_BYTES, Source
@@ -81,7 +82,10 @@ def read_file(path: Path, *, keep_args: bool = True) -> TraceData:
     """The records of one file as they stand, with a warning for each kind of damage."""
     source = Source(path, keep_args=keep_args)
     try:
-        trace = _reader(source).read(source)
+        reader = _reader(source)
+        with meter.task(f"reading {path.name}", path.stat().st_size):
+            source.on_reaching = meter.reach
+            trace = reader.read(source)
     except RocprofError as error:
         error.path = error.path or str(path)
         raise

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from rocprof_py import meter
 from rocprof_py.analysis import job
 from rocprof_py.errors import RocprofError
 from rocprof_py.formats import parquet
@@ -101,13 +102,23 @@ def _mapped(function: Callable[[Any], Any], items: list[Any], client: Any) -> li
         return list(client.gather(client.map(function, items, pure=False)))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, len(items))
+    results = []
+    with meter.task(f"working on {len(items):,} ranks", len(items)):
+        for result in _on_this_machine(function, items, workers):
+            results.append(result)
+            meter.advance()
+    return results
+
+
+def _on_this_machine(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
     if sys.platform != "linux" or workers == 1:
         # A spawned process would run the user's script again, and only Linux forks safely.
         with ThreadPoolExecutor(workers) as threads:
-            return list(threads.map(function, items))
+            yield from threads.map(function, items)
+        return
     try:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as processes:
-            return list(processes.map(function, items, chunksize=max(1, min(8, len(items) // workers))))
+            yield from processes.map(function, items, chunksize=max(1, min(8, len(items) // workers)))
     except BrokenProcessPool as error:
         remedy = "If memory ran out, use fewer cores, as with taskset, or a cluster with --scheduler."
         raise RocprofError("a worker process was killed", remedy=remedy) from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeGuard
 
+from rocprof_py import meter
 from rocprof_py.errors import RocprofError
 from rocprof_py.loading import discovery, launches, runs
 from rocprof_py.loading.discovery import Run
@@ -146,14 +147,17 @@ def load(members: list[Member], *, keep_args: bool = True, is_subset: bool = Fal
         return read_member(members[0], keep_args=keep_args)
     roster = Roster()
     traces = []
-    for member in members:
-        try:
-            trace = read_member(member, keep_args=keep_args)
-        except RocprofError as error:
-            roster.lose(member, error)
-            continue
-        if (rank := roster.admit(member, trace.ranks, trace.info.ranks)) is not None:
-            traces.append(trace if trace.ranks else ranks.with_rank(trace, rank))
+    with meter.task(f"reading {len(members):,} ranks", len(members)):
+        for member in members:
+            try:
+                trace = read_member(member, keep_args=keep_args)
+            except RocprofError as error:
+                roster.lose(member, error)
+                continue
+            finally:
+                meter.advance()
+            if (rank := roster.admit(member, trace.ranks, trace.info.ranks)) is not None:
+                traces.append(trace if trace.ranks else ranks.with_rank(trace, rank))
     losses = roster.close(is_subset=is_subset)
     traces.sort(key=lambda trace: trace.ranks)
     if len(traces) == 1:

@@ -60,6 +60,8 @@ class Watch(contextlib.ExitStack):
                 stdin=subprocess.PIPE,
                 pass_fds=[self._note.descriptor] if self._note else [],
                 start_new_session=True,
+                env=os.environ
+                | {"TERM": "dumb"},  # It works behind the user's prompt, and shows no progress.
             )
             self.callback(self._shell.communicate, b"done\n")
 

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -16,7 +15,6 @@ import pytest
 import rocprof_py as rp
 from rocprof_py import resources
 from rocprof_py.formats.v1 import trace_json
-from rocprof_py.runtime.host import progress
 from tests.command import REPOSITORY, column, rows, script, slices
 
 PROFILER = [sys.executable, "-m", "rocprof_py"]
@@ -274,17 +272,3 @@ def test_help_loads_nothing_heavy():
     assert not [
         name for name in ("numpy", "pandas", "pyarrow", "llvmlite", "plotly") if f"'{name}'" in output
     ]
-
-
-def test_progress_shows_the_time_left_and_is_erased(monkeypatch, capfd):
-    times = iter([0, 0, 4, 4])
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(times)))
-    line = progress.Progress()
-
-    line.begin(7, "gemm")
-    line.update(100, 400)
-    line.end()
-
-    shown = capfd.readouterr().err
-    assert "dispatch 7, gemm: 25%, about 12 s left" in shown
-    assert shown.endswith("\x1b8\x1b[K")

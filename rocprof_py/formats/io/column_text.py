@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rocprof_py import meter
 from rocprof_py.trace import columns
 from rocprof_py.trace.columns import Array
 
@@ -21,6 +22,7 @@ Piece = Any
 def batches(length: int) -> Iterator[slice]:
     for start in range(0, length, BATCH_ROWS):
         yield slice(start, min(start + BATCH_ROWS, length))
+        meter.advance(min(BATCH_ROWS, length - start))
 
 
 def join(pieces: Iterable[Piece]) -> Piece:

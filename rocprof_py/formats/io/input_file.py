@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -34,6 +34,8 @@ class Source:
         self.keep_args = keep_args
         """Whether the text of API arguments is wanted. It is most of a large trace."""
         self.partial = False
+        self.on_reaching: Callable[[int], None] = lambda position: None
+        """Told how far into the file the reading has come."""
         self._problems: dict[tuple[Lost, str], tuple[int, int | None]] = {}
 
     def error(self, message: str, *, line: int | None = None, remedy: str | None = None) -> RocprofError:
@@ -127,10 +129,10 @@ class Source:
 
     def _unzipped(self, size: int) -> Iterator[bytes]:
         with self.path.open("rb") as file:
-            if file.peek(2).startswith(_GZIP):
-                yield from self._inflated(file, size)
-            else:
-                yield from iter(lambda: file.read(size), b"")
+            is_zipped = file.peek(2).startswith(_GZIP)
+            for block in self._inflated(file, size) if is_zipped else iter(lambda: file.read(size), b""):
+                self.on_reaching(file.tell())
+                yield block
 
     def _inflated(self, file: IO[bytes], size: int) -> Iterator[bytes]:
         inflater = zlib.decompressobj(_GZIP_WINDOW)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sqlite3
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import pyarrow as pa
 
+from rocprof_py import meter
 from rocprof_py.formats.io.collector import loose_array
 from rocprof_py.formats.io.input_file import MAX_RECORD_BYTES, Source
 from rocprof_py.trace.columns import Array
@@ -30,18 +32,29 @@ class Database:
     def __init__(self, source: Source, connection: sqlite3.Connection, size: int) -> None:
         self.source, self._connection = source, connection
         self._checks_left = 100 + size * _STEPS_PER_BYTE // _STEPS_PER_CHECK
+        self._rows_read = 0
         connection.text_factory = bytes
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES)
         connection.set_progress_handler(self._is_over_budget, _STEPS_PER_CHECK)
         connection.execute("PRAGMA trusted_schema = OFF")
         listed = connection.execute(
-            "SELECT CAST(name AS TEXT) FROM sqlite_master WHERE type IN ('table', 'view')"
+            "SELECT CAST(name AS TEXT), type = 'table' FROM sqlite_master WHERE type IN ('table', 'view')"
         )
-        self.tables = {name.decode(errors="replace") for (name,) in listed if name}
+        self._is_stored = {name.decode(errors="replace"): is_table for name, is_table in listed if name}
+        self.tables = set(self._is_stored)
 
     def _is_over_budget(self) -> bool:
         self._checks_left -= 1
         return self._checks_left < 0
+
+    @functools.cached_property
+    def _row_count(self) -> int:
+        """Of all its tables, roughly and at once."""
+        count = 0
+        for table in filter(self._is_stored.get, self.tables):
+            with contextlib.suppress(sqlite3.Error, TypeError):  # It may have no row ids.
+                count += self._connection.execute(f"SELECT max(rowid) FROM {identifier(table)}").fetchone()[0]
+        return count
 
     def headings(self, table: str) -> list[str]:
         if table not in self.tables:
@@ -65,6 +78,9 @@ class Database:
         cursor = self._connection.execute(sql)
         names = [column[0] for column in cursor.description]
         while rows := cursor.fetchmany(_ROWS_PER_BATCH):
+            self._rows_read += len(rows)
+            if len(rows) == _ROWS_PER_BATCH:
+                meter.reach(self._rows_read, self._row_count)
             yield dict(zip(names, map(self._column, zip(*rows, strict=True)), strict=True))
 
     def _column(self, cells: tuple[object, ...]) -> Array:

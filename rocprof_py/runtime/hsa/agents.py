@@ -28,6 +28,7 @@ from rocprof_py.gcd.command_processor.costs import copy_work
 from rocprof_py.recording import halts, spool
 from rocprof_py.runtime.host.calls import Host, call
 from rocprof_py.runtime.host.ending import end_program
+from rocprof_py.runtime.host.progress import Progress
 from rocprof_py.runtime.host.visibility import visible_gcds
 from rocprof_py.runtime.hsa import poison
 from rocprof_py.runtime.hsa.driver import Driver
@@ -87,8 +88,11 @@ class Hsa:
         self.agent_count = len(gcds)
         self._processor = CommandProcessor(model, gcd.options_from_environment().shuffle)
         self._faults = PageFaults(host.process, self.memory, self._processor.timeline)
-        self.executor = Executor(model, self.memory, self._faults.touches)
-        self.scheduler = Scheduler(host.process, self._processor, self.driver, self._faults, self._explain)
+        progress = Progress(lambda: self._dispatches)
+        self.executor = Executor(model, self.memory, self._faults.touches, progress)
+        self.scheduler = Scheduler(
+            host.process, self._processor, self.driver, self._faults, progress, self._explain
+        )
         self._handles = itertools.count(0x1000, 0x40)
         self._dispatches = 0
         self._launches_block = os.environ.get("HIP_LAUNCH_BLOCKING", "0") not in ("", "0")

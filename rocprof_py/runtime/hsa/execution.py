@@ -86,11 +86,13 @@ class Setting(NamedTuple):
 class Executor:
     """The simulated chips of a process. They follow the session, which changes in a notebook."""
 
-    def __init__(self, model: Device, memory: gcd.AddressSpace, touches: HostTouches) -> None:
+    def __init__(
+        self, model: Device, memory: gcd.AddressSpace, touches: HostTouches, progress: Progress
+    ) -> None:
         self.model, self._memory, self.touches = model, memory, touches
         self.kernel_ns = 0
         """The sum of the durations that the dispatches so far have when alone."""
-        self._progress = Progress()
+        self._progress = progress
         self.told_of_cap: object = None
         """The latest recorder that has a warning about the power cap."""
         self.rehearsals = Rehearsals()
@@ -177,16 +179,17 @@ class Ticket:
 
     def paused(self, run: gcd.Run, pause: gcd.Pause) -> None:
         if pause is gcd.Pause.MESSAGE and (printer := self._shape.loaded.printer):
+            self._stop_showing()
             printer.on_message()
         elif self._progress and pause in (gcd.Pause.SLICE, gcd.Pause.TURN):
             self._progress.update(*run.progress)
-        elif self._progress:
-            self._progress.end()
+        else:
+            self._stop_showing()
 
     def ended(self, result: gcd.DispatchResult, begin_ns: int, end_ns: int) -> None:
         """It is recorded at once, so that a kill loses no kernel that has run."""
         executor, recorder, loaded = self._executor, self._recorder, self._shape.loaded
-        if self._progress or loaded.printer:
+        if loaded.printer:
             self.abandoned()
         executor.touches.watch()
         executor.kernel_ns += result.duration_ns
@@ -221,7 +224,11 @@ class Ticket:
             self._recorder.copy((*span, self._correlation, self._tid, *what))
 
     def abandoned(self) -> None:
-        if self._progress:
-            self._progress.end()
+        self._stop_showing()
         if printer := self._shape.loaded.printer:
             printer.flush()
+
+    def _stop_showing(self) -> None:
+        """Something may be about to print."""
+        if self._progress:
+            self._progress.rest()

@@ -51,6 +51,7 @@ class ObservedTicket(Ticket):
 
     def ended(self, result: gcd.DispatchResult, begin_ns: int, end_ns: int) -> None:
         super().ended(result, begin_ns, end_ns)
+        self._stop_showing()
         self._report()
 
     def abandoned(self) -> None:

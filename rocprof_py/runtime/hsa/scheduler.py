@@ -19,6 +19,7 @@ from rocprof_py.gcd.command_processor import CommandProcessor, Signal, Work, pac
 from rocprof_py.recording import clock
 from rocprof_py.runtime.host import ending, threads
 from rocprof_py.runtime.host.calls import Host, Process
+from rocprof_py.runtime.host.progress import Progress
 from rocprof_py.runtime.hsa.alarms import Alarms
 from rocprof_py.runtime.hsa.driver import Driver
 from rocprof_py.runtime.hsa.execution import Ticket
@@ -51,11 +52,12 @@ class Scheduler:
         processor: CommandProcessor,
         driver: Driver,
         faults: PageFaults,
+        progress: Progress,
         explain: Callable[[BaseException], BaseException],
     ) -> None:
         """`explain` is told of what stops the device, and gives the exception to raise for it."""
         self._process, self._processor, self._driver, self._explain = process, processor, driver, explain
-        self._clock, self._faults = clock.load(), faults
+        self._clock, self._faults, self._progress = clock.load(), faults, progress
         self._turn = threading.Condition(process.lock)
         self._handlers, self.alarms = Handlers(), Alarms(process)
         self._thread: threading.Thread | None = None
@@ -99,6 +101,9 @@ class Scheduler:
                 self._most_untimed = len(processor.timeline.untimed) + _TIMED_TOGETHER
         except BaseException as error:
             raise self._stop(error) from None
+        finally:
+            if self._progress.is_working:
+                self._progress.rest()
         return not processor.busy
 
     def take_faults(self, host: Host) -> None:
@@ -219,9 +224,13 @@ class Scheduler:
                     turn_ends = turn_ends or time.monotonic() + _LONGEST_TURN
                     if time.monotonic() > turn_ends:
                         turn_ends = 0.0
+                        self._progress.rest()
                         self._turn.wait(_NAP)
         except BaseException as error:
             raise self._stop(error) from None
+        finally:
+            if self._progress.is_working:
+                self._progress.rest()
 
     def _raise_failure(self) -> None:
         """What a callback raised, or what stopped the device while nobody was waiting."""
@@ -232,6 +241,10 @@ class Scheduler:
     def _serve_handlers(self) -> None:
         handlers = self._handlers
         handlers.collect(self._complete)
+        if self._progress.is_working and any(
+            not queued[0].trigger.value for queued in handlers.waiting.values()
+        ):
+            self._progress.rest()
         if handlers.set_off():
             deadline = time.monotonic() + _CALLBACK_GRACE
             while handlers.under_way and time.monotonic() < deadline:

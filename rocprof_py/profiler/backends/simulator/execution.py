@@ -10,13 +10,14 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from rocprof_py import meter
 from rocprof_py._version import __version__
 from rocprof_py.console import say
 from rocprof_py.errors import RocprofError
 from rocprof_py.libraries.installation import rocm_path
 from rocprof_py.native import cache
 from rocprof_py.profiler import naming, program
-from rocprof_py.profiler.backends.simulator import libraries, mpi, raw, regions, selection, startup
+from rocprof_py.profiler.backends.simulator import libraries, mpi, pace, raw, regions, selection, startup
 from rocprof_py.profiler.backends.simulator.environment import program_environment, sample_from_the_start
 from rocprof_py.profiler.collection import plan_collection
 from rocprof_py.profiler.options import Options
@@ -79,27 +80,35 @@ class Execution(Preparation):
             say(f"version {__version__}, simulating {_node(run.device, run.gcds)}; no GPU is used")
             for notice in (*run.device.notes, *run.collection.notices, *self.notices):
                 say(notice)
+        is_watched = run.leads and meter.is_terminal()
+        teller = pace.Pace(len(run.collection.runs), run.options.max_dispatches) if is_watched else None
         with mpi.layer(self.environment, self.command, run.job, run.device, traced=run.options.mpi_trace):
             for number in range(len(run.collection.runs)):
-                self._run_pass(number, running)
+                self._run_pass(number, running, teller)
                 if run.endings[-1].interrupted:
                     break
         if run.status == _LOADER_FAILED and (needed := program.missing_library(self.command[0])):
             say(f"error: {startup.refusal(needed)}")
 
-    def _run_pass(self, number: int, running: Callable[[int | None], None]) -> None:
+    def _run_pass(self, number: int, running: Callable[[int | None], None], teller: pace.Pace | None) -> None:
         run, runs, seconds = self.run, self.run.collection.runs, self.run.options.heartbeat_seconds
         if len(runs) > 1:
             names = " ".join(request.name for request in runs[number][0].requests)
-            say(f"pass {number + 1} of {len(runs)}: {names}")
-        directory = run.begin_pass(progress=run.leads and os.isatty(2))
+            say(f"pass {number + 1} of {len(runs)}: {names}{teller.outlook() if teller else ''}")
+        directory = run.begin_pass(progress=teller is not None)
         variables = {**self.environment, spool.ENVIRONMENT_VARIABLE: os.fspath(directory)}
         options = run.options
         if options.host_sampling and not (number or options.trace_start_off or options.trace_period_ns):
             sample_from_the_start(variables)
-        heartbeat = (seconds, functools.partial(_heartbeat, directory)) if seconds else None
+        heartbeat = (1, functools.partial(teller.tell, directory)) if teller else None
+        if seconds:
+            heartbeat = (seconds, functools.partial(pace.heartbeat, directory))
         with program.rewinding_input() if number + 1 < len(runs) else contextlib.nullcontext():
             run.end_pass(program.run(self.command, variables, running, heartbeat, run.options.divert_output))
+        if teller:
+            teller.end_pass()
+        if teller and run.endings[-1].signal:
+            meter.erase()
 
 
 def _node(device: Device, count: int) -> str:
@@ -122,8 +131,3 @@ def _build_simulator() -> None:
         from rocprof_py.gcd.bindings import native
 
         native()
-
-
-def _heartbeat(directory: Path) -> None:
-    tables = (spool.read_table(writer.directory, "dispatches") for writer in spool.processes(directory))
-    say(f"count({sum(len(table.rows) for table in tables)}) dispatches so far")
