@@ -80,8 +80,8 @@ def write_outputs(trace: TraceData, base: Path, options: OutputOptions, keep: Ke
         kinds |= {"stats", "db", "json"}
     if options.pftrace:
         kinds.add("pftrace")
-    # Each event is in the database and the JSON, where a kernel also has a row of KERN and an arrow.
-    rows = trace.kernels.num_rows + 2 * (trace.event_count + trace.kernels.num_rows) * options.database
+    # Each event is in two tables and the JSON. A kernel also has a row of KERN and an arrow.
+    rows = trace.kernels.num_rows + (3 * trace.event_count + 2 * trace.kernels.num_rows) * options.database
     with staged(keep=keep) as stage, meter.task("writing the files", rows):
         write_files(trace, base, options, kinds, stage)
     remove_stale(base, stage.paths, keep)
