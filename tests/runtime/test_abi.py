@@ -5,6 +5,7 @@ import itertools
 import re
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -53,6 +54,17 @@ def test_each_push_and_pop_of_a_configuration_has_its_record_and_its_time(rocpro
     assert {event["args"]["DurationNs"] for event in traced if event["name"] in kinds} == {"110"}
     for one, following in itertools.pairwise(traced[:15]):
         assert one["args"]["EndNs"] == following["args"]["BeginNs"]
+
+
+@pytest.mark.parametrize("options", [[], ["--host-sampling"]], ids=["plain", "sampled"])
+def test_a_program_whose_main_thread_leaves_ends_with_its_last_thread(tmp_path, options):
+    command = [sys.executable, "-m", "rocprof_py", *options, PROGRAMS / "main_leaves.hip"]
+
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=True)
+
+    assert ran.stdout == "callback\nworker\nexit handler\n"
+    assert "partial" not in ran.stderr
+    assert sum("count" in row["KernelName"] for row in rows(tmp_path / "results.csv")) == 2
 
 
 def test_a_program_that_times_itself_sees_the_bandwidth_of_its_trace(rocprof):

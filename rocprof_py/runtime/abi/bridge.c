@@ -1,6 +1,7 @@
 /* From the stand-in libraries to the Python runtime. A program that is not Python gets an interpreter of its own,
    in its own process, so that kernels can reach its memory. The build defines PYTHON, LIBPYTHON and PACKAGE_PARENT. */
 #include "clock.h"
+#include "last_thread.h"
 
 #include <signal.h>
 
@@ -73,16 +74,20 @@ static void start(void) {
     unsetenv("PYTHONEXECUTABLE");
     python.save_thread();
     embedded = getpid();
+    watch_main_thread();
     run("import os, sys; os.environ.pop('PYTHONEXECUTABLE', 0); sys.path.append(os.fsdecode(bytes.fromhex('"
         PACKAGE_PARENT "')))");
     rocprof_py_simulating(-1);
     __cxa_atexit(at_exit, NULL, NULL);
     rocprof_py_simulating(1);
   }
-  char code[200];
+  char code[200], name[16];
   snprintf(code, sizeof code, "__import__('rocprof_py.runtime.abi.entry', fromlist=['_']).connect(%llu, %llu, 3, %llu)",
            (u64)&entry, embedded ? (u64)&interrupted : 0, embedded ? (u64)&terms : 0);
+  /* NumPy starts threads as it is imported, which take this name. */
+  prctl(PR_GET_NAME, name), prctl(PR_SET_NAME, OUR_THREADS);
   run(code);
+  prctl(PR_SET_NAME, name);
   struct sigaction current;
   if (embedded && !sigaction(SIGINT, NULL, &current) && current.sa_handler == SIG_DFL) signal(SIGINT, on_interrupt);
 }

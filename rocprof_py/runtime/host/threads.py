@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import platform
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 from rocprof_py.recording import clock, sampling
 
 _NAME = "rocprof-py "
+_SET_NAME = 15
 _FUTEX = {"x86_64": "202", "aarch64": "98"}.get(platform.machine())
 
 
@@ -21,6 +23,7 @@ def start(name: str, serve: Callable[[], None]) -> threading.Thread:
 
     def run() -> None:
         clock.load().stand_apart()
+        ctypes.CDLL(None).prctl(_SET_NAME, _NAME.strip().encode())  # as last_thread.h expects
         serve()
 
     thread = threading.Thread(target=run, name=_NAME + name, daemon=True)

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "layout.h"
 
@@ -100,6 +101,7 @@ class Crew {
   static void* serve(void* argument) {
     Helper& helper = *static_cast<Helper*>(argument);
     Crew& crew = *helper.crew;
+    prctl(PR_SET_NAME, "rocprof-py");  // by which it is told from the program's
     while (!__atomic_load_n(&crew.dismissed_, __ATOMIC_SEQ_CST)) {
       for (u32 spins = 0; spins < SPINS; spins++) {
         if (crew.take_part(helper.thread)) spins = 0;
