@@ -15,6 +15,7 @@ from rocprof_py.gcd.interface import InstructionCost
 from rocprof_py.pmc import ABSENT
 from rocprof_py.recording import sampling, spool
 from rocprof_py.recording.ranks import find_job
+from rocprof_py.recording.writer import TableWriter
 
 _REGIME_CODES = {regime: 2 * position for position, regime in enumerate(spool.REGIMES)}
 _REMEMBERED_ROWS, _REMEMBERED_CALLS = 64, 256
@@ -29,7 +30,7 @@ class Recorder:
         self._start_ns = start_ns
         job = find_job(os.environ)
         self.directory = spool.add_process(directory, job.rank if job else None)
-        self._table = functools.cache(functools.partial(spool.TableWriter, self.directory))
+        self._table = functools.cache(functools.partial(TableWriter, self.directory))
         self._calls, self._dispatches = self._table("calls"), self._table("dispatches")
         self._described = functools.lru_cache(maxsize=_REMEMBERED_CALLS)(self._describe)
         self._counter_rows: dict[int, tuple[object, bytes]] = {}

@@ -8,12 +8,10 @@ times are ever corrected, when later work turns out to overlap it.
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import itertools
 import json
-import mmap
 import os
 import re
 import struct
@@ -100,7 +98,6 @@ LAYOUTS = {
     "symbols": "is_python:B line:i bytes:q modified_s:q",
 }
 _ROW_END = "text_end:Q committed:B"
-_COMMITTED = b"\1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,7 +199,7 @@ def sampled_processes(spool: Path) -> list[tuple[int, Path]]:
     return [(int(match[1]), path) for match, path in matches if match]
 
 
-def _fields(table: str) -> list[tuple[str, str]]:
+def fields(table: str) -> list[tuple[str, str]]:
     return _parsed(f"{LAYOUTS[table]} {_ROW_END}")
 
 
@@ -213,7 +210,7 @@ def _parsed(layout: str) -> list[tuple[str, str]]:
 def c_declarations(*tables: str) -> str:
     """What C needs to write these tables: a `struct <table>_row` for each, and some constants."""
     types = {"B": "unsigned char", "i": "int", "q": "long long", "Q": "unsigned long long"}
-    structures = {"row_end": _parsed(_ROW_END)} | {f"{table}_row": _fields(table) for table in tables}
+    structures = {"row_end": _parsed(_ROW_END)} | {f"{table}_row": fields(table) for table in tables}
     constants = {
         "SPOOL_VARIABLE": ENVIRONMENT_VARIABLE,
         "LAST_PROCESS": _PROCESS.format(999_999, "%d", "%d"),
@@ -226,94 +223,16 @@ def c_declarations(*tables: str) -> str:
         "NOTE_SHARED_CLOCK": SHARED_CLOCK,
     }
     lines = [f"#define {name} {json.dumps(value)}\n" for name, value in constants.items()]
-    for name, fields in structures.items():
-        members = " ".join(f"{types[code]} {field};" for field, code in fields)
+    for name, layout in structures.items():
+        members = " ".join(f"{types[code]} {field};" for field, code in layout)
         lines.append(f"struct __attribute__((packed)) {name} {{ {members} }};\n")
     return "".join(lines)
 
 
 @functools.cache
-def _offset(table: str, field: str) -> int:
-    before = itertools.takewhile(lambda pair: pair[0] != field, _fields(table))
+def offset(table: str, field: str) -> int:
+    before = itertools.takewhile(lambda pair: pair[0] != field, fields(table))
     return struct.calcsize("<" + "".join(code for _, code in before))
-
-
-class _AppendFile:
-    """A file that grows through a moving window of memory."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.size = 0
-        self.limit = 0
-        """The size that the file can reach before the window has to move."""
-        self._window = mmap.mmap(-1, 1)
-        self._window.seek(1)  # Until there is a real one, only nothing fits.
-        self.write = self._window.write
-        """Raises `ValueError`, and writes nothing, if the window has no room."""
-
-    def append(self, data: bytes) -> None:
-        while self.size + len(data) > self.limit:
-            room = self.limit - self.size
-            self.size += self.write(data[:room])
-            data = data[room:]
-            self._move_window()
-        self.size += self.write(data)
-
-    def overwrite(self, offset: int, data: bytes) -> None:
-        if (begin := offset - (self.limit - WINDOW_BYTES)) >= 0:
-            self._window[begin : begin + len(data)] = data
-            return
-        # Its directory goes when a notebook's block ends, even if a kernel of the block is still waiting.
-        with contextlib.suppress(FileNotFoundError), self.path.open("rb+", buffering=0) as file:
-            os.pwrite(file.fileno(), data, offset)
-
-    def _move_window(self) -> None:
-        try:
-            with self.path.open("ab+") as file:
-                # Reserving the blocks turns a full disk into an error here, instead of SIGBUS later.
-                os.posix_fallocate(file.fileno(), self.size, WINDOW_BYTES)
-                # A file that has filled a window is a busy one, and is spared a fault for each page.
-                flags = mmap.MAP_SHARED | (mmap.MAP_POPULATE if self.size else 0)
-                self._window = mmap.mmap(file.fileno(), WINDOW_BYTES, flags, offset=self.size)
-                self.write = self._window.write
-        except OSError as error:
-            raise RocprofError(
-                f"cannot record the profile: {error.strerror}",
-                path=self.path.parent,
-                remedy="Free some space, or name another directory for raw data with -d.",
-            ) from error
-        self.limit += WINDOW_BYTES
-
-
-class TableWriter:
-    """Appends rows to one table. The caller keeps threads apart."""
-
-    def __init__(self, directory: Path, table: str) -> None:
-        self._table = table
-        layout = struct.Struct("<" + "".join(code for _, code in _fields(table)[:-1]))
-        self._pack, self._row_bytes = layout.pack, layout.size + len(_COMMITTED)
-        self._rows = _AppendFile(directory / f"{table}.rows")
-        self._texts = _AppendFile(directory / f"{table}.text")
-
-    def append(self, values: tuple[float, ...], text: bytes = b"") -> int:
-        """Returns the row's place, for `correct`."""
-        rows, texts = self._rows, self._texts
-        if text:
-            try:
-                texts.size += texts.write(text)
-            except ValueError:
-                texts.append(text)
-        place = rows.size
-        if place + self._row_bytes <= rows.limit:
-            rows.size = place + rows.write(self._pack(*values, texts.size)) + rows.write(_COMMITTED)
-        else:
-            rows.append(self._pack(*values, texts.size))
-            rows.append(_COMMITTED)
-        return place
-
-    def correct(self, place: int, field: str, data: bytes) -> None:
-        """Overwrite a committed row, from a field on."""
-        self._rows.overwrite(place + _offset(self._table, field), data)
 
 
 @dataclass(frozen=True)
@@ -350,7 +269,7 @@ def read_table(directory: Path, table: str) -> Table:
         except OSError as error:
             raise damaged(path, error.strerror or "") from error
 
-    rows = mapped("rows", np.dtype([(name, "<" + code) for name, code in _fields(table)]))
+    rows = mapped("rows", np.dtype([(name, "<" + code) for name, code in fields(table)]))
     text = mapped("text", np.dtype(np.uint8))
     ends = rows["text_end"]
     whole = (rows["committed"] == 1) & (ends <= len(text))

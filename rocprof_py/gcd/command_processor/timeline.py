@@ -122,7 +122,8 @@ class Timeline:
                     return
                 heapq.heappop(due)
                 task.begin_ns = now
-                self._book((end, now, order, work, 1.0))
+                if end > now:
+                    self._book((end, now, order, work, 1.0))
                 self._end(task, end)
             elif now > until_ns or not self._share(now, until_ns):
                 return
@@ -157,7 +158,8 @@ class Timeline:
             if task in ends and (then > now or ends[task] == now):
                 task.begin_ns = now if task.begin_ns < 0 else task.begin_ns
                 task.left_ns -= (then - now) * paces[task]
-                self._book((then, now, task.order, task.work, paces[task]))
+                if then > now:
+                    self._book((then, now, task.order, task.work, paces[task]))
             if ends.get(task) != then:
                 heapq.heappush(due, (then, task.order, task))
         for task, end in ends.items():
@@ -175,7 +177,7 @@ class Timeline:
         return list(map(_Stretch._make, found.values()))
 
     def _book(self, stretch: tuple[int, int, int, Work, float]) -> None:
-        for gcd in stretch[3].gcds if stretch[0] > stretch[1] else ():
+        for gcd in stretch[3].gcds:
             past = self._past[gcd]
             if past and past[-1][0] > stretch[0]:
                 bisect.insort(past, stretch, key=_end_of)

@@ -55,9 +55,12 @@ def take_over(address: int) -> None:
     """From the bridge's `held`."""
     count, pushed_ns, popped_ns, raw = _HELD.unpack_from(MEMORY, address)
     configuration, text = _decoded(raw)
-    if count == 1:
+    answered = calls.current().answered
+    answered.append((_PUSH, pushed_ns, text))
+    if count == 2:
+        answered.append((_POP, popped_ns, text))
+    else:
         state.thread.configurations.append(configuration)
-    calls.current().answered += ((_PUSH, pushed_ns, text), (_POP, popped_ns, text))[:count]
 
 
 @functools.lru_cache(maxsize=256)

@@ -98,7 +98,8 @@ def find_gpu(host: Host, ordinal: int | None = None) -> Gpu:
 def find_stream(host: Host, stream: Stream | None) -> Stream:
     """The stream that a call works on. None is the current device's null stream."""
     if stream is None:
-        stream = find_gpu(host).null_stream
+        gpus = platform(host).gpus
+        stream = (gpus[host.device] if 0 <= host.device < len(gpus) else find_gpu(host)).null_stream
     elif stream.gpu.hsa is not platform(host).hsa or (stream.number and stream.queue is None):
         raise HipError("hipErrorInvalidHandle", "the stream has been destroyed")
     if host.stream < 0:

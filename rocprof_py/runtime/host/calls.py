@@ -146,14 +146,14 @@ class Host:
         """Whether the call is the program's own into HSA, so that the steps of our HSA are parts of it."""
         self.answered: list[tuple[str, int, str]] = []
         """Calls that C has answered, each with its begin and arguments. The next call records them."""
-        self._clock = clock.load()
+        self._enter, self._leave = clock.load().enter, clock.load().leave
         self._depth = self._begin = self._earliest_end = 0
         self._name = self._arguments = ""
 
     def begin(self, name: str, arguments: str) -> Host:
         process = self.process
         if not self._depth:
-            self.now = self._begin = self._earliest_end = self._clock.enter()
+            self.now = self._begin = self._earliest_end = self._enter()
             if not process.lock.acquire(False):
                 self._contend()
             if self.answered or process.before_call is not None:
@@ -178,7 +178,7 @@ class Host:
         try:
             self.process.lock.acquire()
         except BaseException:
-            self._clock.leave(self.now)
+            self._leave(self.now)
             raise
         finally:
             self.process.contenders.discard(self.tid)
@@ -200,7 +200,7 @@ class Host:
                 self._begin = self._earliest_end = self.now
         except BaseException:
             process.lock.release()
-            self._clock.leave(self.now)
+            self._leave(self.now)
             raise
         finally:
             self._depth -= 1
@@ -232,7 +232,7 @@ class Host:
                 self._log(end, error)
         finally:
             self.process.lock.release()
-            self._clock.leave(end)
+            self._leave(end)
 
     def describe(self, arguments: str) -> None:
         """Give the call's arguments anew, once its results are known."""

@@ -90,6 +90,7 @@ class Executor:
         self, model: Device, memory: gcd.AddressSpace, touches: HostTouches, progress: Progress
     ) -> None:
         self.model, self._memory, self.touches = model, memory, touches
+        self.completion_latency_ns = model.queue.completion_latency_ns
         self.kernel_ns = 0
         """The sum of the durations that the dispatches so far have when alone."""
         self._progress = progress
@@ -197,9 +198,9 @@ class Ticket:
             executor.told_of_cap = recorder
             recorder.note(spool.WARNING, _CAPPED.format(loaded.name, self.number))
         if recorder:
-            name = self.name
+            name = self.name if self.is_trial else loaded.name
             call = (self.number, self._correlation, self._tid, recorder.name(name))
-            times = (self.submitted_ns, begin_ns, end_ns, end_ns + executor.model.queue.completion_latency_ns)
+            times = (self.submitted_ns, begin_ns, end_ns, end_ns + executor.completion_latency_ns)
             row = call + self._source + self._shape.recorded + times
             self._recorded = recorder.dispatch(row, name, result), begin_ns, end_ns, result
             if recorder.session.what_ifs and not self.is_trial:
@@ -210,7 +211,7 @@ class Ticket:
             return
         place, begin_ns, end_ns, result = self._recorded
         if begin_ns != task.begin_ns or end_ns != task.end_ns:
-            complete_ns = task.end_ns + self._executor.model.queue.completion_latency_ns
+            complete_ns = task.end_ns + self._executor.completion_latency_ns
             self._recorder.retime(place, (task.begin_ns, task.end_ns, complete_ns))
         if result.migrated_bytes:
             span, (device, _, _, stream) = (task.begin_ns, task.begin_ns + result.migration_ns), self._source
