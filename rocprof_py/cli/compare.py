@@ -24,7 +24,7 @@ def command(
     kernel: shared.Kernel = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Kernels to list.")] = 20,
     no_extrapolate: Annotated[
-        bool, typer.Option("--no-extrapolate", help="Model every workgroup of a huge grid.")
+        bool, typer.Option("--no-extrapolate", help="Model every workgroup of every launch.")
     ] = False,
     as_json: shared.AsJson = False,
 ) -> None:

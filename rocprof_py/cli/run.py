@@ -195,7 +195,7 @@ def command(
         ),
     ] = None,
     no_extrapolate: Annotated[
-        bool, _option("--no-extrapolate", _SIMULATOR, "Model every workgroup of a huge grid.")
+        bool, _option("--no-extrapolate", _SIMULATOR, "Model every workgroup of every launch.")
     ] = False,
     check: Annotated[
         bool, _option("--check", _CHECKS, "Report races, reads of unwritten memory, leaks and the like.")

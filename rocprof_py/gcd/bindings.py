@@ -116,7 +116,7 @@ class Native:
         self.leave_unmodelled = function("leave_unmodelled", None, pointer, u64)
         self.halt = function("halt", u32, pointer, pointer)
         self.wave = function("wave", pointer, pointer, u32, u32)
-        self.l2_answers = function("l2_answers", ctypes.c_bool, pointer, ctypes.c_char_p, u64)
+        self.l2_misfits = function("l2_misfits", u64, pointer, ctypes.c_char_p, u64, u64)
         self.l2_keep = function("l2_keep", None, pointer, ctypes.c_char_p, u64)
         self.l2_forget = function("l2_forget", None, pointer, pointer, u64, u64)
         self.check_copy = function("check_copy", ctypes.c_bool, pointer, u64, u64, pointer)

@@ -31,13 +31,14 @@ class Execution:
         clock: int,
         modelled: bool,
         inherited: int | None,
+        tape_bytes: int = 0,
     ) -> None:
         """`clock` is the first value of `s_memtime`, and `inherited` the table of a warm L2."""
         self.simulator, self.plan, self.dispatch = simulator, plan, simulator.dispatch
         setup = None
         if modelled:
             dispatch, setup = self._with_tallies(dispatch)
-            setup.inherited = inherited
+            setup.inherited, dispatch.tape_bytes = inherited, tape_bytes
         self.begin(dispatch, kernarg, clock, ctypes.addressof(setup) if setup else None)
 
     def begin(self, dispatch: layout.Dispatch, kernarg: bytes, clock: int, setup: int | None = None) -> None:

@@ -9,6 +9,7 @@ windows' weights are then adjusted until they account for just the work that the
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -101,7 +102,7 @@ class Sampler:
         unseen = self._work() - _work_in(modelled.like(counts))
         groups = _calibrated(groups, np.array([window.work for window in self._windows]), unseen)
         estimated = sum(n * window.counts for n, window in zip(groups, self._windows, strict=True))
-        return self._with_exact_counts(modelled.like(counts + estimated))
+        return with_exact_counts(modelled.like(counts + estimated), self._execution)
 
     def _route(self) -> Generator[None, None, None]:
         fill = self._execution.plan.resident_groups
@@ -180,17 +181,21 @@ class Sampler:
     def _now(self) -> tuple[int, Any]:
         return self._execution.simulator.setup.groups_retired, self._execution.tallies().flattened()
 
-    def _with_exact_counts(self, tallies: Tallies) -> Tallies:
-        """Memory instructions were all counted. Only their division among compute units is an estimate."""
-        cus = tallies.cus
-        before = {kind: cus[f"flat_{kind}"] + cus[f"buffer_{kind}"] for kind in ("loads", "stores")}
-        for name, total in zip(_ACCESSES, self._work().tolist(), strict=False):
-            weights = np.cumsum(cus[name] if cus[name].any() else np.ones(len(cus))).astype(np.float64)
-            cus[name] = np.diff(np.rint(weights / weights[-1] * total), prepend=0)
-        for kind, estimated in before.items():
-            share = np.minimum(cus[f"coalesced_{kind}"] / np.maximum(estimated, 1), 1)
-            cus[f"coalesced_{kind}"] = np.rint(share * (cus[f"flat_{kind}"] + cus[f"buffer_{kind}"]))
-        return tallies
+
+def with_exact_counts(tallies: Tallies, execution: Execution) -> Tallies:
+    """Memory instructions were all counted. Only their division among compute units is an estimate."""
+    tallies = tallies.like(tallies.flattened())
+    cus, entries = tallies.cus, execution.block_counts()["entries"].astype(np.int64)
+    before = {kind: cus[f"flat_{kind}"] + cus[f"buffer_{kind}"] for kind in ("loads", "stores")}
+    for name, total in zip(
+        _ACCESSES, (entries @ _work_by_block(execution.plan.program)).tolist(), strict=False
+    ):
+        weights = np.cumsum(cus[name] if cus[name].any() else np.ones(len(cus))).astype(np.float64)
+        cus[name] = np.diff(np.rint(weights / weights[-1] * total), prepend=0)
+    for kind, estimated in before.items():
+        share = np.minimum(cus[f"coalesced_{kind}"] / np.maximum(estimated, 1), 1)
+        cus[f"coalesced_{kind}"] = np.rint(share * (cus[f"flat_{kind}"] + cus[f"buffer_{kind}"]))
+    return tallies
 
 
 def _work_in(tallies: Tallies) -> Any:
@@ -215,6 +220,7 @@ def _likeness(work: Any, first: Any, second: Any) -> float:
     return float(np.clip((np.sum(reached * way) + _ALIKE**2 / 2) / (np.sum(way * way) + _ALIKE**2), 0, 1))
 
 
+@functools.lru_cache(8)
 def _work_by_block(program: Program) -> Any:
     """Of one entry of each block: each of `_ACCESSES`, LDS accesses, vector and matrix work."""
     steps, blocks, routines = program.steps, program.blocks, np.array(program.tables.routines)

@@ -64,7 +64,7 @@ class Options:
     reuse: bool = True
     """Skip the model for a launch that provably repeats an earlier one."""
     extrapolate: bool = True
-    """Model only samples of a huge grid."""
+    """Model only samples of a huge grid, and with `reuse` of a long row of like launches."""
     timeout_s: float | None = None
     """Stop a dispatch after this much real time."""
     hotspots: bool = False
@@ -157,7 +157,7 @@ class DispatchResult:
     """Managed memory that the dispatch pulled to the device by touching it."""
     migration_ns: int = 0
     extrapolated: bool = False
-    """Whether the model saw only a part of the grid. The kernel itself always runs in full."""
+    """Whether the model saw only a part of the grid, or a like launch. The kernel always runs in full."""
     regime: Regime | None = None
     """What its expected error follows from. None if it was not modelled."""
     awaited_address: int = 0

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
+from rocprof_py.gcd.resemblance import Samples
 from rocprof_py.gcd.steering import Spans, digests, spans_of, steering_of
 from rocprof_py.gcd.warm_infinity_cache import WarmInfinityCache
 from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
@@ -87,6 +88,8 @@ class Precedents:
     def __init__(self, plan: Plan, budget: Budget) -> None:
         self._plan, self._budget = plan, budget
         self.possible = plan.options.reuse and not plan.ordered
+        self.samples = Samples(plan)
+        """For the launches that repeat none of these."""
         self.repeats, self.next_observation = 0, 1
         self._variants: dict[tuple[int, int, Hashable, bool], list[Precedent]] = {}
         self._masks: set[int] = set()

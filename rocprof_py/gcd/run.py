@@ -6,11 +6,11 @@ import time
 from typing import Any, Protocol
 
 from rocprof_py.errors import GpuFault
-from rocprof_py.gcd import results
+from rocprof_py.gcd import resemblance, results
 from rocprof_py.gcd.berths import Berth, Berths
 from rocprof_py.gcd.engine.layout import Dispatch, Stop
 from rocprof_py.gcd.execution import Execution
-from rocprof_py.gcd.extrapolation import Sampler
+from rocprof_py.gcd.extrapolation import Sampler, with_exact_counts
 from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
 from rocprof_py.gcd.model.tallies import demands
 from rocprof_py.gcd.plan import Plan
@@ -70,6 +70,9 @@ class Run:
         """What counts towards the timeout. Its owner adds the time for which it lets a stuck run lie."""
         self._modelled, self._probe = False, probe
         self._sampler: Sampler | None = None
+        self._portrait: resemblance.Portrait | None = None
+        self._resembled: resemblance.Sample | None = None
+        self._stand_in: resemblance.Sample | None = None
         berth = berths.take()
         self._berth: Berth | None = berth
         try:
@@ -80,6 +83,7 @@ class Run:
             self._modelled = modelled = self._precedent is None and (plan.options.model or plan.ordered)
             clock = clock_ns * plan.device.chip.clock_mhz // 1000
             dispatch = plan.placed(addresses)
+            tape_bytes = resemblance.TAPE_BYTES if modelled and precedents.samples.wants_tape else 0
             if probe:
                 probe.prepare(plan, dispatch)
             self._execution = Execution(
@@ -90,6 +94,7 @@ class Run:
                 clock,
                 modelled,
                 cache.address if warm and modelled else None,
+                tape_bytes,
             )
             if probe:
                 probe.begin(self._execution)
@@ -101,7 +106,7 @@ class Run:
                 ]
             if modelled and inherits:
                 cache.attach(berth.simulator)
-            if modelled and plan.may_sample:
+            if modelled and plan.may_sample and not tape_bytes:
                 self._sampler = Sampler(self._execution)
         except BaseException:
             self.abandon()
@@ -237,17 +242,32 @@ class Run:
         # Under the profiler the wall clocks tell simulated time, and this thread's CPU time does not.
         started = time.thread_time() if timeout else 0.0
         stop: int = simulator.native.run(simulator.handle, self._slice_ns)
-        while stop == _MARK and self._sampler:
-            self._sampler.go_on()
+        while stop == _MARK:
+            if self._sampler:
+                self._sampler.go_on()
+            elif self._finds_stand_in(execution):
+                return _FINISHED
             stop = simulator.native.run(simulator.handle, 0)
         if timeout:
             self.real_s += time.thread_time() - started
         return stop
 
+    def _finds_stand_in(self, execution: Execution) -> bool:
+        """Once it is on tape: whether the model can be spared it."""
+        samples = self._precedents.samples
+        self._portrait = portrait = samples.portrait(execution)
+        cache = self._cache if self._inherits else None
+        self._resembled = sample = portrait and samples.resembling(portrait, self._warm, cache)
+        self._stand_in = sample if sample and samples.may_stand_in(sample) else None
+        return self._stand_in is not None
+
     def _result(self, execution: Execution) -> DispatchResult:
-        outcome = (
-            self._repeated(execution, self._precedent) if self._precedent else self._simulated(execution)
-        )
+        if self._precedent:
+            outcome = self._repeated(execution, self._precedent)
+        else:
+            outcome = (
+                self._estimated(execution, self._stand_in) if self._stand_in else self._simulated(execution)
+            )
         if self._probe:
             self._probe.finish(outcome.block_counts["entries"])
         if outcome.footprint:
@@ -279,6 +299,14 @@ class Run:
                 )
         return precedent
 
+    def _estimated(self, execution: Execution, sample: resemblance.Sample) -> Precedent:
+        executed, tallies = execution.executed(), with_exact_counts(sample.tallies, execution)
+        execution.observe(counts=executed.blocks)
+        result = results.result_of(
+            execution, self._launch, executed, tallies, extrapolated=True, warm=self._warm
+        )
+        return Precedent(result, executed.blocks, sample.footprint)
+
     def _simulated(self, execution: Execution) -> Precedent:
         executed, sampler = execution.executed(), self._sampler
         execution.observe(counts=executed.blocks)
@@ -290,6 +318,12 @@ class Run:
         self._cache.detach(execution.simulator)
         footprint = self._cache.footprint(execution.simulator.setup) if tallies and self._inherits else None
         precedent = Precedent(result, executed.blocks, footprint)
+        if tallies:
+            self._precedents.samples.count(executed.blocks["entries"], tallies, result.extrapolated)
+        if tallies and self._portrait:
+            figures = resemblance.figures_of(result, tallies, self._warm)
+            sample = resemblance.Sample(self._portrait, tallies, footprint, self._warm, figures)
+            self._precedents.samples.add(sample, self._resembled)
         if tallies and self._precedents.possible and self._situation[0] == self._plan.memory.fingerprint:
             queue = execution.dispatch.packet, execution.dispatch.kernarg.end
             self._precedents.remember(

@@ -129,8 +129,8 @@ EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
 }
 
 // What a warm L2 holds between dispatches.
-EXPORT bool simulator_l2_answers(void* table, const LoggedLine* questions, u64 count) {
-  return L2Contents(table).gives_the_same_answers(questions, count);
+EXPORT u64 simulator_l2_misfits(void* table, const LoggedLine* questions, u64 count, u64 most) {
+  return L2Contents(table).other_answers(questions, count, most);
 }
 
 EXPORT void simulator_l2_keep(void* table, const LoggedLine* lines, u64 count) { L2Contents(table).keep(lines, count); }

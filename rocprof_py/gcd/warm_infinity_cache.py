@@ -59,7 +59,10 @@ class WarmInfinityCache:
         return Footprint(questions, _fitting(kept[np.argsort(-progress, kind="stable")], self._capacity))
 
     def fits(self, footprint: Footprint) -> bool:
-        return _gives_the_same_answers(self._table, footprint.questions)
+        return not self.misfit(footprint)
+
+    def misfit(self, footprint: Footprint) -> float:
+        return _share_of_other_answers(self._table, footprint.questions)
 
     def keep(self, footprint: Footprint) -> None:
         self._table = _after(self._table, footprint.kept, self._capacity)
@@ -91,10 +94,11 @@ def _entries(table: Any, numbers: Any) -> Any:
 
 
 @functools.lru_cache(_REMEMBERED)
-def _gives_the_same_answers(table: bytes, questions: bytes) -> bool:
+def _share_of_other_answers(table: bytes, questions: bytes) -> float:
     asked = np.frombuffer(questions, _USED)
     found = _entries(np.frombuffer(table, _KEPT), asked["number"])
-    return np.array_equal(found["lines"] * (asked["misses_before"] <= found["slack"]), asked["inherited"])
+    answers = found["lines"].astype(np.int64) * (asked["misses_before"] <= found["slack"])
+    return int(np.abs(answers - asked["inherited"]).sum()) / max(int(asked["lines"].sum()), 1)
 
 
 @functools.lru_cache(_REMEMBERED)

@@ -58,10 +58,15 @@ class WarmL2:
         if footprint is self._latest and self._latest_fits:
             return True
         questions = footprint.questions
-        fits: bool = native().l2_answers(self.address, questions, len(questions) // _ENTRY_BYTES)
+        fits = not native().l2_misfits(self.address, questions, len(questions) // _ENTRY_BYTES, 1)
         if footprint is self._latest:
             self._latest_fits = fits
         return fits
+
+    def misfit(self, footprint: Footprint) -> float:
+        """The share of its questions that get another answer now."""
+        count = len(footprint.questions) // _ENTRY_BYTES
+        return int(native().l2_misfits(self.address, footprint.questions, count, count)) / max(count, 1)
 
     def keep(self, footprint: Footprint) -> None:
         if footprint is not self._latest:

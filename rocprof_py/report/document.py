@@ -27,7 +27,7 @@ _ROWS, _NOTEBOOK_ROWS = 500, 10
 _MARKS = {
     "simulated": "Simulated: these figures come from a model, not from a GPU",
     "partial": "Partial: the run or its file ended early",
-    "extrapolated": "Extrapolated: some grids were modelled in part",
+    "extrapolated": "Extrapolated: some dispatches were modelled on samples",
 }
 _DIRECTORIES = re.compile(r"(?<![\w/])(?:[A-Za-z]:\\|/|[\w.~-]+/)(?:[^\s/\\,:]+[/\\])*(?=[^\s/\\])")
 _KERNEL_TABLES = ("kernels", "bottlenecks", "roofline", "memory", "occupancy", "changes", "causes")

@@ -46,7 +46,7 @@ class Lost(Enum):
     DOUBTFUL_COUNTERS = DOUBTFUL, "Counters or launch details that are probably not what their names say"
     ADDED_RUNS = DOUBTFUL, "Separate runs that were read as one"
     UNLIKE_RUNS = DOUBTFUL, "A comparison that more than the program may have decided"
-    EXTRAPOLATED = DOUBTFUL, "Dispatches that were modelled on a part of their grid"
+    EXTRAPOLATED = DOUBTFUL, "Dispatches that were modelled on a part of their grid, or on a like launch"
     RAN_ON_HOST = DOUBTFUL, "Operators that the simulator left to the host, and that have no GPU time"
     NO_KERNELS = DOUBTFUL, "A run in which no kernel was seen or selected"
     JOINED_PASSES = NOTE, "Passes that were joined, and which of them gave the times"

@@ -91,7 +91,9 @@ COLUMNS: dict[str, dict[str, Column]] = {
         "signal": Column(ADDRESS, "Handle of the completion signal"),
         "code_address": Column(ADDRESS, "Address of the kernel descriptor"),
         "filtered": Column(FLAG, "True if it was traced but a counter file's filters passed it over"),
-        "extrapolated": Column(FLAG, "True if the simulator's model saw only a part of the grid"),
+        "extrapolated": Column(
+            FLAG, "True if the simulator's model saw only a part of the grid, or only a like launch"
+        ),
         "regime": Column(TEXT, "The kind of kernel that the simulator takes it for, such as streaming"),
         "expected_error_percent": Column(
             INT32, "How far its simulated time may be off; null if no such kernel has been measured"

@@ -23,7 +23,7 @@ def marks(trace: TraceData) -> dict[str, str]:
     sentences = {
         "Simulated": (trace.info.simulated, "these figures come from rocprof-py's simulator, not from a GPU"),
         "Partial": (trace.info.partial, "the program did not run to its end"),
-        "Extrapolated": (trace.extrapolated, "some dispatches were modelled on a part of their grid"),
+        "Extrapolated": (trace.extrapolated, "some dispatches were modelled on samples"),
     }
     return {mark: f"yes, {sentence}" for mark, (applies, sentence) in sentences.items() if applies}
 

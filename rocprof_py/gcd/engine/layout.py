@@ -43,6 +43,8 @@ PREFETCH_AHEAD = 512
 STAGE_GAP = 16
 STAGE_BYTES = 64 * 16 + 8 * STAGE_GAP
 """Room for what a load of tier 2 reads, with a gap after each row of lanes."""
+TOUCHED_BITS = 1 << 20
+"""Cache lines that are so many apart share a bit in the map of those that a dispatch has touched."""
 KERNARG_SLOTS = 63
 """Which of the first words of the arguments a load read is logged exactly; the rest count as one."""
 
@@ -293,6 +295,17 @@ class Edits(Structure):
     )
 
 
+class Traits(Structure):
+    """Of the records on a tape. All are sums but the last."""
+
+    _fields_ = (
+        *((f"{way}_{unit}", c_uint64) for way in ("read", "written") for unit in ("lines", "sectors")),
+        *((name, c_uint64) for name in ("remote_lines", "address_cycles", "lds_cycles")),
+        ("lateness", c_uint64),  # The waves' efforts, each times its place in the grid.
+        ("longest", c_uint64),  # The greatest effort of a wave.
+    )
+
+
 class Region(Structure):
     _fields_ = (("begin", c_uint64), ("end", c_uint64))
 
@@ -351,6 +364,7 @@ class Dispatch(Structure):
         ("batch_groups", c_uint32),  # How many are started together, ahead of the model.
         ("modelled_groups", c_uint64),  # So many workgroups feed the model.
         ("sampled", c_uint32),  # Whether that may become fewer than all.
+        ("tape_bytes", c_uint64),  # Unless this is zero, it is recorded before the model sees any of it.
         ("taken_work", c_uint64),
         ("clock", c_int64),  # Cycles before this dispatch, for `s_memtime`.
         ("clock_mhz", c_uint32),
@@ -375,4 +389,10 @@ class Dispatch(Structure):
         ("flat_lds_accesses", c_uint64),  # Through generic pointers.
         ("migrated_pages", c_uint64),
         ("migrated_bytes", c_uint64),
+        ("traits", Traits),
+        (
+            "touched",
+            c_void_p,
+        ),  # Two maps of the tape's lines: as they are, and apart for each fill of the device.
+        ("tape_is_full", c_uint32),
     )

@@ -46,9 +46,9 @@ class Editor {
     u8* to = from;
     while (from < end) {
       Record* record = reinterpret_cast<Record*>(from);
-      from += size_of(*record);
+      from += record->size();
       edit(*record);
-      const u64 size = size_of(*record);
+      const u64 size = record->size();
       memmove(to, record, size);
       to += size;
     }
@@ -56,15 +56,6 @@ class Editor {
   }
 
  private:
-  static bool is_access(const Record& record) {
-    return record.kind >= RecordKind::LOAD && record.kind <= RecordKind::ATOMIC;
-  }
-
-  static u64 size_of(const Record& record) {
-    return sizeof(Record) +
-           sizeof(Line) * (is_access(record) ? record.memory.lines : record.kind == RecordKind::SCALAR);
-  }
-
   static u64 hash(u64 value) {
     value *= 0x9E3779B97F4A7C15ul;
     return (value ^ value >> 32) * 0xD6E8FEB86659FD93ul;
@@ -74,7 +65,7 @@ class Editor {
     const StepEdit& edit = edit_of(dispatch_, record.step);
     lighten(record, edit.saved_work);
     if (record.kind == RecordKind::LDS && Removal(edit.removal) == Removal::CONFLICTS) record.lds.bank_conflicts = 0;
-    if (!is_access(record)) return;
+    if (!record.is_access()) return;
     const bool is_retry = latest_access_ == record.step && edit.is_swap;
     latest_access_ = record.step;
     switch (Removal(edit.removal)) {

@@ -3,23 +3,25 @@
 // The model pulls records. So that threads can share the work, the engine runs ahead of it in batches: new
 // workgroups before they are dispatched, and all those that are short of records whenever one runs out. What a
 // race-free wave records does not depend on when it runs. Workgroups that the model does not see just run, each
-// thread's in a spare slot of its own.
+// thread's in a spare slot of its own, and so do those that go on tape.
 #pragma once
 
 #include "edits.h"
 #include "storage.h"
+#include "tape.h"
 #include "threads.h"
 #include "workgroup.h"
 
 class Engine {
  public:
-  explicit Engine(DispatchState& dispatch) : dispatch_(dispatch) {}
+  explicit Engine(DispatchState& dispatch) : dispatch_(dispatch), tape_(dispatch) {}
 
   // Returns false if the host has no memory for it.
   bool begin() {
     slots_ = dispatch_.modelled_groups ? dispatch_.slots : 0;
     spare_slots_ = min(dispatch_.threads, dispatch_.slots);
-    if (!lay_out()) return false;
+    is_recording_ = dispatch_.tape_bytes;
+    if (!lay_out() || (is_recording_ && !tape_.begin())) return false;
     auto [first_sgpr, first_word, words] = dispatch_.preload;
     memcpy(dispatch_.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch_.kernarg.begin) + first_word, 4 * words);
     number_work_items(dispatch_, dispatch_.workgroup, dispatch_.whole_group_ids);
@@ -30,7 +32,7 @@ class Engine {
     batch_count_ = hungry_count_ = 0;
     unmodelled_left_ = 0;
     threads_ = dispatch_.group_count * dispatch_.waves_per_group >= WORTH_THREADS ? dispatch_.threads : 1;
-    if (!dispatch_.modelled_groups) leave_unmodelled(dispatch_.group_count);
+    if (!dispatch_.modelled_groups || is_recording_) leave_unmodelled(dispatch_.group_count);
     return true;
   }
 
@@ -107,7 +109,8 @@ class Engine {
     deadline_ = deadline;
     share<&Engine::work_through_spare>(spare_slots_);
     crew_.finish();
-    dispatch_.groups_done += before - unmodelled_left_;
+    if (!is_recording_) dispatch_.groups_done += before - unmodelled_left_;
+    else if (!unmodelled_left_ || tape_.is_full()) stop_recording();
   }
 
   // Whether every workgroup that holds a slot will go on as it does for as long as memory stays as it is. So many
@@ -141,7 +144,8 @@ class Engine {
 
   bool lay_out() {
     const u64 threads = dispatch_.threads, group_waves = dispatch_.waves_per_group;
-    const u64 streams = slots_ * group_waves, context = context_bytes(dispatch_);
+    const u32 streaming_slots = is_recording_ ? slot_count() : slots_;
+    const u64 streams = streaming_slots * group_waves, context = context_bytes(dispatch_);
     const u64 counts_each = dispatch_.block_count + THREAD_GAP;
     const u64 logs_each = slots_ ? dispatch_.step_count + THREAD_GAP : 0;
     BlockCounts* counts;
@@ -175,11 +179,12 @@ class Engine {
       worker.records = first_records + thread * group_waves * BUFFER_BYTES;
       worker.affine_credit = -1;
       worker.spread = worker.flat_lds_accesses = 0;
+      worker.traits = {};
     }
     for (u32 slot = 0; slot < slot_count(); slot++) {
       u64 first_wave = slot * group_waves;
       groups_[slot] = {.context = contexts + (threads + slot) * context,
-                       .streams = slot < slots_ ? streams_ + first_wave : nullptr,
+                       .streams = slot < streaming_slots ? streams_ + first_wave : nullptr,
                        .places = places + first_wave,
                        .scratch = dispatch_.scratch_base + first_wave * dispatch_.scratch_bytes,
                        .buffers = buffers + first_wave * BUFFER_BYTES,
@@ -205,7 +210,32 @@ class Engine {
   void turn(Worker& worker, Group& group) {
     if (dispatch_.faulted() || _setjmp(worker.on_fault)) return;
     if (dispatch_.edits) advance_and_edit(worker, group);
+    else if (dispatch_.tape_bytes && (group.is_taped || (!group.started && tape_.holds(group)))) play(worker, group);
     else advance(dispatch_, worker, group);
+  }
+
+  // From here on the model takes the workgroups, from the first. Those that are not on the tape run as usual.
+  COLD void stop_recording() {
+    is_recording_ = false;
+    next_id_ = unmodelled_left_ = 0;
+    dispatch_.tape_is_full = tape_.is_full();
+    auto* totals = reinterpret_cast<u64*>(&dispatch_.traits);
+    for (const Worker* worker = workers_; worker < workers_ + dispatch_.threads; worker++) {
+      for (u32 n = 0; totals + n < &dispatch_.traits.longest; n++) totals[n] += read<u64>(&worker->traits.read_lines + n);
+      dispatch_.traits.longest = max(dispatch_.traits.longest, worker->traits.longest);
+    }
+  }
+
+  OUTLINE void play(Worker& worker, Group& group) {
+    if (!group.is_taped) {
+      group.is_taped = true;
+      tape_.rewind(group);
+      for (Group* spare = groups_ + slots_; spare < groups_ + slot_count(); spare++)
+        if (spare->id == group.id && spare->is_live()) take_over(dispatch_, group, *spare);
+    }
+    tape_.play(group);
+    if (group.started) advance(dispatch_, worker, group);
+    group.finished = (group.finished || !group.started) && !tape_.holds(group);
   }
 
   COLD void advance_and_edit(Worker& worker, Group& group) {
@@ -259,8 +289,9 @@ class Engine {
   // Returns how many workgroups ended.
   OUTLINE u64 run_ranges(Worker& worker, Group& slot) {
     u64 done = 0, effort = 0;
-    while (!dispatch_.faulted() && (!slot.finished || claim_next(slot))) {
+    while (!dispatch_.faulted() && !(is_recording_ && tape_.is_full()) && (!slot.finished || claim_next(slot))) {
       advance(dispatch_, worker, slot);
+      if (is_recording_) tape_.record(worker.traits, slot);
       done += slot.finished;
       effort += dispatch_.waves_per_group * (slot.finished ? 1 : 16);
       if (effort < WAVES_BETWEEN_CLOCKS) continue;
@@ -276,6 +307,8 @@ class Engine {
   }
 
   DispatchState& dispatch_;
+  Tape tape_;
+  bool is_recording_ = false;
   Storage storage_, worker_storage_;
   Worker* workers_ = nullptr;
   Group* groups_ = nullptr;  // The model's slots, and then the spare ones.

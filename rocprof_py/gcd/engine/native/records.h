@@ -61,6 +61,8 @@ struct Record {
   };
 
   Line* lines() { return reinterpret_cast<Line*>(this + 1); }
+  bool is_access() const { return kind >= RecordKind::LOAD && kind <= RecordKind::ATOMIC; }
+  u64 size() const { return sizeof(Record) + sizeof(Line) * (is_access() ? memory.lines : kind == RecordKind::SCALAR); }
 };
 static_assert(sizeof(Record) == 16 && sizeof(Line) == 8);
 
@@ -71,4 +73,11 @@ struct Stream {
   u8 *buffer, *read, *write;
   i64 clock : 63;    // The wave's time in cycles when the model last ran out of its records, or BEHIND since it parked.
   bool goes_on : 1;  // Whether more records may come.
+
+  // Moves what has not been read to the front.
+  INLINE void compact() {
+    if (read == buffer) return;
+    write = static_cast<u8*>(memmove(buffer, read, write - read)) + (write - read);
+    read = buffer;
+  }
 };

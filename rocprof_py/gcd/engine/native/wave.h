@@ -44,6 +44,7 @@ struct alignas(64) Worker {
   BlockCounts* counts;
   StepLog* logs;
   u64 spread, flat_lds_accesses;  // Its part of the dispatch's counts of these names.
+  Traits traits;
   u8* records;
   u8* context;  // Where it starts workgroups. One that finishes at once never leaves it.
 };

@@ -13,12 +13,13 @@ struct alignas(64) Group {
   u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
   u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
   bool whole, started, finished, hungry;
+  bool is_taped;  // Its records, or the first of them, come from the tape.
 
   bool is_live() const { return started && !finished; }
 
   void assign(u64 workgroup) {
     id = workgroup;
-    started = finished = false;
+    started = finished = is_taped = false;
   }
 };
 
@@ -128,12 +129,7 @@ INLINE void begin_turn(Worker& worker, Wave* wave) {
   if (wave->status == Status::SLICED ||
       (wave->status == Status::PARKED && (!stream || stream->clock != Stream::BEHIND)))
     wave->status = Status::READY;
-  if (stream && stream->read != stream->buffer) {
-    u64 unread = stream->write - stream->read;
-    memmove(stream->buffer, stream->read, unread);
-    stream->read = stream->buffer;
-    stream->write = stream->buffer + unread;
-  }
+  if (stream) stream->compact();
   wave->cursor = stream ? stream->write : reinterpret_cast<u8*>(wave);  // Without a stream it is never written through.
   wave->limit = (stream ? stream->buffer : reinterpret_cast<u8*>(wave)) + RECORD_LIMIT;
 }
@@ -149,6 +145,18 @@ INLINE void hand_over_records(const Dispatch& dispatch, Group& group) {
     memcpy(to, stream->buffer, bytes);
     *stream = {to, to, to + bytes, stream->clock, !group.finished};
     to += packs ? bytes : BUFFER_BYTES;
+  }
+}
+
+// Moves a workgroup that is under way to another slot. It has no private memory.
+COLD static void take_over(const Dispatch& dispatch, Group& slot, Group& from) {
+  u8* spare = slot.context;
+  slot.context = from.context;
+  from.context = spare;
+  slot.started = from.finished = true;
+  for (u32 index = 0; index < dispatch.waves_per_group; index++) {
+    wave_in(dispatch, slot.context, index)->stream = slot.streams + index;
+    wave_in(dispatch, slot.context, index)->place = slot.places + index;
   }
 }
 

@@ -19,10 +19,12 @@ class L2Contents {
     return ways ? sets_[set].halves[lowest(ways)] : 0;
   }
 
-  bool gives_the_same_answers(const LoggedLine* questions, u64 count) const {
-    for (const LoggedLine* line = questions; line < questions + count; line++)
-      if (halves_of(line->set, line->tag) != line->halves) return false;
-    return true;
+  // How many questions get another answer now, counted no further than `most`.
+  u64 other_answers(const LoggedLine* questions, u64 count, u64 most) const {
+    u64 found = 0;
+    for (const LoggedLine* line = questions; line < questions + count && found < most; line++)
+      found += halves_of(line->set, line->tag) != line->halves;
+    return found;
   }
 
   // Takes in what a dispatch left, which is listed set by set.

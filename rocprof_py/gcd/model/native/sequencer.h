@@ -85,7 +85,7 @@ class Sequencer {
     Record* record = reinterpret_cast<Record*>(next);
     if (next != streams_[id].write && record->kind == RecordKind::WAIT) record += 1;
     if (reinterpret_cast<u8*>(record) == streams_[id].write) return;
-    if (record->kind < RecordKind::LOAD || record->kind > RecordKind::ATOMIC) return;
+    if (!record->is_access()) return;
     unit.prefetch_memory_path();
     unit.address_unit.prefetch_queue();
     if (unit.scheduled) return;
@@ -97,10 +97,13 @@ class Sequencer {
 
   INLINE bool has_record(u32 id, TimedWave& wave, Stream& stream) {
     if (stream.read != stream.write) return true;
-    if (wave.time < events_.horizon()) {
+    // Where a free wave's records happen to end must make no difference. An ordered one runs on only when it is due.
+    const bool is_free = !chip_.dispatch.ordered;
+    if (is_free || wave.time < events_.horizon()) {
       stream.clock = wave.time / CYCLE;
       engine_.refill(wave.slot);
       refills += 1;
+      if (is_free && stream.read != stream.write) return true;
     }
     events_.schedule(id, wave.time);
     return false;

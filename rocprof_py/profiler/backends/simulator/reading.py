@@ -20,8 +20,8 @@ from rocprof_py.trace.model import Gpu, Rank, TraceData
 
 _SHARED_CLOCK = "simulated"
 _EXTRAPOLATED = (
-    "some large dispatches ran in full, but their times and cache counters are extrapolated from a part of "
-    "the grid (--no-extrapolate models all of it)"
+    "some dispatches ran in full, but their times and cache counters are extrapolated from a part of the "
+    "grid or from a like launch (--no-extrapolate models everything)"
 )
 _FAULTED = "a kernel faulted, and is missing from the results"
 _NO_KERNELS = (
