@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from rocprof_py.gcd.engine.ir import Builder, Value, call, join, maximum, minimum, select
@@ -79,36 +79,53 @@ class Comparison(NamedTuple):
 class Algebra:
     """The operations that need guards, for one instruction."""
 
-    def __init__(self, builder: Builder, width: int) -> None:
+    def __init__(self, builder: Builder, width: int, proved: Iterable[tuple[str, ...]]) -> None:
         self._builder, self._width = builder, width
         self._last = (width - 1, WAVE_SIZE // width - 1)
         self.guards: list[Value] = []
+        self.proved = set(proved)
+        """Words, each with a type in which the guards so far keep it from wrapping."""
+
+    def _extent(self, exact: Affine) -> tuple[Value, Value]:
+        """How far the least value in any lane lies from the base, and the greatest from the least."""
+        below = span = exact.base.like(0)
+        for stride, last in zip(exact[1:], self._last, strict=True):
+            reach = stride * last
+            if reach.number is None:
+                below, span = below + minimum(reach, 0), span + abs(reach)
+            else:
+                below, span = below + min(reach.number, 0), span + abs(reach.number)
+        return below, span
 
     def bounds(self, exact: Affine) -> tuple[Value, Value]:
         """The least and the greatest value in any lane."""
-        least = most = exact.base
-        for stride, last in zip(exact[1:], self._last, strict=True):
-            if last and stride.number != 0:
-                reach = stride * last
-                least, most = least + minimum(reach, 0), most + maximum(reach, 0)
-        return least, most
+        below, span = self._extent(exact)
+        return exact.base + below, exact.base + below + span
 
     def widened(self, word: Affine, sign: str = "u") -> Affine:
         """As if no lane wrapped."""
         base = word.base.view(f"{sign}32").to("i64")
         return Affine(base, *(stride.view("i32").to("i64") for stride in word[1:]))
 
+    def fits(self, word: Affine, type_: str = "u32") -> Value:
+        """Whether no lane wraps in a type."""
+        if (word.is_uniform and type_[1:] == "32") or _key(word, type_) in self.proved:
+            return self._builder.constant(1, "u1")
+        exact, (lowest, highest) = self.widened(word, type_[0]), limits(type_)
+        below, span = self._extent(exact)
+        room = maximum(highest - lowest + 1 - span, 0)
+        return (exact.base + (below - lowest)).view("u64") < room.view("u64")
+
     def exact(self, word: Affine, type_: str = "u32") -> Affine:
         """A word as the number that it is in a type, such as u32 or i24."""
         result, (lowest, highest) = self.widened(word, type_[0]), limits(type_)
-        extents = (
+        reaches = (
             abs(stride.number or 0) * last for stride, last in zip(result[1:], self._last, strict=True)
         )
-        if sum(extents) > highest - lowest:
+        if sum(reaches) > highest - lowest:
             raise NotAffineError  # No wave could pass the guard.
-        if not word.is_uniform or type_[1:] != "32":
-            least, most = self.bounds(result)
-            self.guards += [least >= lowest, most <= highest]
+        self.guards.append(self.fits(word, type_))
+        self.proved.add(_key(word, type_))
         return result
 
     def wide(self, low: Affine, high: Affine) -> Affine:
@@ -119,10 +136,12 @@ class Algebra:
 
     def words(self, exact: Affine) -> tuple[Affine, Affine]:
         """The low and the high word, of which the second must be the same in all lanes."""
-        least, most = self.bounds(exact)
+        low = Affine(*(term.to("u32") for term in exact))
         if not exact.is_uniform:
-            self.guards.append((least >> 32).eq(most >> 32))
-        return Affine(*(term.to("u32") for term in exact)), Affine.uniform(exact.base.halves()[1])
+            below, span = self._extent(exact)
+            self.guards += [span < 1 << 31, ((exact.base + below) & 0xFFFF_FFFF) + span < 1 << 32]
+            self.proved.add(_key(low, "u32"))
+        return low, Affine.uniform(exact.base.halves()[1])
 
     def split(self, word: Affine, bits: int, type_: str = "u32") -> tuple[Affine, Affine]:
         """The bits below a position, and those from it on. No carry may pass between them."""
@@ -170,6 +189,10 @@ class Algebra:
         least, most = self.bounds(self.exact(word))
         strides, highest = word.across | word.down, call("ctlz", (least ^ most) | 1, flag=True)
         return (least.like(-1).view("u64") >> highest).to("u32") & (strides | -strides)
+
+
+def _key(word: Affine, type_: str) -> tuple[str, ...]:
+    return type_, *(term.ref for term in word)
 
 
 def _masked(algebra: Algebra, a: Affine, b: Affine) -> Affine:

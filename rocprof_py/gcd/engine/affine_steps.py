@@ -74,7 +74,7 @@ class AffineSteps(Stretches):
                 raise NotAffineError
             if not has_row(after | self.liveness.after[index].inactive, results[0].value + 1):
                 name, places = LOW_PRODUCT, places[:3]
-        algebra = Algebra(self.builder, state.width)
+        algebra = Algebra(self.builder, state.width, self._proved)
         outcome = OPERATIONS[name](algebra, *(self._operand(algebra, *place) for place in places))
         values = [outcome] if isinstance(outcome, Affine | Comparison) else list(outcome)
         for position, value in enumerate(values):
@@ -86,6 +86,7 @@ class AffineSteps(Stretches):
             else:
                 state.set_mask(results[-1], value)
         self._guards += algebra.guards
+        self._proved = algebra.proved
 
     def _operand(self, algebra: Algebra, operand: Operand, index: int) -> Affine | Value:
         if operand.type != "mask":
@@ -138,7 +139,7 @@ class AffineSteps(Stretches):
         wrapped = min(distances) * is_lds  # There the sum has 32 bits, and the register may be negative.
         first = offsets.base + wrapped
         begin, end, is_direct = fused_loads.reach(
-            Algebra(build, state.width), offsets._replace(base=first), step.bytes
+            Algebra(build, state.width, self._proved), offsets._replace(base=first), step.bytes
         )
         if is_lds:
             is_direct &= end + (max(distances) - wrapped) <= setting(build, "lds_bytes")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
@@ -11,6 +12,7 @@ from rocprof_py.gcd.engine.callees import CALLS, JUMPS, NO_WAY_ON, jumps_through
 from rocprof_py.gcd.engine.layout import Access, Atomic, Condition, Flag, Slot
 from rocprof_py.gcd.engine.lowering import Lowering, changed_mode_bits
 from rocprof_py.gcd.engine.lowering_memory import SHORT_RECORD
+from rocprof_py.gcd.engine.quotients import simplify_divisions
 from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.encodings import signed
@@ -112,6 +114,8 @@ class Flow:
         self._place_checks()
         for block in self.blocks:
             _mark_same_addresses(block)
+        for steps in _straight_runs(self.blocks, self.entry):
+            simplify_divisions(steps)
         _mark_polls(self.blocks)
         self.ordered = any(
             step.routine in _TIMED_ROUTINES or (step.flags & Flag.POLLS and not _only_leaves(step))
@@ -276,6 +280,19 @@ def _gates(instruction: Instruction, is_first: bool) -> list[Step]:
     )
     first = Step(routine="first_gate", ends_block=True, record_bytes=SHORT_RECORD, pc=instruction.pc)
     return [first, gate] if is_first else [gate]
+
+
+def _straight_runs(blocks: list[Block], entry: Block) -> Iterator[list[Step]]:
+    """The steps of blocks that always follow each other under one EXEC mask."""
+    steps: list[Step] = []
+    targets = {entry, *(block.taken for block in blocks)}
+    for block in blocks:
+        steps += block.steps
+        is_whole = block.steps and block.steps[-1].exec_change is ExecChange.NONE and not block.taken
+        following = block.next if block.next and block.next.index == block.index + 1 else None
+        if not is_whole or not following or following in targets or following.is_target:
+            yield steps
+            steps = []
 
 
 def _mark_polls(blocks: list[Block]) -> None:

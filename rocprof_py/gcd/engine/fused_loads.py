@@ -43,7 +43,7 @@ def fused_stride(step: Step, offsets: Affine) -> int | None:
 def reach(algebra: Algebra, offsets: Affine, size: int) -> tuple[Value, Value, Value]:
     """The first byte of all lanes' and the end of the last, and whether their offsets fit in 32 bits."""
     least, most = (bound.view("u64") for bound in algebra.bounds(algebra.widened(offsets)))
-    return least, most + size, ((least | most) >> 32).eq(0)
+    return least, most + size, algebra.fits(offsets)
 
 
 def is_plain_memory(begin: Value, end: Value) -> Value:

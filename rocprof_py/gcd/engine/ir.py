@@ -84,6 +84,11 @@ class Value:
         return self.type[0] == "f"
 
     @property
+    def is_half(self) -> bool:
+        """Of a 64-bit value."""
+        return self._whole is not None
+
+    @property
     def number(self) -> int | None:
         """The value of an integer constant."""
         if self.is_float or self.ref.startswith("%"):

@@ -79,12 +79,20 @@ def _solve(blocks: Collection[Block], transfer: _Transfer) -> tuple[dict[Block, 
     return at_start, after
 
 
+def is_idle(step: Step, after: Live) -> bool:
+    """Whether it only computes what nothing reads."""
+    return bool(step.alu and step.writes) and not step.writes & (after.anywhere | EXEC_BITS | 1 << MODE)
+
+
 class Liveness:
     """The registers whose values some later instruction reads."""
 
     def __init__(self, flow: Flow) -> None:
         self.at_start, self.after = _solve(
-            flow.blocks, lambda _, step, live: _before(step, live, step.reads | EXEC_BITS)
+            flow.blocks,
+            lambda _, step, live: (
+                live if is_idle(step, live) else _before(step, live, step.reads | EXEC_BITS)
+            ),
         )
         self.at_entry = self.at_start[flow.entry]
 

@@ -134,6 +134,9 @@ class Registers:
 
     def _set_scalar(self, number: int, value: Value) -> None:
         self._scalars[number] = value
+        if number % 2 and value.is_half and number - 1 in self._scalars:
+            # A load of the pair would have to wait for two separate stores.
+            number, value = number - 1, self.pair(number - 1)
         self.builder.uniform.append(f"store {value.typed()}, ptr {self.scalar_pointer(number)}")
 
     def _row_pointer(self, row: int) -> str:

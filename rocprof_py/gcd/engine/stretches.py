@@ -54,6 +54,7 @@ class Stretches(Function):
     def begin(self, block: Block) -> None:
         super().begin(block)
         self._block = block
+        self._proved: set[tuple[str, ...]] = set()
         self._here = block.first_step, self.liveness.at_start[block]
         self._set_checkpoint()
 

@@ -13,7 +13,7 @@ from rocprof_py.gcd.engine.alu import apply
 from rocprof_py.gcd.engine.flow import Block
 from rocprof_py.gcd.engine.ir import Builder, Value, call
 from rocprof_py.gcd.engine.layout import BlockCounts, Condition, WaveState
-from rocprof_py.gcd.engine.liveness import Live, Liveness
+from rocprof_py.gcd.engine.liveness import Live, Liveness, is_idle
 from rocprof_py.gcd.engine.registers import Registers
 from rocprof_py.gcd.engine.steps import ExecChange, Step, registers
 from rocprof_py.gcd.isa.instruction import EXEC, SCC, VCC
@@ -91,7 +91,8 @@ class Function:
             self._set_block(block.next)
         live = self.liveness.at_start[block]
         for index, step in enumerate(block.steps, block.first_step):
-            self.step(step, index, live)
+            if not is_idle(step, self.liveness.after[index]):
+                self.step(step, index, live)
             live = self.liveness.after[index]
         self.finish_run(live)
         if block.work:

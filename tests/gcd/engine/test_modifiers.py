@@ -6,6 +6,7 @@ Expected values are worked out by hand or by NumPy.
 import numpy as np
 import pytest
 
+from rocprof_py.gcd.engine import flow
 from tests.gcd.assembly import TIERS, run
 from validation.machine import Machine
 
@@ -165,7 +166,10 @@ def test_rounding_modes():
 @pytest.mark.parametrize(
     ("name", "type_"), [("float", np.float32), ("double", np.float64), ("_Float16", np.float16)]
 )
-def test_division_is_correctly_rounded_over_the_whole_range(tier, name, type_):
+@pytest.mark.parametrize("is_simplified", [True, False])
+def test_division_is_correctly_rounded_over_the_whole_range(tier, name, type_, is_simplified, monkeypatch):
+    if not is_simplified:
+        monkeypatch.setattr(flow, "simplify_divisions", lambda steps: None)
     info, random, count = np.finfo(type_), np.random.default_rng(1), 1 << 16
     edges = np.array(
         [0, -0.0, 1, 3, INF, -INF, NAN, info.max, info.tiny, info.smallest_subnormal, info.max / 3], type_
@@ -174,12 +178,15 @@ def test_division_is_correctly_rounded_over_the_whole_range(tier, name, type_):
     a[: edges.size**2], b[: edges.size**2] = np.repeat(edges, edges.size), np.tile(edges, edges.size)
     a[-8192:] = b[-8192:] * (info.tiny * random.random(8192)).astype(type_)  # Quotients among the denormals.
     a[-16384:-8192], b[-16384:-8192] = random.normal(size=(2, 8192))
-    machine = Machine(tier=tier)
-    source = f"""extern "C" __global__ void divide({name}* a, {name}* b) {{
+    machine, entry = Machine(tier=tier), f"divide{is_simplified}"  # The cache keeps the two apart by name.
+    source = f"""extern "C" __global__ void {entry}({name}* a, {name}* b) {{
       int i = blockIdx.x * 256 + threadIdx.x;
       a[i] /= b[i];
     }}"""
     quotients = machine.array(a)
-    machine.launch(machine.compile(source).kernels["divide"], count // 256, 256, quotients, machine.array(b))
+    kernel = machine.compile(source).kernels[entry]
+    routines = machine.gcd.program(kernel).tables.routines
+    assert any("v_quotient" in routine for routine in routines) == (is_simplified and type_ != np.float16)
+    machine.launch(kernel, count // 256, 256, quotients, machine.array(b))
     np.testing.assert_array_equal(quotients, a / b)
     np.testing.assert_array_equal(np.signbit(quotients)[quotients == 0], np.signbit(a / b)[quotients == 0])

@@ -41,8 +41,29 @@ INLINE Plane plane_of(const Wave* wave, const Step* step, u32 first, i32 across,
   return Plane(wave->dispatch->row_width, first, across, down, step->bytes);
 }
 
+// Carries out the commonest access, if this is it: a whole wave that nothing observes stores runs of one or two words.
+INLINE bool stores_rows(Wave* wave, const Step* step, u64 begin, u32 first, u32 across, u32 down) {
+  const DispatchState& dispatch = *wave->dispatch;
+  if (Access(step->access) != Access::STORE || across != step->bytes || (across != 4 && across != 8)) return false;
+  const u32 width = dispatch.row_width, shift = lowest(width);
+  const u64 extent = u64(down) * ((LANES >> shift) - 1) + width * across;
+  if (wave->stream || dispatch.sampled || wave->exec() != ALL_LANES || (first + extent) >> 32) return false;
+  if (!locate(wave, begin, begin + extent, true)) return false;
+  record_memory(wave, step);
+  const Row* data = rows(wave, step, Slot::DATA);
+  for (u32 lane = 0; lane < LANES; lane += 8) {
+    u8* to = reinterpret_cast<u8*>(begin) + (lane & (width - 1)) * across + u64(lane >> shift) * down;
+    __builtin_prefetch(to + PREFETCH_AHEAD, 0, 2);
+    if (across == 4) write(to, read<u32x8>(data[0] + lane));
+    else write_pairs(to, read<u32x8>(data[0] + lane), read<u32x8>(data[1] + lane));
+  }
+  return true;
+}
+
 EXPORT void affine_access(Wave* wave, const Step* step, u64 base, u32 first, i32 across, i32 down) {
-  access_plane(wave, step, base + operand(step, Slot::OFFSET), plane_of(wave, step, first, across, down));
+  base += operand(step, Slot::OFFSET);
+  if (!stores_rows(wave, step, base + first, first, across, down))
+    access_plane(wave, step, base, plane_of(wave, step, first, across, down));
 }
 
 INLINE u32 lds_parts(const Step* step) { return operand(step, Slot::OFFSET2) == ABSENT ? 1 : 2; }

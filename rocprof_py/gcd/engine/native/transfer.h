@@ -63,6 +63,11 @@ INLINE Word combine(Atomic operation, Word old, Word data, Word second) {
   return old;
 }
 
+INLINE void write_pairs(u8* to, u32x8 low, u32x8 high) {
+  write<u32x8>(to, __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
+  write<u32x8>(to + 32, __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
+}
+
 // The registers of one access. A paired LDS instruction makes two accesses.
 struct Transfer {
   const Step* step;
@@ -234,8 +239,8 @@ struct Transfer {
       for (u32 lane = 0; lane < LANES; lane += 8) {
         u8* to = base + offsets.eight(lane)[0];
         u32x8 low = read<u32x8>(from[0] + lane), high = read<u32x8>(from[WORDS - 1] + lane);
-        write<u32x8>(to, WORDS == 1 ? low : __builtin_shufflevector(low, high, 0, 8, 1, 9, 2, 10, 3, 11));
-        if (WORDS == 2) write<u32x8>(to + 32, __builtin_shufflevector(low, high, 4, 12, 5, 13, 6, 14, 7, 15));
+        if (WORDS == 1) write(to, low);
+        else write_pairs(to, low, high);
       }
       return;
     }

@@ -109,6 +109,7 @@ def _fix_up(quotient: Value, denominator: Value, numerator: Value) -> Value:
 
 TABLE = table(
     {
+        "v_quotient_f{32,64}": lambda denominator, numerator: numerator / denominator,  # See quotients.py.
         "v_div_scale_f{32,64}": _scale,
         "v_div_fmas_f{32,64}": _last_step,
         "v_div_fixup_f{16,32,64} v_div_fixup_legacy_f16": _fix_up,
