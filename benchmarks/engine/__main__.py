@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import profiling
 from benchmarks.engine import contenders, uneven
+from benchmarks.engine import everyday as everyday_kernels
 from benchmarks.engine.workloads import WORKLOADS
 from rocprof_py.compiler import compile_hip
 from validation.machine import Machine
@@ -48,26 +48,29 @@ def rates():
 
 
 def _print_row(title, values, digits=1):
-    cells = ("not installed" if value != value else f"{value:,.{digits * (value < 10)}f}" for value in values)
+    cells = ("" if value != value else f"{value:,.{digits * (value < 10)}f}" for value in values)
     print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 def everyday():
-    """Whole programs on one core, through the profiler. Kernels are compiled before they are timed."""
-    words = ["--real-timers", Path(__file__).with_name("everyday.hip")]
-    variables = {"ROCPROF_PY_THREADS": "1", "HIPCC_COMPILE_FLAGS_APPEND": "-march=native"}
-    with tempfile.TemporaryDirectory() as scratch:
-        usual, modelled = (
-            profiling.profile(words, scratch, ROCPROF_PY_REUSE=reuse, **variables).output.splitlines()
-            for reuse in "10"
-        )
-    print("| Kernel | First launch ÷ native | Later launches | With each modelled |\n|---|--:|--:|--:|")
+    print(
+        "| Kernel | First launch ÷ native | Later launches | With each modelled "
+        "| Oclgrind ÷ later launches | Oclgrind ÷ each modelled |\n|---|--:|--:|--:|--:|--:|"
+    )
     rows = []
-    for (name, *times), (_, *others) in zip(map(str.split, usual), map(str.split, modelled), strict=True):
-        (native, first, later), (other_native, _, each) = map(float, times), map(float, others)
-        rows.append((first / native, later / native, each / other_native))
-        _print_row(name.replace("_", " "), rows[-1])
-    _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)))
+    for name, ratios in everyday_kernels.speeds():
+        rows.append(ratios)
+        _print_row(name, ratios)
+    _print_row("**geometric mean**", everyday_kernels.geometric_means(rows))
+
+
+def resemblance():
+    print(
+        "| Kernel | Left out, % | Speed | Time, % | Reads, % | Writes, % | Instructions, % |\n|---|"
+        + "--:|" * 6
+    )
+    for name, figures in everyday_kernels.sampling_errors():
+        _print_row(name, figures)
 
 
 def devices():
@@ -182,7 +185,17 @@ if __name__ == "__main__":
     else:
         parts = {
             part.__name__: part
-            for part in (rates, everyday, devices, memory, threads, translation, extrapolation, jacobi)
+            for part in (
+                rates,
+                everyday,
+                devices,
+                memory,
+                threads,
+                translation,
+                extrapolation,
+                resemblance,
+                jacobi,
+            )
         }
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -84,17 +84,23 @@ def oclgrind(workload):
         return math.nan
 
     def seconds(size):
-        extents = [[*sides, 1, 1][:3] for sides in ([size] * len(workload.workgroup), workload.workgroup)]
-        lines = [HERE / "kernels.cl", workload.name, *(" ".join(map(str, extent)) for extent in extents)]
-        lines += [f"<size={array.nbytes} fill=1>" for array in workload.arrays(size)] + [f"<size=4> {size}"]
-        with tempfile.NamedTemporaryFile("w", suffix=".sim") as script:
-            print(*lines, sep="\n", file=script, flush=True)
-            command = ["oclgrind-kernel", "--num-threads", "1", script.name]
-            return best_of(lambda: subprocess.run(command, check=True), 2, _children_time)
+        arguments = [f"<size={array.nbytes} fill=1>" for array in workload.arrays(size)] + [
+            f"<size=4> {size}"
+        ]
+        grid = [size] * len(workload.workgroup)
+        return oclgrind_seconds(HERE / "kernels.cl", workload.name, grid, workload.workgroup, arguments)
 
     small, large = workload.peer_size, 2 * workload.peer_size
     slope = (seconds(large) - seconds(small)) / (workload.work(large) - workload.work(small))
     return slope * workload.work(workload.size)
+
+
+def oclgrind_seconds(source, kernel, grid, workgroup, arguments):
+    extents = (" ".join(map(str, [*sides, 1, 1][:3])) for sides in (grid, workgroup))
+    with tempfile.NamedTemporaryFile("w", suffix=".sim") as script:
+        print(source, kernel, *extents, *arguments, sep="\n", file=script, flush=True)
+        command = ["oclgrind-kernel", "--num-threads", "1", "--build-options", f"-I{HERE}", script.name]
+        return best_of(lambda: subprocess.run(command, check=True), 2, _children_time)
 
 
 def _children_time():

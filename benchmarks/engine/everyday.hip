@@ -1,111 +1,19 @@
-// Kernels as people write them, each beside the same loops on the host, whose results they have to match.
-// For each that is named, or for all, it prints the CPU seconds of the loops, of the first launch and of a later one.
+// The everyday kernels, each beside the same loops on the host, whose results they have to match.
+// For each that is named, or for all, it prints its grid and the CPU seconds of the loops, of the first launch and
+// of the median later one. With SHUFFLES set, it makes that many launches and changes the indices before each.
 #include <hip/hip_runtime.h>
 
+#include <algorithm>
 #include <ctime>
 #include <vector>
 
-constexpr int SIDE = 2048, N = SIDE * SIDE, THREADS = 256, TILE = 16, ORDER = 512, LAUNCHES = 10;
+using std::max, std::min;
 
-struct Data {
-  const float* x;    // In [0, 1).
-  const int* index;  // In [0, N).
-  float* y;
-  int n, side;
-};
-
-// A body runs once for each point of a grid, here or there.
+#define GLOBAL
 #define BODY(name) __host__ __device__ inline void name(Data d, int column, int row)
-#define AT(column, row) d.x[(row) * d.side + (column)]
-
-BODY(saxpy) {
-  if (column < d.n) d.y[column] += 2 * d.x[column];
-}
-
-BODY(early_return) {
-  if (column < 1 || row < 1 || column >= d.side - 1 || row >= d.side - 1) return;
-  float sum = 0;
-  for (int down = -1; down <= 1; down++)
-    for (int across = -1; across <= 1; across++) sum += AT(column + across, row + down);
-  d.y[row * d.side + column] = sum / 9;
-}
-
-BODY(clamped) {
-  const int left = std::max(column - 1, 0), right = std::min(column + 1, d.side - 1);
-  const int up = std::max(row - 1, 0), down = std::min(row + 1, d.side - 1);
-  d.y[row * d.side + column] = AT(left, row) + AT(right, row) + AT(column, up) + AT(column, down) - 4 * AT(column, row);
-}
-
-BODY(wrapped) {
-  const int left = (column + d.side - 1) % d.side, right = (column + 1) % d.side, down = (row + 1) % d.side;
-  d.y[row * d.side + column] = AT(left, row) + AT(right, row) + AT(column, down);
-}
-
-BODY(transpose) { d.y[column * d.side + row] = AT(column, row); }
-
-BODY(wide_index) {
-  const size_t at = size_t(row) * size_t(d.side) + column;
-  if (at < size_t(d.n)) d.y[at] = d.x[at] * d.x[size_t(d.n) - 1 - at];
-}
-
-BODY(grid_stride) {
-  for (int at = column; at < d.n; at += N / 32) d.y[at] = d.x[at] * d.x[at] + 1;
-}
-
-BODY(gather) { d.y[column] = d.x[d.index[column]]; }
-
-BODY(sparse_rows) {
-  float sum = 0;
-  for (int k = 0, count = 4 + d.index[column] % 9; k < count; k++) sum += d.x[16 * column + k] * d.x[d.index[16 * column + k]];
-  d.y[column] = sum;
-}
-
-BODY(escape_time) {
-  float re = 0, im = 0;
-  int count = 0;
-  for (; count < 64 && re * re + im * im < 4; count++) {
-    const float next = re * re - im * im + (column * 3.f / 512 - 2);
-    im = 2 * re * im + (row * 2.f / 512 - 1), re = next;
-  }
-  d.y[row * 512 + column] = count;
-}
-
-BODY(search) {
-  int low = 0;
-  for (int high = d.n; high - low > 1;) (d.index[column] < (low + high) / 2 ? high : low) = (low + high) / 2;
-  d.y[column] = low;
-}
-
-BODY(maths) { d.y[column] = expf(-d.x[column]) * sinf(3 * d.x[column]) + logf(1 + d.x[column]); }
-
-BODY(doubles) { d.y[column] = sqrt(double(d.x[column]) + 1) / (2.5 + d.x[column]); }
-
-BODY(hashing) {
-  unsigned long state = column;
-  for (int round = 0; round < 4; round++) state = (state ^ state >> 31) * 0x9E3779B97F4A7C15ul + round;
-  d.y[column] = state >> 44;
-}
-
-BODY(product) {
-  float sum = 0;
-  for (int k = 0; k < d.side / 4; k++) sum += d.x[row * ORDER + k] * d.x[(ORDER + k) * ORDER + column];
-  d.y[row * ORDER + column] = sum;
-}
-
-BODY(pairs) {
-  float force = 0;
-  for (int other = 0; other < d.side; other++) {
-    const float gap = d.x[other] - d.x[column], squared = gap * gap + 0.01f;
-    force += gap / (squared * sqrtf(squared));
-  }
-  d.y[column] = force;
-}
-
-BODY(private_array) {
-  float bins[96] = {};
-  for (int k = 0; k < 16; k++) bins[d.index[16 * column + k] % 96] += 1;
-  d.y[column] = bins[column % 96];
-}
+#define KERNEL(name) __global__ void name(Data d)
+#define SHARED __shared__
+#include "everyday.h"
 
 template <void Body(Data, int, int)> __global__ void each(Data d) {
   Body(d, blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y);
@@ -130,23 +38,8 @@ void product_loops(Data d) {
   }
 }
 
-__global__ void histogram(Data d) { unsafeAtomicAdd(d.y + d.index[blockIdx.x * THREADS + threadIdx.x] % 1024, 1.f); }
 void histogram_loops(Data d) {
   for (int at = 0; at < N / 4; at++) d.y[d.index[at] % 1024] += 1;
-}
-
-__global__ void tiled_product(Data d) {
-  __shared__ float left[TILE][TILE], right[TILE][TILE];
-  const int column = blockIdx.x * TILE + threadIdx.x, row = blockIdx.y * TILE + threadIdx.y;
-  float sum = 0;
-  for (int first = 0; first < d.side / 4; first += TILE) {
-    left[threadIdx.y][threadIdx.x] = d.x[row * ORDER + first + threadIdx.x];
-    right[threadIdx.y][threadIdx.x] = d.x[(ORDER + first + threadIdx.y) * ORDER + column];
-    __syncthreads();
-    for (int k = 0; k < TILE; k++) sum += left[threadIdx.y][k] * right[k][threadIdx.x];
-    __syncthreads();
-  }
-  d.y[row * ORDER + column] = sum;
 }
 
 __global__ void matrix_cores(Data d) {
@@ -156,16 +49,6 @@ __global__ void matrix_cores(Data d) {
   for (int k = part; k < d.side / 4; k += 4)
     sums = __builtin_amdgcn_mfma_f32_16x16x4f32(d.x[(row + lane) * ORDER + k], d.x[(ORDER + k) * ORDER + column], sums, 0, 0, 0);
   for (int n = 0; n < 4; n++) d.y[(row + 4 * part + n) * ORDER + column] = sums[n];
-}
-
-__global__ void tree_sum(Data d) {
-  __shared__ float partial[THREADS];
-  partial[threadIdx.x] = d.x[blockIdx.x * THREADS + threadIdx.x];
-  for (int half = THREADS / 2; half; half /= 2) {
-    __syncthreads();
-    if (threadIdx.x < half) partial[threadIdx.x] += partial[threadIdx.x + half];
-  }
-  if (threadIdx.x == 0) d.y[blockIdx.x] = partial[0];
 }
 
 __global__ void shuffle_sum(Data d) {
@@ -182,6 +65,8 @@ void sum_loops(Data d) {
     d.y[group] = sum;
   }
 }
+
+constexpr int LAUNCHES = 10;
 
 struct Case {
   const char* name;
@@ -206,10 +91,15 @@ const Case CASES[] = {
     {"shuffle_sum", shuffle_sum, sum_loops, N / THREADS, 64},
 };
 
-template <class Work> double seconds_each(int count, Work work) {
-  const std::clock_t start = std::clock();
-  for (int round = 0; round < count; round++) work();
-  return double(std::clock() - start) / CLOCKS_PER_SEC / count;
+template <class Work> double median_seconds(int count, Work work) {
+  std::vector<std::clock_t> times;
+  for (int round = 0; round < count; round++) {
+    const std::clock_t start = std::clock();
+    work();
+    times.push_back(std::clock() - start);
+  }
+  std::sort(times.begin(), times.end());
+  return double(times[count / 2]) / CLOCKS_PER_SEC;
 }
 
 int main(int count, char** names) {
@@ -224,12 +114,19 @@ int main(int count, char** names) {
     if (count > 1 && std::find(names + 1, names + count, std::string(each.name)) == names + count) continue;
     std::fill(y.begin(), y.end(), 0), hipMemcpy(device.y, host.y, 4 * N, hipMemcpyDefault);
     auto launch = [&] { hipLaunchKernel((void*)each.kernel, each.groups, each.threads, std::array<void*, 1>{&device}.data(), 0, 0), hipDeviceSynchronize(); };
-    const double native = seconds_each(LAUNCHES, [&] { each.native(host); });
-    const double first = seconds_each(1, launch), later = seconds_each(LAUNCHES - 1, launch);
+    if (const char* shuffles = getenv("SHUFFLES")) {
+      for (int round = 0; round < atoi(shuffles); round++) {
+        std::rotate(index.begin(), index.begin() + rand() % N, index.end());
+        hipMemcpy((void*)device.index, host.index, 4 * N, hipMemcpyDefault), launch();
+      }
+      continue;
+    }
+    const double native = median_seconds(LAUNCHES, [&] { each.native(host); });
+    const double first = median_seconds(1, launch), later = median_seconds(LAUNCHES - 1, launch);
     hipMemcpy(theirs.data(), device.y, 4 * N, hipMemcpyDefault);
     int differing = 0;  // Rounding may move a point across the edge of the escape set.
     for (int at = 0; at < N; at++) differing += !(fabsf(y[at] - theirs[at]) <= 1e-3f * (1 + fabsf(y[at])));
     if (differing > (each.native == loops<escape_time, 512, 512>) * 500) return printf("%s is wrong\n", each.name), 1;
-    printf("%s %g %g %g\n", each.name, native, first, later);
+    printf("%s %u %u %u %u %g %g %g\n", each.name, each.groups.x, each.groups.y, each.threads.x, each.threads.y, native, first, later);
   }
 }
