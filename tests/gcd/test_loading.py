@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.engine.flow import Flow
-from rocprof_py.gcd.inspection.source import SourceMap
+from rocprof_py.gcd.inspection.source import SourceMap, demangled
 from tests.fuzzing import examples
 from tests.gcd.assembly import assemble
 from validation.machine import Machine
@@ -18,6 +18,10 @@ from validation.machine import Machine
 CODE = assemble(
     "v_mov_b32 v1, 1", group_segment_fixed_size=100, next_free_vgpr=122, accum_offset=124, next_free_sgpr=68
 )
+
+
+def test_only_a_mangled_name_is_demangled():
+    assert [demangled(name) for name in ("f", "Pi", "_Z1fPi", "_Z")] == ["f", "Pi", "f(int*)", "_Z"]
 
 
 def test_resources_are_reported_as_rocprof_does():

@@ -110,6 +110,8 @@ def source_map(code: CodeObject) -> SourceMap:
 
 
 def demangled(name: str) -> str:
+    if not name.startswith("_Z"):  # The demangler reads types too, and would take `f` for `float`.
+        return name
     import pycxxfilt
 
     try:
