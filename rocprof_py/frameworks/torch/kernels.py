@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 import torch
 
 from rocprof_py import gcd
-from rocprof_py.compiler.kernels import compile_hip
+from rocprof_py.compiler.kernels import build_hip
 from rocprof_py.errors import RocprofError
 from rocprof_py.frameworks.torch import streams
 from rocprof_py.runtime import api as runtime
@@ -199,7 +199,9 @@ def _kernel_name(form: _Form) -> str:
 def _function(form: _Form, architecture: Architecture) -> runtime.Function:
     name = _kernel_name(form)
     options = [f"-I{_HEADER.parent}", "-w", "-fwrapv"]
-    code = compile_hip(_source(form), options, f"{name}.hip", architecture=architecture)
+    code = build_hip(
+        _source(form), options, f"{name}.hip", architecture=architecture, prelude="rocprof/device.h"
+    ).content
     return runtime.Module(gcd.CodeObject(code), {}).functions[name]
 
 
