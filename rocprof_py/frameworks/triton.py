@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import importlib
 import math
 import sys
@@ -91,6 +92,15 @@ def _typed(value: Any) -> Any:
     return value
 
 
+def _kernels_ns(fn: Callable[[], object]) -> int:
+    global _measured_ns
+    before = runtime.kernel_time_ns() - _measured_ns
+    fn()
+    own_ns = runtime.kernel_time_ns() - _measured_ns - before
+    _measured_ns += own_ns
+    return own_ns
+
+
 def do_bench(
     fn: Callable[[], object],
     warmup: float = 25,
@@ -101,16 +111,14 @@ def do_bench(
 ) -> float | list[float]:
     """The simulated milliseconds of the kernels that `fn` launches.
 
-    One run is enough, since each dispatch starts from cold caches and always takes the same time.
+    One timed run is enough, since it starts from empty caches and always takes the same time. Unless `warmup`
+    is 0, one run goes before it, for the work that only a first call does.
     """
-    global _measured_ns
+    if warmup:
+        _kernels_ns(fn)
     for tensor in grad_to_none or ():
         tensor.grad = None
-    before = runtime.kernel_time_ns() - _measured_ns
-    fn()
-    own_ns = runtime.kernel_time_ns() - _measured_ns - before
-    _measured_ns += own_ns
-    milliseconds = own_ns / 1e6
+    milliseconds = _kernels_ns(fn) / 1e6
     if quantiles is not None and len(quantiles) > 1:
         return [milliseconds] * len(quantiles)
     return [milliseconds] if return_mode == "all" and quantiles is None else milliseconds
@@ -249,7 +257,7 @@ class Driver:
         return tensors.stream(device)
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        return do_bench
+        return functools.partial(do_bench, warmup=0)  # A candidate is one launch.
 
     def get_active_torch_device(self) -> Any:
         with contextlib.suppress(ImportError):

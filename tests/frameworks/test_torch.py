@@ -100,7 +100,7 @@ def test_a_mode_that_asks_for_graphs_runs_without(rocprof):
 
 def test_streams_memory_and_triton_kernels(rocprof):
     app = torch_program("""
-        import copy, io
+        import copy, functools, io
         import triton, triton.language as tl
         from rocprof_py import hip
 
@@ -129,6 +129,9 @@ def test_streams_memory_and_triton_kernels(rocprof):
         y = x.clone()
         first, second = (triton.testing.do_bench(lambda: tuned[(1,)](y, 256)) for _ in range(2))
         assert first == second > 0
+        assert triton.testing.do_bench(y.clone) > 0
+        lazy = functools.cache(lambda: torch.ones(256, device="cuda"))
+        assert triton.testing.do_bench(lambda: tuned[(1,)](lazy(), 256)) == first
         del y
 
         before = torch.cuda.memory_allocated()

@@ -33,7 +33,7 @@ def _measure(function: Callable[[], object]) -> object:
     from rocprof_py.frameworks.triton import do_bench
 
     with _compiling():
-        return do_bench(function)
+        return do_bench(function, warmup=0)
 
 
 def _serve_triton(_: ModuleType) -> None:
