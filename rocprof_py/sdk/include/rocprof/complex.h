@@ -60,9 +60,20 @@ template <class T> __ROCPROF_DEVICE __ROCPROF_Z rect(T radius, T angle) {
 }
 
 __ROCPROF_CMATH(exp) { return ::isnan(z.real) && z.imag == 0 ? z : rect(::exp(z.real), z.imag); }
-__ROCPROF_CMATH(log) { return {::log(abs(z)), phase(z)}; }
-__ROCPROF_CMATH(log10) { return {::log10(abs(z)), phase(z) * T(0.43429448190325182765)}; }
-__ROCPROF_CMATH(log2) { return {::log2(abs(z)), phase(z) * T(1.44269504088896340736)}; }
+// Near the unit circle, the rounding of the magnitude would be most of its logarithm.
+template <class T> __ROCPROF_DEVICE bool is_near_one(T magnitude) { return magnitude > T(0.7) && magnitude < T(1.75); }
+__ROCPROF_CMATH(log) {
+  const T magnitude = abs(z), x = ::fabs(z.real), y = ::fabs(z.imag), large = ::fmax(x, y), small = ::fmin(x, y);
+  return {is_near_one(magnitude) ? ::log1p((large - 1) * (large + 1) + small * small) / 2 : ::log(magnitude), phase(z)};
+}
+__ROCPROF_CMATH(log10) {
+  const T scale = 0.43429448190325182765;
+  return {is_near_one(abs(z)) ? log(z).real * scale : ::log10(abs(z)), phase(z) * scale};
+}
+__ROCPROF_CMATH(log2) {
+  const T scale = 1.44269504088896340736;
+  return {is_near_one(abs(z)) ? log(z).real * scale : ::log2(abs(z)), phase(z) * scale};
+}
 
 // Infinities and NaNs give what Annex G of the C standard says.
 __ROCPROF_CMATH(sinh) {
