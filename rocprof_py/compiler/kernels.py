@@ -24,6 +24,8 @@ class Product(msgspec.Struct, frozen=True):
     """The compiler's warnings and remarks."""
     includes: dict[str, str]
     """The digest of each of the user's files that went into it."""
+    is_new: bool = False
+    """Whether the compiler ran for it just now. In the cache, none is."""
 
 
 def compile_hip(
@@ -130,12 +132,18 @@ def _write_header(directory: Path, name: str, text: str) -> None:
 def cached(kind: str, key: Sequence[str | bytes], make: Callable[[], Product]) -> Product:
     """The product for a key, built again if a file that it included has changed since."""
     whole_key = [*toolchain.fingerprint(), *key]
-    stored = cache.fetch(kind, whole_key, lambda: msgspec.msgpack.encode(make()))
-    product = msgspec.msgpack.decode(stored, type=Product)
+    is_new = False
+
+    def encoded() -> bytes:
+        nonlocal is_new
+        is_new = True
+        return msgspec.msgpack.encode(make())
+
+    product = msgspec.msgpack.decode(cache.fetch(kind, whole_key, encoded), type=Product)
     if file_digests(product.includes) != product.includes:
-        product = make()
-        cache.write(cache.entry(kind, whole_key), msgspec.msgpack.encode(product))
-    return product
+        cache.write(cache.entry(kind, whole_key), stored := encoded())
+        product = msgspec.msgpack.decode(stored, type=Product)
+    return msgspec.structs.replace(product, is_new=is_new)
 
 
 def file_digests(paths: Iterable[str]) -> dict[str, str]:

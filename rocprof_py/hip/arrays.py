@@ -6,6 +6,7 @@ import contextlib
 import functools
 import struct
 from collections.abc import Iterator, Sequence
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,13 @@ _DEFAULT_STREAMS = (1, 2)
 def array_type(view: NumpyArray) -> types.Array:
     """The type of an array in a kernel, where one of no dimensions has one."""
     layout = "C" if view.flags.c_contiguous else "F" if view.flags.f_contiguous else "A"
-    return _array_type(view.dtype, max(view.ndim, 1), layout)
+    return _array_type(view.dtype, view.dtype.alignment, view.ndim, layout)
 
 
 @functools.cache
-def _array_type(dtype: np.dtype[Any], ndim: int, layout: str) -> types.Array:
-    return types.Array(types.from_dtype(dtype), ndim, layout)
+def _array_type(dtype: np.dtype[Any], alignment: int, ndim: int, layout: str) -> types.Array:
+    """NumPy's equality of records overlooks their alignment."""
+    return types.Array(types.from_dtype(dtype), max(ndim, 1), layout, single=not ndim)
 
 
 class DeviceArray:
@@ -165,8 +167,11 @@ class DeviceArray:
             )
         return np.asarray(other).reshape(self.shape)
 
-    def _derived(self, view: NumpyArray) -> DeviceArray:
-        return DeviceArray(view, self.stream)
+    def _derived(self, view: NumpyArray, stream: StreamLike | EllipsisType = ...) -> DeviceArray:
+        """A view of the same class, by default with the same stream."""
+        derived = object.__new__(type(self))
+        DeviceArray.__init__(derived, view, self.stream if stream is ... else stream)
+        return derived
 
     def _select(self, index: Any) -> NumpyArray:
         indices = index if isinstance(index, tuple) else (index,)
@@ -229,7 +234,7 @@ class DeviceArray:
 
     def bind(self, stream: StreamLike = 0) -> DeviceArray:
         """The same array with another default stream."""
-        return DeviceArray(self._view, stream)
+        return self._derived(self._view, stream)
 
     # What Triton, and the scripts that launch its kernels, ask of a tensor.
 
@@ -269,7 +274,7 @@ class DeviceArray:
 
     def split(self, section: int, stream: StreamLike = 0) -> Iterator[DeviceArray]:
         """Views of `section` elements each; the last may be shorter."""
-        return (DeviceArray(self._view[at : at + section], stream) for at in range(0, len(self), section))
+        return (self._derived(self._view[at : at + section], stream) for at in range(0, len(self), section))
 
 
 def _copy(target: NumpyArray, source: NumpyArray, stream: StreamLike, *, from_host: bool) -> None:

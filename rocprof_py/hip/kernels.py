@@ -55,6 +55,7 @@ class Compiled:
     layout: struct.Struct
     encoders: tuple[Callable[[Any], bytes], ...]
     """One for each argument, once tuples are flattened and None is left out."""
+    from_cache: bool
 
     def pack(self, arguments: Sequence[Any]) -> bytes:
         return self.layout.pack(*map(operator.call, self.encoders, arguments))
@@ -166,7 +167,7 @@ class Kernel:
     ) -> None:
         # Nearly every launch passes only device arrays and numbers, whose classes say it all.
         # An array's type is made once and kept, so its id stands for it, and is quicker to hash.
-        key = tuple([id(item._type) if type(item) is DeviceArray else type(item) for item in arguments])
+        key = tuple([id(item._type) if isinstance(item, DeviceArray) else type(item) for item in arguments])
         compiled, staging = self._by_key.get(key), None
         if compiled is None:
             staging = Staging(stream)
@@ -216,7 +217,8 @@ class Kernel:
         return bound.args
 
     def _stage(self, item: Any, staging: Staging) -> Any:
-        item = item.value if isinstance(item, enum.Enum) else item
+        if isinstance(item, enum.Enum) and types.type_of_number(item) is None:
+            item = item.value
         if isinstance(value := item.value if isinstance(item, InOut) else item, np.void):
             array = np.asarray(value)
             record = staging.on_device(type(item)(array) if isinstance(item, InOut) else array)
@@ -248,16 +250,18 @@ class Kernel:
                 self._chosen[given] = self._by_types[kinds]
         return self._chosen[given]
 
-    def _compile(self, kinds: tuple[Type, ...]) -> Compiled:
+    def _translate(self, kinds: tuple[Type, ...]) -> program.Translation:
         fast = _FAST_MATH[0] in self._options
+        return program.translate(self.py_func, kinds, self._attributes, self.linked, self._raises, fast)
+
+    def _refusal(self, error: CompileError) -> CompileError:
+        return self.typing_error(error.message, path=error.path, line=error.line, remedy=error.remedy)
+
+    def _compile(self, kinds: tuple[Type, ...]) -> Compiled:
         try:
-            translation = program.translate(
-                self.py_func, kinds, self._attributes, self.linked, self._raises, fast
-            )
+            translation = self._translate(kinds)
         except CompileError as error:
-            raise self.typing_error(
-                error.message, path=error.path, line=error.line, remedy=error.remedy
-            ) from None
+            raise self._refusal(error) from None
         for notice in translation.warnings:
             warnings.warn_explicit(notice.message, WaveSizeWarning, notice.path, notice.line)
         options = (*program.COMPILER_OPTIONS, *self._options)
@@ -269,15 +273,16 @@ class Kernel:
         for assembly in translation.generated:
             options += toolchain.library_of(assembly, architecture)
         name = f"{translation.name}.hip"
-        image = build_hip(
+        product = build_hip(
             translation.source, options, name, architecture=architecture, headers=headers, prelude=prelude
-        ).content
-        module = modules.load(image, self)
+        )
+        module = modules.load(product.content, self)
         function = runtime.module_get_function(module, translation.name)
         slots = [slot for slot in function.kernel.arguments if not slot.hidden]
         starts = [slot.offset for slot in slots] + [slot.offset + slot.size for slot in slots[-1:]]
         layout = struct.Struct("".join(f"{end - start}s" for start, end in itertools.pairwise(starts)))
-        return Compiled(translation, function, layout, tuple(map(_encoder, _leaves(kinds))))
+        encoders = tuple(map(_encoder, _leaves(kinds)))
+        return Compiled(translation, function, layout, encoders, from_cache=not product.is_new)
 
     def specialize(self, *arguments: Any) -> Kernel:
         """Compile for the types of these arguments now, and give the kernel."""
@@ -396,6 +401,8 @@ def _flatten(items: tuple[Any, ...]) -> Iterator[Any]:
     for item in items:
         if isinstance(item, tuple):
             yield from _flatten(item)
+        elif isinstance(item, enum.Enum):
+            yield item.value
         elif item is not None:
             yield item
 

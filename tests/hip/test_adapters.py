@@ -23,6 +23,7 @@ KERNELS = {
     "images": "life",
     "hashing": "count",
     "library": "features",
+    "differences": "transpose_tiles",
 }
 RUN_ALL = """
 import runpy, sys
@@ -70,7 +71,7 @@ def test_extensions_that_write_llvm_ir_run_in_kernels(rocprof):
 
     rocprof("--stats", SCRIPTS / "low_level.py")
 
-    assert column("KernelName") == ["readings.kd", "intrinsics.kd"]
+    assert column("KernelName") == ["casts.kd", "readings.kd", "intrinsics.kd"]
 
 
 def test_one_script_mixes_numba_hip_python_and_opencl(rocprof):

@@ -21,7 +21,18 @@ from rocprof_py.compiler.python.types import (
     Unsupported,
     Vector,
 )
-from rocprof_py.compiler.python.values import NONE, Value, call, cast, common, number, pack, static, truth
+from rocprof_py.compiler.python.values import (
+    NONE,
+    Value,
+    all_present,
+    call,
+    cast,
+    common,
+    number,
+    pack,
+    static,
+    truth,
+)
 from rocprof_py.compiler.python.writer import Writer
 
 _LARGEST, _SMALLEST = number((1 << 63) - 1), number(-(1 << 63))
@@ -46,6 +57,10 @@ def _is_static(value: Value, kind: Any) -> bool:
     return isinstance(value.type, Static) and isinstance(value.static, kind)
 
 
+def _is_single(value: Value) -> bool:
+    return isinstance(value.type, Array) and value.type.single
+
+
 def subscript(writer: Writer, owner: Value, index: Value) -> Value:
     """`owner[index]`. For an element of an array, the code can be assigned to."""
     if _is_static(index, str) and _is_static(owner, enum.EnumType):
@@ -64,6 +79,7 @@ def subscript(writer: Writer, owner: Value, index: Value) -> Value:
         )
     # An array of no dimensions arrives as one of one element, and [()] reads it.
     given = list(writer.unpack(index)) or [number(0)] * (owner.type.ndim == 1)
+    given = [subscript(writer, item, number(0)) if _is_single(item) else item for item in given]
     indices = _expand_ellipsis(given, owner.type.ndim)
     if len(indices) > owner.type.ndim:
         raise Unsupported(f"{len(indices)} indices for an array of {owner.type.ndim} dimensions")
@@ -286,8 +302,8 @@ def _number_attribute(owner: Value, name: str) -> Value:
         return Value(f"{owner.operand}.{name}", _real_type(owner.scalar), stable=owner.stable)
     if name in ("real", "imag"):
         return owner if name == "real" else number(0, owner.scalar)
-    if name == "value":  # of an enum's member, which is its number
-        return owner
+    if name == "value":  # of an enum's member
+        return all_present(owner)
     if name in _NUMBER_METHODS:
         return static(Method(_NUMBER_METHODS[name], owner))
     return field(owner, name)
@@ -342,6 +358,21 @@ def _reshape(writer: Writer, owner: Value, *lengths: Value) -> Value:
     return call(f"{owner.operand}.reshaped", given, replace(owner.array, ndim=len(given)))
 
 
+def _copy(writer: Writer, owner: Value) -> Value:
+    """Into the work-item's own memory, whose size has to be known."""
+    frozen = next((array for array, value, _ in writer.unit.tables.values() if value == owner), None)
+    if frozen is None:
+        raise Unsupported(
+            "only a NumPy array from outside the kernel can be copied, and by its own name",
+            remedy="Make an array with hip.local.array, and assign to it: copy[:] = original.",
+        )
+    kind = replace(owner.array, readonly=False)
+    name = writer.declare("storage", f"{types.storage(kind.dtype)} {{}}[{frozen.size}];")
+    copy = Value(f"py::array({name}, {', '.join(map(str, frozen.shape))})", kind, stable=True)
+    store(writer, copy, owner)
+    return copy
+
+
 def _view_array(writer: Writer, owner: Value, dtype: Value) -> Value:
     kind = types.as_type(dtype.static)
     resized = types.as_dtype(kind).itemsize != types.as_dtype(owner.array.dtype).itemsize
@@ -394,6 +425,7 @@ _ARRAY_METHODS: dict[str, Any] = {
     "ravel": lambda writer, owner: _reshape(writer, owner, number(-1)),
     "transpose": _transpose,
     "view": _view_array,
+    "copy": _copy,
     "fill": _fill,
     "item": lambda writer, owner: element(owner.array, f"(*{owner.operand}.data)"),
     **{name: reductions.BY_NAME[name] for name in reductions.METHODS},

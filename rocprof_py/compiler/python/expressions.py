@@ -24,6 +24,7 @@ from rocprof_py.compiler.python.values import (
     number,
     pack,
     present,
+    regardless,
     static,
     truth,
 )
@@ -95,7 +96,9 @@ class Place:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Unsupported):
-            raise self.translator.located(CompileError, error.message, self.node, error.remedy) from None
+            raise self.translator.located(
+                types.placed(error), error.message, self.node, error.remedy
+            ) from None
 
 
 class ExpressionTranslator(Writer, abc.ABC):
@@ -280,6 +283,15 @@ class ExpressionTranslator(Writer, abc.ABC):
             return self.call_function(chosen, operands, {})
         return extensions.low_level.call(self, function, operands, {})
 
+    def converted(self, value: Value, target: types.Type) -> Value:
+        """A value as an extension casts it to or from its own type. Any other is left as it is."""
+        kinds = value.type, target
+        if value.type == target or not any(isinstance(kind, types.Foreign) for kind in kinds):
+            return value
+        if isinstance(target, types.Array | Optional | Static) or isinstance(value.type, Optional | Static):
+            return value
+        return extensions.low_level.cast(self, value, target) or value
+
     def binary(self, operator: ast.operator, left: Value, right: Value) -> Value:
         if value := self.extended(type(operator), left, right):
             return value
@@ -349,22 +361,25 @@ class ExpressionTranslator(Writer, abc.ABC):
             result = self._connect(
                 False, [functools.partial(self._equal, item, x) for x in self.unpack(right)]
             )
-        elif isinstance(comparison, ast.Is | ast.IsNot) or (
-            isinstance(comparison, ast.Eq | ast.NotEq)
-            and not (isinstance(left.type, types.Scalar) and isinstance(right.type, types.Scalar))
+        elif isinstance(comparison, ast.Is | ast.IsNot):
+            result = self._equal(left, right, identical=True)
+        elif isinstance(comparison, ast.Eq | ast.NotEq) and not (
+            isinstance(left.type, types.Scalar) and isinstance(right.type, types.Scalar)
         ):
             result = self._equal(left, right)
         else:
             return operators.binary(SYMBOLS[type(comparison)], present(left), present(right))
         return operators.unary("not", result) if negated else result
 
-    def _equal(self, left: Value, right: Value) -> Value:
+    def _equal(self, left: Value, right: Value, identical: bool = False) -> Value:
         if isinstance(right.type, Optional) and not isinstance(left.type, Optional):
             left, right = right, left
         if isinstance(left.type, Optional):
             left, right = self.hold(left), self.hold(right)
             there = Value(f"{left.operand}.present", types.boolean)
-            return arrays.select(there, self._equal(present(left), right), self._equal(NONE, right))
+            return arrays.select(
+                there, self._equal(present(left), right, identical), self._equal(NONE, right)
+            )
         if any(isinstance(side.type, types.Record) for side in (left, right)) and NONE not in (left, right):
             raise Unsupported(f"cannot compare {left.type} with {right.type}")
         if isinstance(left.type, Static) and isinstance(right.type, Static):
@@ -377,6 +392,11 @@ class ExpressionTranslator(Writer, abc.ABC):
                 return number(False)
             pairs = zip(self.unpack(left), self.unpack(right), strict=True)
             return self._connect(True, [functools.partial(self._equal, a, b) for a, b in pairs])
+        enums = {getattr(side.type, "owner", None) for side in (left, right)}
+        if identical and len(enums) > 1:
+            if None in enums:
+                raise Unsupported(f"'is' cannot compare {left.type} with {right.type}", remedy="Use ==.")
+            return regardless(pack([left, right]), False)
         return operators.binary("==", left, right)
 
     def _conditional(self, test: ast.expr, body: ast.expr, otherwise: ast.expr) -> Value:

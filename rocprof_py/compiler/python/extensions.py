@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
+from rocprof_py.compiler.python.types import Type
 from rocprof_py.compiler.python.values import Value
 
 Resolver = Callable[[Sequence[Value], dict[str, Value]], FunctionType | None]
@@ -59,6 +60,9 @@ class LowLevel:
         self, translator: Any, function: Any, arguments: Sequence[Value], keywords: dict[str, Value]
     ) -> Value | None:
         """None if no extension takes these arguments."""
+        return None
+
+    def cast(self, translator: Any, value: Value, target: Type) -> Value | None:
         return None
 
     def attribute(self, translator: Any, owner: Value, name: str) -> Value | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rocprof_py.compiler.python import times, types
 from rocprof_py.compiler.python.types import Narrow, Scalar, Time, Unsupported
-from rocprof_py.compiler.python.values import Value, call, cast, common, number, truth
+from rocprof_py.compiler.python.values import Value, call, cast, common, number, pack, regardless, truth
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -40,7 +40,7 @@ def widened(*kinds: Scalar) -> Scalar:
     """The type of arithmetic on numbers. Integers always widen to 64 bits."""
     if all(kind.kind in "biu" for kind in kinds):
         return types.uint64 if all(kind.kind == "u" for kind in kinds) else types.int64
-    result = types.unify(kinds)
+    result = types.unify(map(types.plain, kinds))
     assert isinstance(result, Scalar)
     return result
 
@@ -115,6 +115,8 @@ def _power(base: Value, exponent: Value) -> Value:
 def _compare(symbol: str, left: Value, right: Value) -> Value:
     if "c" in (left.scalar.kind, right.scalar.kind) and symbol not in ("==", "!="):
         raise Unsupported(f"complex numbers cannot be compared with {symbol}")
+    if symbol in ("==", "!=") and types.unify([left.type, right.type]) is None:  # Members of two enums
+        return regardless(pack([left, right]), symbol == "!=")
     a, b = common([left, right])
     if a.constant is not None and b.constant is not None:
         return number(COMPARISONS[symbol](a.constant, b.constant))

@@ -118,6 +118,8 @@ class Function(StatementTranslator):
                 elif self.result == types.void:
                     raise Unsupported("this function cannot return a value", remedy="Store it in an array.")
                 elif is_storable(self.result):
+                    with self.into(slot):
+                        value = self.converted(value, self.result)
                     slot.add(f"return {cast(value, self.result).code};")
                 else:
                     raise Unsupported(f"a function cannot return {self.result}")
@@ -197,7 +199,7 @@ class Function(StatementTranslator):
                 del self.program.functions[later]
             kinds = ", ".join(map(repr, key[1]))
             message = f"{error.message}\nin {function.__name__}({kinds}), called at {self.path}:{self.line}"
-            failure = CompileError(message, path=error.path, line=error.line, remedy=error.remedy)
+            failure = types.placed(error)(message, path=error.path, line=error.line, remedy=error.remedy)
             raise self.program.failures.setdefault(key, failure) from None
         return callee
 
@@ -272,7 +274,7 @@ def result_type(function: FunctionType, arguments: Sequence[Type]) -> Type:
     callee = Function(Program(), function, None, "function")
     callee.translate(_named(function, arguments))
     assert callee.result is not None
-    return types.without_none(callee.result)
+    return types.plain(callee.result)
 
 
 def _named(function: FunctionType, arguments: Sequence[Type]) -> dict[str, Type]:

@@ -180,7 +180,8 @@ class StatementTranslator(ExpressionTranslator):
                 for inner, item in zip(targets, self._destructure(present(value), len(targets)), strict=True):
                     self.assign(inner, item)
             case _:
-                arrays.store(self, self._place(target), present(value))
+                place = self._place(target)
+                arrays.store(self, place, self.converted(present(value), place.type))
 
     def bind(self, name: str, value: Value) -> None:
         if not is_storable(value.type):

@@ -36,6 +36,19 @@ class Unsupported(CompileError):
     """Python that cannot be translated. The translator adds the place."""
 
 
+class Mistake(CompileError):
+    """An error in the kernel itself, as opposed to something that the translator lacks."""
+
+
+class Invalid(Unsupported, Mistake):
+    """A mistake whose place is yet to be added."""
+
+
+def placed(error: CompileError) -> type[CompileError]:
+    """The class of an error once it has its place."""
+    return Mistake if isinstance(error, Mistake) else CompileError
+
+
 @dataclass(frozen=True, repr=False)
 class Scalar(Type):
     dtype: np.dtype[Any]
@@ -65,6 +78,26 @@ class Scalar(Type):
 
     def __repr__(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True, repr=False)
+class Member(Scalar):
+    """A member of an enum: its number, which remembers the enum until it is computed with."""
+
+    owner: type[enum.Enum]
+
+    @property
+    def equals_numbers(self) -> bool:
+        """True of an `IntEnum`, whose members also equal those of another."""
+        return issubclass(self.owner, int | float | complex)
+
+    @property
+    def always_true(self) -> bool:
+        """Python takes the member of a plain enum for true, even if its number is 0."""
+        return not self.equals_numbers and not issubclass(self.owner, enum.Flag)
+
+    def __repr__(self) -> str:
+        return self.owner.__name__
 
 
 @dataclass(frozen=True, repr=False)
@@ -156,6 +189,8 @@ class Record(Type):
     """An element of a structured array, or of one of strings. A value of this type points to it."""
 
     dtype: np.dtype[Any]
+    alignment: int
+    """NumPy's equality of types overlooks it."""
 
     @property
     def cpp(self) -> str:
@@ -163,7 +198,7 @@ class Record(Type):
 
     @property
     def storage(self) -> str:
-        return f"py::Record<{self.dtype.itemsize}, {self.dtype.alignment}>"
+        return f"py::Record<{self.dtype.itemsize}, {self.alignment}>"
 
     def __repr__(self) -> str:
         return f"record({', '.join(self.dtype.names)})" if self.dtype.names else self.dtype.str
@@ -196,6 +231,8 @@ class Array(Type):
     layout: str
     """C or F if it is contiguous in that order, else A."""
     readonly: bool = False
+    single: bool = False
+    """Whether the host's array has no dimensions. In a kernel it has one, and one element."""
 
     @property
     def cpp(self) -> str:
@@ -322,14 +359,14 @@ def from_dtype(dtype: Any) -> Scalar | Record | Time | Narrow:
     """The type of the elements of a NumPy array."""
     dtype = np.dtype(dtype)
     if (dtype.names and not dtype.hasobject) or (dtype.kind in "SU" and dtype.isnative):
-        return Record(dtype)
+        return Record(dtype, dtype.alignment)
     if dtype.kind in "Mm" and dtype.isnative:
         return Time(dtype)
     if dtype.name in NARROW:
         return NARROW[dtype.name]
     if dtype.kind in "biufc" and dtype.isnative and dtype.itemsize <= (16 if dtype.kind == "c" else 8):
         return Scalar(dtype)
-    raise Unsupported(f"the GPU has no type for NumPy's {dtype}", remedy="Convert the data with astype.")
+    raise Invalid(f"the GPU has no type for NumPy's {dtype}", remedy="Convert the data with astype.")
 
 
 def as_dtype(element: Any) -> np.dtype[Any]:
@@ -368,7 +405,7 @@ def as_type(thing: Any) -> Type:
         try:
             return from_dtype(thing)
         except TypeError:
-            raise Unsupported(f"{thing!r} is not a type") from None
+            raise Invalid(f"{thing!r} is not a type") from None
     if foreign := next(filter(None, (find(thing) for find in FOREIGN)), None):
         return foreign
     if hasattr(thing, "literal_type"):
@@ -387,8 +424,8 @@ def as_type(thing: Any) -> Type:
         return Pointer(as_type(thing.dtype))
     if type(thing).__name__ == "Optional":
         return Optional(as_type(thing.type))
-    if hasattr(thing, "instance_class"):  # of an enum's members, which are their numbers
-        return as_type(thing.dtype)
+    if hasattr(thing, "instance_class"):
+        return Member(as_dtype(thing.dtype), thing.instance_class)
     if hasattr(thing, "unit"):
         return from_dtype(str(thing).removesuffix("[]"))
     if code := {"CharSeq": "S", "UnicodeCharSeq": "U"}.get(type(thing).__name__):
@@ -437,7 +474,8 @@ def _evaluate(node: ast.expr | None) -> Any:
 def type_of_number(number: Any) -> Scalar | None:
     """The type of a Python or NumPy number, or None for anything else."""
     if isinstance(number, enum.Enum):
-        return type_of_number(number.value)
+        kind = type_of_number(number.value)
+        return kind and Member(kind.dtype, type(number))
     if isinstance(number, np.generic):
         element = from_dtype(number.dtype) if number.dtype.kind in "biufc" else None
         return element if isinstance(element, Scalar) else None
@@ -462,10 +500,13 @@ def is_storable(kind: Type) -> bool:
     return all(map(is_storable, kind.types)) if isinstance(kind, Tuple) else not isinstance(kind, Static)
 
 
-def without_none(kind: Type) -> Type:
+def plain(kind: Type) -> Type:
+    """What a value is to compute with: never None, and for an enum's member its number."""
     if isinstance(kind, Tuple):
-        return Tuple(tuple(map(without_none, kind.types)), kind.names)
-    return without_none(kind.type) if isinstance(kind, Optional) else kind
+        return Tuple(tuple(map(plain, kind.types)), kind.names)
+    if isinstance(kind, Member):
+        return Scalar(kind.dtype)
+    return plain(kind.type) if isinstance(kind, Optional) else kind
 
 
 def _unify_two(a: Type, b: Type) -> Type | None:
@@ -477,6 +518,11 @@ def _unify_two(a: Type, b: Type) -> Type | None:
     if isinstance(a, Time) and isinstance(b, Time) and a.dtype.kind == b.dtype.kind:
         with contextlib.suppress(TypeError):  # Months are no number of days.
             return Time(np.promote_types(a.dtype, b.dtype))
+    if isinstance(a, Member) and isinstance(b, Member):
+        if a.owner is b.owner:
+            return Member(np.promote_types(a.dtype, b.dtype), a.owner)
+        if not (a.equals_numbers and b.equals_numbers):
+            return None
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         return Scalar(np.promote_types(a.dtype, b.dtype))
     if isinstance(a, Array) and isinstance(b, Array) and (a.dtype, a.ndim) == (b.dtype, b.ndim):

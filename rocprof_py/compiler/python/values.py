@@ -72,14 +72,14 @@ class Value:
         if not isinstance(self.type, Scalar) or self.type.kind not in "biu":
             floating = isinstance(self.type, Scalar)
             remedy = "Convert it with int(), or divide with // in place of /." if floating else None
-            raise Unsupported(f"{role} has to be an integer, not {self.type}", remedy=remedy)
+            raise types.Invalid(f"{role} has to be an integer, not {self.type}", remedy=remedy)
         return self
 
     def known(self, role: str) -> int:
         """The value of an integer that has to be a constant."""
         if self.integer(role).constant is None:
             remedy = "Use a literal, or a global or closure variable."
-            raise Unsupported(f"{role} has to be known when the kernel is compiled", remedy=remedy)
+            raise types.Invalid(f"{role} has to be known when the kernel is compiled", remedy=remedy)
         return int(self.constant)
 
 
@@ -166,10 +166,14 @@ def cast(value: Value, target: Type) -> Value:
         if value.constant is not None:
             return number(source.dtype.type(value.constant), target)
         return Value(f"{target.cpp}({value.code})", target, stable=value.stable)
+    if _same_fields(source, target):
+        return Value(f"(({target.cpp}){value.operand})", target, stable=value.stable)
     if isinstance(source, Array) and isinstance(target, Array):
-        fits = (source.dtype, source.ndim) == (target.dtype, target.ndim)
+        alike = source.dtype == target.dtype or _same_fields(source.dtype, target.dtype)
+        fits = alike and source.ndim == target.ndim
         if fits and (target.layout in (source.layout, "A") or (source.ndim == 1 and source.layout != "A")):
-            return Value(f"{value.operand}.as<'{target.layout}'>()", target, stable=value.stable)
+            view = f"as<'{target.layout}', {types.storage(target.dtype)}>()"
+            return Value(f"{value.operand}.{view}", target, stable=value.stable)
     if isinstance(source, Tuple) and isinstance(target, Tuple) and len(source.types) == len(target.types):
         if value.items is None and not value.stable:
             converted = cast(Value("items", source, stable=True), target)
@@ -177,6 +181,11 @@ def cast(value: Value, target: Type) -> Value:
         pairs = zip(parts(value), target.types, strict=True)
         return pack([cast(item, kind) for item, kind in pairs], target.names)
     raise Unsupported(f"cannot convert {source} to {target}")
+
+
+def _same_fields(a: Type, b: Type) -> bool:
+    """Whether they are records that differ at most in their alignment."""
+    return isinstance(a, types.Record) and isinstance(b, types.Record) and a.dtype == b.dtype
 
 
 def _optional(value: Value, target: Optional) -> Value:
@@ -197,8 +206,8 @@ def present(value: Value) -> Value:
 
 
 def all_present(value: Value) -> Value:
-    """As `present`, for the items of a tuple too."""
-    return cast(value, types.without_none(value.type))
+    """As `present`, for the items of a tuple too. The member of an enum becomes its number."""
+    return cast(value, types.plain(value.type))
 
 
 def _in_unit(value: Value, source: Time, target: Time) -> Value:
@@ -213,12 +222,20 @@ def _in_unit(value: Value, source: Time, target: Time) -> Value:
     return Value(f"py::time_scale({value.code}, {factor}L)", target)
 
 
+def regardless(value: Value, outcome: bool) -> Value:
+    """A condition whose outcome is known, after a value that is evaluated for its effects."""
+    known = number(outcome)
+    return known if value.stable else Value(f"((void){value.operand}, {known.code})", types.boolean)
+
+
 def truth(value: Value) -> Value:
     """A value as a condition."""
     if isinstance(value.type, Static):
         return number(bool(value.static))
     if isinstance(value.type, Tuple):
         return number(bool(value.type.types))
+    if isinstance(value.type, types.Member) and value.type.always_true:
+        return regardless(value, True)
     if isinstance(value.type, Optional):
         inner = truth(present(Value("items", value.type, stable=True)))
         return Value(

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from rocprof_py import hip, roctx
 from rocprof_py.compiler.python import bfloat16, float8, intrinsics, libdevice, linking, types
 from rocprof_py.errors import CompileError, RocprofError
-from rocprof_py.frameworks.numba import conversion, dispatcher, launchconfig, memory, testing, ufuncs
+from rocprof_py.frameworks.numba import conversion, dispatcher, launchconfig, memory, streams, testing, ufuncs
 from rocprof_py.hip import launch
 from rocprof_py.hip.kernels import Kernel
 from rocprof_py.hip.streams import Event, Stream
@@ -97,6 +97,8 @@ def _profiling() -> Iterator[None]:
 def _api() -> Names:
     return {
         **{name: getattr(hip, name) for name in hip.__all__},
+        **memory.MAKERS,
+        "external_stream": streams.ExternalStream,
         "jit": dispatcher.jit,
         "vectorize": ufuncs.vectorize,
         "guvectorize": ufuncs.guvectorize,
@@ -146,7 +148,7 @@ def _device_arrays() -> Names:
         "DeviceNDArray": memory.DeviceNDArray,
         "auto_device": memory.auto_device,
         "is_cuda_ndarray": hip.is_cuda_array,
-        "from_array_like": hip.device_array_like,
+        "from_array_like": memory.MAKERS["device_array_like"],
     }
 
 
@@ -219,6 +221,9 @@ MODULES: dict[str, Callable[[], Names]] = {
     "bf16": _bfloat16,
     "cg": lambda: vars(hip.cg),
     "compiler": lambda: _compilers() | _front_end("run_frontend", "CompilerBase", "PassManager"),
+    "core.callconv": lambda: (
+        _names_of("numba.core.callconv") | _refused("CUDACallConv", "Use cuda.declare_device to call C++.")
+    ),
     "core.options": lambda: _names_of("numba.core.options", "numba.core.cpu_options"),
     "cudadecl": lambda: _registry(
         _contexts().DECLARATIONS,
@@ -228,11 +233,13 @@ MODULES: dict[str, Callable[[], Names]] = {
     "cudadrv.devicearray": _device_arrays,
     "cudadrv.devices": _devices,
     "cudadrv.driver": _driver,
+    "cudadrv.nvrtc": lambda: _refused("compile", "Link C++ source, with cuda.CUSource or a path."),
     "cudadrv.error": _ERRORS.copy,
     "cudaimpl": lambda: _registry(
         _contexts().IMPLEMENTATIONS,
         lower="lower",
         lower_attr="lower_getattr",
+        lower_cast="lower_cast",
         lower_constant="lower_constant",
     ),
     "descriptor": lambda: {"cuda_target": _contexts().descriptor()},
@@ -248,6 +255,7 @@ MODULES: dict[str, Callable[[], Names]] = {
     "memory_management": _allocator,
     "memory_management.nrt": _allocator,
     "random": lambda: {name: getattr(hip.random, name) for name in hip.random.__all__},
+    "target": lambda: {"CUDATypingContext": _contexts().TypingContext},
     "testing": testing.names,
     "types": _types,
     "vector_types": lambda: {"vector_types": {str(kind): _vector(kind) for kind in types.VECTORS.values()}},

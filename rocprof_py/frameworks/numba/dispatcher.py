@@ -8,13 +8,15 @@ import importlib
 import operator
 import pickle
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from rocprof_py.compiler.python import linking, source, types
 from rocprof_py.compiler.python.types import Signature, Type
+from rocprof_py.errors import RocprofError
 from rocprof_py.frameworks.numba import cautions, conversion, launchconfig
 from rocprof_py.gcd import Shape
 from rocprof_py.hip import kernels
@@ -22,6 +24,8 @@ from rocprof_py.hip.errors import BadState, BadType, BadValue
 from rocprof_py.hip.kernels import Compiled, Kernel
 from rocprof_py.hip.launch import Staging
 from rocprof_py.hip.streams import StreamLike
+from rocprof_py.native import cache
+from rocprof_py.runtime import api as runtime
 
 _CARVEOUTS = ("default", "maxl1", "maxshared", *range(-1, 101))
 
@@ -78,6 +82,22 @@ class Dispatcher(Kernel):
         self._variants: dict[tuple[Shape, Shape, int], Dispatcher] = {}
         """By launch configuration, once its code is known to depend on that."""
 
+    def _raise_mistakes(self) -> None:
+        """In a kernel with signatures, as Numba does. What we merely lack matters only if it is launched."""
+        for signature in () if self._device else self.declared_signatures:
+            try:
+                with runtime.paused():
+                    self._translate(signature.args)
+            except types.Mistake as error:
+                raise self._refusal(error) from None
+            except RocprofError:
+                continue
+
+    def _specialise(self, given: tuple[Type, ...]) -> Compiled:
+        if self.specialized and len(wanted := self.declared_signatures[0].args) == len(given):
+            given = tuple(map(_with_sign_of, given, wanted))
+        return super()._specialise(given)
+
     def _configured(
         self, blocks: Shape, threads: Shape, stream: StreamLike, lds_bytes: int
     ) -> Callable[..., None]:
@@ -124,6 +144,14 @@ class Dispatcher(Kernel):
             self.py_func = source.frozen(self.py_func, anew=True)
         for kinds in known:
             self._specialise(kinds)
+
+    @property
+    def stats(self) -> SimpleNamespace:
+        """Which versions came from rocprof-py's cache, and which were compiled."""
+        hits, misses = Counter[Any](), Counter[Any]()
+        for kinds, compiled in self._by_types.items():
+            (hits if compiled.from_cache else misses)[self._key(kinds)] += 1
+        return SimpleNamespace(cache_path=str(cache.directory()), cache_hits=hits, cache_misses=misses)
 
     def __reduce__(self) -> Any:
         options = {**self.targetoptions, "signatures": self.declared_signatures}
@@ -187,6 +215,20 @@ class Dispatcher(Kernel):
         return super()._prepare(key, arguments, staging)
 
 
+def _with_sign_of(given: Type, wanted: Type) -> Type:
+    """Numba holds no array to a kernel's only signature. Integers of the same width lose nothing by that."""
+    if isinstance(given, types.Array) and isinstance(wanted, types.Array):
+        a, b = given.dtype, wanted.dtype
+        if (
+            isinstance(a, types.Scalar)
+            and isinstance(b, types.Scalar)
+            and {a.kind, b.kind} == {"i", "u"}
+            and a.bitwidth == b.bitwidth
+        ):
+            return replace(given, dtype=b)
+    return given
+
+
 def _prepared(extensions: Sequence[Any], item: Any, stream: StreamLike) -> Any:
     """An object of an extension's type has to be replaced by the numbers of its members."""
     ours = kernels.type_of(item)
@@ -216,6 +258,7 @@ def jit(func_or_sig: Any = None, shared_memory_carveout: Any = None, **options: 
     def decorate(function: Any, signatures: Sequence[Signature] = ()) -> Dispatcher:
         kernel = Dispatcher(function, signatures, **options)
         kernel.extensions += extensions
+        kernel._raise_mistakes()
         return kernel
 
     if isinstance(func_or_sig, FunctionType) or hasattr(func_or_sig, "py_func"):

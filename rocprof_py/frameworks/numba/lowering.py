@@ -234,6 +234,17 @@ class Extensions(extensions.LowLevel):
     ) -> Value | None:
         return _call(translator, function, arguments, keywords) if _function_type(function) else None
 
+    def cast(self, translator: Any, value: Value, target: types.Type) -> Value | None:
+        source, result = conversion.numba_type(value.type), conversion.numba_type(target)
+        name = f"that converts {source} to {result}"
+        with _running(name):
+            return _Use(translator, name).write(
+                result,
+                [source],
+                [value],
+                lambda context, builder, given: context.cast(builder, *given, source, result),
+            )
+
     def attribute(self, translator: Any, owner: Value, name: str) -> Value | None:
         kind = conversion.numba_type(owner.type)
         with _running(f"{kind}.{name}") as context:

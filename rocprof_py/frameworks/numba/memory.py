@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rocprof_py import hip
 from rocprof_py.frameworks.numba import conversion
-from rocprof_py.hip.arrays import DeviceArray, Shape
+from rocprof_py.hip.arrays import DeviceArray, Shape, is_cuda_array
 from rocprof_py.hip.devices import Context
 from rocprof_py.hip.errors import BadValue
 from rocprof_py.hip.kernels import Kernel
@@ -21,6 +22,7 @@ from rocprof_py.hip.streams import StreamLike
 from rocprof_py.runtime.hip import sharing
 
 _TILE = 16
+_Made = TypeVar("_Made")
 
 
 class MemoryPointer:
@@ -47,7 +49,7 @@ class _AnyDeviceArray(type):
 
 
 class DeviceNDArray(DeviceArray, metaclass=_AnyDeviceArray):
-    """Numba's name and constructor for a device array."""
+    """A device array that Numba's functions made. It differs from ours in `transpose`."""
 
     def __init__(
         self,
@@ -64,10 +66,49 @@ class DeviceNDArray(DeviceArray, metaclass=_AnyDeviceArray):
             view = view_of(gpu_data.device_pointer, lengths, steps, np.dtype(dtype), gpu_data)
         super().__init__(view, stream)
 
+    def transpose(self, axes: Sequence[int] | None = None) -> DeviceArray:
+        """Of a matrix, a contiguous copy that a kernel makes."""
+        view = super().transpose(axes)
+        swapped = self.ndim == 2 and (axes is None or axes[0] % 2 == 1)
+        return transpose(self) if swapped else view
 
+
+def numbas(function: Callable[..., _Made]) -> Callable[..., _Made]:
+    """A function of ours, whose new device arrays are of Numba's class."""
+
+    @functools.wraps(function)
+    def make(*arguments: Any, **keywords: Any) -> _Made:
+        made = function(*arguments, **keywords)
+        for array in made if isinstance(made, tuple) else (made,):
+            if type(array) is DeviceArray and not any(
+                array is old for old in (*arguments, *keywords.values())
+            ):
+                array.__class__ = DeviceNDArray
+        return made
+
+    return make
+
+
+MAKERS = {
+    name: numbas(getattr(hip, name))
+    for name in (
+        "to_device",
+        "device_array",
+        "device_array_like",
+        "as_cuda_array",
+        "from_cuda_array_interface",
+    )
+}
+
+
+@numbas
 def auto_device(obj: Any, stream: StreamLike = 0, copy: bool = True) -> tuple[DeviceArray, bool]:
-    """An array on the device, and whether it is new."""
-    return hip.to_device(obj, stream, copy), not hip.is_cuda_array(obj)
+    """An array on the device, and whether it is new. As in Numba, a host array may have no gaps."""
+    if isinstance(obj, np.ndarray) and not is_cuda_array(obj):
+        unbroadcast = obj[(*(slice(None if step else 1) for step in obj.strides), ...)]
+        if not unbroadcast.flags.forc:
+            raise BadValue("this array is not contiguous", remedy="Pass np.ascontiguousarray of it.")
+    return hip.to_device(obj, stream, copy), not is_cuda_array(obj)
 
 
 @contextlib.contextmanager
@@ -124,6 +165,7 @@ class IpcArrayHandle:
     __enter__, __exit__ = open, close
 
 
+@numbas
 def _array_at(address: int, shape: Shape, dtype: Any, strides: Sequence[int] | None) -> DeviceArray:
     lengths = tuple(shape) if isinstance(shape, Sequence) else (shape,)
     return DeviceArray(view_of(address, lengths, strides, np.dtype(dtype), None))
@@ -158,6 +200,7 @@ def transpose_tiles(source: Any, target: Any) -> None:
         target[left + y, top + x] = tile[x, y]
 
 
+@numbas
 def transpose(a: DeviceArray, b: DeviceArray | None = None) -> DeviceArray:
     """Copy a matrix's transpose into `b`, or into a new array."""
     if a.ndim != 2 or (b is not None and b.shape != a.shape[::-1]):

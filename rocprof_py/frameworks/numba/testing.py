@@ -44,6 +44,14 @@ class CUDATestCase(unittest.TestCase):
         generator: np.random.RandomState = vars(self).setdefault("_random", np.random.RandomState(42))
         return generator
 
+    def make_dummy_type(self) -> tuple[type, type]:
+        """A new class with no contents, and the class of its type, for tests of extensions."""
+        numba, extending = sys.modules["numba"], importlib.import_module("numba.extending")
+        host, kind = type("Dummy", (), {}), type(f"Dummy for {self.id()}", (numba.types.Opaque,), {})
+        extending.register_model(kind)(extending.models.OpaqueModel)
+        extending.typeof_impl.register(host)(lambda value, context: kind("dummy"))
+        return host, kind
+
     def assertPreciseEqual(
         self,
         first: Any,
@@ -56,7 +64,8 @@ class CUDATestCase(unittest.TestCase):
     ) -> None:
         """Equal in kind, shape and value, where NaN equals NaN and the zeros differ.
 
-        With a `prec` of "single" or "double", floats may be `ulps` of that precision apart.
+        With a `prec` of "single" or "double", floats may differ in their last `ulps` bits. The parts of a
+        complex number are both held to its magnitude.
         """
         if isinstance(first, tuple | list) and isinstance(second, tuple | list):
             self.assertEqual(len(first), len(second), msg)
@@ -73,9 +82,12 @@ class CUDATestCase(unittest.TestCase):
             return
         step = {"exact": 0.0, "single": 2.0**-24, "double": 2.0**-53}[prec]
         floor = float(np.finfo(a.dtype).eps if abs_tol == "eps" else abs_tol or 0)
+        allowed = sum(
+            2 ** (ulps - 1) * step * abs(np.nan_to_num(each, posinf=0, neginf=0)) for each in (a, b)
+        )
         for x, y in (a.real, b.real), (a.imag, b.imag):
             with np.errstate(all="ignore"):
-                near = abs(x - y) <= np.maximum(floor, 2 * ulps * step * abs(x) + 2 * ulps * step * abs(y))
+                near = abs(x - y) <= np.maximum(floor, allowed)
             same = (x == y) | (np.isnan(x) & np.isnan(y)) | (near & np.isfinite(x) & np.isfinite(y))
             if not ignore_sign_on_zero:
                 same &= (x != 0) | (y != 0) | (np.signbit(x) == np.signbit(y))

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from rocprof_py.compiler.python import types
-from rocprof_py.frameworks.numba import dispatcher
+from rocprof_py.frameworks.numba import dispatcher, memory
 from rocprof_py.hip import ufuncs
 from rocprof_py.hip.errors import BadKey, BadType
 
@@ -15,6 +15,7 @@ _OPTIONS = {"target", "identity", "cache", "nopython", "writable_args", "is_dyna
 
 class _Vectorized(ufuncs.Vectorized):
     kernel_class = dispatcher.Dispatcher
+    __call__ = memory.numbas(ufuncs.Vectorized.__call__)
 
     def __reduce__(self) -> Any:
         return dispatcher.pickled(self, functools.partial(_Vectorized, signatures=self.declared_signatures))
@@ -22,6 +23,7 @@ class _Vectorized(ufuncs.Vectorized):
 
 class _Generalized(ufuncs.GeneralizedVectorized):
     kernel_class = dispatcher.Dispatcher
+    __call__ = memory.numbas(ufuncs.GeneralizedVectorized.__call__)
 
 
 def _check(options: dict[str, Any], error: type[BadKey | BadType]) -> None:

@@ -117,6 +117,70 @@ def test_members_of_an_enum_may_be_tuples():
     assert out.tolist() == [1, 0, 1]
 
 
+Suit = enum.Enum("Suit", {"CLUBS": 0, "HEARTS": 1})
+Wind = enum.Enum("Wind", {"NORTH": 0, "EAST": 1})
+Rank = enum.IntEnum("Rank", {"NONE": 0, "ACE": 1})
+Floor = enum.IntEnum("Floor", {"GROUND": 0, "FIRST": 1})
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [(Suit.CLUBS, Wind.NORTH), (Suit.CLUBS, Suit.CLUBS), (Rank.NONE, Floor.GROUND), (Suit.HEARTS, Rank.ACE)],
+)
+def test_members_of_enums_compare_as_in_python(pair):
+    def compare(a, b, out):
+        out[:6] = a == b, a != b, a is b, a is not b, a.value == b.value, not a
+        out[6:] = a in (Wind.NORTH, Suit.HEARTS), (Suit.HEARTS if out[0] else Suit.CLUBS) == b
+
+    got, expected = np.zeros((2, 8), bool)
+    hip.jit(compare)[1, 1](*pair, got)
+    compare(*pair, expected)
+
+    assert got.tolist() == expected.tolist()
+
+
+def test_a_value_that_has_lost_its_enum_is_an_error_where_that_matters():
+    for body, message in [
+        (lambda n: Suit.CLUBS if n else Wind.NORTH, "no type holds both Suit and Wind"),
+        (lambda n: (Rank.ACE if n else Floor.FIRST) is Rank.ACE, "'is' cannot compare int64 with Rank"),
+    ]:
+        with pytest.raises(CompileError, match=message):
+            hip.jit(body)[1, 1](1)
+
+
+def test_a_frozen_array_is_copied_and_an_array_of_no_dimensions_is_an_index():
+    table = np.arange(6).reshape(2, 3)[:, ::-1]
+
+    @hip.jit
+    def kernel(out, at):
+        own = table.copy()
+        own[1, at] += 10 + hip.grid(1)
+        out[hip.grid(1)] = own[1, at], table[1, at], own[0, 0]
+
+    out = np.zeros((2, 3), int)
+    kernel[1, 2](out, np.array(2))
+
+    assert out.tolist() == [[13, 3, 2], [14, 3, 2]]
+    with pytest.raises(CompileError, match="an index has to be an integer"):
+        kernel[1, 2](out, np.array([2]))
+    with pytest.raises(CompileError, match=r"hip\.local\.array"):
+        hip.jit(lambda a: a.copy())[1, 1](out)
+
+
+def test_records_that_differ_only_in_alignment_have_their_own_types_and_are_assigned():
+    @hip.jit
+    def kernel(target, source):
+        target[0] = source[0]
+
+    packed, aligned = (np.zeros(1, np.dtype("i2,i2", align=align)) for align in (False, True))
+    packed[0] = 3, 4
+    kernel[1, 1](aligned, packed)
+    kernel[1, 1](packed, aligned)
+
+    assert aligned.tolist() == packed.tolist() == [(3, 4)]
+    assert len(kernel.signatures) == 2
+
+
 def test_a_string_element_is_not_silently_unequal():
     @hip.jit
     def kernel(names, out):
@@ -124,6 +188,17 @@ def test_a_string_element_is_not_silently_unequal():
 
     with pytest.raises(CompileError, match="cannot compare"):
         kernel[1, 1](np.array(["a"]), np.zeros(1))
+
+
+def test_a_complex_logarithm_is_accurate_near_the_unit_circle():
+    @hip.jit
+    def kernel(z, out):
+        out[:] = cmath.log(z).real, cmath.log10(z).real
+
+    out = np.zeros(2)
+    kernel[1, 1](1 + 1e-10j, out)
+
+    np.testing.assert_allclose(out, [5e-21, 5e-21 / math.log(10)], rtol=1e-15)
 
 
 def test_cmath_takes_infinities_and_nans():

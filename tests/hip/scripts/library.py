@@ -245,6 +245,8 @@ class Features(CUDATestCase):
 
     def test_precise_equality_is_precise(self):
         self.assertPreciseEqual((np.nan, 1.0), (np.nan, 1 + 2.0**-52), prec="double")
+        self.assertPreciseEqual(1 + 1e-20j, 1 + 2e-20j, prec="double")
+        self.assertRaises(AssertionError, self.assertPreciseEqual, 1.0, 1 + 2.0**-51, prec="double")
         for pair in (0.0, -0.0), (1, 1.0), (1.0, 1 + 2.0**-52), (np.float32(1), np.float64(1)), (np.inf, 1.0):
             self.assertRaises(AssertionError, self.assertPreciseEqual, *pair)
 

@@ -72,6 +72,12 @@ def amplified(context, builder, sig, arguments):
     return context.compile_internal(builder, in_python, sig, arguments)
 
 
+@cudaimpl.lower_cast(ReadingType, types.Float)
+def level_of(context, builder, source, target, value):
+    level = cgutils.create_struct_proxy(reading)(context, builder, value).level
+    return context.cast(builder, level, types.float64, target)
+
+
 @extending.overload(operator.add, target="cuda")
 def add_readings(a, b):
     if a == b == reading:
@@ -158,6 +164,21 @@ class LowLevel(unittest.TestCase):
         self.assertEqual(words.tolist(), [*divmod(n * n, 2**64), 12, 62])
         self.assertEqual(matrix.tolist(), [[1, 1, -2], [1, 2, 1]])
 
+    def test_a_cast_applies_to_a_store_and_to_a_declared_result(self):
+        @cuda.jit("float64(float64)", device=True)
+        def halved(x):
+            return Reading(0, x / 2)
+
+        @cuda.jit
+        def casts(out):
+            out[0] = Reading(1, 2.5)
+            out[1] = halved(7.0)
+
+        out = np.zeros(2, np.float32)
+        casts[1, 1](out)
+        self.assertEqual(out.tolist(), [2.5, 3.5])
+        self.assertRaisesRegex(TypingError, "converts reading to int8", casts[1, 1], np.zeros(2, np.int8))
+
     def test_errors(self):
         for body, message in [
             (lambda n: lane_by_ptx(), "lane_by_ptx uses.*mov.u32.*NVIDIA"),
@@ -174,4 +195,4 @@ class LowLevel(unittest.TestCase):
 
 
 outcome = unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(LowLevel))
-assert outcome.wasSuccessful() and outcome.testsRun == 3
+assert outcome.wasSuccessful() and outcome.testsRun == 4
