@@ -7,4 +7,6 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 
 COUNTERS = _ROOT / "counters"
+EXAMPLES = _ROOT / "examples"
+SAMPLE_TRACES = _ROOT / "sample_traces"
 SCHEMAS = _ROOT / "schemas"

@@ -1,7 +1,6 @@
 """The main job from a wheel: outside the checkout, with no compiler on the PATH and no writable home."""
 
 import csv
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -34,7 +33,6 @@ def test_the_main_job_from_a_wheel(tmp_path):
     # The dependencies are borrowed, not downloaded again. An editable install does not come along.
     (packages,) = prefix.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    shutil.copy(REPOSITORY / "examples" / "app.py", home)
 
     def run(*command):
         environment = {"HOME": "/dev/null/read-only", "TMPDIR": str(home), "PATH": str(prefix / "bin")}
@@ -42,10 +40,12 @@ def test_the_main_job_from_a_wheel(tmp_path):
             command, cwd=home, env=environment, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
 
-    output = run("rocprof-py", "--stats", "--hip-trace", "-i", "standard", "--single-pass", "app.py")
+    run("rocprof-py", "examples")
+    output = run("rocprof-py", "--stats", "--hip-trace", "-i", "standard", "--single-pass", "examples/app.py")
 
     assert run("python", "-c", "import rocprof_py; print(rocprof_py.__file__)").startswith(str(prefix))
     assert "as NumPy has it" in output
+    assert (home / "sample_traces" / "app" / "results.csv").is_file()
     with (home / "standard.csv").open() as file:
         assert next(csv.DictReader(file))["Wavefronts"] == "16384"
 
@@ -54,4 +54,4 @@ def test_the_main_job_from_a_wheel(tmp_path):
         # The simulator is cached as the other libraries are, and takes as long to build as all of them.
         if path.is_file() and path.suffix != ".sum" and path.parent.name != "simulator":
             path.write_bytes(bytes(path.stat().st_size))
-    assert run("rocprof-py", "app.py") == output, "a corrupt cache is built again"
+    assert run("rocprof-py", "examples/app.py") == output, "a corrupt cache is built again"

@@ -30,6 +30,7 @@ SUBCOMMANDS = {
     "nvcc": "compile CUDA as nvcc does",
     "hipify": "convert CUDA sources to HIP",
     "info": "describe the simulated GPU, as rocminfo does",
+    "examples": "copy the manual's programs and sample profiles here",
 }
 _USAGE_STATUS = 2
 
