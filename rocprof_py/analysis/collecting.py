@@ -9,7 +9,7 @@ from rocprof_py.trace.model import TraceData
 _COMPUTE = "Run rocprof-compute profile -n NAME -- PROGRAM, and open its workload directory."
 _SYS = "Profile with rocprof-sys-sample -- PROGRAM, and open its Perfetto trace."
 _V3 = {
-    "times": "Profile with rocprofv3 --kernel-trace.",
+    **dict.fromkeys(("times", "sizes"), "Profile with rocprofv3 --kernel-trace."),
     "calls": "Profile with rocprofv3 --kernel-trace --hip-runtime-trace --memory-copy-trace.",
     "ranges": "Mark the program with roctx, and profile with rocprofv3 --marker-trace --hip-runtime-trace.",
     "mpi": "Put roctx ranges around the MPI calls, and profile with rocprofv3 --marker-trace.",
@@ -68,10 +68,15 @@ _TOOLS = {
 
 
 def how(trace: TraceData, need: str, counter_file: str = "everything") -> str:
-    """`need` is times, calls, ranges, steps, memory, mpi, counters, stacks, operators, shapes or modules."""
+    """`need` is times, sizes (of launches), calls, ranges, steps, memory, mpi, counters, stacks, operators,
+    shapes or modules."""
     tool = next((flags for name, flags in _TOOLS.items() if name in trace.info.format), _V3)
     tool = _OURS if trace.info.simulated else tool
-    others = {"steps": tool["ranges"], "memory": "Profile with rocprofv3 --memory-allocation-trace."}
+    others = {
+        "sizes": tool["times"],
+        "steps": tool["ranges"],
+        "memory": "Profile with rocprofv3 --memory-allocation-trace.",
+    }
     return (_PYTORCH_ONLY | others | tool)[need].format(counter_file)
 
 

@@ -25,7 +25,7 @@ def occupancy(trace: TraceData) -> pd.DataFrame:
     """
     kernels = trace.kernels
     if columns.is_absent(kernels["workgroup_size"]):
-        raise NotCollected("the profile has no launch sizes", remedy=collecting.how(trace, "times"))
+        raise NotCollected("the profile has no launch sizes", remedy=collecting.how(trace, "sizes"))
     machine = gpus.machine(trace)
     frame = _configurations(trace, machine)
     waves = np.ceil(frame["workgroup_size"].to_numpy() / machine.architecture.wave_size)

@@ -227,6 +227,15 @@ def test_what_is_missing_is_asked_of_the_tool_that_made_the_file(info, words):
 
 
 @pytest.mark.parametrize(
+    ("name", "words"), [("PyTorch trace", "rocprofv3 --kernel-trace"), ("rocprof v1 JSON", "rocprof --stats")]
+)
+def test_launch_sizes_are_asked_of_a_tool_that_records_them(name, words):
+    trace = looping(lambda host, _: host.launch("step", 20), format=name)
+
+    assert words in summary.summarise(trace).unavailable["occupancy"].remedy
+
+
+@pytest.mark.parametrize(
     ("profile", "kind"),
     [
         ("rocpd/llama-rdna4", "launch-bound"),
