@@ -1,4 +1,4 @@
-// Heat spreads over a plate until it settles. docs/tuning.md finds this program's two faults, and
+// Heat spreads over a plate until it settles. docs/guide/tuning.md finds this program's two faults, and
 // -DREDUCE and -DTEST_EVERY=30 fix them.
 #include <hip/hip_runtime.h>
 

@@ -1,8 +1,8 @@
-"""Runs the commands of the guides, and writes what they print into them.
+"""Runs the commands whose output the manual shows, and writes what they print into its pages.
 
-A block of commands is followed by `<!-- prints: A | B -->` and a block of text, which holds the paragraphs of
-the output that begin with A or with B. Commands that read a measured trace run only if ROCPROF_PY_CORPUS
-is set, since the repository does not hold it.
+A block of commands is followed by `<!-- prints: A | B -->` and a block of text. That holds what a terminal
+would show, from each line that begins with A or with B to the end of its paragraph. Commands that read a
+measured trace run only if ROCPROF_PY_CORPUS is set, since the repository does not hold it.
 """
 
 from __future__ import annotations
@@ -17,8 +17,11 @@ from pathlib import Path
 from tests.tools import LOOPBACK
 
 ROOT = Path(__file__).parents[1]
-MODELLED_PAGES = [ROOT / "docs" / f"{name}.md" for name in ("getting-started", "tuning", "mpi")]
-EXACT_PAGES = [ROOT / "docs" / f"{name}.md" for name in ("pytorch", "checking", "debugging")]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+PAGES_WITH_OUTPUT = [page for page in PAGES if "\n<!-- prints: " in page.read_text()]
+EXACT_PAGES = [
+    ROOT / "docs" / f"{name}.md" for name in ("guide/pytorch", "guide/debugging", "pytorch", "cuda")
+]
 """Their output has no figure of the model's."""
 _MEASURED, _IN_CORPUS = "qwen.json.gz", "kineto/qwen-mi300/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz"
 _BLOCKS = re.compile(r"(```sh\n([^`]*)```\n\n<!-- prints: (.*) -->\n```text\n)(?s:.*?)^```", re.MULTILINE)
@@ -40,15 +43,18 @@ def renewed(page: str) -> str:
             if _MEASURED in found[2] and not corpus:
                 return found[0]
             command = ["sh", "-e", "-c", found[2]]
-            printed = subprocess.check_output(command, cwd=directory, env=environment(), text=True)
+            printed = subprocess.check_output(
+                command, cwd=directory, env=environment(), stderr=subprocess.STDOUT, text=True
+            )
             printed = re.sub(r"\S*/examples/", "examples/", printed)
-            paragraphs = re.sub(r" +$", "", printed, flags=re.MULTILINE).strip().split("\n\n")
-            chosen = [text for text in paragraphs if text.startswith(tuple(found[3].split(" | ")))]
+            printed = re.sub(r" +$", "", printed, flags=re.MULTILINE)
+            beginnings = "|".join(map(re.escape, found[3].split(" | ")))
+            chosen = re.findall(rf"^(?:{beginnings}).*(?:\n.+)*", printed, re.MULTILINE)
             return found[1] + "\n\n".join(chosen) + "\n```"
 
         return _BLOCKS.sub(with_output, page)
 
 
 if __name__ == "__main__":
-    for guide in (*MODELLED_PAGES, *EXACT_PAGES):
-        guide.write_text(renewed(guide.read_text()))
+    for path in [Path(name) for name in sys.argv[1:]] or PAGES_WITH_OUTPUT:
+        path.write_text(renewed(path.read_text()))

@@ -15,11 +15,9 @@ from scripts import guides
 from tests.tools import need_package, need_program
 
 REPOSITORY = Path(__file__).parents[1]
-PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+GUIDES = sorted(REPOSITORY.glob("docs/guide/*.md"))
 BLOCK = re.compile(r"^(<!-- not run: .*? -->\n+)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
-RUN_ELSEWHERE = [
-    REPOSITORY / "docs" / name for name in ("tuning.md", "mpi.md", "frameworks.md", "pytorch-programs.md")
-]
+RUN_ELSEWHERE = [*GUIDES, REPOSITORY / "docs/frameworks.md", REPOSITORY / "docs/pytorch-programs.md"]
 NEEDS = {
     "jacobi_omp": (need_program, "clang-19"),
     "opencl_scan": (need_package, "pyopencl"),
@@ -44,6 +42,10 @@ for name in sys.argv[1:]:
 """
 
 
+def name_of(page):
+    return str(page.relative_to(REPOSITORY).with_suffix("")).removeprefix("docs/")
+
+
 def runnable_blocks(page):
     blocks = BLOCK.findall(page.read_text())
     return [
@@ -53,8 +55,8 @@ def runnable_blocks(page):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if runnable_blocks(page) and page not in RUN_ELSEWHERE],
-    ids=lambda page: page.stem,
+    [page for page in guides.PAGES if runnable_blocks(page) and page not in RUN_ELSEWHERE],
+    ids=name_of,
 )
 def test_the_blocks_of_a_page_run(page, tmp_path):
     names = []
@@ -85,8 +87,10 @@ def words_and_figures(text):
     return figure.sub("#", text.replace("─", "")).split(), figures
 
 
-@pytest.mark.parametrize("path", guides.MODELLED_PAGES, ids=lambda path: path.stem)
-def test_a_guide_shows_what_its_commands_print(path):
+@pytest.mark.parametrize(
+    "path", [page for page in guides.PAGES_WITH_OUTPUT if page not in guides.EXACT_PAGES], ids=name_of
+)
+def test_a_page_shows_what_its_commands_print(path):
     """A figure may drift a little with the model. `make docs` writes them anew."""
     page = path.read_text()
 
@@ -97,12 +101,18 @@ def test_a_guide_shows_what_its_commands_print(path):
     assert figures == pytest.approx(new_figures, rel=0.15)
 
 
-@pytest.mark.parametrize("path", guides.EXACT_PAGES, ids=lambda path: path.stem)
-def test_another_guide_shows_exactly_what_its_commands_print(path):
+@pytest.mark.parametrize("path", guides.EXACT_PAGES, ids=name_of)
+def test_another_page_shows_exactly_what_its_commands_print(path):
     page = path.read_text()
 
     assert "```text\n\n```" not in page
     assert page == guides.renewed(page)
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=name_of)
+def test_every_block_of_a_guide_shows_its_output(page):
+    """Only the tests of that output run a guide's blocks."""
+    assert len(runnable_blocks(page)) == page.read_text().count("<!-- prints: ")
 
 
 def anchors(page):
@@ -110,7 +120,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", guides.PAGES, ids=name_of)
 def test_the_links_of_a_page_lead_somewhere(page):
     for name, anchor in re.findall(
         r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", BLOCK.sub("", page.read_text())
