@@ -19,6 +19,7 @@ from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.model.tallies import Tallies
 from rocprof_py.gcd.plan import Plan
+from rocprof_py.gcd.warm_infinity_cache import WarmCache
 from rocprof_py.gcd.warm_l2 import Footprint
 
 LEAST_MODELLED = 1 << 25
@@ -67,6 +68,16 @@ class Sample:
     uses: int = 0
 
 
+class Verdict(NamedTuple):
+    """On a launch that is on tape."""
+
+    portrait: Portrait
+    is_warm: bool
+    resembled: Sample | None
+    stand_in: Sample | None
+    """The same, if it is trusted to spare the model this launch."""
+
+
 class Samples:
     """Those of one plan."""
 
@@ -85,62 +96,73 @@ class Samples:
     def wants_tape(self) -> bool:
         return self._is_possible and self._modelled >= LEAST_MODELLED
 
-    def count(self, entries: Any, tallies: Tallies, is_extrapolated: bool) -> None:
-        """A launch has been modelled, in which the blocks ran so often."""
-        if self._is_possible:
-            requests = tallies.channels["hits"].sum() + tallies.channels["misses"].sum()
-            effort = int(self._sizes @ entries.astype(np.int64)) + int(requests)
-            self._modelled += effort * (effort >= LEAST_EFFORT)
-            self._is_possible = not is_extrapolated
+    def judge(self, execution: Execution, is_warm: bool, cache: WarmCache | None) -> Verdict | None:
+        """Once the engine has stopped recording. None if the tape was too short.
 
-    def portrait(self, execution: Execution) -> Portrait | None:
-        """Once the engine has stopped recording. None if the tape was too short."""
-        dispatch = execution.dispatch
-        if dispatch.tape_is_full:
+        `cache` is None if the launch inherits nothing.
+        """
+        if execution.dispatch.tape_is_full:
             self._give_up()
             return None
+        portrait = self._portrait(execution)
+        for sample in self._samples:
+            if sample.is_warm != is_warm or not portrait.resembles(sample.portrait):
+                continue
+            if cache and sample.footprint and cache.misfit(sample.footprint) > ALIKE:
+                continue
+            # Checks get rarer as they go on agreeing.
+            is_trusted = sample.uses < min(self._agreements - self._needed + 1, _MOST_USES)
+            if is_trusted:
+                sample.uses, self._fruitless = sample.uses + 1, 0
+            return Verdict(portrait, is_warm, sample, sample if is_trusted else None)
+        return Verdict(portrait, is_warm, None, None)
+
+    def learn(
+        self,
+        verdict: Verdict | None,
+        result: DispatchResult,
+        entries: Any,
+        tallies: Tallies,
+        footprint: Footprint | None,
+    ) -> None:
+        """From a launch that has been modelled, in which the blocks ran so often."""
+        if not self._is_possible:
+            return
+        requests = tallies.channels["hits"].sum() + tallies.channels["misses"].sum()
+        effort = int(self._sizes @ entries.astype(np.int64)) + int(requests)
+        self._modelled += effort * (effort >= LEAST_EFFORT)
+        if verdict:
+            figures = _figures(result, tallies, verdict.is_warm)
+            self._add(
+                Sample(verdict.portrait, tallies, footprint, verdict.is_warm, figures), verdict.resembled
+            )
+        if result.extrapolated or self._fruitless > _MOST_FRUITLESS:
+            self._give_up()
+
+    def _portrait(self, execution: Execution) -> Portrait:
+        dispatch, counts = execution.dispatch, execution.block_counts()
         lines, by_fill = (
             int.from_bytes(ctypes.string_at(dispatch.touched + at, TOUCHED_BITS // 8), "little")
             for at in (0, TOUCHED_BITS // 8)
         )
-        counts = execution.block_counts()
         traits = [getattr(dispatch.traits, field[0]) for field in Traits._fields_]
         traits += [by_fill.bit_count(), int(self._sizes @ counts["lanes"].astype(np.int64))]
         return Portrait(self._sizes * counts["entries"].astype(np.int64), np.array(traits), lines)
 
-    def resembling(self, portrait: Portrait, is_warm: bool, cache: Any) -> Sample | None:
-        """`cache` is None if the launch inherits nothing."""
-        for sample in self._samples:
-            is_alike = sample.is_warm == is_warm and portrait.resembles(sample.portrait)
-            if is_alike and (cache is None or cache.misfit(sample.footprint) <= ALIKE):
-                return sample
-        return None
-
-    def may_stand_in(self, sample: Sample) -> bool:
-        """Whether a launch that resembles it is left out. Checks get rarer as they go on agreeing."""
-        if sample.uses >= min(self._agreements - self._needed + 1, _MOST_USES):
-            return False
-        sample.uses += 1
-        self._fruitless = 0
-        return True
-
-    def add(self, sample: Sample, resembled: Sample | None) -> None:
-        if resembled:
-            self._samples = [other for other in self._samples if other is not resembled]
-            if _are_within(AGREEING, sample.figures, resembled.figures):
-                self._agreements += 1
-            else:
-                self._agreements, self._needed = 0, 2 * self._needed
-        self._samples = [sample, *self._samples[: _MOST_SAMPLES - 1]]
+    def _add(self, sample: Sample, resembled: Sample | None) -> None:
+        if resembled and _are_within(AGREEING, sample.figures, resembled.figures):
+            self._agreements += 1
+        elif resembled:
+            self._agreements, self._needed = 0, 2 * self._needed
+        others = [other for other in self._samples if other is not resembled]
+        self._samples = [sample, *others[: _MOST_SAMPLES - 1]]
         self._fruitless += 1
-        if self._fruitless > _MOST_FRUITLESS:
-            self._give_up()
 
     def _give_up(self) -> None:
         self._is_possible, self._samples = False, []
 
 
-def figures_of(result: DispatchResult, tallies: Tallies, is_warm: bool) -> Any:
+def _figures(result: DispatchResult, tallies: Tallies, is_warm: bool) -> Any:
     """Its time, and its traffic at each level. Of a warm launch's few misses only the sum matters."""
     reads, writes, *fabric = (
         tallies.channels[name].sum() for name in ("reads", "writes", "fabric_reads", "fabric_writes")

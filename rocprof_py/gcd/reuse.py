@@ -18,8 +18,8 @@ from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.resemblance import Samples
 from rocprof_py.gcd.steering import Spans, digests, spans_of, steering_of
-from rocprof_py.gcd.warm_infinity_cache import WarmInfinityCache
-from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
+from rocprof_py.gcd.warm_infinity_cache import WarmCache
+from rocprof_py.gcd.warm_l2 import Footprint
 
 _MOST_RESULTS = 256
 _MOST_VARIANTS = 8
@@ -30,9 +30,6 @@ _LONG_ENTRIES = 10_000
 """Modelling so many runs of blocks takes longer than finding what steered them."""
 _MOST_FRUITLESS = 24
 """After so many launches that memory steered, none of which repeated, the plan's data is taken to change."""
-
-WarmCache = WarmL2 | WarmInfinityCache
-"""The cache that keeps lines between a device's dispatches."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

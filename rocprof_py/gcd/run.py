@@ -15,7 +15,8 @@ from rocprof_py.gcd.interface import DispatchResult, Launch, Pause
 from rocprof_py.gcd.model.tallies import demands
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.power import Governor
-from rocprof_py.gcd.reuse import Evidence, Precedent, Precedents, WarmCache
+from rocprof_py.gcd.reuse import Evidence, Precedent, Precedents
+from rocprof_py.gcd.warm_infinity_cache import WarmCache
 
 # The first slice is short, so that a dispatch which turns out long soon gets its threads and its tier 1 code.
 _FIRST_SLICE_NS = 500_000
@@ -70,9 +71,7 @@ class Run:
         """What counts towards the timeout. Its owner adds the time for which it lets a stuck run lie."""
         self._modelled, self._probe = False, probe
         self._sampler: Sampler | None = None
-        self._portrait: resemblance.Portrait | None = None
-        self._resembled: resemblance.Sample | None = None
-        self._stand_in: resemblance.Sample | None = None
+        self._verdict: resemblance.Verdict | None = None
         berth = berths.take()
         self._berth: Berth | None = berth
         try:
@@ -245,29 +244,23 @@ class Run:
         while stop == _MARK:
             if self._sampler:
                 self._sampler.go_on()
-            elif self._finds_stand_in(execution):
-                return _FINISHED
+            else:  # It is on tape.
+                cache = self._cache if self._inherits else None
+                self._verdict = self._precedents.samples.judge(execution, self._warm, cache)
+                if self._verdict and self._verdict.stand_in:
+                    return _FINISHED
             stop = simulator.native.run(simulator.handle, 0)
         if timeout:
             self.real_s += time.thread_time() - started
         return stop
 
-    def _finds_stand_in(self, execution: Execution) -> bool:
-        """Once it is on tape: whether the model can be spared it."""
-        samples = self._precedents.samples
-        self._portrait = portrait = samples.portrait(execution)
-        cache = self._cache if self._inherits else None
-        self._resembled = sample = portrait and samples.resembling(portrait, self._warm, cache)
-        self._stand_in = sample if sample and samples.may_stand_in(sample) else None
-        return self._stand_in is not None
-
     def _result(self, execution: Execution) -> DispatchResult:
         if self._precedent:
             outcome = self._repeated(execution, self._precedent)
+        elif self._verdict and self._verdict.stand_in:
+            outcome = self._estimated(execution, self._verdict.stand_in)
         else:
-            outcome = (
-                self._estimated(execution, self._stand_in) if self._stand_in else self._simulated(execution)
-            )
+            outcome = self._simulated(execution)
         if self._probe:
             self._probe.finish(outcome.block_counts["entries"])
         if outcome.footprint:
@@ -319,11 +312,9 @@ class Run:
         footprint = self._cache.footprint(execution.simulator.setup) if tallies and self._inherits else None
         precedent = Precedent(result, executed.blocks, footprint)
         if tallies:
-            self._precedents.samples.count(executed.blocks["entries"], tallies, result.extrapolated)
-        if tallies and self._portrait:
-            figures = resemblance.figures_of(result, tallies, self._warm)
-            sample = resemblance.Sample(self._portrait, tallies, footprint, self._warm, figures)
-            self._precedents.samples.add(sample, self._resembled)
+            self._precedents.samples.learn(
+                self._verdict, result, executed.blocks["entries"], tallies, footprint
+            )
         if tallies and self._precedents.possible and self._situation[0] == self._plan.memory.fingerprint:
             queue = execution.dispatch.packet, execution.dispatch.kernarg.end
             self._precedents.remember(

@@ -18,7 +18,7 @@ import numpy as np
 from rocprof_py.gcd.bindings import Simulator
 from rocprof_py.gcd.memory import END_BITS, GRANULE, AddressSpace
 from rocprof_py.gcd.model import layout
-from rocprof_py.gcd.warm_l2 import Footprint
+from rocprof_py.gcd.warm_l2 import Footprint, WarmL2
 
 _KEPT, _USED = np.dtype(layout.KeptBlock), np.dtype(layout.UsedBlock)
 _BLOCK_BYTES = layout.INFINITY_BLOCK_LINES * layout.LINE_BYTES
@@ -74,6 +74,10 @@ class WarmInfinityCache:
 
     def clear(self) -> None:
         self._table = b""
+
+
+WarmCache = WarmL2 | WarmInfinityCache
+"""The cache that keeps lines between a device's dispatches."""
 
 
 def _fitting(blocks: Any, capacity: int) -> bytes:

@@ -6,7 +6,7 @@ from rocprof_py.gcd.berths import Berths
 from rocprof_py.gcd.engine.layout import Flag
 from rocprof_py.gcd.interface import Launch, WhatIf
 from rocprof_py.gcd.plan import Plan
-from rocprof_py.gcd.reuse import WarmCache
+from rocprof_py.gcd.warm_infinity_cache import WarmCache
 from rocprof_py.gcd.what_ifs import costs
 from rocprof_py.gcd.what_ifs.rehearsal import Change, Stage
 

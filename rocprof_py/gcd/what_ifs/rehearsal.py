@@ -20,7 +20,7 @@ from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.interface import Launch
 from rocprof_py.gcd.model import layout as model_layout
 from rocprof_py.gcd.plan import Plan
-from rocprof_py.gcd.reuse import WarmCache
+from rocprof_py.gcd.warm_infinity_cache import WarmCache
 
 _MOST_FILLS = 32
 """A grid that fills the device's wave slots more than twice as often is rehearsed only this far."""
