@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rocprof_py.api.across_devices import compare
     from rocprof_py.api.check import check
     from rocprof_py.api.cluster import summarise, to_parquet
-    from rocprof_py.api.compare import diff, diff_counters
+    from rocprof_py.api.difference import diff, diff_counters
     from rocprof_py.api.load import load
     from rocprof_py.api.merge import merge
     from rocprof_py.api.profile import profile
@@ -42,8 +42,8 @@ _HOMES = {
     "Trace": "trace",
     "check": "check",
     "compare": "across_devices",
-    "diff": "compare",
-    "diff_counters": "compare",
+    "diff": "difference",
+    "diff_counters": "difference",
     "load": "load",
     "load_ipython_extension": "magic",
     "merge": "merge",

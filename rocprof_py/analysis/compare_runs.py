@@ -13,7 +13,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from rocprof_py.analysis import breakdown, collecting, compare, frames, idle, ranges, stats, steady, transfers
+from rocprof_py.analysis import (
+    breakdown,
+    collecting,
+    compare_kernels,
+    frames,
+    idle,
+    ranges,
+    stats,
+    steady,
+    transfers,
+)
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.analysis.operations import SYNCHRONISES
 from rocprof_py.analysis.operators import shapes, totals
@@ -104,7 +114,7 @@ class Runs:
         frame["change_ns"] = frame["after_ns"] - frame["before_ns"]
         frame["ratio"] = frames.ratio(frame["after_ns"], frame["before_ns"])
         old, new = spreads
-        is_repeated = min(len(old), len(new)) >= compare.MIN_SAMPLE
+        is_repeated = min(len(old), len(new)) >= compare_kernels.MIN_SAMPLE
         is_apart = (new.min(axis=0) > old.max(axis=0)) | (new.max(axis=0) < old.min(axis=0))
         is_known = is_sure | (is_repeated & is_apart)
         limit = 1 + self.threshold

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from rocprof_py.analysis import compare, compare_counters, compare_runs, compare_workloads
+from rocprof_py.analysis import compare_counters, compare_kernels, compare_runs, compare_workloads
 from rocprof_py.analysis.operators import attribution
 from rocprof_py.analysis.summary import Summary, described, gpu_text
 from rocprof_py.trace.losses import Lost
@@ -24,12 +24,13 @@ def compared(runs: compare_runs.Runs) -> Summary:
         )
     if len({gpu_text(trace) for trace in traces} - {None}) > 1:
         losses.append(Lost.UNLIKE_RUNS("the runs were on different GPUs"))
-    changes = compare.compare(before, after, runs.threshold)
-    if compare.are_other_passes(before, after):
+    changes = compare_kernels.compare(before, after, runs.threshold)
+    if compare_kernels.are_other_passes(before, after):
         losses.append(
             Lost.UNLIKE_RUNS(
                 "the runs collected different counters, so a kernel with the same launch and few dispatches "
-                f"has to change by {compare.BETWEEN_PASSES:.0%} to count. Profile both alike for a finer test"
+                f"has to change by {compare_kernels.BETWEEN_PASSES:.0%} to count. "
+                "Profile both alike for a finer test"
             )
         )
     untested = changes["status"].isin(["slower", "faster"]) & changes["ratio_low"].isna()

@@ -33,13 +33,13 @@ def command(
     time: shared.Time = None,
 ) -> None:
     """Compare two runs: their time, kernels, copies, calls and ranges, and what changed in them."""
-    from rocprof_py.analysis import compare, compare_runs, diff_summary
+    from rocprof_py.analysis import compare_kernels, compare_runs, diff_summary
     from rocprof_py.formats.io.staging import write_text
     from rocprof_py.loading import jobs
     from rocprof_py.report import as_json as json_output
     from rocprof_py.report import terminal
 
-    threshold = compare.DEFAULT_THRESHOLD if fail_above is None else _fraction(fail_above)
+    threshold = compare_kernels.DEFAULT_THRESHOLD if fail_above is None else _fraction(fail_above)
     requests = [
         [shared.request([run], None, kernel, range_name, device, rank, time) for run in _runs(side)]
         for side in (before, after)
@@ -47,7 +47,7 @@ def command(
     old, new = ([request.whole() for request in side] for side in requests)
     runs = compare_runs.Runs(old, new, threshold)
     result = diff_summary.compared(runs)
-    failures = [] if fail_above is None else compare.failures(result.tables["changes"], threshold)
+    failures = [] if fail_above is None else compare_kernels.failures(result.tables["changes"], threshold)
     if fail_above is not None and kernel is None:
         failures += runs.failures()
     if fail_above is not None and any(trace.info.partial for trace in new):

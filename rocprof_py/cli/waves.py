@@ -44,7 +44,7 @@ def command(
     from rocprof_py.api.waves import Halt
     from rocprof_py.profiler.halts import halt_program
     from rocprof_py.profiler.options import Options
-    from rocprof_py.report import waves as report
+    from rocprof_py.report import halted_dispatch as report
 
     options = Options(
         divert_output=as_json,

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocprof_py.compiler import host, kernels, nvcc, offload, toolchain
+from rocprof_py.compiler import device_code, host, nvcc, offload, toolchain
 from rocprof_py.compiler.command import HIP_SUFFIXES, Command, Source, Target, parse
 from rocprof_py.console import say
 from rocprof_py.errors import CompileError, RocprofError
@@ -287,7 +287,7 @@ class Build:
 
         assembly.write_text(
             f'.section .hip_fatbin,"a"\n.p2align 12\n{labels(b"__hip_fatbin")}'
-            f".incbin {kernels.quote(str(bundle))}\n"
+            f".incbin {device_code.quote(str(bundle))}\n"
             f'.bss\n.p2align 3\n{labels(b"__hip_gpubin_handle")}.zero 8\n.section .note.GNU-stack,""\n'
         )
         zig.run(["clang", "-target", zig.host_triple(), "-c", assembly, "-o", output])
@@ -385,13 +385,13 @@ def build_program(
     if may_be_cuda := source.suffix == ".cu" and nvcc.may_be_cuda(_with_local_headers(source)):
         key += [str(toolkit.directory(root)), Path(nvcc.__file__).read_bytes()]
 
-    def build() -> kernels.Product:
+    def build() -> device_code.Product:
         if may_be_cuda:  # What also builds as HIP is HIP.
             with contextlib.suppress(CompileError):
                 return _build_program(source, root, flags, as_cuda=False)
         return _build_program(source, root, flags, as_cuda=may_be_cuda)
 
-    product = kernels.cached("programs", key, build)
+    product = device_code.cached("programs", key, build)
     if product.log:
         say(product.log)
     directory = cache.entry("programs", [product.content])
@@ -401,7 +401,7 @@ def build_program(
     return executable
 
 
-def _build_program(source: Path, root: Path, flags: Sequence[str], *, as_cuda: bool) -> kernels.Product:
+def _build_program(source: Path, root: Path, flags: Sequence[str], *, as_cuda: bool) -> device_code.Product:
     text = _with_local_headers(source)
     flags = [*flags, *(nvcc.binaries(text) if as_cuda else ())]
     libraries = {"roctx": "-lroctx64", "roctracer": "-lroctx64", "hiprtc": "-lhiprtc"}
@@ -441,8 +441,8 @@ def _build_program(source: Path, root: Path, flags: Sequence[str], *, as_cuda: b
         log: list[str] = []
         Build(nvcc.as_cuda(command, root) if as_cuda else command, root, scratch, log).run()
         notes = [nvcc.NOTE] * as_cuda + [line.strip() for line in log if line.startswith(offload.ON_HOST)]
-        includes = kernels.file_digests(kernels.prerequisites(rules))
-        return kernels.Product(output.read_bytes(), "\n".join(notes), includes)
+        includes = device_code.file_digests(device_code.prerequisites(rules))
+        return device_code.Product(output.read_bytes(), "\n".join(notes), includes)
 
 
 def _with_local_headers(source: Path) -> str:

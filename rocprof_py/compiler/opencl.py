@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from rocprof_py import sdk
-from rocprof_py.compiler import kernels, toolchain
+from rocprof_py.compiler import device_code, toolchain
 from rocprof_py.compiler.rtc import NamedKernel, require_kernel
 from rocprof_py.gcd import CodeObject
 from rocprof_py.native import cache, zig
@@ -40,7 +40,7 @@ def compile_opencl(
     return _build(source, options, name, language, architecture).content
 
 
-def build_for_host(source: str, options: Sequence[str], architecture: Architecture) -> kernels.Product:
+def build_for_host(source: str, options: Sequence[str], architecture: Architecture) -> device_code.Product:
     """As `clBuildProgram` does. The source is kept in a file, so that faults and hot spots can quote it."""
     path = cache.entry("programs", [source.encode(errors="surrogateescape")]) / "kernel.cl"
     if cache.read(path) is None:
@@ -52,7 +52,7 @@ def build_for_host(source: str, options: Sequence[str], architecture: Architectu
 
 def _build(
     source: str, options: Sequence[str], name: str, language: str, architecture: Architecture
-) -> kernels.Product:
+) -> device_code.Product:
     # Our header needs the `static` of 1.2, which takes all that the older standards do.
     options = [re.sub(r"(?i)^-cl-std=cl(1\.[01])?$", "-cl-std=CL1.2", option) for option in options]
     flags = [
@@ -62,7 +62,7 @@ def _build(
         *(f"-isystem{sdk.INCLUDE}", "-includerocprof/opencl.h", *toolchain.clang_flags(options)),
         *_conversions(" ".join([source, *options])),
     ]
-    return kernels.build(source, flags, name, {}, architecture, link=True)
+    return device_code.build(source, flags, name, {}, architecture, link=True)
 
 
 def _conversions(text: str) -> list[str]:

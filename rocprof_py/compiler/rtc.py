@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rocprof_py.compiler import toolchain
-from rocprof_py.compiler.kernels import build_hip
+from rocprof_py.compiler.device_code import build_hip
 from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
 from rocprof_py.native import bundles, cache

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from rocprof_py import imports
-from rocprof_py.compiler import kernels, toolchain
+from rocprof_py.compiler import device_code, toolchain
 from rocprof_py.errors import CompileError
 from rocprof_py.frameworks import versions
 from rocprof_py.hip import arrays, dlpack
-from rocprof_py.hip.memory import view_of
+from rocprof_py.hip.allocations import view_of
 from rocprof_py.native import zig
 from rocprof_py.runtime import api as runtime
 from rocprof_py.runtime.abi.root import rocm_path
@@ -95,7 +95,7 @@ def _compile(source: str) -> bytes:
     """Its sources declare all that they use, so they get none of our headers."""
     architecture = runtime.device_model().architecture
     flags = [*toolchain.hip(architecture), *toolchain.DEVICE_OBJECT, "-std=c++14", "-O3", "-cuid=tinygrad"]
-    return kernels.build(source, flags, "tinygrad.hip", {}, architecture, link=True).content
+    return device_code.build(source, flags, "tinygrad.hip", {}, architecture, link=True).content
 
 
 def _add_dlpack(module: Any) -> None:

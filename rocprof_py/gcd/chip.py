@@ -149,7 +149,7 @@ class Gcd:
         if (key := (code.digest, info.name, gated)) not in self._programs:
             stops: frozenset[int] = frozenset()
             if self.options.breakpoint:
-                from rocprof_py.gcd.inspection.source import breakpoints
+                from rocprof_py.gcd.inspection.source_lines import breakpoints
 
                 stops = breakpoints(code, info, self.options.breakpoint)
             # Tier 1 leaves out values that nothing reads, and a person might.

@@ -126,7 +126,7 @@ class WhatIf(NamedTuple):
 
     removed: str
     amount: float
-    """What `gcd/what_ifs/costs.py` gives for that cost, or zero."""
+    """What `gcd/what_ifs/removals.py` gives for that cost, or zero."""
     time_share: float
     """Of the time that it takes as it is."""
 

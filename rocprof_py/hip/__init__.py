@@ -49,6 +49,7 @@ from rocprof_py.compiler.python.intrinsics import (
 )
 from rocprof_py.compiler.python.linking import declare_device
 from rocprof_py.hip import random
+from rocprof_py.hip.allocations import defer_cleanup
 from rocprof_py.hip.arrays import (
     DeviceArray,
     as_cuda_array,
@@ -77,7 +78,6 @@ from rocprof_py.hip.devices import (
     select_device,
 )
 from rocprof_py.hip.kernels import WaveSizeWarning, jit
-from rocprof_py.hip.memory import defer_cleanup
 from rocprof_py.hip.raw import RawKernel
 from rocprof_py.hip.reduction import Reduce as reduce
 from rocprof_py.hip.streams import (

@@ -14,9 +14,9 @@ import numpy as np
 from rocprof_py.compiler.python import types
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip import dlpack
+from rocprof_py.hip.allocations import NumpyArray, address_of, allocate_array, order_of, view_of
 from rocprof_py.hip.devices import Device, get_current_device
 from rocprof_py.hip.errors import BadValue
-from rocprof_py.hip.memory import NumpyArray, address_of, allocate_array, order_of, view_of
 from rocprof_py.hip.streams import Stream, StreamLike, external_stream, resolve
 from rocprof_py.runtime import api as runtime
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.hip.memory import Deallocations, free_released
+from rocprof_py.hip.allocations import Deallocations, free_released
 from rocprof_py.runtime import api as runtime
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.hip import streams
-from rocprof_py.hip.memory import NumpyArray, address_of, view_of
+from rocprof_py.hip.allocations import NumpyArray, address_of, view_of
 from rocprof_py.runtime import api as runtime
 
 CPU, ROCM = 1, 10

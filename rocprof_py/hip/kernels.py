@@ -19,7 +19,7 @@ from typing import Any, TextIO, overload
 import numpy as np
 
 from rocprof_py.compiler import toolchain
-from rocprof_py.compiler.kernels import build_hip
+from rocprof_py.compiler.device_code import build_hip
 from rocprof_py.compiler.python import linking, program, source, types
 from rocprof_py.compiler.python.types import Signature, Type
 from rocprof_py.errors import CompileError, RocprofError

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rocprof_py.gcd import Shape
+from rocprof_py.hip.allocations import NumpyArray
 from rocprof_py.hip.arrays import DeviceArray, as_cuda_array, is_cuda_array, to_device
 from rocprof_py.hip.errors import BadType, BadValue
-from rocprof_py.hip.memory import NumpyArray
 from rocprof_py.hip.streams import StreamLike
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rocprof_py.hip.allocations import NumpyArray
 from rocprof_py.hip.arrays import DeviceArray, device_array
 from rocprof_py.hip.kernels import Kernel
-from rocprof_py.hip.memory import NumpyArray
 from rocprof_py.hip.streams import StreamLike
 from rocprof_py.runtime import api as runtime
 

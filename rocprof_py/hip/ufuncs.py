@@ -151,7 +151,7 @@ class Vectorized:
 
 
 @dataclass(frozen=True)
-class Plan:
+class GeneralCall:
     """One call of a generalized function. The lists after `outputs` cover the inputs and then the outputs."""
 
     outer: tuple[int, ...]
@@ -192,7 +192,7 @@ class Generalized:
             )
         self.function, self._signatures, (self._inputs, self._outputs) = function, signatures, sides
 
-    def plan(self, arguments: Sequence[Any], out: Any) -> Plan:
+    def plan(self, arguments: Sequence[Any], out: Any) -> GeneralCall:
         name, count = self.function.__name__, len(self._inputs)
         if arguments[count:] and out is not None:
             raise BadValue(f"{name} was given its outputs both by position and as out=")
@@ -220,7 +220,7 @@ class Generalized:
             )
         outer = np.broadcast_shapes(*outers)
         shapes = [outer + tuple(lengths[axis] for axis in axes) for axes in self._inputs + self._outputs]
-        return Plan(outer, inputs, outputs, shapes, kinds)
+        return GeneralCall(outer, inputs, outputs, shapes, kinds)
 
 
 class GeneralizedVectorized(Generalized):

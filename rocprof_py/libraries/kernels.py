@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocprof_py import gcd
-from rocprof_py.compiler.kernels import compile_hip
+from rocprof_py.compiler.device_code import compile_hip
 from rocprof_py.gcd.isa.opcodes import opcodes
 from rocprof_py.runtime import api
 from rocprof_py.runtime.hip.objects import Gpu

@@ -14,7 +14,7 @@ JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Plan:
+class PassPlan:
     passes: list[list[Request]]
     least_passes: int
     """No plan can have fewer."""
@@ -44,7 +44,7 @@ class Plan:
         }
 
 
-def make_plan(words: Sequence[str], definitions: Definitions) -> Plan:
+def make_plan(words: Sequence[str], definitions: Definitions) -> PassPlan:
     """Each word is a list of names, a counter file, or the name of a ready-made one."""
     content = counter_file.gather(words, definitions)
     requests = [_for_rocprof(request, definitions) for item in content.passes for request in item.requests]
@@ -56,7 +56,7 @@ def make_plan(words: Sequence[str], definitions: Definitions) -> Plan:
     kept = next(iter(filters)) if len(filters) == 1 else Filters()
     if len(filters) > 1 or kept.include or kept.exclude or kept.iterations:
         warnings.append("filters that differ between passes, or that only rocprofv3 has, are left out")
-    return Plan(
+    return PassPlan(
         schedule.plan(requests),
         schedule.least_passes(requests),
         _filter_lines(kept),

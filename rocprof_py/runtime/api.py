@@ -10,7 +10,7 @@ from rocprof_py.runtime.hip.devices import (
     kernel_time_ns,
     set_device,
 )
-from rocprof_py.runtime.hip.kernels import (
+from rocprof_py.runtime.hip.launches import (
     Function,
     Module,
     launch,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rocprof_py as rp
-from rocprof_py.analysis import compare, compare_counters
+from rocprof_py.analysis import compare_counters, compare_kernels
 from rocprof_py.trace.model import RunInfo, TraceData
 from tests.traces import table
 
@@ -66,13 +66,13 @@ def test_noise_is_not_a_regression_and_a_shift_is():
     )
 
     assert statuses(frame) == {"a": "noise", "b": "slower"}
-    assert compare.failures(frame[frame["name"] == "a"], 0.05) == []
+    assert compare_kernels.failures(frame[frame["name"] == "a"], 0.05) == []
 
 
 def test_a_slow_warm_up_is_not_a_regression():
     frame = rp.diff(run(False, a=[1000] * 10), run(False, a=[50_000] + [1000] * 9))
 
-    assert statuses(frame) == {"a": "same"} and compare.failures(frame, 0.05) == []
+    assert statuses(frame) == {"a": "same"} and compare_kernels.failures(frame, 0.05) == []
 
 
 def test_with_several_runs_the_spread_between_them_counts():
@@ -85,7 +85,7 @@ def test_with_several_runs_the_spread_between_them_counts():
 
 
 def test_more_calls_fail_the_gate_though_no_kernel_is_slower():
-    assert compare.failures(rp.diff(run(a=[100] * 10), run(a=[100] * 12)), 0.05) == [
+    assert compare_kernels.failures(rp.diff(run(a=[100] * 10), run(a=[100] * 12)), 0.05) == [
         "total kernel time grew by 20.0%"
     ]
 
@@ -102,7 +102,7 @@ def test_one_dispatch_under_other_counters_has_to_change_by_more():
         return run(False, {counter: 8, "arch_vgprs": 32} | launch, a=[ns])
 
     def fails(after):
-        return bool(compare.failures(rp.diff(counted(1000), after), 0.05))
+        return bool(compare_kernels.failures(rp.diff(counted(1000), after), 0.05))
 
     assert not fails(counted(1080, "TCC_HIT_sum"))
     assert fails(counted(1160, "TCC_HIT_sum"))
@@ -113,7 +113,7 @@ def test_one_dispatch_under_other_counters_has_to_change_by_more():
 def test_no_pass_of_one_program_is_slower_than_its_neighbour(corpus):
     passes = [rp.load(corpus / f"v3-csv/course-12-passes/pmc_{number}") for number in range(1, 13)]
 
-    assert [compare.failures(rp.diff(*pair), 0.05) for pair in pairwise(passes)] == [[]] * 11
+    assert [compare_kernels.failures(rp.diff(*pair), 0.05) for pair in pairwise(passes)] == [[]] * 11
 
 
 def test_what_changed_leaves_out_what_cannot_explain_it():

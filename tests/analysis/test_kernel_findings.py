@@ -2,7 +2,7 @@
 
 import pytest
 
-from rocprof_py.analysis.findings import kernels
+from rocprof_py.analysis.findings import inside_kernels
 from rocprof_py.trace.model import RunInfo, TraceData
 from tests.traces import GCD, table
 
@@ -22,7 +22,7 @@ def trace(valu=0.05, hbm=0.05, **more):
 
 def found(**values):
     """Each kind with its saving, as a share of the time."""
-    each = kernels.find(trace(**values))
+    each = inside_kernels.find(trace(**values))
     return {one.kind: one.saving_ns and pytest.approx(one.saving_ns / MS, abs=0.02) for one in each}
 
 
@@ -39,7 +39,7 @@ def accesses(lookups, narrow=0, stalls=0):
 
 
 def test_a_large_kernel_without_a_fault_is_told_its_limit():
-    (streaming,) = kernels.find(trace(hbm=0.92))
+    (streaming,) = inside_kernels.find(trace(hbm=0.92))
 
     assert (streaming.finding, streaming.saving_ns) == ("k runs at 92% of HBM's peak.", None)
     assert streaming.remedy.startswith("Move fewer bytes")
@@ -80,7 +80,7 @@ def test_atomics_that_return_get_the_compiler_flag():
     def remedy(returning, others):
         requests = {"TCP_TCC_ATOMIC_WITH_RET_REQ": returning, "TCP_TCC_ATOMIC_WITHOUT_RET_REQ": others}
         requests |= {"TCP_TCC_READ_REQ": 0, "TCP_TCC_WRITE_REQ": 0, "SQ_WAVE_CYCLES": 8 * CU_CYCLES}
-        (finding,) = kernels.find(trace(**requests))
+        (finding,) = inside_kernels.find(trace(**requests))
         assert finding.kind == "contended atomics"
         return finding.remedy
 
@@ -96,7 +96,7 @@ def test_a_small_grid_saves_the_share_of_the_empty_cus():
 def test_a_tail_is_no_loss_while_memory_is_at_its_peak():
     idle = {"SQ_BUSY_CU_CYCLES": round(0.505 * CU_CYCLES), "grid_size": 111 * 1024, "workgroup_size": 1024}
 
-    (tail,) = kernels.find(trace(valu=0.4, **idle))
+    (tail,) = inside_kernels.find(trace(valu=0.4, **idle))
 
     assert (tail.kind, tail.saving_ns) == ("idle tail", pytest.approx(0.495 * MS, rel=0.02))
     assert "leave 1 over" in tail.evidence
@@ -128,7 +128,9 @@ def test_four_busy_channels_are_crowded_and_four_nearly_idle_ones_are_not():
 
 
 def test_waits_that_no_memory_explains_point_to_page_faults():
-    (finding,) = kernels.find(trace(valu=0.001, hbm=0.001, SQ_WAIT_ANY=10**4 * ACCESSES, **accesses(4)))
+    (finding,) = inside_kernels.find(
+        trace(valu=0.001, hbm=0.001, SQ_WAIT_ANY=10**4 * ACCESSES, **accesses(4))
+    )
 
     assert "40,000 cycles" in finding.evidence
     assert "page faults" in finding.remedy

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rocprof_py import hip
-from rocprof_py.compiler import kernels, rtc
+from rocprof_py.compiler import device_code, rtc
 from rocprof_py.compiler.command import Source, parse
 from rocprof_py.errors import CompileError
 from rocprof_py.gcd import CodeObject
@@ -118,7 +118,7 @@ def test_bitcode_and_llvm_assembly_link_into_one_module():
         !llvm.module.flags = !{!0, !1}
         !0 = !{i32 1, !"amdgpu_printf_kind", !"hostcall"}
         !1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\0"""
-    bitcode = kernels.build_hip(
+    bitcode = device_code.build_hip(
         caller, ["-fgpu-rdc"], architecture=DEFAULT_ARCHITECTURE, bitcode=True
     ).content
     x = hip.to_device(np.zeros(1, np.float32))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.engine.flow import Flow
-from rocprof_py.gcd.inspection.source import SourceMap, demangled
+from rocprof_py.gcd.inspection.source_lines import SourceMap, demangled
 from tests.fuzzing import examples
 from tests.gcd.assembly import assemble
 from validation.machine import Machine

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from rocprof_py.analysis import account, job, stats
-from rocprof_py.analysis.findings import coverage, kernels, operator_kernels, ranks, timeline
+from rocprof_py.analysis.findings import coverage, inside_kernels, operator_kernels, ranks, timeline
 from rocprof_py.analysis.findings.finding import MIN_SHARE, Finding
 from rocprof_py.analysis.frames import NotCollected
 from rocprof_py.trace import columns
@@ -52,7 +52,9 @@ def _gpus(trace: TraceData) -> int:
 
 def in_kernels(trace: TraceData) -> list[Finding]:
     gpus = _gpus(trace)
-    return [one._replace(saving_ns=one.saving_ns and one.saving_ns / gpus) for one in kernels.find(trace)]
+    return [
+        one._replace(saving_ns=one.saving_ns and one.saving_ns / gpus) for one in inside_kernels.find(trace)
+    ]
 
 
 def ranked(found: Iterable[Finding]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.device_code import quote
 from rocprof_py.compiler.python import arrays, loops, operators, reductions, types
 from rocprof_py.compiler.python.operators import binary
 from rocprof_py.compiler.python.types import Array, Scalar, Static, Tuple, Unsupported

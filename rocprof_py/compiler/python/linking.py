@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.device_code import quote
 from rocprof_py.compiler.python import types
 from rocprof_py.compiler.python.library import Intrinsic
 from rocprof_py.compiler.python.types import Unsupported

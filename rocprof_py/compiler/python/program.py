@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.device_code import quote
 from rocprof_py.compiler.python import types
 from rocprof_py.compiler.python.callables import python_function
 from rocprof_py.compiler.python.source import find_source

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rocprof_py import sdk
-from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.device_code import quote
 from rocprof_py.compiler.python import arrays, loops, types
 from rocprof_py.compiler.python.expressions import (
     Conflict,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocprof_py.compiler.kernels import quote
+from rocprof_py.compiler.device_code import quote
 from rocprof_py.compiler.python import types
 from rocprof_py.compiler.python.types import Static, Tuple, Type
 from rocprof_py.compiler.python.values import Value, call, cast, number, pack, parts, static

@@ -13,11 +13,11 @@ import numpy as np
 
 from rocprof_py import hip
 from rocprof_py.frameworks.numba import conversion
+from rocprof_py.hip.allocations import view_of
 from rocprof_py.hip.arrays import DeviceArray, Shape, is_cuda_array
 from rocprof_py.hip.devices import Context
 from rocprof_py.hip.errors import BadValue
 from rocprof_py.hip.kernels import Kernel
-from rocprof_py.hip.memory import view_of
 from rocprof_py.hip.streams import StreamLike
 from rocprof_py.runtime.hip import sharing
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from rocprof_py import console
-from rocprof_py.frameworks.torch import compiled, dispatch, extensions, internals, memory, ranges, streams
+from rocprof_py.frameworks.torch import allocator, compiled, dispatch, extensions, internals, ranges, streams
 from rocprof_py.runtime import api as runtime
 
 _ROCM_VERSION = "6.4.0"
@@ -98,7 +98,7 @@ def install() -> None:
     torch.version.hip = torch.version.rocm = _ROCM_VERSION
     torch.version.cuda = None
     state = {"is_started": lambda: torch.cuda.is_initialized()}
-    internals.take_over_cuda(streams.REQUESTS | memory.REQUESTS | state)
+    internals.take_over_cuda(streams.REQUESTS | allocator.REQUESTS | state)
     own: dict[str, internals.Function] = {
         "start": _start,
         "properties": _properties,
@@ -112,7 +112,7 @@ def install() -> None:
             setattr(module, kind.__name__, kind)
     torch.cuda.CUDAGraph.__new__ = staticmethod(_refusal("torch.cuda.CUDAGraph"))
     torch.cuda.memory_summary = _refusal("torch.cuda.memory_summary")
-    functions = streams.FUNCTIONS | memory.FUNCTIONS | ranges.FUNCTIONS | state | own
+    functions = streams.FUNCTIONS | allocator.FUNCTIONS | ranges.FUNCTIONS | state | own
     internals.serve_cuda_module(
         {name: internals.untraced(each) for name, each in functions.items()}, _refusal
     )

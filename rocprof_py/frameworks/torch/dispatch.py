@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from rocprof_py import imports
-from rocprof_py.frameworks.torch import host, internals, kernels, layouts, memory, operators, ranges, streams
+from rocprof_py.frameworks.torch import allocator, eager, host, internals, layouts, operators, ranges, streams
 from rocprof_py.frameworks.torch.operators import pointwise, table
 from rocprof_py.recording import clock
 
@@ -157,7 +157,7 @@ class _Kernel:
         tensors = list(_tensors(values))
         if self._base.startswith("_foreach_") and self._schema.is_composite:
             merges = _is_merged(self._name) and len({each.device for each in tensors if each.is_cuda}) == 1
-            with streams.on_device(self._device(tensors[:1], options)), kernels.merged(merges):
+            with streams.on_device(self._device(tensors[:1], options)), eager.merged(merges):
                 return internals.cpu_kernel(self._operator, *args, **options)
         with streams.on_device(self._device(tensors, options)):
             self._refuse_overlap(values)
@@ -202,12 +202,12 @@ class _Kernel:
         named = {name: values[place] for name, place in self._inputs.items()}
         if not handler.fills:
             return handler.function(**named)
-        if any(tensor.dtype not in kernels.TYPES or tensor.is_neg() for tensor in tensors):
+        if any(tensor.dtype not in eager.TYPES or tensor.is_neg() for tensor in tensors):
             return NotImplemented
         if any(isinstance(value, complex) for value in values):
             return NotImplemented
         out = self._results(args, options)
-        if any(tensor.dtype not in kernels.TYPES or not tensor.is_cuda for tensor in _tensors([out])):
+        if any(tensor.dtype not in eager.TYPES or not tensor.is_cuda for tensor in _tensors([out])):
             return NotImplemented
         return NotImplemented if handler.function(out, **named) is NotImplemented else out
 
@@ -228,7 +228,7 @@ class _Kernel:
 
         def real(layout: Tensor) -> Tensor:
             if id(layout) not in places:
-                return memory.empty(layout.shape, layout.stride(), layout.dtype)
+                return allocator.empty(layout.shape, layout.stride(), layout.dtype)
             if (tensor := given[places[id(layout)]]).shape != layout.shape:
                 if not any(item.is_out for item in self._schema.parameters):
                     raise RuntimeError(
@@ -246,7 +246,7 @@ class _Kernel:
         decomposition = internals.decomposition(self._operator)
         if not decomposition or self._handler or self._name in _running.decomposed:
             return NotImplemented
-        if any(tensor.dtype not in kernels.TYPES or not tensor.numel() for tensor in tensors):
+        if any(tensor.dtype not in eager.TYPES or not tensor.numel() for tensor in tensors):
             return NotImplemented
         _running.decomposed.add(self._name)
         try:

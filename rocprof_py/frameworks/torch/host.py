@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import internals, kernels, memory, ranges, streams
+from rocprof_py.frameworks.torch import allocator, eager, internals, ranges, streams
 from rocprof_py.frameworks.torch.operators.random import generator_of
 
 
@@ -16,7 +16,7 @@ def run(operator: internals.Operator, schema: internals.Schema, args: Any, optio
         raise NotImplementedError(
             f"{operator.name()} has no kernel for the simulated GPU, and none for the CPU"
         )
-    kernels.flush()
+    eager.flush()
     streams.settle()
     originals: dict[int, Tensor] = {}
     copies: list[tuple[Tensor, Tensor]] = []
@@ -34,7 +34,7 @@ def run(operator: internals.Operator, schema: internals.Schema, args: Any, optio
         if result.layout != torch.strided or result.is_quantized:
             raise NotImplementedError(f"{schema.name} makes a kind of tensor that the simulated GPU lacks")
         layout = torch.empty_like(result, device="meta")
-        tensor = memory.empty(layout.shape, layout.stride(), layout.dtype)
+        tensor = allocator.empty(layout.shape, layout.stride(), layout.dtype)
         internals.on_host(tensor).copy_(result)
         return tensor
 

@@ -1,4 +1,4 @@
-// What the bodies of eager kernels are written with. `kernels.py` says how a body is run.
+// What the bodies of eager kernels are written with. `eager.py` says how a body is run.
 #pragma once
 
 #define INLINE __device__ __forceinline__

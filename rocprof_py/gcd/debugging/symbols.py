@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
 from rocprof_py.gcd.debugging.types import Type, attribute, declaration_of, is_overaligned, name_of, type_of
-from rocprof_py.gcd.inspection.source import (
+from rocprof_py.gcd.inspection.source_lines import (
     breakpoints,
     code_spans,
     demangled,

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from rocprof_py.errors import RocprofError
+from rocprof_py.gcd.debugging.live_waves import Frame, Wave
 from rocprof_py.gcd.debugging.symbols import BUILT_INS, Scope, Variable
 from rocprof_py.gcd.debugging.types import NAMED, Type, array_of, pointer_to
-from rocprof_py.gcd.debugging.waves import Frame, Wave
 from rocprof_py.gcd.isa.instruction import EXEC, M0, PRIVATE_APERTURE, SCC, SHARED_APERTURE, VCC
 
 SPACES = {"global": 0, "generic": 0, "local": SHARED_APERTURE, "private_lane": PRIVATE_APERTURE}

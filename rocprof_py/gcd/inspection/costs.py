@@ -9,7 +9,7 @@ import numpy as np
 
 from rocprof_py.gcd.engine.flow import Block, Flow
 from rocprof_py.gcd.execution import Execution
-from rocprof_py.gcd.inspection.source import source_map
+from rocprof_py.gcd.inspection.source_lines import source_map
 from rocprof_py.gcd.interface import InstructionCost
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.gcd.isa.instruction import Instruction

@@ -11,8 +11,8 @@ from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.layout import Access, FaultKind
 from rocprof_py.gcd.engine.lowering import refusal
 from rocprof_py.gcd.execution import Execution
-from rocprof_py.gcd.inspection.source import demangled, source_map
-from rocprof_py.gcd.inspection.waves import WaveSnapshot, group_position, resident_waves
+from rocprof_py.gcd.inspection.source_lines import demangled, source_map
+from rocprof_py.gcd.inspection.stopped_waves import WaveSnapshot, group_position, resident_waves
 from rocprof_py.gcd.interface import Pause, Shape, SourceLine
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.disassembler import disassemble

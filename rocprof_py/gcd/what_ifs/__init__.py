@@ -7,7 +7,7 @@ from rocprof_py.gcd.engine.layout import Flag
 from rocprof_py.gcd.interface import Launch, WhatIf
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.warm_infinity_cache import WarmCache
-from rocprof_py.gcd.what_ifs import costs
+from rocprof_py.gcd.what_ifs import removals
 from rocprof_py.gcd.what_ifs.rehearsal import Change, Stage
 
 _FIRST_TRY_S, _LONGEST_S = 0.25, 120.0
@@ -32,7 +32,7 @@ def measure(plan: Plan, launch: Launch, berths: Berths, cache: WarmCache, *, war
         if not (as_it_is and as_it_is.is_whole):
             return []
         found = [WhatIf("nothing", 0, 1)]
-        for removed, amount, change in costs.shown(plan, as_it_is):
+        for removed, amount, change in removals.shown(plan, as_it_is):
             without = stage.rehearse(change, _LONGEST_S)
             if without and without.is_whole:
                 found.append(WhatIf(removed, amount, without.time_ns / as_it_is.time_ns))

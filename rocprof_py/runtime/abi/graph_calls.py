@@ -14,7 +14,7 @@ from rocprof_py.runtime.abi.launch_calls import find_function, pack_arguments
 from rocprof_py.runtime.abi.memory_calls import pattern, regions_3d, require_direction
 from rocprof_py.runtime.abi.stream_calls import host_function
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.hip import captures, graphs, kernels, streams, transfers
+from rocprof_py.runtime.hip import captures, graphs, launches, streams, transfers
 from rocprof_py.runtime.hip.devices import find_stream
 from rocprof_py.runtime.hip.graphs import ExecutableGraph
 from rocprof_py.runtime.hip.objects import Graph, Node, Operation, Stream
@@ -35,8 +35,8 @@ def _kernel(parameters: Any) -> Operation:
     require(parameters.func, "the kernel is null")
     function, threads = find_function(parameters.func), _shape(parameters.blockDim)
     arguments = pack_arguments(function, parameters.kernelParams, parameters.extra)
-    grid = kernels.grid_of(_shape(parameters.gridDim), threads)
-    return kernels.launching(function, grid, threads, arguments, parameters.sharedMemBytes)
+    grid = launches.grid_of(_shape(parameters.gridDim), threads)
+    return launches.launching(function, grid, threads, arguments, parameters.sharedMemBytes)
 
 
 def _memset(parameters: Any) -> Operation:

@@ -23,10 +23,10 @@ from rocprof_py.runtime.abi.registration import (
     unload,
 )
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.hip import kernels, streams
+from rocprof_py.runtime.hip import launches, streams
 from rocprof_py.runtime.hip.captures import enqueue
 from rocprof_py.runtime.hip.devices import device_model, find_stream
-from rocprof_py.runtime.hip.kernels import Function, Module, grid_of
+from rocprof_py.runtime.hip.launches import Function, Module, grid_of
 from rocprof_py.runtime.hip.objects import Event, Stream
 from rocprof_py.runtime.host.calls import current
 from rocprof_py.runtime.status import HipError
@@ -80,7 +80,7 @@ def _launch(
 ) -> None:
     host = current()
     host.take_as_long_as("hipLaunchKernel")
-    launcher = kernels.launcher(host.process, function, grid, threads, shared, together)
+    launcher = launches.launcher(host.process, function, grid, threads, shared, together)
     enqueue(host, find_stream(host, stream), functools.partial(launcher.submit, arguments), "Kernel")
     # Before ROCm 7, hipGetLastError told of the last call rather than the last failure.
     if state.thread.last_error and state.thread.release < 7:
@@ -219,7 +219,7 @@ def _load_file(name: str) -> Module:
 @export("hipModuleGetFunction(out hipFunction_t* function, hipModule_t module, const char* kname)")
 def _get_function(module: Module, name: str) -> Function:
     require(name, "the kernel's name is null or empty")
-    return kernels.module_get_function(module, name)
+    return launches.module_get_function(module, name)
 
 
 @export(
@@ -227,7 +227,7 @@ def _get_function(module: Module, name: str) -> Function:
 )
 def _get_global(module: Module, name: str) -> tuple[int, int]:
     require(name, "the variable's name is null or empty")
-    return kernels.module_get_global(module, name)
+    return launches.module_get_global(module, name)
 
 
 @export(
@@ -295,7 +295,7 @@ def _active_blocks(address: int, threads: int, shared: int, flags: int = 0) -> i
     require_flags(flags, _DISABLE_CACHING_OVERRIDE)
     function = find_function(address)
     too_many = threads > device_model().architecture.max_workgroup_size
-    return 0 if too_many else kernels.max_active_blocks(function, threads, shared)
+    return 0 if too_many else launches.max_active_blocks(function, threads, shared)
 
 
 def _best_block_size(address: int, shared: int, limit: int, flags: int = 0) -> tuple[int, int]:

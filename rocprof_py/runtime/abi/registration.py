@@ -8,7 +8,7 @@ import functools
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.table import export
-from rocprof_py.runtime.hip import kernels, memory
+from rocprof_py.runtime.hip import launches, memory
 from rocprof_py.runtime.hip.devices import Origin, device_model, platform
 from rocprof_py.runtime.hip.objects import handles
 from rocprof_py.runtime.host import choice
@@ -26,15 +26,15 @@ def _offer(read: images.Read) -> None:
         choice.offered.append(images.targets(read))
 
 
-def load_image(read: images.Read, pointers: dict[str, int] | None = None) -> kernels.Module:
+def load_image(read: images.Read, pointers: dict[str, int] | None = None) -> launches.Module:
     _offer(read)
     image = images.code_object(read, device_model().architecture.name, has_xnack())
-    return kernels.module_load(image, pointers)
+    return launches.module_load(image, pointers)
 
 
-def unload(module: kernels.Module) -> None:
+def unload(module: launches.Module) -> None:
     state.destroy(module, *module.functions.values())
-    kernels.module_unload(module)
+    launches.module_unload(module)
 
 
 class _FatBinary:
@@ -45,7 +45,7 @@ class _FatBinary:
         self.managed: dict[str, int] = {}
 
     @functools.cached_property
-    def module(self) -> kernels.Module:
+    def module(self) -> launches.Module:
         try:
             return load_image(from_memory(self._address), self.managed)
         except HipError as error:  # Few programs check a launch, and none can do without its kernels.
@@ -55,7 +55,7 @@ class _FatBinary:
 _binaries: dict[int, _FatBinary] = {}
 _unregistered: list[_FatBinary] = []
 _kernels: dict[int, tuple[_FatBinary, str]] = {}
-found_functions: dict[int, kernels.Function] = {}
+found_functions: dict[int, launches.Function] = {}
 """Those of `_kernels` that have been used."""
 _variables: dict[int, tuple[_FatBinary, str]] = {}
 _managed_sizes: dict[int, int] = {}
@@ -119,7 +119,7 @@ def _register_managed(handle: int, pointer: int, initial: int, name: str, size: 
     ctypes.c_uint64.from_address(pointer).value = address
 
 
-def registered_function(address: int) -> kernels.Function:
+def registered_function(address: int) -> launches.Function:
     """The kernel behind the address of a `__global__` function."""
     binary, name = _kernels.get(address, (None, ""))
     if binary is None or name not in binary.module.functions:
@@ -137,4 +137,4 @@ def symbol_address(symbol: int) -> tuple[int, int]:
     if symbol not in _variables:
         raise HipError("hipErrorInvalidSymbol", "this is not a __device__ or __constant__ variable")
     binary, name = _variables[symbol]
-    return kernels.module_get_global(binary.module, name)
+    return launches.module_get_global(binary.module, name)

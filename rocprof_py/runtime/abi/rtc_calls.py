@@ -67,7 +67,7 @@ def _create(source: str, name: str, count: int, texts: int, names: int) -> _Prog
 
 @export("hiprtcCompileProgram(hiprtcProgram prog, int numOptions, const char* const* options)")
 def _compile(program: _Program, count: int, address: int) -> None:
-    from rocprof_py.compiler import kernels, rtc
+    from rocprof_py.compiler import device_code, rtc
 
     options = _strings(address, count)
     text = " ".join([program.source, *program.headers.values()])
@@ -80,7 +80,7 @@ def _compile(program: _Program, count: int, address: int) -> None:
             source, lowered = rtc.instantiate(
                 source, options, program.expressions, architecture, program.headers
             )
-        product = kernels.build_hip(
+        product = device_code.build_hip(
             source,
             options,
             program.name,

@@ -8,7 +8,7 @@ import threading
 from typing import Any, Protocol
 
 from rocprof_py.runtime.abi.checks import bad_handle, require
-from rocprof_py.runtime.hip import devices, graphs, kernels, streams
+from rocprof_py.runtime.hip import devices, graphs, launches, streams
 from rocprof_py.runtime.hip.objects import Event, Graph, Node, Stream
 from rocprof_py.runtime.hip.pools import Pool
 
@@ -35,8 +35,8 @@ objects: dict[int, Handled] = {}
 HANDLE_TYPES: dict[str, type] = {
     "hipStream_t": Stream,
     "hipEvent_t": Event,
-    "hipModule_t": kernels.Module,
-    "hipFunction_t": kernels.Function,
+    "hipModule_t": launches.Module,
+    "hipFunction_t": launches.Function,
     "hipMemPool_t": Pool,
     "hipGraph_t": Graph,
     "hipGraphNode_t": Node,

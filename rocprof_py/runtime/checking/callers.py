@@ -11,7 +11,7 @@ import sysconfig
 from pathlib import Path
 
 from rocprof_py.gcd import SourceLine
-from rocprof_py.gcd.inspection.source import SourceMap, is_users
+from rocprof_py.gcd.inspection.source_lines import SourceMap, is_users
 from rocprof_py.native import cache
 from rocprof_py.runtime.host import ending
 

@@ -10,7 +10,7 @@ from rocprof_py import gcd
 from rocprof_py.console import say
 from rocprof_py.gcd.checking.layout import HazardKind
 from rocprof_py.gcd.checking.watch import Watch
-from rocprof_py.gcd.inspection.source import demangled
+from rocprof_py.gcd.inspection.source_lines import demangled
 from rocprof_py.recording import findings, spool
 from rocprof_py.recording.findings import Finding, Unfreed
 from rocprof_py.runtime.checking import callers, reports

@@ -12,7 +12,7 @@ from rocprof_py.gcd import SourceLine
 from rocprof_py.gcd.checking.code import CheckedCode
 from rocprof_py.gcd.checking.layout import NO_SITE, Hazard, HazardKind
 from rocprof_py.gcd.checking.waits import EarlyUse
-from rocprof_py.gcd.inspection.source import source_map
+from rocprof_py.gcd.inspection.source_lines import source_map
 from rocprof_py.recording.findings import Finding
 from rocprof_py.runtime.checking.callers import Caller, place_of
 

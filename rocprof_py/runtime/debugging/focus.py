@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.command_processor import CommandProcessor, PacketQueue
-from rocprof_py.gcd.debugging import waves
+from rocprof_py.gcd.debugging import live_waves
 from rocprof_py.gcd.debugging.expressions import parse
+from rocprof_py.gcd.debugging.live_waves import Frame, Wave
 from rocprof_py.gcd.debugging.symbols import BUILT_INS, Variable
 from rocprof_py.gcd.debugging.types import NAMED, Type
 from rocprof_py.gcd.debugging.values import Lane, OptimisedOut, Value, address_text
-from rocprof_py.gcd.debugging.waves import Frame, Wave
 from rocprof_py.gcd.engine.layout import Status, WavePlace
-from rocprof_py.gcd.inspection.source import demangled
+from rocprof_py.gcd.inspection.source_lines import demangled
 from rocprof_py.gcd.isa.disassembler import disassemble
 from rocprof_py.targets import WAVE_SIZE
 
@@ -56,7 +56,9 @@ class Focus:
 
     @functools.cached_property
     def _waves(self) -> dict[int, Wave]:
-        found = {wave.number: wave for wave in waves.resident(self.stopped.execution, self.stopped.is_gated)}
+        found = {
+            wave.number: wave for wave in live_waves.resident(self.stopped.execution, self.stopped.is_gated)
+        }
         return dict(sorted((found | {self.stopped.number: self.stopped}).items()))
 
     def wave_numbered(self, number: int) -> Wave | None:

@@ -12,12 +12,12 @@ import numpy as np
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.command_processor import CommandProcessor
-from rocprof_py.gcd.debugging import layout, waves
+from rocprof_py.gcd.debugging import layout, live_waves
 from rocprof_py.gcd.debugging.expressions import parse
 from rocprof_py.gcd.debugging.layout import Event
+from rocprof_py.gcd.debugging.live_waves import Wave
 from rocprof_py.gcd.debugging.symbols import symbols_of
 from rocprof_py.gcd.debugging.values import Lane
-from rocprof_py.gcd.debugging.waves import Wave
 from rocprof_py.gcd.engine.layout import Dispatch, Status
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.inspection.faults import fault_message
@@ -119,7 +119,7 @@ class Debugged:
         """Between two slices, where Ctrl-C takes effect."""
         if self._session.link.poll():
             self._session.receive()
-            if wave := next(waves.resident(self._execution, self.is_gated), None):
+            if wave := next(live_waves.resident(self._execution, self.is_gated), None):
                 self._stop(wave, None, "Interrupted.", has_passed_gate=False)
 
     def _arm(self) -> None:
@@ -188,7 +188,9 @@ class Debugged:
             ending.flush_output()
             for finding in self._new_findings():
                 others = (
-                    item for item in waves.resident(self._execution, True) if item.address != wave.address
+                    item
+                    for item in live_waves.resident(self._execution, True)
+                    if item.address != wave.address
                 )
                 place = (finding.workgroup, finding.wave)
                 own = next((item for item in others if (item.workgroup, item.state.index) == place), wave)

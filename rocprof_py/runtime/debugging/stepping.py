@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from rocprof_py.errors import RocprofError
-from rocprof_py.gcd.debugging.waves import Wave
-from rocprof_py.gcd.inspection.source import is_users
+from rocprof_py.gcd.debugging.live_waves import Wave
+from rocprof_py.gcd.inspection.source_lines import is_users
 
 _ANY_DEPTH = (1 << 32) - 1
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.debugging import layout
 from rocprof_py.gcd.debugging.expressions import parse
+from rocprof_py.gcd.debugging.live_waves import Wave
 from rocprof_py.gcd.debugging.values import Lane, Value
-from rocprof_py.gcd.debugging.waves import Wave
 from rocprof_py.gcd.isa.instruction import PRIVATE_APERTURE, SHARED_APERTURE
 from rocprof_py.recording.debug_link import Point
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rocprof_py.recording import spool
 from rocprof_py.runtime.hip import memory, streams
 from rocprof_py.runtime.hip.devices import find_gpu, platform, streams_by_handle
-from rocprof_py.runtime.hip.kernels import unload_from
+from rocprof_py.runtime.hip.launches import unload_from
 from rocprof_py.runtime.hip.objects import Settings
 from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.hsa import heap

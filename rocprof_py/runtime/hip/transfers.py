@@ -18,7 +18,7 @@ from rocprof_py.native import cache, zig
 from rocprof_py.runtime.hip.advice import LAST_PREFETCH
 from rocprof_py.runtime.hip.captures import enqueue, require_no_implicit_wait
 from rocprof_py.runtime.hip.devices import device_model, find_gpu, find_stream, platform
-from rocprof_py.runtime.hip.kernels import Module, launching
+from rocprof_py.runtime.hip.launches import Module, launching
 from rocprof_py.runtime.hip.objects import Operation, Stream
 from rocprof_py.runtime.hip.streams import handle_of
 from rocprof_py.runtime.host.calls import Host, call

@@ -9,7 +9,7 @@ import shlex
 from rocprof_py import gcd
 from rocprof_py.compiler import opencl
 from rocprof_py.errors import CompileError, RocprofError
-from rocprof_py.runtime.hip import kernels
+from rocprof_py.runtime.hip import launches
 from rocprof_py.runtime.hip.devices import device_model
 from rocprof_py.runtime.host.calls import call
 from rocprof_py.runtime.opencl import table
@@ -43,23 +43,23 @@ class Program(Object):
         super().__init__(context)
         self.context, self.source, self.image = context, source, image
         self.options, self.log, self.state = "", "", _NOT_BUILT
-        self.module: kernels.Module | None = None
+        self.module: launches.Module | None = None
 
     @property
-    def functions(self) -> dict[str, kernels.Function]:
+    def functions(self) -> dict[str, launches.Function]:
         if self.module is None:
             raise Refusal(Status.INVALID_PROGRAM_EXECUTABLE)
         return self.module.functions
 
     def destroy(self) -> None:
         if self.module:
-            kernels.module_unload(self.module)
+            launches.module_unload(self.module)
 
 
 class Kernel(Object):
     INVALID = Status.INVALID_KERNEL
 
-    def __init__(self, program: Program, function: kernels.Function) -> None:
+    def __init__(self, program: Program, function: launches.Function) -> None:
         super().__init__(program)
         self.program, self.function, self.info = program, function, function.kernel
         self.slots = [slot for slot in self.info.arguments if not slot.hidden]
@@ -121,7 +121,7 @@ def _build(program: Program, count: U32, devices: int, options: str, notify: int
         if program.source or not program.image:
             product = opencl.build_for_host(program.source, words, device_model().architecture)
             program.image, program.log = product.content, product.log
-        program.module, program.state = kernels.Module(gcd.CodeObject(program.image), {}), _BUILT
+        program.module, program.state = launches.Module(gcd.CodeObject(program.image), {}), _BUILT
     except CompileError as error:
         program.image, program.log = b"", str(error)
     if notify:
@@ -256,7 +256,7 @@ def _launch(
     require(1 <= dimensions <= 3, Status.INVALID_WORK_DIMENSION, f"{name} is given {dimensions} dimensions")
     require(None not in kernel.values, Status.INVALID_KERNEL_ARGS, f"an argument of {name} is not set")
     grid = _shape(sizes, dimensions, 1)
-    fits = sizes and min(grid) and max(grid) <= kernels.MAX_GRID_SIZE
+    fits = sizes and min(grid) and max(grid) <= launches.MAX_GRID_SIZE
     require(fits, Status.INVALID_GLOBAL_WORK_SIZE, f"{name} cannot run on a grid of {grid}")
     workgroup = (
         _shape(local_sizes, dimensions, 1)
@@ -275,7 +275,7 @@ def _launch(
     )
     arguments, lds_bytes = kernel.packed()
     with call("hipLaunchKernel"):
-        operation = kernels.launching(
+        operation = launches.launching(
             kernel.function,
             grid,
             workgroup,

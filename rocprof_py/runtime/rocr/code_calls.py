@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rocprof_py import gcd
 from rocprof_py.errors import RocprofError
 from rocprof_py.gcd.code_object import Descriptor
-from rocprof_py.runtime.hip.kernels import Module
+from rocprof_py.runtime.hip.launches import Module
 from rocprof_py.runtime.host.calls import Host
 from rocprof_py.runtime.hsa import printf
 from rocprof_py.runtime.hsa.execution import LoadedKernel

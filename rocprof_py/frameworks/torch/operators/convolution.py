@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import internals, kernels
-from rocprof_py.frameworks.torch.kernels import View
+from rocprof_py.frameworks.torch import eager, internals
+from rocprof_py.frameworks.torch.eager import View
 from rocprof_py.frameworks.torch.operators.products import ELEMENTS, multiply
 from rocprof_py.frameworks.torch.operators.table import serves
 
@@ -67,7 +67,7 @@ def _columns(image: Tensor, windows: Windows, sizes: Sequence[int], groups: int)
     columns = image.new_empty((channels, *windows.size, images, *sizes))
     test, inputs = windows.over(image)
     out = columns.movedim(rank + 1, 0)
-    kernels.launch("im2col", f"out = {test} ? x_at(0) : 0", out.shape, image.dtype, {"out": out}, inputs)
+    eager.launch("im2col", f"out = {test} ? x_at(0) : 0", out.shape, image.dtype, {"out": out}, inputs)
     return columns.view(groups, -1, images * math.prod(sizes))
 
 
@@ -88,17 +88,15 @@ def _bias(bias: Tensor | None, rank: int) -> View | None:
 
 def _forward(out: Tensor, image: Tensor, weight: Tensor, bias: Any, windows: Windows, groups: int) -> None:
     columns = _columns(image, windows, out.shape[2:], groups)
-    product = _product(weight.reshape(groups, -1, columns.size(1)), columns, kernels.wide(out.dtype))
+    product = _product(weight.reshape(groups, -1, columns.size(1)), columns, eager.wide(out.dtype))
     laid = product.view(out.size(1), out.size(0), *out.shape[2:]).transpose(0, 1)
-    kernels.elementwise(
-        "convolution_bias", "x + bias", out, out.dtype, x=laid, bias=_bias(bias, out.dim() - 2)
-    )
+    eager.elementwise("convolution_bias", "x + bias", out, out.dtype, x=laid, bias=_bias(bias, out.dim() - 2))
 
 
 def _backward(out: Tensor, result: Tensor, weight: Tensor, bias: Any, windows: Windows, groups: int) -> None:
     """The gradient of the image, which is also a transposed convolution."""
     rank, factor = out.dim() - 2, weight.reshape(groups, weight.size(0) // groups, -1).mT
-    columns = _product(factor, _by_group(result, groups), kernels.wide(out.dtype))
+    columns = _product(factor, _by_group(result, groups), eager.wide(out.dtype))
     columns = columns.view(out.size(1), *windows.size, out.size(0), *result.shape[2:])
     steps = columns.stride()
     test, offset, inputs = windows.onto(result.shape[2:], steps[-rank:], 2)
@@ -106,7 +104,7 @@ def _backward(out: Tensor, result: Tensor, weight: Tensor, bias: Any, windows: W
     inputs |= {"bias": _bias(bias, 2 * rank)}
     body = f"out = SUM({test} ? x_at({offset}) : 0) + bias"
     outputs, shape = {"out": View(out, [*out.stride(), *[0] * rank])}, [*out.shape, *windows.size]
-    kernels.launch("col2im", body, shape, out.dtype, outputs, inputs, range(rank + 2, len(shape)), 1)
+    eager.launch("col2im", body, shape, out.dtype, outputs, inputs, range(rank + 2, len(shape)), 1)
 
 
 def _windows(weight: Tensor, *settings: Sequence[int]) -> Windows:

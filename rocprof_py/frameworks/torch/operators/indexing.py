@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
-from rocprof_py.frameworks.torch.kernels import View
+from rocprof_py.frameworks.torch import eager
+from rocprof_py.frameworks.torch.eager import View
 from rocprof_py.frameworks.torch.operators.table import fills, serves
 
 _INDEX_TYPES = (torch.int32, torch.int64)
@@ -35,7 +35,7 @@ def _along(index: Tensor, dim: int, rank: int) -> View:
 def _gather(name: str, out: Tensor, source: Tensor, dim: int, index: Any) -> None:
     view, axis = _without(source, dim)
     inputs = {"x": view, "index": index, **axis}
-    kernels.launch(name, f"out = x_at({_PLACE})", out.shape, out.dtype, {"out": out}, inputs)
+    eager.launch(name, f"out = x_at({_PLACE})", out.shape, out.dtype, {"out": out}, inputs)
 
 
 def _scatter(
@@ -44,7 +44,7 @@ def _scatter(
     """With an `alpha`, it adds."""
     view, axis = _without(out, dim)
     body = f"out[{_PLACE}]" + (" = x" if alpha is None else ".add_atomically(T(alpha * x))")
-    kernels.launch(
+    eager.launch(
         name, body, shape, out.dtype, {"out": view}, {"x": source, "index": index, "alpha": alpha, **axis}
     )
 
@@ -100,12 +100,12 @@ def _embedding_backward(
 ) -> Any:
     if scale_grad_by_freq:
         return NotImplemented
-    total = out.new_zeros(out.shape, dtype=kernels.wide(out.dtype)) if out.element_size() < 4 else out.zero_()
+    total = out.new_zeros(out.shape, dtype=eager.wide(out.dtype)) if out.element_size() < 4 else out.zero_()
     body = f"if (index != padding) out[{_PLACE}].add_atomically(x)"
     outputs = {"out": View(total, [0] * indices.dim() + [total.stride(1)])}
     inputs = {"x": grad_output, "index": indices[..., None], "padding": padding_idx}
     inputs |= {"size": num_weights, "stride": total.stride(0)}
-    kernels.launch("embedding_backward", body, grad_output.shape, out.dtype, outputs, inputs)
+    eager.launch("embedding_backward", body, grad_output.shape, out.dtype, outputs, inputs)
     return out.copy_(total)
 
 
@@ -131,7 +131,7 @@ def _indexed(
     for number, (dim, index) in enumerate(given.items()):
         index = index.to(self.device)
         inputs[f"index{number}"] = View(
-            index, spliced([0] * len(others), kernels.broadcast(index, common).strides)
+            index, spliced([0] * len(others), eager.broadcast(index, common).strides)
         )
         inputs |= {f"size{number}": self.size(dim), f"stride{number}": self.stride(dim)}
     offset = " + ".join(f"wrapped(index{n}, size{n}) * stride{n}" for n in range(len(given)))
@@ -154,19 +154,19 @@ def _with_positions(self: Tensor, indices: Sequence[Tensor | None]) -> list[Tens
 
 @serves("index.Tensor")
 def _index(self: Tensor, indices: Sequence[Tensor | None]) -> Any:
-    if self.dtype not in kernels.TYPES or not self.is_cuda or self.is_neg() or not self.numel():
+    if self.dtype not in eager.TYPES or not self.is_cuda or self.is_neg() or not self.numel():
         return NotImplemented
     if not (found := _indexed(self, _with_positions(self, indices))):
         return NotImplemented
     shape, view, offset, inputs = found
     out = self.new_empty(shape)
-    kernels.launch("index", f"out = x_at({offset})", shape, self.dtype, {"out": out}, {"x": view, **inputs})
+    eager.launch("index", f"out = x_at({offset})", shape, self.dtype, {"out": out}, {"x": view, **inputs})
     return out
 
 
 @serves("_index_put_impl_")
 def _index_put(self: Tensor, indices: Sequence[Any], values: Tensor, accumulate: bool, unsafe: bool) -> Any:
-    if self.dtype not in kernels.TYPES or values.dtype != self.dtype or not self.is_cuda or not self.numel():
+    if self.dtype not in eager.TYPES or values.dtype != self.dtype or not self.is_cuda or not self.numel():
         return NotImplemented
     *skipped, mask = indices
     is_mask = mask is not None and mask.dtype is torch.bool and all(index is None for index in skipped)
@@ -179,7 +179,7 @@ def _index_put(self: Tensor, indices: Sequence[Any], values: Tensor, accumulate:
     shape, view, offset, inputs = found
     body = f"out[{offset}]" + (".add_atomically(T(x))" if accumulate else " = x")
     source = values.to(self.device) if values.dim() else values
-    kernels.launch("index_put", body, shape, self.dtype, {"out": view}, {"x": source, **inputs})
+    eager.launch("index_put", body, shape, self.dtype, {"out": view}, {"x": source, **inputs})
     return self
 
 
@@ -207,14 +207,14 @@ def _nll_loss(out: Any, self: Tensor, target: Tensor, weight: Any, reduction: in
     loss = f"target == ignored ? T(0) : -{_weight(weight)} * x_at(checked(target, size) * stride)"
     outputs = {"out": out[0], "total_weight": out[1]}
     if reduction == _NONE and target.dim():
-        return kernels.launch(
+        return eager.launch(
             "nll_loss", f"out = {loss}; total_weight = 0", target.shape, self.dtype, outputs, inputs
         )
     body = (
         f"const T loss = SUM({loss}), count = SUM(target == ignored ? T(0) : {_weight(weight)});"
         f"ONCE total_weight = count, out = loss{' / count' * (reduction == _MEAN)}"
     )
-    return kernels.launch("nll_loss", body, target.shape, self.dtype, outputs, inputs, range(target.dim()))
+    return eager.launch("nll_loss", body, target.shape, self.dtype, outputs, inputs, range(target.dim()))
 
 
 @fills("nll_loss_backward")
@@ -235,4 +235,4 @@ def _nll_loss_backward(
     gradient = f"-{_weight(weight)} * g{' / total_weight' * (reduction == _MEAN)}"
     body = f"if (target != ignored) out[checked(target, size) * stride] = {gradient}"
     outputs = {"out": View(out.zero_(), out.stride()[:-1])}
-    return kernels.launch("nll_loss_backward", body, target.shape, self.dtype, outputs, inputs)
+    return eager.launch("nll_loss_backward", body, target.shape, self.dtype, outputs, inputs)

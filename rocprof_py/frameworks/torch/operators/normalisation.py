@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
+from rocprof_py.frameworks.torch import eager
 from rocprof_py.frameworks.torch.operators.reductions import axes_of, kept, reduce
 from rocprof_py.frameworks.torch.operators.table import fills
 
@@ -28,7 +28,7 @@ _AFFINE = "EACH(out = (x - centre) * scale * (has_weight ? weight : 1) + bias)"
 def _softmax(name: str, out: Tensor, self: Tensor, dim: int, half_to_float: bool) -> Any:
     if not self.is_floating_point():
         return NotImplemented
-    return kernels.launch(
+    return eager.launch(
         name, _SOFTMAXES[name], self.shape, self.dtype, {"out": out}, {"x": self}, axes_of(self, dim)
     )
 
@@ -37,7 +37,7 @@ def _softmax_gradient(
     name: str, out: Tensor, grad_output: Tensor, output: Tensor, dim: int, input_dtype: Any
 ) -> None:
     inputs, axes = {"g": grad_output, "y": output}, axes_of(output, dim)
-    kernels.launch(name, _SOFTMAX_GRADIENTS[name], output.shape, output.dtype, {"out": out}, inputs, axes)
+    eager.launch(name, _SOFTMAX_GRADIENTS[name], output.shape, output.dtype, {"out": out}, inputs, axes)
 
 
 for _name in _SOFTMAXES:
@@ -56,7 +56,7 @@ def _layer_norm(
     outputs = dict(zip(("out", "mean", "rstd"), out, strict=True))
     inputs = {"x": input, "weight": weight, "bias": bias, "eps": eps}
     axes = range(input.dim() - len(normalized_shape), input.dim())
-    return kernels.launch("layer_norm", body, input.shape, input.dtype, outputs, inputs, axes)
+    return eager.launch("layer_norm", body, input.shape, input.dtype, outputs, inputs, axes)
 
 
 @fills("native_layer_norm_backward")
@@ -81,7 +81,7 @@ def _layer_norm_backward(
             f"EACH(out = rstd * ({scaled} - level - {unit} * slope))"
         )
         name = "layer_norm_backward"
-        kernels.launch(name, body, shape, input.dtype, {"out": out[0]}, inputs | {"weight": weight}, axes)
+        eager.launch(name, body, shape, input.dtype, {"out": out[0]}, inputs | {"weight": weight}, axes)
     if out[1] is not None:
         formula = "SUM", f"g * {unit}", "total"
         reduce("layer_norm_backward_weight", formula, out[1], shape, range(split), input.dtype, **inputs)
@@ -96,7 +96,7 @@ def _by_channel(like: Tensor, **vectors: Tensor | None) -> dict[str, Any]:
             raise RuntimeError(f"{name} should contain {like.size(1)} elements not {vector.numel()}")
     rest = [0] * (like.dim() - 2)
     return {
-        name: kernels.View(vector, [0, vector.stride(0), *rest])
+        name: eager.View(vector, [0, vector.stride(0), *rest])
         if vector is not None and vector.numel()
         else None
         for name, vector in vectors.items()
@@ -137,7 +137,7 @@ def _batch_norm(
     axes = [0, *range(2, input.dim())]
     if not training:  # Each element is a row of its own.
         axes = []
-    return kernels.launch("batch_norm", body + _AFFINE, input.shape, input.dtype, outputs, inputs, axes)
+    return eager.launch("batch_norm", body + _AFFINE, input.shape, input.dtype, outputs, inputs, axes)
 
 
 @fills("native_batch_norm_backward")
@@ -170,4 +170,4 @@ def _batch_norm_backward(
         map(statements.__getitem__, outputs)
     )
     axes = [0, *range(2, input.dim())]
-    kernels.launch("batch_norm_backward", body, input.shape, input.dtype, outputs, inputs, axes)
+    eager.launch("batch_norm_backward", body, input.shape, input.dtype, outputs, inputs, axes)

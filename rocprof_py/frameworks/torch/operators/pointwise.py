@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
+from rocprof_py.frameworks.torch import eager
 from rocprof_py.frameworks.torch.operators.table import FILLING, Handler, fills
 
 _LIBRARY = (
@@ -124,15 +124,15 @@ def _arithmetic(name: str, expression: str, out: Tensor, **inputs: Any) -> Any:
         return NotImplemented
     if name == "masked_fill" and not isinstance(inputs["value"], Tensor):
         inputs["value"] = torch.full((), inputs["value"], dtype=out.dtype, device="cpu")
-    return kernels.elementwise(name, expression, out, compute, **inputs)
+    return eager.elementwise(name, expression, out, compute, **inputs)
 
 
 def _predicate(name: str, expression: str, out: Tensor, self: Tensor, **others: Any) -> None:
     common = torch.result_type(self, others.get("other", self))
-    if others and kernels.wide(common) != common:  # A number equals the half that it rounds to.
-        narrow = kernels.TYPES[common]
+    if others and eager.wide(common) != common:  # A number equals the half that it rounds to.
+        narrow = eager.TYPES[common]
         expression = re.sub(r"self|other", rf"T(convert<{narrow}>(\g<0>))", expression)
-    kernels.elementwise(name, expression, out, common, self=self, **others)
+    eager.elementwise(name, expression, out, common, self=self, **others)
 
 
 for _expressions, _function in ((FLOATING | ARITHMETIC | INTEGRAL, _arithmetic), (PREDICATES, _predicate)):

@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
-from rocprof_py.frameworks.torch.kernels import View
+from rocprof_py.frameworks.torch import eager
+from rocprof_py.frameworks.torch.eager import View
 from rocprof_py.frameworks.torch.operators.convolution import Windows, for_each_axis
 from rocprof_py.frameworks.torch.operators.table import fills
 
@@ -29,7 +29,7 @@ def _pool(
     *leading, height, width = outputs["out"].shape
     laid = {key: View(out, [*out.stride()[:-2], 0, 0, *out.stride()[-2:]]) for key, out in outputs.items()}
     shape, axes = [*leading, *windows.size, height, width], [len(leading), len(leading) + 1]
-    kernels.launch(
+    eager.launch(
         name, body.replace("INSIDE", f"({test})"), shape, image.dtype, laid, inputs | numbers, axes, 1
     )
 
@@ -86,7 +86,7 @@ def _spread(
     inputs = inputs | needed | {"g": View(grad, [*grad.stride()[:-2], 0, 0, 0, 0])}
     body = f"out = SUM({term.replace('INSIDE', f'({test})').replace('OFFSET', offset)})"
     outputs, axes = {"out": View(out, [*out.stride(), 0, 0])}, [out.dim(), out.dim() + 1]
-    kernels.launch(name, body, [*out.shape, *windows.size], out.dtype, outputs, inputs, axes, 1)
+    eager.launch(name, body, [*out.shape, *windows.size], out.dtype, outputs, inputs, axes, 1)
 
 
 def _divisor(
@@ -140,7 +140,7 @@ def _adaptive(name: str, term: str, result: str, out: Tensor, source: Tensor) ->
     inputs: dict[str, Any] = {"x": View(source, [*source.stride()[:-2], 0, 0])}
     body = ""
     for n in range(2):
-        inputs |= {f"at{n}": kernels.axis(out.dim() - 2 + n, out.dim()), f"step{n}": source.stride(n - 2)}
+        inputs |= {f"at{n}": eager.axis(out.dim() - 2 + n, out.dim()), f"step{n}": source.stride(n - 2)}
         inputs |= {f"whole{n}": source.size(n - 2), f"parts{n}": out.size(n - 2)}
         body += _SPAN.format(
             low=f"low{n}", high=f"high{n}", at=f"i32(at{n})", whole=f"i32(whole{n})", parts=f"i32(parts{n})"
@@ -149,7 +149,7 @@ def _adaptive(name: str, term: str, result: str, out: Tensor, source: Tensor) ->
         "T total = 0; for (i32 i0 = low0; i0 < high0; i0++) for (i32 i1 = low1; i1 < high1; i1++)"
         f"{{ const T value = x_at(i0 * step0 + i1 * step1); {term}; }} out = {result}"
     )
-    kernels.launch(name, body, out.shape, out.dtype, {"out": out}, inputs)
+    eager.launch(name, body, out.shape, out.dtype, {"out": out}, inputs)
 
 
 @fills("_adaptive_avg_pool2d")

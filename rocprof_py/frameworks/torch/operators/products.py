@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels, streams
+from rocprof_py.frameworks.torch import eager, streams
 from rocprof_py.frameworks.torch.operators.reductions import reduce
 from rocprof_py.frameworks.torch.operators.table import fills
 from rocprof_py.libraries import elements
@@ -38,7 +38,7 @@ def multiply(out: Tensor, a: Tensor, b: Tensor, added: Any = None, alpha: Any = 
     if a.dtype != b.dtype or (added is not None and added.dtype != out.dtype):
         given = ", ".join(str(each.dtype) for each in (added, a, b) if each is not None)
         raise RuntimeError(f"expected the matrices to have the same dtype, but got {given}")
-    if a.dtype not in ELEMENTS or out.dtype not in (a.dtype, kernels.wide(a.dtype)):
+    if a.dtype not in ELEMENTS or out.dtype not in (a.dtype, eager.wide(a.dtype)):
         return NotImplemented
     if out.numel():
         a, b, added = _factor(a), _factor(b), out if added is None else added.expand(out.shape)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
+from rocprof_py.frameworks.torch import eager
 from rocprof_py.frameworks.torch.operators.table import fills
 
 _BITS = "random_bits(seed, row)"
@@ -29,13 +29,13 @@ def _seed(out: Tensor, generator: torch.Generator | None) -> int:
 def _draw(name: str, expression: str, out: Tensor, generator: Any, **inputs: Any) -> Any:
     if not out.is_floating_point():
         return NotImplemented
-    return kernels.elementwise(name, expression, out, out.dtype, seed=_seed(out, generator), **inputs)
+    return eager.elementwise(name, expression, out, out.dtype, seed=_seed(out, generator), **inputs)
 
 
 @fills("uniform")
 def _uniform(out: Tensor, self: Tensor, from_: float, to: float, generator: Any) -> Any:
     # Rounding must not reach the upper bound.
-    value = f"T(convert<{kernels.TYPES[out.dtype]}>(low + (high - low) * uniform<T>({_BITS})))"
+    value = f"T(convert<{eager.TYPES[out.dtype]}>(low + (high - low) * uniform<T>({_BITS})))"
     return _draw("uniform", f"{value} >= high ? low : {value}", out, generator, low=from_, high=to)
 
 
@@ -57,7 +57,7 @@ def _bernoulli(out: Tensor, self: Tensor, generator: Any, p: Any = None) -> Any:
     if isinstance(p, float) and not 0 <= p <= 1:
         return NotImplemented
     inputs = {"seed": _seed(out, generator), "p": self if p is None else p}
-    return kernels.elementwise("bernoulli", f"uniform<T>({_BITS}) < p", out, torch.float32, **inputs)
+    return eager.elementwise("bernoulli", f"uniform<T>({_BITS}) < p", out, torch.float32, **inputs)
 
 
 @fills("random")
@@ -72,7 +72,7 @@ def _integers(out: Tensor, self: Tensor, generator: Any, from_: int = 0, to: int
         return NotImplemented
     expression = f"low + T(count ? {_BITS} % u64(count) : {_BITS})"
     inputs = {"seed": _seed(out, generator), "low": from_, "count": to - from_}
-    return kernels.elementwise("random", expression, out, torch.int64, **inputs)
+    return eager.elementwise("random", expression, out, torch.int64, **inputs)
 
 
 @fills("native_dropout")
@@ -81,4 +81,4 @@ def _dropout(out: Any, input: Tensor, p: float, train: bool | None) -> None:
     body = f"const bool keeps = uniform<f32>({_BITS}) >= p; mask = keeps, out = x * keeps * scale"
     inputs = {"x": input, "p": p, "scale": 1 / (1 - p) if p < 1 else 0.0, "seed": _seed(input, None)}
     outputs = {"out": out[0], "mask": out[1]}
-    kernels.launch("dropout", body, input.shape, input.dtype, outputs, inputs, is_elementwise=True)
+    eager.launch("dropout", body, input.shape, input.dtype, outputs, inputs, is_elementwise=True)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
+from rocprof_py.frameworks.torch import eager
 from rocprof_py.frameworks.torch.operators.table import fills
 from rocprof_py.runtime import api as runtime
 
@@ -34,10 +34,10 @@ def axes_of(tensor: Tensor, dim: int | Sequence[int] | None) -> list[int]:
     return sorted({each % tensor.dim() for each in given}) if tensor.dim() else []
 
 
-def kept(out: Tensor, shape: Sequence[int], axes: Sequence[int]) -> kernels.View:
+def kept(out: Tensor, shape: Sequence[int], axes: Sequence[int]) -> eager.View:
     """A reduction's result, which may or may not have kept the axes, over the whole shape."""
     steps = iter(step for size, step in zip(out.shape, out.stride(), strict=True) if size != 1)
-    return kernels.View(
+    return eager.View(
         out, [0 if axis in axes or size == 1 else next(steps) for axis, size in enumerate(shape)]
     )
 
@@ -54,22 +54,22 @@ def reduce(
     """`formula` is the macro that folds, its term, and the result from the `total` and the numbers."""
     fold, term, result = formula
     length, first = math.prod(shape[axis] for axis in axes), next(iter(inputs.values()))
-    is_along_memory = any(kernels.broadcast(first, shape).strides[axis] == 1 for axis in axes)
+    is_along_memory = any(eager.broadcast(first, shape).strides[axis] == 1 for axis in axes)
     rows = out.numel()
-    is_across = not is_along_memory and rows >= kernels.LANES and rows * length >= _LEAST_TO_COALESCE
-    width = 1 if is_across else kernels.row_width(rows, length, True)
-    threads = _BLOCKS_FOR_A_UNIT * kernels.THREADS * runtime.device_model().chip.compute_units
+    is_across = not is_along_memory and rows >= eager.LANES and rows * length >= _LEAST_TO_COALESCE
+    width = 1 if is_across else eager.row_width(rows, length, True)
+    threads = _BLOCKS_FOR_A_UNIT * eager.THREADS * runtime.device_model().chip.compute_units
     parts = min(length // (width * _LEAST_FOR_A_THREAD), threads // max(rows * width, 1))
     if parts > 1:
-        partial = out.new_empty((parts, *out.shape), dtype=kernels.wide(compute))
+        partial = out.new_empty((parts, *out.shape), dtype=eager.wide(compute))
         body = f"const T total = {fold}({term}); ONCE out[part * k.rows] = total"
         outputs = {"out": kept(partial[0], shape, axes)}
-        kernels.launch(name, body, shape, compute, outputs, inputs, axes, width, parts)
+        eager.launch(name, body, shape, compute, outputs, inputs, axes, width, parts)
         numbers = {key: value for key, value in inputs.items() if isinstance(value, int | float)}
         inputs, shape, axes, term = {"x": partial, **numbers}, partial.shape, [0], "x"
-        width = kernels.row_width(rows, parts, rows == 1)
+        width = eager.row_width(rows, parts, rows == 1)
     body = f"const T total = {fold}({term}); ONCE out = {result}"
-    kernels.launch(name, body, shape, compute, {"out": kept(out, shape, axes)}, inputs, axes, width)
+    eager.launch(name, body, shape, compute, {"out": kept(out, shape, axes)}, inputs, axes, width)
 
 
 def _simple(
@@ -118,15 +118,13 @@ def _extreme(name: str, out: Any, self: Tensor, dim: int | None = None, keepdim:
         return reduce(name, (fold, "x", "total"), out, self.shape, axes, self.dtype, x=self)
     results = {"place": out} if isinstance(out, Tensor) else {"value": out[0], "place": out[1]}
     steps = [math.prod(self.size(later) for later in axes if later > axis) for axis in range(self.dim())]
-    position = kernels.View(None, [step * (axis in axes) for axis, step in enumerate(steps)])
+    position = eager.View(None, [step * (axis in axes) for axis, step in enumerate(steps)])
     body = (
         f"const T best = {fold}(x); const u32 found = FOLD(smaller, ~0u, same(T(x), best) ? position : ~0u);"
         f"ONCE {{ place = found; {'value = best;' * ('value' in results)} }}"
     )
     outputs = {key: kept(tensor, self.shape, axes) for key, tensor in results.items()}
-    return kernels.launch(
-        name, body, self.shape, self.dtype, outputs, {"x": self, "position": position}, axes
-    )
+    return eager.launch(name, body, self.shape, self.dtype, outputs, {"x": self, "position": position}, axes)
 
 
 for _name in ("max", "min", "argmax", "argmin"):
@@ -145,7 +143,7 @@ def _spread(name: str, out: Any, self: Tensor, dim: Any, correction: Any, keepdi
     axes = axes_of(self, dim)
     count = math.prod(self.size(axis) for axis in axes)
     spread, mean = (out, None) if isinstance(out, Tensor) else out
-    centre = torch.empty_like(spread, dtype=kernels.wide(self.dtype))
+    centre = torch.empty_like(spread, dtype=eager.wide(self.dtype))
     reduce(
         "mean",
         ("SUM", "x", "total / count"),
@@ -184,9 +182,9 @@ def _scan(name: str, combine: str, unit: int, out: Tensor, self: Tensor, dim: in
          }}
          out = own = {combine}(carried, own);
          carried = from_lane(own, threadIdx.x | width - 1))"""
-    width = kernels.LANES if self.dim() and self.stride(dim) == 1 else 1
+    width = eager.LANES if self.dim() and self.stride(dim) == 1 else 1
     inputs = {"x": self if torch.promote_types(self.dtype, out.dtype) == out.dtype else self.to(out.dtype)}
-    kernels.launch(name, body, self.shape, out.dtype, {"out": out}, inputs, axes_of(self, dim), width)
+    eager.launch(name, body, self.shape, out.dtype, {"out": out}, inputs, axes_of(self, dim), width)
 
 
 fills("cumsum")(functools.partial(_scan, "cumsum", "plus", 0))

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import internals, kernels, layouts, memory, streams
+from rocprof_py.frameworks.torch import allocator, eager, internals, layouts, streams
 from rocprof_py.frameworks.torch.operators.table import fills, serves
 from rocprof_py.runtime import api as runtime
 
@@ -20,13 +20,13 @@ def _empty(
     size: Sequence[int], dtype: Any, layout: Any, device: Any, pin_memory: Any, memory_format: Any
 ) -> Any:
     like = torch.empty(size, dtype=dtype, device="meta", memory_format=memory_format)
-    return memory.empty(like.shape, like.stride(), like.dtype)
+    return allocator.empty(like.shape, like.stride(), like.dtype)
 
 
 @serves("empty_strided")
 def _empty_strided(size: Any, stride: Any, dtype: Any, layout: Any, device: Any, pin_memory: Any) -> Any:
     like = torch.empty_strided(size, stride, dtype=dtype, device="meta")
-    return memory.empty(size, stride, like.dtype)
+    return allocator.empty(size, stride, like.dtype)
 
 
 @serves("resize_")
@@ -43,7 +43,7 @@ def _set(self: Tensor) -> Any:
 
 @serves("record_stream")
 def _record_stream(self: Tensor, s: object) -> None:
-    memory.share(self.untyped_storage().data_ptr())
+    allocator.share(self.untyped_storage().data_ptr())
 
 
 @serves("_local_scalar_dense")
@@ -81,16 +81,16 @@ def _copy(self: Tensor, src: Tensor, non_blocking: bool) -> Any:
         return NotImplemented
     elif self.dtype == src.dtype and self.element_size() in _BITS and not (self.is_conj() or self.is_neg()):
         bits = _BITS[self.element_size()]
-        kernels.elementwise("copy", "x", self.view(bits), bits, x=src.view(bits))
-    elif self.dtype in kernels.TYPES and src.dtype in kernels.TYPES:
-        kernels.elementwise("convert", "x", self, src.dtype, x=src)
+        eager.elementwise("copy", "x", self.view(bits), bits, x=src.view(bits))
+    elif self.dtype in eager.TYPES and src.dtype in eager.TYPES:
+        eager.elementwise("convert", "x", self, src.dtype, x=src)
     else:
         return NotImplemented
     return self
 
 
 def _transfer(target: Tensor, source: Tensor, non_blocking: bool) -> None:
-    kernels.flush()
+    eager.flush()
     between_devices = target.is_cuda and source.is_cuda and target.device != source.device
     ends = [torch.cuda.current_stream(each.device) for each in (source, target)] if between_devices else []
     with streams.on_device((source if source.is_cuda else target).device.index):
@@ -109,7 +109,7 @@ def _fill(out: Tensor, self: Tensor, value: Any) -> Any:
         return out.copy_(value)
     held = torch.full((), value, dtype=out.dtype, device="cpu")  # which refuses what does not fit
     bits = _BITS[out.element_size()]
-    return kernels.elementwise("fill", "value", out.view(bits), bits, value=held.view(bits))
+    return eager.elementwise("fill", "value", out.view(bits), bits, value=held.view(bits))
 
 
 @fills("zero")
@@ -120,13 +120,13 @@ def _zero(out: Tensor, self: Tensor) -> Any:
 @fills("arange")
 def _arange(out: Tensor, start: Any, end: Any, step: Any) -> None:
     kind, compute = (float, torch.float64) if out.is_floating_point() else (int, torch.int64)
-    inputs = {"start": kind(start), "by": kind(step), "i": kernels.axis(0, 1)}
-    kernels.launch("arange", "out = start + i * by", [out.numel()], compute, {"out": out.view(-1)}, inputs)
+    inputs = {"start": kind(start), "by": kind(step), "i": eager.axis(0, 1)}
+    eager.launch("arange", "out = start + i * by", [out.numel()], compute, {"out": out.view(-1)}, inputs)
 
 
 @fills("eye")
 def _eye(out: Tensor, n: int, m: int = 0) -> None:
-    kernels.elementwise("eye", "!offset", out, out.dtype, offset=kernels.View(None, (1, -1)))
+    eager.elementwise("eye", "!offset", out, out.dtype, offset=eager.View(None, (1, -1)))
 
 
 @fills("cat")
@@ -134,7 +134,7 @@ def _cat(out: Tensor, tensors: Sequence[Tensor], dim: int) -> None:
     start = 0
     for tensor in (tensor for tensor in tensors if tensor.numel()):
         part = out.narrow(dim, start, tensor.size(dim))
-        kernels.elementwise("cat", "x", part, out.dtype, x=tensor)
+        eager.elementwise("cat", "x", part, out.dtype, x=tensor)
         start += tensor.size(dim)
 
 
@@ -143,14 +143,14 @@ def _flip(out: Tensor, self: Tensor, dims: Sequence[int]) -> None:
     flipped = {dim % self.dim() for dim in dims if self.dim()}
     strides = [-step if dim in flipped else step for dim, step in enumerate(self.stride())]
     last = sum((self.size(dim) - 1) * self.stride(dim) for dim in flipped)
-    kernels.elementwise("flip", "x", out, out.dtype, x=kernels.View(self, strides, last))
+    eager.elementwise("flip", "x", out, out.dtype, x=eager.View(self, strides, last))
 
 
 def _triangle(name: str, comparison: str) -> None:
     @fills(name)
     def triangle(out: Tensor, self: Tensor, diagonal: int) -> None:
-        above = kernels.View(None, [0] * (self.dim() - 2) + [-1, 1], -diagonal)
-        kernels.elementwise(name, f"above {comparison} 0 ? x : T(0)", out, out.dtype, x=self, above=above)
+        above = eager.View(None, [0] * (self.dim() - 2) + [-1, 1], -diagonal)
+        eager.elementwise(name, f"above {comparison} 0 ? x : T(0)", out, out.dtype, x=self, above=above)
 
 
 _triangle("tril", "<=")

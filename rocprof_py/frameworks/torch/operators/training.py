@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rocprof_py.frameworks.torch import kernels
+from rocprof_py.frameworks.torch import eager
 from rocprof_py.frameworks.torch.operators.table import serves
 
 _ADAM = """
@@ -46,7 +46,7 @@ def _adam(
 ) -> None:
     common = {"lr": lr, "rest1": 1 - beta1, "rest2": 1 - beta2, "weight_decay": weight_decay, "eps": eps}
     common |= {"maximize": maximize, "decoupled": decoupled, "grad_scale": grad_scale, "found_inf": found_inf}
-    with kernels.merged():
+    with eager.merged():
         for n, param in enumerate(self):
             state = {"param": param, "grad": grads[n], "mean": exp_avgs[n], "power": exp_avg_sqs[n]}
             outputs = {f"new_{name}": tensor for name, tensor in state.items()}
@@ -54,7 +54,7 @@ def _adam(
             inputs = (
                 state | common | {"peak": max_exp_avg_sqs[n] if amsgrad else None, "steps": state_steps[n]}
             )
-            kernels.launch("adam", _ADAM, param.shape, param.dtype, outputs, inputs, is_elementwise=True)
+            eager.launch("adam", _ADAM, param.shape, param.dtype, outputs, inputs, is_elementwise=True)
 
 
 serves("_fused_adam_", "_fused_adam_.tensor_lr")(functools.partial(_adam, False))
@@ -64,10 +64,10 @@ serves("_fused_adamw_", "_fused_adamw_.tensor_lr")(functools.partial(_adam, True
 @serves("_amp_foreach_non_finite_check_and_unscale_")
 def _unscale(self: Sequence[Tensor], found_inf: Tensor, inv_scale: Tensor) -> None:
     body = "if (!isfinite(x)) found = 1; out = x * scale"
-    with kernels.merged():
+    with eager.merged():
         for tensor in self:
             outputs, inputs = {"out": tensor, "found": found_inf}, {"x": tensor, "scale": inv_scale}
-            kernels.launch("unscale", body, tensor.shape, tensor.dtype, outputs, inputs, is_elementwise=True)
+            eager.launch("unscale", body, tensor.shape, tensor.dtype, outputs, inputs, is_elementwise=True)
 
 
 @serves("_amp_update_scale_")
@@ -85,7 +85,7 @@ def _update_scale(
     new_streak = found || grows ? 0 : streak + 1"""
     inputs = {"scale": self, "streak": growth_tracker, "found": found_inf, "interval": growth_interval}
     inputs |= {"growth": scale_growth_factor, "backoff": scale_backoff_factor}
-    kernels.launch(
+    eager.launch(
         "update_scale", body, (), self.dtype, {"new_scale": self, "new_streak": growth_tracker}, inputs
     )
     return self
@@ -110,7 +110,7 @@ def _cell(name: str, body: str, like: Tensor, outputs: dict[str, Tensor], **inpu
             found |= {key: tensor} if len(parts) == 1 else {f"{key}{n}": part for n, part in enumerate(parts)}
         return found
 
-    kernels.launch(name, body, like.shape, like.dtype, split(outputs), split(inputs))
+    eager.launch(name, body, like.shape, like.dtype, split(outputs), split(inputs))
 
 
 @serves("_thnn_fused_lstm_cell")

@@ -1,6 +1,6 @@
 // What-ifs: a wave's records as they would be without one cost. The kernel computes what it always does.
 //
-// Only a rehearsal has edits, and it runs on one thread. `gcd/what_ifs/costs.py` says what each stands for.
+// Only a rehearsal has edits, and it runs on one thread. `gcd/what_ifs/removals.py` says what each stands for.
 #pragma once
 
 #include "wave.h"

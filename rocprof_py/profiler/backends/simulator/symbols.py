@@ -90,7 +90,7 @@ def _inlined(dwarf: Any, addresses: Sequence[int]) -> Iterator[tuple[int, bytes]
 
     An empty name stands for a unit that was too large to search.
     """
-    from rocprof_py.gcd.inspection.source import code_spans
+    from rocprof_py.gcd.inspection.source_lines import code_spans
 
     def within(unit: Any, entry: Any) -> list[int]:
         return [

@@ -16,7 +16,7 @@ from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.layout import CALL_DEPTH, Status
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.inspection.faults import whereabouts_of
-from rocprof_py.gcd.inspection.waves import group_position, next_pc
+from rocprof_py.gcd.inspection.stopped_waves import group_position, next_pc
 from rocprof_py.gcd.interface import Shape
 from rocprof_py.gcd.isa.decoder import decode
 from rocprof_py.gcd.isa.instruction import (

@@ -11,7 +11,7 @@ import numpy.typing as npt
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.layout import Status
 from rocprof_py.gcd.execution import Execution
-from rocprof_py.gcd.inspection.source import source_map
+from rocprof_py.gcd.inspection.source_lines import source_map
 from rocprof_py.gcd.interface import Shape, SourceLine
 from rocprof_py.gcd.isa.instruction import EXEC, M0, SCC, VCC
 from rocprof_py.targets import WAVE_SIZE

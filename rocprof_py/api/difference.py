@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rocprof_py.analysis import compare, compare_counters, compare_runs, compare_workloads
+from rocprof_py.analysis import compare_counters, compare_kernels, compare_runs, compare_workloads
 from rocprof_py.api.trace import Trace
 from rocprof_py.errors import RocprofError
 from rocprof_py.trace.model import TraceData
@@ -19,7 +19,7 @@ def _runs(side: Side) -> list[TraceData]:
 
 
 def diff(
-    before: Side, after: Side, threshold: float = compare.DEFAULT_THRESHOLD, *, of: str = "kernels"
+    before: Side, after: Side, threshold: float = compare_kernels.DEFAULT_THRESHOLD, *, of: str = "kernels"
 ) -> pd.DataFrame:
     """A row per kernel: its status, its change in time, and the parts due to its calls and to its speed.
 
@@ -28,7 +28,7 @@ def diff(
     Give a list of traces for a side that was run several times, and noise is judged between the runs.
     """
     if of == "kernels":
-        return compare.compare(_runs(before), _runs(after), threshold)
+        return compare_kernels.compare(_runs(before), _runs(after), threshold)
     runs = compare_runs.Runs(_runs(before), _runs(after), threshold)
     questions = runs.questions() | compare_workloads.questions(runs)
     if of not in questions:

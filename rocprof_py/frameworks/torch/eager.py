@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 import torch
 
 from rocprof_py import gcd
-from rocprof_py.compiler.kernels import build_hip
+from rocprof_py.compiler.device_code import build_hip
 from rocprof_py.errors import RocprofError
 from rocprof_py.frameworks.torch import streams
 from rocprof_py.runtime import api as runtime
