@@ -63,3 +63,10 @@ def test_the_heat_map_holds_each_ranks_kernel_time(job):
     percent = job.plot_ranks().data[0].z
 
     assert (percent.mean(axis=1) * 11).tolist() == pytest.approx([100, 700], rel=0.02)
+
+
+def test_the_map_of_messages_has_a_row_for_each_sender(job):
+    (sent,) = job.communication_matrix().itertuples()
+
+    assert (sent.source, sent.destination) == (1, 0)
+    assert job.plot_messages().data[0].z.tolist() == [[0, 0], [sent.bytes, 0]]

@@ -5,6 +5,7 @@ import pytest
 import rocprof_py as rp
 from rocprof_py.report import display, legends
 from rocprof_py.text import program_name
+from tests import pytorch_samples
 from tests.traces import small_run
 
 
@@ -66,3 +67,14 @@ def test_figures_and_the_notebook_display_say_that_they_are_simulated():
     assert list(figures[0].data[0].x) == [0.019999, 0.017001]
     assert "Simulated" in trace._repr_html_() and "ns::k&lt;float, 2&gt;" in trace._repr_html_()
     assert "simulated" in repr(trace) and 'href="#' not in trace._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("figure", "title"),
+    [("roofline", "Roofline"), ("steps", "Time of each step"), ("queue", "Work launched")],
+)
+def test_the_figures_of_a_pytorch_trace(figure, title):
+    drawn = getattr(rp.load(pytorch_samples.HERE / "before"), f"plot_{figure}")()
+
+    assert drawn.layout.title.text.startswith(title)
+    assert any(len(series.y) for series in drawn.data)
