@@ -149,7 +149,7 @@ LAYOUTS = {
     "steps_changes": Layout("A step", "name:Time, status, before_ns, after_ns, change_ns, ratio"),
     "changes": Layout(
         "Kernels, by the size of their change",
-        "name, launch:Grid/group, status, before_ns, after_ns, ratio, count_part_ns:From calls, "
+        "name, launch:Grid/group, status, before_ns, after_ns, ratio:Median ratio, count_part_ns:From calls, "
         "speed_part_ns:From speed",
     ),
     "causes": Layout(
