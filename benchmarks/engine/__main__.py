@@ -65,10 +65,8 @@ def everyday():
 
 
 def resemblance():
-    print(
-        "| Kernel | Left out, % | Speed | Time, % | Reads, % | Writes, % | Instructions, % |\n|---|"
-        + "--:|" * 6
-    )
+    print("| Kernel | Left out, % | Speed | Total time, % | Time, % | Reads, % | Writes, % | Exact, % |")
+    print("|---|" + "--:|" * 7)
     for name, figures in everyday_kernels.sampling_errors():
         _print_row(name, figures)
 

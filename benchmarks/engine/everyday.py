@@ -70,8 +70,10 @@ def sampling_errors():
                 usage = profiling.profile(words, scratch, SHUFFLES="150", ROCPROF_PY_THREADS="1")
                 runs.append((usage.cpu_seconds, *_figures(Path(scratch))))
         (slow, whole, _), (fast, short, left_out) = runs
-        errors = np.abs(short / whole - 1).max(axis=0)
-        yield name.replace("_", " "), (100 * left_out, slow / fast, *100 * errors[:3], 100 * errors[3:].max())
+        errors = (np.abs(short - whole) / np.where(whole, whole, 1)).max(axis=0)
+        in_all = abs(short[:, 0].sum() / whole[:, 0].sum() - 1)
+        percents = 100 * np.array([in_all, *errors[:3], errors[3:].max()])
+        yield name.replace("_", " "), (100 * left_out, slow / fast, *percents)
 
 
 def _figures(directory):
