@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import importlib
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -38,10 +39,25 @@ def install() -> None:
         versions.warn_unless_tested("jax", TESTED)
         # Some of its modules call HIP and rocBLAS, and count on other libraries to be linked with those.
         linking.load_for(versions.directories("jax_plugins", "jax_rocm7_plugin"), ctypes.RTLD_GLOBAL)
+        if _allows_gpus(os.environ.get("JAX_PLATFORMS")):
+            _load_plug_in()
         if bridge:
             _find_kernels_anew()
     imports.when_imported("jax._src.hardware_utils", _count_our_gpus)
     imports.when_imported("jax._src.compiler", _adapt_compiler)
+
+
+def _allows_gpus(platforms: str | None) -> bool:
+    return not {"gpu", "rocm"}.isdisjoint((platforms or "gpu").split(","))
+
+
+def _load_plug_in() -> None:
+    """Now, before any thread is in JAX. Its constructors call HIP, and so wait for Python's lock with the
+    loader's in hand, while a thread's first call of JAX takes the two the other way round.
+    """
+    for directory in versions.directories("jax_plugins"):
+        for path in directory.glob("xla_rocm7/xla_rocm_plugin.so"):
+            ctypes.CDLL(str(path))
 
 
 def _find_kernels_anew() -> None:
@@ -55,8 +71,7 @@ def _count_our_gpus(hardware: Any) -> None:
     """JAX would read the driver's topology."""
 
     def count(stop_at: int | None = None) -> int:
-        platforms = importlib.import_module("jax").config.jax_platforms or "gpu"
-        if {"gpu", "rocm"}.isdisjoint(platforms.split(",")):
+        if not _allows_gpus(importlib.import_module("jax").config.jax_platforms):
             return 1  # With none it would log an error. It never starts the plug-in.
         calls.current().process.waits_for_callbacks = True
         return runtime.device_count()
