@@ -102,6 +102,7 @@ class Plan:
         # So many workgroups can wait for a die that is behind, before they hold up the other dies.
         lead = 0 if chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
         self.taken_work = layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64)
+        threads = 1 if options.hotspots or probed else options.threads
         self._dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
             blocks=program.blocks.ctypes.data,
@@ -123,7 +124,7 @@ class Plan:
             xnack=memory.xnack,
             outside_entry=memory.outside_entry(index),
             device=index,
-            threads=options.threads if tables.takes_threads and not (options.hotspots or probed) else 1,
+            threads=threads if tables.takes_threads else 1,
             slots=min(groups, self.resident_groups + lead + 2 * batch),
             batch_groups=batch,
             taken_work=self.taken_work,
@@ -134,7 +135,7 @@ class Plan:
         if options.shuffle is not None:
             self._shuffle(options.shuffle, groups)
         self.setup = describe_device(device, index)
-        self.setup.groups_per_cu, self.setup.lead_groups = fit.groups_per_cu, lead
+        self.setup.groups_per_cu, self.setup.lead_groups, self.setup.threads = fit.groups_per_cu, lead, threads
 
         large = not tables.ordered and groups >= _LEAST_SAMPLED_FILLS * self.resident_groups
         self.may_sample = large and options.extrapolate and not options.hotspots

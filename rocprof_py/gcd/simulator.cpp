@@ -121,7 +121,7 @@ EXPORT u32 simulator_halt(Simulator* simulator, const Setup* setup) {
 // After `simulator_halt`, or while the debugger is called: a wave of the resident workgroup in a slot, or null.
 EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
   const Group& group = simulator->engine.group(slot);
-  bool exists = simulator->model.dispatcher().groups[slot].resident && index < group.waves;
+  bool exists = simulator->model.dispatcher().is_resident(slot) && index < group.waves;
   if (!exists) return nullptr;
   Wave* wave = wave_in(simulator->dispatch, group.context, index);
   unfold(wave);

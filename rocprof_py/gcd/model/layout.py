@@ -10,6 +10,7 @@ LINE_BYTES = 128
 L2_WAYS = 16
 MOST_GCDS = 64
 MOST_DIES = 16
+MOST_SHADER_ENGINES = 64
 ATOMIC_UNITS = 2
 """For each channel of a memory that does atomics."""
 INFINITY_BLOCK_LINES = 512
@@ -142,6 +143,7 @@ class Setup(Structure):
         ("l2_channels", c_uint32),  # Of one die.
         ("l2_sets_per_channel", c_uint32),
         ("groups_per_cu", c_uint32),
+        ("threads", c_uint32),  # Of the host. Only the dispatch's own number of them run workgroups.
         ("node_gcds", c_uint32),
         ("peer_links", c_uint8 * MOST_GCDS),  # For each GCD of the node, the links that lead to it.
         ("pause_after_groups", c_uint64),  # Come back once it has retired so many workgroups, unless zero.

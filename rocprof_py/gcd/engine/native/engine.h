@@ -1,7 +1,7 @@
 // Which workgroups run when, and on which thread.
 //
-// The model pulls records. So that threads can share the work, the engine runs ahead of it in batches: new
-// workgroups before they are dispatched, and all those that are short of records whenever one runs out. What a
+// The model pulls records. So that threads can share the work, the engine runs ahead of it in batches between its
+// rounds: new workgroups before they are dispatched, and all those that are short of records once one ran out. What a
 // race-free wave records does not depend on when it runs. Workgroups that the model does not see just run, each
 // thread's in a spare slot of its own, and so do those that go on tape.
 #pragma once
@@ -28,10 +28,9 @@ class Engine {
     dispatch_.polls = {};
     dispatch_.grid_barrier = {};
     free_count_ = slots_;
-    next_id_ = ready_first_ = ready_end_ = 0;
-    batch_count_ = hungry_count_ = 0;
+    next_id_ = batch_taken_ = batch_count_ = hungry_count_ = 0;
     unmodelled_left_ = 0;
-    threads_ = dispatch_.group_count * dispatch_.waves_per_group >= WORTH_THREADS ? dispatch_.threads : 1;
+    is_worth_threads_ = dispatch_.group_count * dispatch_.waves_per_group >= WORTH_THREADS;
     if (!dispatch_.modelled_groups || is_recording_) leave_unmodelled(dispatch_.group_count);
     return true;
   }
@@ -44,12 +43,9 @@ class Engine {
       memset(workers_[thread].mapped_pages, 0, sizeof(Worker::mapped_pages));
   }
 
-  // After each slice. It leaves no thread running, so that Python may look at the waves or change their code.
-  //
-  // It comes at any real time, so it must not change which slots later workgroups get: their scratch memory is there.
+  // After each slice. No thread is at work then, so Python may look at the waves or change their code.
   void pause() {
-    crew_.finish();
-    threads_ = dispatch_.threads;  // A dispatch that pauses is long enough to be worth threads, however few its waves.
+    is_worth_threads_ = true;  // A dispatch that pauses is long enough, however few its waves.
     dispatch_.spread = dispatch_.flat_lds_accesses = 0;
     for (u32 thread = 0; thread < dispatch_.threads; thread++) {
       dispatch_.spread += workers_[thread].spread;
@@ -60,16 +56,13 @@ class Engine {
 
   u32 slot_count() const { return slots_ + spare_slots_; }
   Group& group(u32 slot) { return groups_[slot]; }
-  Stream* streams() { return streams_; }
+  Crew& crew() { return crew_; }
+  bool is_worth_threads() const { return is_worth_threads_; }
 
   // The slot of the next workgroup, whose first records are ready unless the dispatch has faulted.
   u32 take_group() {
-    if (ready_first_ == ready_end_) {
-      if (!batch_count_) start_new_groups();
-      collect_new_groups();
-      if (!dispatch_.ordered) start_new_groups();
-    }
-    return ready_[ready_first_++ % slots_];
+    if (batch_taken_ == batch_count_) start_new_groups();
+    return batch_[batch_taken_++];
   }
 
   void release_group(u32 slot) {
@@ -77,20 +70,20 @@ class Engine {
     dispatch_.groups_done += 1;
   }
 
-  // The model has read a good part of what a wave of this workgroup recorded.
+  // The model has read a good part of what a wave of this workgroup recorded. Any of its threads may call this
+  // and the next, for a workgroup of its own.
   void note_hunger(u32 slot) {
     if (groups_[slot].hungry || groups_[slot].finished) return;
     groups_[slot].hungry = true;
-    hungry_[hungry_count_++] = slot;
+    hungry_[__atomic_fetch_add(&hungry_count_, 1, __ATOMIC_RELAXED)] = slot;
   }
 
-  // The model has run out of records in this workgroup.
-  void refill(u32 slot) {
-    crew_.finish();
-    note_hunger(slot);
-    share<&Engine::feed_hungry>(hungry_count_);
-    crew_.finish();
-    while (hungry_count_) groups_[hungry_[--hungry_count_]].hungry = false;
+  // The model has run out of records in this workgroup. It has to call `feed_hungry` before it releases any.
+  void refill(u32 slot, u32 thread) { turn(workers_[thread], groups_[slot]); }
+
+  void feed_hungry() {
+    if (hungry_count_) share<&Engine::feed>(hungry_count_);
+    hungry_count_ = 0;
   }
 
   // Sets the next workgroups of the grid aside for `run_unmodelled`.
@@ -108,7 +101,6 @@ class Engine {
     u64 before = unmodelled_left_;
     deadline_ = deadline;
     share<&Engine::work_through_spare>(spare_slots_);
-    crew_.finish();
     if (!is_recording_) dispatch_.groups_done += before - unmodelled_left_;
     else if (!unmodelled_left_ || tape_.is_full()) stop_recording();
   }
@@ -158,7 +150,6 @@ class Engine {
       logs = storage_.take<StepLog>(threads * logs_each);
       groups_ = storage_.take<Group>(slot_count());
       free_ = storage_.take<u32>(slots_);
-      ready_ = storage_.take<u32>(slots_);
       batch_ = storage_.take<u32>(slots_);
       hungry_ = storage_.take<u32>(slots_);
       streams_ = storage_.take<Stream>(streams);
@@ -201,10 +192,15 @@ class Engine {
       Engine& engine = *static_cast<Engine*>(owner);
       (engine.*TASK)(engine.workers_[thread], item);
     };
-    crew_.open(task, this, items, threads_);
+    crew_.share(task, this, items, is_worth_threads_ ? dispatch_.threads : 1);
   }
 
-  void feed_hungry(Worker& worker, u32 item) { turn(worker, groups_[hungry_[item]]); }
+  void feed(Worker& worker, u32 item) {
+    Group& group = groups_[hungry_[item]];
+    group.hungry = false;
+    if (!group.finished) turn(worker, group);
+  }
+
   void start_from_batch(Worker& worker, u32 item) { turn(worker, groups_[batch_[item]]); }
 
   void turn(Worker& worker, Group& group) {
@@ -265,13 +261,8 @@ class Engine {
       batch_[item] = free_[--free_count_];
       groups_[batch_[item]].assign(next_id_++);
     }
+    batch_taken_ = 0;
     share<&Engine::start_from_batch>(batch_count_);
-  }
-
-  void collect_new_groups() {
-    crew_.finish();
-    for (u32 item = 0; item < batch_count_; item++) ready_[ready_end_++ % slots_] = batch_[item];
-    batch_count_ = 0;
   }
 
   // Gives a spare slot the next workgroup of its range, or of a new range.
@@ -320,8 +311,9 @@ class Engine {
   // What follows changes while other threads read what precedes.
   alignas(64) u64 unmodelled_next_ = 0;
   u64 unmodelled_left_ = 0;
-  u32 *free_ = nullptr, *ready_ = nullptr;
-  u64 next_id_ = 0, ready_first_ = 0, ready_end_ = 0;
-  u32 free_count_ = 0, batch_count_ = 0, hungry_count_ = 0, threads_ = 1;
+  u32* free_ = nullptr;
+  u64 next_id_ = 0;
+  u32 free_count_ = 0, batch_count_ = 0, batch_taken_ = 0, hungry_count_ = 0;
+  bool is_worth_threads_ = false;
   Crew crew_;  // Last, so that its threads end before the memory goes.
 };

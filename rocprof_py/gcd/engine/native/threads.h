@@ -33,7 +33,26 @@ class Crew {
     if (started_ && process_ != getpid()) started_ = 0;
   }
 
-  // Lets up to `threads - 1` helpers begin on items 0 to `count - 1`. One batch is open at a time.
+  // Does items 0 to `count - 1`, with up to `threads - 1` helpers.
+  INLINE void share(Task task, void* owner, u32 count, u32 threads) {
+    if (threads <= 1 || count <= 1) {
+      for (u32 item = 0; item < count; item++) task(owner, 0, item);
+      return;
+    }
+    open(task, owner, count, min(threads, count));
+    finish();
+  }
+
+  // Has this thread and up to `threads - 1` helpers work on one task. It can be run more than once on any of them.
+  void join_in(Task task, void* owner, u32 threads) {
+    open(task, owner, threads - 1, threads);
+    task(owner, 0, 0);
+    finish();
+  }
+
+ private:
+  static constexpr u32 SPINS = 4000;
+
   void open(Task task, void* owner, u32 count, u32 threads) {
     task_ = task;
     owner_ = owner;
@@ -41,10 +60,10 @@ class Crew {
     chunk_ = max(count / (4 * threads), 1u);
     __atomic_store_n(&wanted_, threads - 1, __ATOMIC_RELAXED);
     __atomic_store_n(&published_, first_ + count, __ATOMIC_SEQ_CST);
-    if (threads > 1 && count > 1) wake(min(threads, count) - 1);
+    wake(threads - 1);
   }
 
-  // Joins in, and returns when every item is done.
+  // Takes part, and returns when every item is done.
   void finish() {
     while (take_part(0)) {}
     for (u32 spins = 0; __atomic_load_n(&completed_, __ATOMIC_ACQUIRE) != published_; spins++) {
@@ -52,9 +71,6 @@ class Crew {
       else sched_yield();
     }
   }
-
- private:
-  static constexpr u32 SPINS = 4000;
 
   struct alignas(64) Helper {
     Crew* crew;

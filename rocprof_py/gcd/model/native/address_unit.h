@@ -8,17 +8,17 @@
 
 class AddressUnit {
  public:
-  void reset(CuCounts* counts) {
-    counts_ = counts;
+  void reset() {
+    counts = {};
     queue_.clear();
     lines_.clear();
-    queued_ = 0;
+    queued_ = unanswered_ = 0;
     free_ = 0;
     busy_ = returning_ = {};
   }
 
   INLINE void prefetch() const {
-    __builtin_prefetch(this);
+    __builtin_prefetch(&free_);
     __builtin_prefetch(&lines_);
   }
 
@@ -28,8 +28,6 @@ class AddressUnit {
     __builtin_prefetch(&queue_.at(queue_.size()));
     __builtin_prefetch(&lines_.front());
     __builtin_prefetch(&lines_.at(lines_.size()));
-    for (u32 offset = 0; offset < sizeof(CuCounts); offset += 64)
-      __builtin_prefetch(reinterpret_cast<const u8*>(counts_) + offset);
   }
 
   bool idle() const { return queue_.empty(); }
@@ -54,38 +52,52 @@ class AddressUnit {
     queued_ += weight;
   }
 
-  // When the first instruction of the queue can start, and whose it is.
+  // When the first instruction of the queue can start, or NEVER.
   INLINE Time next_ready(const Chip& chip, VectorL1& l1) {
     return l1.ready_at(chip, max(free_, queue_.front().time), queue_.front().sets);
   }
-  u32 next_wave() { return queue_.front().wave; }
 
-  // Executes it. Returns it with the time at which it is complete.
-  INLINE MemoryInstruction send(Chip& chip, VectorL1& l1, L2& l2, Time start) {
-    MemoryInstruction sent = queue_.pop();
+  // Executes it, and fills in its packet. Returns whether that has to be sent, if only to keep its turn.
+  INLINE bool send(Chip& chip, VectorL1& l1, Time start, Packet& packet) {
+    const MemoryInstruction sent = queue_.pop();
     queued_ -= sent.weight;
     Time least = sent.request.flags & IS_COALESCED ? chip.timings.coalesced : LANES / 4 * CYCLE;
     Time duration = max(least, sent.request.cycles * CYCLE);
     Time stall = start - max(free_, sent.time);
     free_ = start + duration;
-    VectorL1::Outcome outcome = l1.access(chip, l2, sent, lines_, free_, duration);
+    packet = {.sent = free_,
+              .step = sent.step,
+              .kind = sent.kind,
+              .flags = sent.request.flags,
+              .wave = u16(sent.wave),
+              .duration = u32(duration)};
+    const u32 requests = l1.look_up(chip, sent, lines_, packet);
 
-    chip.totals.vector_level_time += outcome.done - sent.time;
+    chip.totals.vector_level_time += free_ - sent.time;
     chip.busy.address += duration;
-    counts_->busy_time += busy_.add(start - stall, free_ + chip.timings.address_unit_depth);
-    counts_->work_time += duration;
-    counts_->latency_time += outcome.done - start;
-    counts_->return_time += returning_.add(start, outcome.done);
-    count(sent, outcome, stall, duration - least);
-    if (sent.request.flags & (IS_BUFFER | IS_ON_HOST)) count_rarer_kinds(sent, outcome.l2_requests, duration);
-    StepProfile& profile = chip.profile_of(sent.step);
-    profile.l1_lookups += sent.request.lookups;
-    profile.l2_requests += outcome.l2_requests;
-
-    for (u32 n = 0; !idle() && n < queue_.front().request.lines; n++) l2.prefetch(lines_.at(n).number);
-    sent.time = outcome.done;
-    return sent;
+    counts.busy_time += busy_.add(start - stall, free_ + chip.timings.address_unit_depth);
+    counts.work_time += duration;
+    count_instruction(sent, stall, duration - least);
+    if (sent.request.flags & IS_BUFFER) count_buffer_time(sent, duration);
+    chip.profile_of(sent.step).l1_lookups += sent.request.lookups;
+    if (requests) count_requests(chip, packet, requests);
+    return unanswered_++ || requests;
   }
+
+  // When the instruction is complete, once its packet has been answered.
+  INLINE Time receive(Chip& chip, VectorL1& l1, const Packet& packet) {
+    const Time start = packet.sent - packet.duration, done = l1.receive(chip, packet);
+    const bool reads = packet.kind == RecordKind::LOAD || (packet.kind == RecordKind::ATOMIC && packet.flags & IS_GLC);
+    unanswered_ -= 1;
+    chip.totals.vector_level_time += done - packet.sent;
+    counts.latency_time += done - start;
+    counts.return_time += returning_.add(start, done);
+    (reads ? counts.read_latency_time : counts.write_latency_time) += packet.latencies;
+    if (packet.failures) count_requests(chip, packet, packet.failures);
+    return done;
+  }
+
+  CuCounts counts;
 
  private:
   static constexpr u32 LEAST_WEIGHT = 4;
@@ -99,57 +111,49 @@ class AddressUnit {
     return spread_of(first, last);
   }
 
-  INLINE void count(const MemoryInstruction& sent, const VectorL1::Outcome& outcome, Time stall, Time conflicts) {
-    CuCounts& counts = *counts_;
+  INLINE void count_instruction(const MemoryInstruction& sent, Time stall, Time conflicts) {
     const u8 flags = sent.request.flags;
-    const u32 requests = outcome.l2_requests, uncached = flags & IS_UNCACHED ? requests : 0;
     counts.lookups += sent.request.lookups;
     if (sent.kind == RecordKind::LOAD) {
       (flags & IS_BUFFER ? counts.buffer_loads : counts.flat_loads) += 1;
       counts.coalesced_loads += (flags & IS_COALESCED) != 0;
-      counts.l2_reads += requests;
-      counts.uncached_reads += uncached;
-      counts.read_latency_time += outcome.l2_latencies;
       counts.load_stall_time += stall;
       counts.load_conflict_time += conflicts;
     } else if (sent.kind == RecordKind::STORE) {
       (flags & IS_BUFFER ? counts.buffer_stores : counts.flat_stores) += 1;
       counts.coalesced_stores += (flags & IS_COALESCED) != 0;
-      counts.l2_writes += requests;
-      counts.uncached_writes += uncached;
-      counts.write_latency_time += outcome.l2_latencies;
       counts.store_stall_time += stall;
       counts.store_conflict_time += conflicts;
     } else {
-      const bool returns = flags & IS_GLC;
       (flags & IS_BUFFER ? counts.buffer_atomics : counts.flat_atomics) += 1;
-      counts.returning_atomics += returns;
-      counts.l2_atomics += requests;
-      counts.uncached_atomics += uncached;
-      counts.l2_returning_atomics += returns ? requests : 0;
-      (returns ? counts.read_latency_time : counts.write_latency_time) += outcome.l2_latencies;
+      counts.returning_atomics += (flags & IS_GLC) != 0;
       counts.store_stall_time += stall;
       counts.atomic_conflict_time += conflicts;
     }
   }
 
-  OUTLINE void count_rarer_kinds(const MemoryInstruction& sent, u32 requests, Time duration) {
-    CuCounts& counts = *counts_;
-    const u8 flags = sent.request.flags;
-    const bool loads = sent.kind == RecordKind::LOAD, stores = sent.kind == RecordKind::STORE;
-    if (is_non_coherent(flags))
+  INLINE void count_requests(Chip& chip, const Packet& packet, u32 requests) {
+    const bool loads = packet.kind == RecordKind::LOAD, stores = packet.kind == RecordKind::STORE;
+    (loads ? counts.l2_reads : stores ? counts.l2_writes : counts.l2_atomics) += requests;
+    if (!loads && !stores && packet.flags & IS_GLC) counts.l2_returning_atomics += requests;
+    if (packet.flags & IS_UNCACHED)
+      (loads ? counts.uncached_reads : stores ? counts.uncached_writes : counts.uncached_atomics) += requests;
+    if (is_non_coherent(packet.flags))
       (loads ? counts.non_coherent_reads : stores ? counts.non_coherent_writes : counts.non_coherent_atomics) +=
           requests;
-    if (!(flags & IS_BUFFER)) return;
-    counts.buffer_time += duration;
-    if (flags & IS_COALESCED && (loads || stores))
-      (loads ? counts.coalesced_buffer_load_time : counts.coalesced_buffer_store_time) += duration;
+    chip.profile_of(packet.step).l2_requests += requests;
   }
 
-  CuCounts* counts_;
+  INLINE void count_buffer_time(const MemoryInstruction& sent, Time duration) {
+    counts.buffer_time += duration;
+    if (!(sent.request.flags & IS_COALESCED)) return;
+    if (sent.kind == RecordKind::LOAD) counts.coalesced_buffer_load_time += duration;
+    if (sent.kind == RecordKind::STORE) counts.coalesced_buffer_store_time += duration;
+  }
+
   Time free_;
   Coverage busy_, returning_;
-  u32 queued_;
+  u32 queued_, unanswered_;
   Queue<MemoryInstruction, 128> queue_;
   LineQueue lines_;
 };

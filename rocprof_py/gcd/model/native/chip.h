@@ -1,4 +1,4 @@
-// What all the units of the modelled GCD share: the device's parameters, and the tallies.
+// What the units of the modelled GCD share: the device's parameters, and the tallies. A shader engine has a copy.
 #pragma once
 
 #include "../../engine/native/dispatch.h"
@@ -15,7 +15,7 @@ INLINE bool is_non_coherent(u8 flags) { return (flags & (IS_ON_HOST | IS_UNCACHE
 
 // The parameters of the units within a compute unit, in ticks. Units that exist once hold their own.
 struct ComputeUnitTimings {
-  Time valu_quad, matrix_quad, longest_slice;
+  Time wave_start, valu_quad, matrix_quad, longest_slice;
   Time scalar_hit, lds_latency, lds_queue, barrier;
   Time coalesced, address_unit_depth, l1_hit, tlb_miss;
   u32 queued_lines, outstanding_lines;
@@ -28,7 +28,8 @@ struct Chip : Setup {
   void begin() {
     // The clock sags with the share of the chip that is at work.
     double load = min<double>(double(dispatch.group_count) / compute_units, 1);
-    timings = {.valu_quad = ticks(4 * (1 + (valu_slowdown - 1) * load)),
+    timings = {.wave_start = ticks(wave_start_cycles),
+               .valu_quad = ticks(4 * (1 + (valu_slowdown - 1) * load)),
                .matrix_quad = ticks(4 * (1 + (matrix_slowdown - 1) * load)),
                .longest_slice = max<Time>(slice_instructions, 1),
                .scalar_hit = ticks(scalar_hit_cycles),

@@ -1,4 +1,4 @@
-// The compute units, and the scalar caches between them.
+// A shader engine's compute units, and the scalar caches between them.
 #pragma once
 
 #include <stddef.h>
@@ -16,10 +16,10 @@ struct alignas(64) ComputeUnit {
   LocalDataShare lds;
   Residency residency;
   ScalarCache* scalar_cache;
-  L2* l2;
   u32 waiter_count;
   bool used;                // In this dispatch. Until then the rest is not valid.
-  bool scheduled;           // Whether its address unit has an event.
+  bool scheduled;           // Whether its address unit has an event, or will get one
+  bool awaits_answer;       // when the next answer comes.
   struct Waiter {
     u32 wave, age;
   } waiters[MOST_WAVES];  // For room in the address unit, the oldest last.
@@ -38,24 +38,27 @@ struct alignas(64) ComputeUnit {
   }
 };
 
-// Unit n is in shader engine n modulo their number, and likewise on a die. Each is set up on first use, so that small
-// dispatches stay cheap.
+// Each is set up on first use, so that small dispatches stay cheap.
 class ComputeUnits {
  public:
-  ComputeUnits(Chip& chip, L2* l2s) : chip_(chip), l2s_(l2s) {}
+  explicit ComputeUnits(Chip& chip) : chip_(chip) {}
 
-  void carve(Storage& storage) {
-    l1_sets_ = LruTags::sets_for(chip_.l1_bytes, chip_.l1_line_bytes);
-    sets_each_ = l1_sets_ + LruTags::sets_for(chip_.scalar_cache_bytes);
-    scalar_caches_ = storage.take<ScalarCache>(chip_.compute_units);
-    sets_ = storage.take<LruTags::Set>(chip_.compute_units * sets_each_);
-    units_ = storage.take<ComputeUnit>(chip_.compute_units);
+  // Unit n of the device is in shader engine n modulo their number.
+  void carve(const Chip& device, u32 shader_engine, Storage& storage) {
+    shader_engine_ = shader_engine;
+    count_ = (device.compute_units + device.shader_engines - 1 - shader_engine) / device.shader_engines;
+    l1_sets_ = LruTags::sets_for(device.l1_bytes, device.l1_line_bytes);
+    sets_each_ = l1_sets_ + LruTags::sets_for(device.scalar_cache_bytes);
+    scalar_caches_ = storage.take<ScalarCache>(count_);
+    sets_ = storage.take<LruTags::Set>(count_ * sets_each_);
+    units_ = storage.take<ComputeUnit>(count_);
   }
 
   void begin() {
-    for (u32 index = 0; index < chip_.compute_units; index++) units_[index].used = scalar_caches_[index].used = false;
+    for (u32 index = 0; index < count_; index++) units_[index].used = scalar_caches_[index].used = false;
   }
 
+  u32 size() const { return count_; }
   INLINE ComputeUnit& operator[](u32 index) { return units_[index]; }
 
   INLINE ComputeUnit& use(u32 index) {
@@ -69,22 +72,26 @@ class ComputeUnits {
     return cache;
   }
 
+  void publish_counts() {
+    for (u32 index = 0; index < count_; index++)
+      if (units_[index].used) chip_.counts_of_cu(in_device(index)) = units_[index].address_unit.counts;
+  }
+
  private:
+  u32 in_device(u32 index) const { return index * chip_.shader_engines + shader_engine_; }
+
   OUTLINE void reset(u32 index) {
     ComputeUnit& unit = units_[index];
     memset(static_cast<void*>(&unit), 0, offsetof(ComputeUnit, waiters));
     unit.used = true;
-    u32 earlier_sharers = index / chip_.shader_engines % chip_.cus_per_scalar_cache;
-    unit.scalar_cache = scalar_caches_ + index - earlier_sharers * chip_.shader_engines;
-    unit.l2 = l2s_ + index % chip_.dies;
-    unit.address_unit.reset(&chip_.counts_of_cu(index));
-    unit.l1.reset(chip_, index, sets_ + index * sets_each_);
+    unit.scalar_cache = scalar_caches_ + index - index % chip_.cus_per_scalar_cache;
+    unit.address_unit.reset();
+    unit.l1.reset(chip_, in_device(index), &unit.address_unit.counts, sets_ + index * sets_each_);
   }
 
   Chip& chip_;
-  L2* l2s_;  // By die.
-  ComputeUnit* units_ = nullptr;
-  ScalarCache* scalar_caches_ = nullptr;  // By the first unit that shares each.
-  LruTags::Set* sets_ = nullptr;
-  u32 l1_sets_ = 0, sets_each_ = 0;
+  ComputeUnit* units_;
+  ScalarCache* scalar_caches_;  // By the first unit that shares each.
+  LruTags::Set* sets_;
+  u32 shader_engine_, count_, l1_sets_, sets_each_;
 };

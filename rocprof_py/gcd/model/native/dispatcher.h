@@ -2,73 +2,63 @@
 // them. The engine starts workgroups in order, so those of a die that is behind wait here, up to `lead_groups` in all.
 #pragma once
 
-#include "../../engine/native/engine.h"
-#include "compute_unit.h"
-#include "events.h"
 #include "placement.h"
+#include "shader_engine.h"
 
 class Dispatcher {
  public:
-  Dispatcher(Chip& chip, Engine& engine, Events& events, ComputeUnits& units)
-      : chip_(chip), engine_(engine), events_(events), units_(units), placement_(chip) {}
+  Dispatcher(Chip& chip, Engine& engine) : chip_(chip), engine_(engine), placement_(chip) {}
 
   void carve(Storage& storage) {
     placement_.carve(storage);
-    shader_engines_ = storage.take<Residency>(chip_.shader_engines);
-    groups = storage.take<TimedGroup>(engine_.slot_count());
-    waves = storage.take<TimedWave>(chip_.dispatch.slots * chip_.dispatch.waves_per_group);
+    groups_ = storage.take<Launched>(engine_.slot_count());
   }
 
-  void begin(u32 event) {
+  void begin(ShaderEngine* shader_engines) {
+    shader_engines_ = shader_engines;
     placement_.begin();
-    memset(shader_engines_, 0, chip_.shader_engines * sizeof *shader_engines_);
-    for (u32 slot = 0; slot < engine_.slot_count(); slot++) groups[slot].resident = false;
+    for (u32 slot = 0; slot < engine_.slot_count(); slot++) groups_[slot].resident = false;
     const u32 waves = chip_.dispatch.waves_per_group;
     interval_ = ticks(chip_.group_launch_cycles + chip_.wave_launch_cycles * (waves - 1));
-    wave_start_ = ticks(chip_.wave_start_cycles);
-    taken_ = waiting_ = next_age_ = 0;
+    taken_ = waiting_ = 0;
     for (Die& die : dies_) die = {};
-    event_ = event;
-    scheduled_ = false;
-    wake(0);
+    due_ = 0;
   }
+
+  // When it may next be able to launch, or NEVER.
+  Time due() const { return due_; }
+
+  bool is_resident(u32 slot) const { return groups_[slot].resident; }
 
   // Whether no workgroup will be launched or end for as long as memory stays as it is.
   COLD bool is_stuck() {
-    return !scheduled_ && engine_.all_wait_for_ever([&](u32 slot) { return groups[slot].resident; }, waiting_);
+    return due_ == NEVER && engine_.all_wait_for_ever([&](u32 slot) { return is_resident(slot); }, waiting_);
   }
 
-  // Its event. Returns how many workgroups it launched.
-  OUTLINE u32 launch_groups() {
-    scheduled_ = false;
+  // Launches what can start in the bucket that begins `now`. Returns a bit for each shader engine that got any.
+  OUTLINE u64 launch_groups(Time now) {
+    now_ = now;
+    receivers_ = 0;
     u32 launched = 0, before;
-    Time soonest;
     do {
       before = launched;
-      soonest = NEVER;
-      for (u32 die = 0; die < chip_.dies; die++) launched += launch_on(die, soonest);
+      due_ = NEVER;
+      for (u32 die = 0; die < chip_.dies; die++) launched += launch_on(die);
     } while (launched != before && chip_.dies > 1);
-    if (soonest != NEVER) wake(soonest);
-    return launched;
+    return receivers_;
   }
 
   // A workgroup's place is free when its last wave has ended.
-  OUTLINE void retire(u32 slot, u32 cu) {
-    TimedGroup& group = groups[slot];
-    ComputeUnit& unit = units_[cu];
-    const WavePlace* places = engine_.group(slot).places;
-    Totals& totals = chip_.totals;
-    for (u32 index = 0; index < group.waves; index++)
-      totals.simd_busy_time += unit.simds[places[index].simd].residency.leave(group.end);
-    chip_.counts_of_cu(cu).resident_time += unit.residency.leave(group.end);
-    totals.engine_busy_time += shader_engines_[placement_.engine_of(*places)].leave(group.end);
-    totals.time = max(totals.time, group.end);
-    chip_.busy.slots += group.end - group.launched;
+  INLINE void retire(Move departure) {
+    Launched& group = groups_[departure.slot];
+    const WavePlace* places = engine_.group(departure.slot).places;
+    chip_.totals.time = max(chip_.totals.time, departure.time);
+    chip_.busy.slots += departure.time - group.time;
     chip_.groups_retired += 1;
     group.resident = false;
-    placement_.vacate(places, group.waves, group.end);
-    engine_.release_group(slot);
-    wake(max(group.end, dies_[places->die].free));
+    placement_.vacate(places, group.waves, group.berth, departure.time);
+    engine_.release_group(departure.slot);
+    due_ = min(due_, max(departure.time, dies_[places->die].free));
   }
 
   // For looking at a dispatch that has stopped for good. The engine is ahead of the model, so the workgroups that
@@ -76,9 +66,9 @@ class Dispatcher {
   COLD void catch_up_with_engine() {
     for (u32 slot = 0; slot < engine_.slot_count(); slot++) {
       const Group& group = engine_.group(slot);
-      if (!groups[slot].resident || (group.is_live() && group.id == groups[slot].id)) continue;
-      placement_.vacate(group.places, groups[slot].waves, 0);
-      groups[slot].resident = false;
+      if (!groups_[slot].resident || (group.is_live() && group.id == groups_[slot].id)) continue;
+      placement_.vacate(group.places, groups_[slot].waves, groups_[slot].berth, 0);
+      groups_[slot].resident = false;
     }
     for (u32 die = 0; die < chip_.dies; die++) {
       for (u32 full = 0; full < chip_.compute_units / chip_.dies;) {
@@ -86,7 +76,7 @@ class Dispatcher {
         if (slot == engine_.slot_count()) break;
         if (const Placement::Vacancy* vacancy = placement_.next(die)) {
           placement_.place(vacancy->cu, engine_.group(slot).places, engine_.group(slot).waves);
-          groups[slot].resident = true;
+          groups_[slot].resident = true;
           full = 0;
         } else {
           placement_.skip_turn(die);
@@ -96,38 +86,42 @@ class Dispatcher {
     }
   }
 
-  TimedGroup* groups = nullptr;  // By the engine's slot.
-  TimedWave* waves = nullptr;    // By slot, and then by index in the workgroup. A wave's number is that of its event.
-
  private:
-  static constexpr Time NEVER = ~0ul >> 1;
+  struct Launched {
+    u64 id;
+    Time time;
+    u32 waves;
+    u32 next;  // While it waits for its die: the slot of the one after.
+    u16 berth;
+    bool resident;
+  };
 
   struct Die {
     Time free;
-    u32 waiting, first, last;  // Its queue of slots, linked through `TimedGroup::next`.
+    u32 waiting, first, last;  // Its queue of slots, linked through `Launched::next`.
   };
 
-  // Launches what can start now, and returns how many. Lowers `soonest` to when it could go on.
-  INLINE u32 launch_on(u32 index, Time& soonest) {
+  // Launches what can start now, and returns how many. Lowers `due_` to when it could go on.
+  INLINE u32 launch_on(u32 index) {
     Die& die = dies_[index];
     for (u32 launched = 0;; launched++) {
       const Placement::Vacancy* vacancy = placement_.next(index);
       if (!vacancy || (!die.waiting && !may_take())) return launched;
-      Time time = max(max(die.free, vacancy->since), events_.now());
-      if (time >= events_.horizon()) {
-        soonest = min(soonest, time);
+      Time time = max(max(die.free, vacancy->since), now_);
+      if (time >= now_ + Events::BUCKET) {
+        due_ = min(due_, time);
         return launched;
       }
       while (!die.waiting && may_take()) take_group();
       if (!die.waiting || chip_.dispatch.faulted()) return launched;
       u32 slot = die.first;
-      die.first = groups[slot].next;
+      die.first = groups_[slot].next;
       die.waiting -= 1;
       waiting_ -= 1;
       chip_.totals.launch_stall_time += time - die.free;
       chip_.busy.dispatcher += interval_;
       die.free = time + interval_;
-      launch(slot, vacancy->cu, time);
+      launch(slot, *vacancy, time);
     }
   }
 
@@ -140,46 +134,26 @@ class Dispatcher {
     u32 slot = engine_.take_group();
     if (chip_.dispatch.faulted()) return;
     Die& die = dies_[placement_.die_of(engine_.group(slot).id)];
-    (die.waiting++ ? groups[die.last].next : die.first) = slot;
+    (die.waiting++ ? groups_[die.last].next : die.first) = slot;
     die.last = slot;
     taken_ += 1;
     waiting_ += 1;
   }
 
-  void wake(Time time) {
-    if (!scheduled_) events_.schedule(event_, time);
-    scheduled_ = true;
-  }
-
-  INLINE void launch(u32 slot, u32 cu, Time time) {
-    ComputeUnit& unit = units_.use(cu);
+  INLINE void launch(u32 slot, Placement::Vacancy vacancy, Time time) {
     const Group& group = engine_.group(slot);
-    groups[slot] = {.id = group.id, .resident = true, .waves = group.waves, .live = group.waves, .launched = time};
-    placement_.place(cu, group.places, group.waves);
-    unit.residency.enter(time);
-    shader_engines_[placement_.engine_of(*group.places)].enter(time);
-    for (u32 index = 0; index < group.waves; index++) {
-      u32 id = slot * chip_.dispatch.waves_per_group + index;
-      TimedWave& wave = waves[id];
-      wave.born = wave.time = time + wave_start_;
-      wave.slot = slot;
-      wave.age = next_age_++;
-      wave.awaited = 0;
-      wave.cu = cu;
-      wave.simd = group.places[index].simd;
-      wave.at_barrier = wave.retires_group = false;
-      wave.lgkm.clear();
-      wave.vm.clear();
-      unit.simds[wave.simd].residency.enter(time);
-      events_.schedule(id, wave.time);
-    }
+    groups_[slot] = {.id = group.id, .time = time, .waves = group.waves, .berth = vacancy.berth, .resident = true};
+    placement_.place(vacancy.cu, group.places, group.waves);
+    const u32 receiver = placement_.engine_of(*group.places);
+    shader_engines_[receiver].expect({time, slot, vacancy.berth});
+    receivers_ |= 1ul << receiver;
   }
 
   // The slot of a die's earliest workgroup that runs and has no place, or the number of slots.
   u32 first_without_place(u32 die) {
     u32 none = engine_.slot_count(), first = none;
     for (u32 slot = 0; slot < none; slot++) {
-      if (groups[slot].resident || !engine_.group(slot).is_live()) continue;
+      if (groups_[slot].resident || !engine_.group(slot).is_live()) continue;
       if (placement_.die_of(engine_.group(slot).id) != die) continue;
       if (first == none || engine_.group(slot).id < engine_.group(first).id) first = slot;
     }
@@ -188,13 +162,11 @@ class Dispatcher {
 
   Chip& chip_;
   Engine& engine_;
-  Events& events_;
-  ComputeUnits& units_;
   Placement placement_;
-  Residency* shader_engines_ = nullptr;
-  Time interval_ = 0, wave_start_ = 0;
+  ShaderEngine* shader_engines_ = nullptr;
+  Launched* groups_ = nullptr;  // By the engine's slot.
+  Time interval_ = 0, now_ = 0, due_ = NEVER;
   Die dies_[MOST_DIES] = {};
-  u64 taken_ = 0;
-  u32 waiting_ = 0, next_age_ = 0, event_ = 0;
-  bool scheduled_ = false;
+  u64 taken_ = 0, receivers_ = 0;
+  u32 waiting_ = 0;
 };

@@ -1,4 +1,4 @@
-// The queue of events. An event is a number: that of a wave, of an address unit or of the dispatcher.
+// A shader engine's queue of events. An event is a number: that of a wave or of an address unit.
 #pragma once
 
 #include "../../engine/native/storage.h"
@@ -36,29 +36,33 @@ class Events {
     word |= bit;
   }
 
-  // Takes the next events, all of one bucket and at most BATCH. Returns how many.
+  // No event may be due before that bucket.
+  INLINE void advance(i64 bucket) {
+    bucket_ = bucket;
+    if (distant_count_ && distant_->bucket < bucket + SLOTS) bring_near();
+  }
+
+  bool has_due() const { return occupied_[u64(bucket_) % SLOTS / 64] >> u64(bucket_) % 64 & 1; }
+
+  // Takes some of the present bucket's events, at most BATCH. Returns how many.
   INLINE u32 take(u32* events) {
-    if (distant_count_) bring_near();
-    for (u32 scanned = 0; scanned <= SLOTS / 64; scanned++) {
-      u32 slot = bucket_ % SLOTS;
-      u64 ahead = occupied_[slot / 64] >> slot % 64;
-      if (!ahead) {
-        bucket_ += 64 - slot % 64;
-        continue;
-      }
-      bucket_ += lowest(ahead);
-      slot += lowest(ahead);
-      u32 count = 0, event = first_[slot];
-      for (; count < BATCH; event = links_[event]) {
-        events[count++] = event;
-        if (event != last_[slot]) continue;
-        occupied_[slot / 64] &= ~(1ul << slot % 64);
-        break;
-      }
-      first_[slot] = event;
-      return count;
+    const u32 slot = u64(bucket_) % SLOTS;
+    u32 count = 0, event = first_[slot];
+    for (; count < BATCH; event = links_[event]) {
+      events[count++] = event;
+      if (event != last_[slot]) continue;
+      occupied_[slot / 64] &= ~(1ul << slot % 64);
+      break;
     }
-    return 0;
+    first_[slot] = event;
+    return count;
+  }
+
+  // The first that has an event, or NEVER.
+  INLINE i64 next_bucket() const {
+    for (u64 bucket = bucket_; bucket < u64(bucket_) + SLOTS; bucket += 64 - bucket % 64)
+      if (const u64 ahead = occupied_[bucket % SLOTS / 64] >> bucket % 64) return bucket + lowest(ahead);
+    return distant_count_ ? distant_->bucket : NEVER;
   }
 
  private:
@@ -76,11 +80,8 @@ class Events {
     distant_[place] = added;
   }
 
-  // Moves what has come within reach to the wheel. An empty wheel skips to the first of them.
+  // Moves what has come within reach to the wheel.
   COLD void bring_near() {
-    u64 any = 0;
-    for (u64 word : occupied_) any |= word;
-    if (!any) bucket_ = distant_->bucket;
     while (distant_count_ && distant_->bucket < bucket_ + SLOTS) {
       schedule(distant_->event, distant_->bucket * BUCKET);
       const Distant last = distant_[--distant_count_];
@@ -94,10 +95,10 @@ class Events {
     }
   }
 
-  u64 occupied_[SLOTS / 64] = {};
-  u32 first_[SLOTS] = {}, last_[SLOTS] = {};
-  u32* links_ = nullptr;
-  Distant* distant_ = nullptr;
-  u32 distant_count_ = 0;
-  i64 bucket_ = 0;
+  u32* links_;
+  Distant* distant_;
+  u32 distant_count_;
+  i64 bucket_;
+  u64 occupied_[SLOTS / 64];
+  u32 first_[SLOTS], last_[SLOTS];
 };

@@ -10,7 +10,8 @@ class Placement {
   // Room for one workgroup.
   struct Vacancy {
     Time since;
-    u32 cu;
+    u16 cu;
+    u16 berth;  // Within its shader engine.
   };
 
   explicit Placement(const Chip& chip) : chip_(chip) {}
@@ -28,7 +29,10 @@ class Placement {
     memset(queues_, 0, chip_.shader_engines * sizeof *queues_);
     memset(units_, 0, chip_.compute_units * sizeof *units_);
     u64 vacancies = min<u64>(chip_.compute_units * chip_.groups_per_cu, chip_.dispatch.group_count);
-    for (u32 n = 0; n < vacancies; n++) offer({0, n % chip_.compute_units});
+    for (u32 n = 0; n < vacancies; n++) {
+      const u16 cu = n % chip_.compute_units;
+      offer({0, cu, u16(cu / chip_.shader_engines * chip_.groups_per_cu + n / chip_.compute_units)});
+    }
   }
 
   // Workgroups are dealt to the dies in rotation, whatever their load.
@@ -69,10 +73,10 @@ class Placement {
     }
   }
 
-  INLINE void vacate(const WavePlace* places, u32 waves, Time time) {
-    u32 cu = places->compute_unit * chip_.shader_engines + engine_of(*places);
+  INLINE void vacate(const WavePlace* places, u32 waves, u16 berth, Time time) {
+    u16 cu = places->compute_unit * chip_.shader_engines + engine_of(*places);
     for (u32 index = 0; index < waves; index++) units_[cu].taken[places[index].simd] &= ~(1u << places[index].slot);
-    offer({time, cu});
+    offer({time, cu, berth});
   }
 
  private:

@@ -1,51 +1,133 @@
 // The sequencer (SQ): it takes each wave through its records, and hands them to the units, until the wave has to wait.
 #pragma once
 
-#include "dispatcher.h"
+#include "../../engine/native/engine.h"
+#include "compute_unit.h"
+#include "events.h"
+
+// A workgroup comes to a shader engine, or leaves it. A compute unit has a berth for each that it can hold.
+struct Move {
+  Time time;
+  u32 slot;  // In the engine.
+  u32 berth;
+};
 
 class Sequencer {
  public:
-  Sequencer(Chip& chip, Engine& engine, Events& events, ComputeUnits& units, Dispatcher& dispatcher)
-      : chip_(chip), engine_(engine), events_(events), units_(units), dispatcher_(dispatcher) {}
+  Sequencer(Chip& chip, Engine& engine, Events& events, ComputeUnits& units)
+      : chip_(chip), engine_(engine), events_(events), units_(units) {}
 
-  // The events of the address units follow `first_unit_event`.
-  void begin(u32 first_unit_event) {
-    waves_ = dispatcher_.waves;
-    groups_ = dispatcher_.groups;
-    streams_ = engine_.streams();
-    first_unit_event_ = first_unit_event;
+  // Returns the number of its events. Those of the waves go by berth, and those of the address units follow.
+  u32 carve(const Chip& device, Storage& storage) {
+    const u32 berths = units_.size() * device.groups_per_cu;
+    first_unit_event_ = berths * device.dispatch.waves_per_group;
+    groups_ = storage.take<TimedGroup>(berths);
+    departures = storage.take<Move>(berths);
+    streams_ = storage.take<Stream*>(first_unit_event_);
+    waves_ = storage.take<TimedWave>(first_unit_event_);
+    return first_unit_event_ + units_.size();
   }
 
-  // Has the host fetch what an event will need. Each stage reads what the one before has fetched.
+  void begin() {
+    next_age_ = departure_count = 0;
+    residency_ = {};
+  }
+
+  INLINE void launch(Move arrival) {
+    const Group& group = engine_.group(arrival.slot);
+    const u32 cu = group.places->compute_unit, first = arrival.berth * chip_.dispatch.waves_per_group;
+    ComputeUnit& unit = units_.use(cu);
+    groups_[arrival.berth] = {.slot = arrival.slot, .waves = group.waves, .live = group.waves};
+    unit.residency.enter(arrival.time);
+    residency_.enter(arrival.time);
+    for (u32 index = 0; index < group.waves; index++) {
+      TimedWave& wave = waves_[first + index];
+      streams_[first + index] = group.streams + index;
+      wave.born = wave.time = arrival.time + chip_.timings.wave_start;
+      wave.age = next_age_++;
+      wave.awaited = wave.unanswered = 0;
+      wave.berth = arrival.berth;
+      wave.cu = cu;
+      wave.simd = group.places[index].simd;
+      wave.at_barrier = wave.is_ending = wave.retires_group = wave.awaits_scalars = false;
+      wave.lgkm.clear();
+      wave.vm.clear();
+      unit.simds[wave.simd].residency.enter(arrival.time);
+      events_.schedule(first + index, wave.time);
+    }
+  }
+
+  // It sends nothing, so the packets' room is free afterwards.
+  INLINE void receive(const Packets answered) {
+    Packet* ahead = answered.first;
+    for (u32 n = 0; n < LEAD && ahead != answered.end; n++) ahead = prefetch_receiver(ahead);
+    for (Packet* packet = answered.first; packet != answered.end; packet = packet->next()) {
+      if (ahead != answered.end) ahead = prefetch_receiver(ahead);
+      packet->kind == RecordKind::SCALAR ? complete_scalar(*packet) : complete_vector(*packet);
+    }
+  }
+
+  // The state of thousands of waves does not fit the host's caches, and one part of it says where the next is. So
+  // each event's is fetched in stages, while earlier events run.
+  INLINE void run(const u32* events, u32 count) {
+    for (i32 n = count > 1 ? -2 * LEAD : 0; n < i32(count); n++) {
+      if (u32 ahead = n + 2 * LEAD; ahead < count) prefetch<0>(events[ahead]);
+      if (u32 ahead = n + LEAD; ahead < count) prefetch<1>(events[ahead]);
+      if (n < 0) continue;
+      if (events[n] < first_unit_event_) run_wave(events[n]);
+      else serve_address_unit(events[n] - first_unit_event_);
+    }
+  }
+
+  Packets packets;  // Of this round.
+  Move* departures;
+  u32 departure_count;
+  u32 refills;  // How often it has had to ask the engine for records,
+  u32 thread;   // and on which of the host's threads it does that.
+
+ private:
+  // A wave may use its own compute unit's ALUs and LDS this far ahead of the event queue. The work is charged from
+  // the present on, so it loses no throughput, only a little of its queueing.
+  static constexpr Time LOOKAHEAD = 96 * CYCLE;
+  static constexpr i32 LEAD = 3;
+
+  INLINE Packet* prefetch_receiver(Packet* packet) {
+    __builtin_prefetch(reinterpret_cast<u8*>(packet) + 256);
+    waves_[packet->wave].prefetch();
+    return packet->next();
+  }
+
   template <u32 STAGE>
   INLINE void prefetch(u32 event) {
-    if (event < first_unit_event_) return prefetch_wave<STAGE>(event);
-    if (event - first_unit_event_ == chip_.compute_units) return;
-    ComputeUnit& unit = units_[event - first_unit_event_];
+    if (event >= first_unit_event_) {
+      ComputeUnit& unit = units_[event - first_unit_event_];
+      if (STAGE == 0) return unit.prefetch_memory_path();
+      unit.address_unit.prefetch_queue();
+      unit.l1.prefetch_tags();
+      if (!unit.waiter_count) return;
+      event = unit.waiters[unit.waiter_count - 1].wave;
+      waves_[event].prefetch();
+    }
     if (STAGE == 0) {
-      unit.prefetch();
-      unit.prefetch_memory_path();
+      waves_[event].prefetch();
+      __builtin_prefetch(streams_[event]);
       return;
     }
-    if (unit.waiter_count) prefetch_wave<STAGE == 2>(unit.waiters[unit.waiter_count - 1].wave);
-    if (STAGE == 1) return unit.address_unit.prefetch_queue();
-    if (unit.address_unit.idle()) return;
-    waves_[unit.address_unit.next_wave()].prefetch();
-    unit.l1.prefetch_tags();
+    for (u32 offset = 0; offset < 192; offset += 64) __builtin_prefetch(streams_[event]->read + offset);
   }
 
   // A wave's event.
   void run_wave(u32 id) {
     TimedWave& wave = waves_[id];
     if (wave.retires_group) {
-      if (!postpone(id, wave)) dispatcher_.retire(wave.slot, wave.cu);
+      if (!postpone(id, wave)) retire(wave.berth, units_[wave.cu]);
       return;
     }
     ComputeUnit& unit = units_[wave.cu];
-    Stream& stream = streams_[id];
+    Stream& stream = *streams_[id];
     while (has_record(id, wave, stream) && consume(id, wave, unit, stream)) {}
     bool has_read_half = stream.read - stream.buffer > stream.write - stream.read;
-    if (stream.goes_on && has_read_half && !chip_.dispatch.ordered) engine_.note_hunger(wave.slot);
+    if (stream.goes_on && has_read_half && !chip_.dispatch.ordered) engine_.note_hunger(groups_[wave.berth].slot);
   }
 
   // An address unit's event. Room that it makes goes to the oldest waiting wave.
@@ -60,39 +142,6 @@ class Sequencer {
     }
   }
 
-  u64 refills = 0;  // How often it has had to ask the engine for records.
-
- private:
-  // A wave may use its own compute unit's ALUs and LDS this far ahead of the event queue. The work is charged from
-  // the present on, so it loses no throughput, only a little of its queueing.
-  static constexpr Time LOOKAHEAD = 96 * CYCLE;
-
-  template <u32 STAGE>
-  INLINE void prefetch_wave(u32 id) {
-    if (STAGE == 0) {
-      waves_[id].prefetch();
-      __builtin_prefetch(streams_ + id);
-      return;
-    }
-    ComputeUnit& unit = units_[waves_[id].cu];
-    u8* next = streams_[id].read;
-    if (STAGE == 1) {
-      for (u32 offset = 0; offset < 192; offset += 64) __builtin_prefetch(next + offset);
-      unit.prefetch();
-      __builtin_prefetch(groups_ + waves_[id].slot);
-      return;
-    }
-    Record* record = reinterpret_cast<Record*>(next);
-    if (next != streams_[id].write && record->kind == RecordKind::WAIT) record += 1;
-    if (reinterpret_cast<u8*>(record) == streams_[id].write) return;
-    if (!record->is_access()) return;
-    unit.prefetch_memory_path();
-    unit.address_unit.prefetch_queue();
-    if (unit.scheduled) return;
-    if (record->kind == RecordKind::LOAD) unit.l1.prefetch_tags();
-    for (u32 n = 0; n < min<u32>(record->memory.lines, 4); n++) unit.l2->prefetch(record->lines()[n].number);
-  }
-
   INLINE Time present_of(const TimedWave& wave) const { return min(wave.time, events_.horizon()); }
 
   INLINE bool has_record(u32 id, TimedWave& wave, Stream& stream) {
@@ -101,7 +150,7 @@ class Sequencer {
     const bool is_free = !chip_.dispatch.ordered;
     if (is_free || wave.time < events_.horizon()) {
       stream.clock = wave.time / CYCLE;
-      engine_.refill(wave.slot);
+      engine_.refill(groups_[wave.berth].slot, thread);
       refills += 1;
       if (is_free && stream.read != stream.write) return true;
     }
@@ -126,13 +175,14 @@ class Sequencer {
     switch (record->kind) {
       case RecordKind::WORK: break;
       case RecordKind::WAIT:
-        if (!wave.await_vector_memory(chip_, record->wait.vector)) return false;
+        if (wave.awaits_answers() || !wave.await_vector_memory(chip_, record->wait.vector)) return false;
         wave.await(chip_, wave.lgkm, record->wait.scalar);
         wave.idle_until(chip_, wave.time + QUAD, record->step);
         break;
       case RecordKind::SCALAR:
         if (postpone(id, wave, LOOKAHEAD)) return false;
-        units_.scalar_cache_of(unit).access(chip_, *unit.l2, wave, unit.scalar_alu, record, present_of(wave));
+        if (!packets.has_room()) return events_.schedule(id, events_.horizon()), false;
+        units_.scalar_cache_of(unit).access(chip_, id, wave, unit.scalar_alu, record, present_of(wave), packets);
         stream.read += sizeof(Line);
         break;
       case RecordKind::LDS:
@@ -149,7 +199,10 @@ class Sequencer {
         arrive_at_barrier(wave, record->step);
         return false;
       case RecordKind::END:
-        if (wave.await_vector_memory(chip_, 0)) end_wave(id, wave, record->step);
+        if (wave.awaits_answers()) return false;
+        wave.is_ending = true;
+        wave.stopped_at = record->step;
+        if (wave.await_vector_memory(chip_, 0)) end_wave(id, wave);
         return false;
       default: return !postpone(id, wave) && request_memory(id, wave, unit);
     }
@@ -171,9 +224,9 @@ class Sequencer {
   }
 
   INLINE void enqueue(u32 id, TimedWave& wave, ComputeUnit& unit, Time time) {
-    Record* record = reinterpret_cast<Record*>(streams_[id].read);
+    Record* record = reinterpret_cast<Record*>(streams_[id]->read);
     unit.address_unit.accept(chip_, unit.l1, record, id, time);
-    streams_[id].read += sizeof(Record) + record->memory.lines * sizeof(Line);
+    streams_[id]->read += sizeof(Record) + record->memory.lines * sizeof(Line);
     wave.vm.issued += 1;
     wave.finish_issue(chip_, time + QUAD, record->step);
     if (!unit.scheduled) send_instructions(wave.cu);
@@ -184,47 +237,64 @@ class Sequencer {
     ComputeUnit& unit = units_[cu];
     while (!unit.address_unit.idle()) {
       Time start = unit.address_unit.next_ready(chip_, unit.l1);
-      if (start >= events_.horizon()) {
+      if (start >= events_.horizon() || !packets.has_room()) {
         unit.scheduled = true;
-        return events_.schedule(first_unit_event_ + cu, start);
+        unit.awaits_answer = start == NEVER;
+        if (start != NEVER) events_.schedule(first_unit_event_ + cu, max(start, events_.horizon()));
+        return;
       }
-      waves_[unit.address_unit.next_wave()].prefetch();
-      MemoryInstruction sent = unit.address_unit.send(chip_, unit.l1, *unit.l2, start);
-      TimedWave& wave = waves_[sent.wave];
-      wave.vm.complete(sent.time, sent.step);
-      if (wave.awaited == wave.vm.known) {
-        wave.awaited = 0;
-        events_.schedule(sent.wave, wave.vm.last - LOOKAHEAD / 2);
-      }
+      if (unit.address_unit.send(chip_, unit.l1, start, *packets.end)) packets.send();
+      else complete_vector(*packets.end);
     }
   }
 
-  INLINE void arrive_at_barrier(TimedWave& wave, u32 step) {
-    TimedGroup& group = groups_[wave.slot];
-    wave.at_barrier = true;
-    wave.barrier_step = step;
-    group.at_barrier += 1;
-    group.latest = max(group.latest, wave.time);
-    if (group.at_barrier == group.live) release_barrier(wave.slot);
+  INLINE void complete_vector(const Packet& packet) {
+    TimedWave& wave = waves_[packet.wave];
+    ComputeUnit& unit = units_[wave.cu];
+    wave.vm.complete(unit.address_unit.receive(chip_, unit.l1, packet), packet.step);
+    if (unit.awaits_answer) events_.schedule(first_unit_event_ + wave.cu, 0);
+    unit.awaits_answer = false;
+    if (wave.awaited != wave.vm.known) return;
+    wave.awaited = 0;
+    if (!wave.is_ending) return events_.schedule(packet.wave, wave.vm.last - LOOKAHEAD / 2);
+    wave.await(chip_, wave.vm, 0);
+    end_wave(packet.wave, wave);
   }
 
-  OUTLINE void release_barrier(u32 slot) {
-    TimedGroup& group = groups_[slot];
+  OUTLINE void complete_scalar(Packet& packet) {
+    TimedWave& wave = waves_[packet.wave];
+    units_[wave.cu].scalar_cache->receive(chip_, wave, packet);
+    if (wave.unanswered || !wave.awaits_scalars) return;
+    wave.awaits_scalars = false;
+    events_.schedule(packet.wave, 0);
+  }
+
+  INLINE void arrive_at_barrier(TimedWave& wave, u32 step) {
+    TimedGroup& group = groups_[wave.berth];
+    wave.at_barrier = true;
+    wave.stopped_at = step;
+    group.at_barrier += 1;
+    group.latest = max(group.latest, wave.time);
+    if (group.at_barrier == group.live) release_barrier(wave.berth);
+  }
+
+  OUTLINE void release_barrier(u32 berth) {
+    TimedGroup& group = groups_[berth];
     group.at_barrier = 0;
-    u32 first = slot * chip_.dispatch.waves_per_group;
+    u32 first = berth * chip_.dispatch.waves_per_group;
     for (u32 id = first; id < first + group.waves; id++) {
       TimedWave& wave = waves_[id];
       if (!wave.at_barrier) continue;
       wave.at_barrier = false;
-      wave.idle_until(chip_, group.latest + chip_.timings.barrier, wave.barrier_step);
+      wave.idle_until(chip_, group.latest + chip_.timings.barrier, wave.stopped_at);
       events_.schedule(id, wave.time);
     }
   }
 
   // A wave ends when its stores are acknowledged. The last of a workgroup gets one more event, which retires it.
-  INLINE void end_wave(u32 id, TimedWave& wave, u32 step) {
-    TimedGroup& group = groups_[wave.slot];
-    wave.finish_issue(chip_, wave.time + QUAD, step);
+  INLINE void end_wave(u32 id, TimedWave& wave) {
+    TimedGroup& group = groups_[wave.berth];
+    wave.finish_issue(chip_, wave.time + QUAD, wave.stopped_at);
     chip_.totals.wave_time += wave.time - wave.born;
     group.end = max(group.end, wave.time);
     group.live -= 1;
@@ -234,17 +304,27 @@ class Sequencer {
       events_.schedule(id, wave.time);
     } else if (group.at_barrier == group.live) {
       group.latest = max(group.latest, wave.time);
-      release_barrier(wave.slot);
+      release_barrier(wave.berth);
     }
+  }
+
+  OUTLINE void retire(u32 berth, ComputeUnit& unit) {
+    const TimedGroup& group = groups_[berth];
+    const TimedWave* waves = waves_ + berth * chip_.dispatch.waves_per_group;
+    for (u32 index = 0; index < group.waves; index++)
+      chip_.totals.simd_busy_time += unit.simds[waves[index].simd].residency.leave(group.end);
+    unit.address_unit.counts.resident_time += unit.residency.leave(group.end);
+    chip_.totals.engine_busy_time += residency_.leave(group.end);
+    departures[departure_count++] = {group.end, group.slot, berth};
   }
 
   Chip& chip_;
   Engine& engine_;
   Events& events_;
   ComputeUnits& units_;
-  Dispatcher& dispatcher_;
-  TimedWave* waves_ = nullptr;
-  TimedGroup* groups_ = nullptr;
-  Stream* streams_ = nullptr;  // The engine's, by wave.
-  u32 first_unit_event_ = 0;
+  TimedWave* waves_;
+  TimedGroup* groups_;  // By berth.
+  Stream** streams_;    // The engine's, by wave.
+  Residency residency_;
+  u32 first_unit_event_, next_age_;
 };

@@ -4,7 +4,7 @@
 #include "layout.h"
 
 using Time = i64;
-constexpr Time CYCLE = TICKS_PER_CYCLE, QUAD = 4 * CYCLE;
+constexpr Time CYCLE = TICKS_PER_CYCLE, QUAD = 4 * CYCLE, NEVER = ~0ul >> 1;
 
 INLINE Time ticks(double cycles) { return Time(cycles * CYCLE + 0.5); }
 

@@ -23,7 +23,13 @@ struct WaitCounter {
     entries[known++ % DEPTH] = {last, step};
   }
 
-  // Of the nth instruction, counted from one.
+  // The nth instruction, counted from one, turns out to be complete no sooner than this.
+  INLINE void delay(u32 nth, Time time) {
+    for (u32 later = nth; later <= known; later++)
+      if (remembers(later)) entries[(later - 1) % DEPTH].time = max(time_of(later), time);
+    last = max(last, time);
+  }
+
   INLINE bool remembers(u32 nth) const { return known - nth < DEPTH; }
   INLINE Time time_of(u32 nth) const { return last - ((last - entries[(nth - 1) % DEPTH].time) & ones(40)); }
   INLINE u32 step_of(u32 nth) const { return entries[(nth - 1) % DEPTH].step; }
@@ -31,13 +37,14 @@ struct WaitCounter {
 
 struct alignas(64) TimedWave {
   Time time, born;
-  u32 slot;  // Of its workgroup, in the engine.
   u32 age;
-  u32 awaited;  // It sleeps until the completion of this many vector instructions is known.
-  u32 barrier_step : 24;
+  u32 awaited;          // It sleeps until the completion of this many vector instructions is known.
+  u32 stopped_at : 24;  // The step of its barrier, or of its end.
   u32 simd : 2;
-  bool at_barrier : 1, retires_group : 1;
-  u16 cu;
+  bool at_barrier : 1, is_ending : 1, retires_group : 1, awaits_scalars : 1;
+  u16 berth;           // Of its workgroup.
+  u16 unanswered;      // Scalar loads.
+  u8 cu;               // Within its shader engine, as the berth is.
   WaitCounter<16> lgkm;  // LDS and scalar memory.
   WaitCounter<64> vm;    // Vector memory.
 
@@ -68,7 +75,10 @@ struct alignas(64) TimedWave {
     if (counter.remembers(nth)) idle_until(chip, counter.time_of(nth), counter.step_of(nth));
   }
 
-  // Returns false if the address unit has yet to send one of those instructions. It then wakes the wave.
+  // Whether it has to sleep until its scalar loads have been answered.
+  INLINE bool awaits_answers() { return unanswered && (awaits_scalars = true); }
+
+  // Returns false if one of those instructions has yet to be answered. The answer then wakes the wave.
   INLINE bool await_vector_memory(Chip& chip, u32 allowed) {
     if (vm.issued - vm.known > allowed) {
       awaited = vm.issued - allowed;
@@ -81,11 +91,8 @@ struct alignas(64) TimedWave {
 static_assert(SIMDS_PER_CU <= 4);
 
 struct TimedGroup {
-  u64 id;
-  bool resident;
+  u32 slot;  // In the engine.
   u32 waves, live, at_barrier;
-  u32 next;  // While it waits for its die: the slot of the one after.
-  Time launched;
   Time latest;  // Of arrivals at the barrier.
   Time end;
 };

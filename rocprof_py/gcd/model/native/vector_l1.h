@@ -6,7 +6,7 @@
 // launches on the others.
 #pragma once
 
-#include "l2.h"
+#include "crossbar.h"
 #include "lru_tags.h"
 #include "queue.h"
 #include "tlb.h"
@@ -40,21 +40,15 @@ using LineQueue = Queue<Line, 512>;
 
 class VectorL1 {
  public:
-  struct Outcome {
-    Time done;
-    u32 l2_requests;
-    Time l2_latencies;  // Added over the requests.
-  };
-
-  void reset(const Chip& chip, u32 cu, LruTags::Set* sets) {
-    counts_ = &chip.counts_of_cu(cu);
+  void reset(const Chip& chip, u32 cu, CuCounts* counts, LruTags::Set* sets) {
+    counts_ = counts;
     const i64 engines = chip.shader_engines / chip.dies, place = (cu / chip.dies + engines / 2) % engines;
     distance_ = ticks(chip.l2_distance_cycles) * (place - engines / 2) * 2 / engines;
     tags_.reset(sets, LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes));
     has_wide_lines_ = chip.has_wide_lines();
     tlb_.reset(chip.tlb_entries);
     in_flight_.clear();
-    outstanding_ = 0;
+    outstanding_ = unanswered_ = 0;
     filling_ = {};
     ways_ = min(LruTags::WAYS * max(LruTags::sets_for(chip.l1_bytes, chip.l1_line_bytes) / 4, 1u), 128u);
     stalled_until_ = last_return_ = odd_stall_ = 0;
@@ -84,13 +78,14 @@ class VectorL1 {
     if (halves & 2) counts.add(2 * line + 1);
   }
 
-  // When it can take an instruction that is ready at `time`.
+  // When it can take an instruction that is ready at `time`. NEVER if that hangs on an answer which is yet to come.
   INLINE Time ready_at(const Chip& chip, Time time, SetCounts needed) {
     time = max(time, stalled_until_);
     while (!in_flight_.empty()) {
       bool is_full = outstanding_ >= chip.timings.outstanding_lines || !in_flight_.room() ||
                      filling_.exceeds_with(needed, ways_);
       if (!is_full && in_flight_.front().done > time) break;
+      if (in_flight_.front().done == NEVER) return NEVER;
       Flight flight = in_flight_.pop();
       if (flight.done > time) time = stalled_until_ = flight.done;
       outstanding_ -= flight.lines;
@@ -99,73 +94,61 @@ class VectorL1 {
     return time;
   }
 
-  // Takes an instruction's lines off the queue. The address unit spent `duration` on it, up to `time`.
-  INLINE Outcome access(Chip& chip, L2& l2, const MemoryInstruction& instruction, LineQueue& lines, Time time,
-                        Time duration) {
+  // Takes an instruction's lines off the queue, and puts those for the L2 in its packet. Returns their requests.
+  INLINE u32 look_up(Chip& chip, const MemoryInstruction& instruction, LineQueue& lines, Packet& packet) {
     const u8 flags = instruction.request.flags;
-    const RecordKind kind = instruction.kind;
-    // The tags go first, for all lines, while the host fetches the sets that the L2 will need.
-    u8 wanted[MOST_LINES];
-    for (u32 n = 0; n < instruction.request.lines; n++) {
-      Line line = lines.at(n);
-      l2.prefetch(line.number);
-      wanted[n] = kind == RecordKind::LOAD ? missing_halves(line, flags) : line.halves();
-    }
-    Outcome outcome = {time, 0, 0};
-    Time translation = 0;
-    u32 latest_page = ~0u;
-    SetCounts missed;
+    const bool loads = instruction.kind == RecordKind::LOAD;
     // Wide loads ask for a line's halves in different cycles. Every other stall falls between the two.
-    bool splits = stalled_until_ > instruction.time && kind == RecordKind::LOAD && !has_wide_lines_ &&
-                  (flags & (IS_WIDE | IS_UNCACHED)) == IS_WIDE && (odd_stall_ ^= 1);
-    Contests::Turn retries = {};
+    packet.splits = stalled_until_ > instruction.time && loads && !has_wide_lines_ &&
+                    (flags & (IS_WIDE | IS_UNCACHED)) == IS_WIDE && (odd_stall_ ^= 1);
+    u32 latest_page = ~0u, count = 0, requests = 0, first_untranslated = ALL_TRANSLATED;
+    SetCounts missed;
     for (u32 n = 0; n < instruction.request.lines; n++) {
       Line line = lines.pop();
-      u32 page = line.number / (PAGE / LINE_BYTES);
+      const u32 page = line.number / (PAGE / LINE_BYTES);
       if (page != latest_page && !(flags & IS_UNCACHED) && !tlb_.touch(page)) {
-        translation = chip.timings.tlb_miss;
+        first_untranslated = min(first_untranslated, count);
         counts_->translation_misses += 1;
       }
       latest_page = page;
-      if (!wanted[n]) continue;
-      if (instruction.sets.packed) count_by_set(missed, line.number, wanted[n]);
-      if (splits && wanted[n] == 3) {
-        l2.read_again(line.number, flags, time, instruction.step);
-        splits = false;
-      }
-      Time back = kind == RecordKind::LOAD    ? l2.read(line.number, wanted[n], flags, time, instruction.step)
-                  : kind == RecordKind::STORE ? l2.write(line, flags, time, instruction.step)
-                                              : l2.atomic(line, flags, time, instruction.step);
-      u32 requests = kind == RecordKind::LOAD && has_wide_lines_ ? 1 : population(wanted[n]) * line.passes;
-      outcome.l2_requests += requests;
-      outcome.l2_latencies += requests * (back - time);
-      outcome.done = max(outcome.done, back + translation + distance_);
-      if (kind == RecordKind::ATOMIC && line.swapped) {
-        Contests::Turn turn = l2.contest(line, flags, back, instruction.step);
-        retries = {max(retries.time, turn.time), retries.failures + turn.failures};
-        outcome.l2_latencies += line.passes * (turn.time - back);
-      }
+      const u32 wanted = loads ? missing_halves(line, flags) : line.halves();
+      if (!wanted) continue;
+      if (instruction.sets.packed) count_by_set(missed, line.number, wanted);
+      if (loads) line.sectors = (wanted & 1) | (wanted & 2) << 1;
+      requests += packet.requests_for(chip, line);
+      packet.lines()[count++] = line;
     }
-    if (u32 outstanding = min(outcome.l2_requests, instruction.weight)) {
-      in_flight_.push({outcome.done, outstanding, missed});
-      filling_.packed += missed.packed;
-      outstanding_ += outstanding;
+    packet.line_count = count;
+    packet.first_untranslated = first_untranslated;
+    if (!count) return 0;
+    const u32 outstanding = min(requests, instruction.weight);
+    in_flight_.push({NEVER, outstanding, missed});
+    filling_.packed += missed.packed;
+    outstanding_ += outstanding;
+    unanswered_ += 1;
+    return requests;
+  }
+
+  // When the instruction is complete, once its packet has been answered.
+  INLINE Time receive(Chip& chip, const Packet& packet) {
+    Time done = packet.sent;
+    if (packet.line_count) in_flight_.at(in_flight_.size() - unanswered_--).done = done = max(done, packet.back + distance_);
+    if (packet.retried > done) {
+      chip.totals.contest_time += packet.retried - done;
+      done = packet.retried;
     }
-    if (retries.time > outcome.done) {
-      chip.totals.contest_time += retries.time - outcome.done;
-      outcome.done = retries.time;
-    }
-    outcome.l2_requests += retries.failures;
-    if (kind == RecordKind::LOAD) {
-      Time looked_up = max(outcome.done, time + translation) + chip.timings.l1_hit;
-      outcome.done = last_return_ = max(looked_up, last_return_ + duration);
-    }
-    return outcome;
+    if (packet.kind != RecordKind::LOAD) return done;
+    const Time translation = packet.first_untranslated == ALL_TRANSLATED ? 0 : chip.timings.tlb_miss;
+    const Time looked_up = max(done, packet.sent + translation) + chip.timings.l1_hit;
+    return last_return_ = max(looked_up, last_return_ + packet.duration);
   }
 
  private:
+  static constexpr u32 ALL_TRANSLATED = 255;
+  static_assert(MOST_LINES < ALL_TRANSLATED);
+
   struct Flight {
-    Time done;
+    Time done;  // NEVER until its answer has come.
     u32 lines;
     SetCounts sets;
   };
@@ -182,7 +165,7 @@ class VectorL1 {
   CuCounts* counts_;
   Time distance_;  // How much further its shader engine is from the L2 than the first.
   Time stalled_until_, last_return_;
-  u32 outstanding_, ways_;
+  u32 outstanding_, unanswered_, ways_;
   SetCounts filling_;
   bool has_wide_lines_, odd_stall_;
   LruTags tags_;

@@ -1,0 +1,96 @@
+// A shader engine: its compute units, their waves and their events. Within a round it needs no other part of the
+// device, so it can have a thread of the host to itself. It keeps its own tallies for that reason.
+#pragma once
+
+#include "sequencer.h"
+
+class alignas(64) ShaderEngine {
+ public:
+  // What it has done in a turn.
+  struct alignas(64) Report {
+    i64 next_bucket;  // In which it has an event. That is the present one if the turn ended early.
+    u32 events, refills;
+    u32 departure_count;
+    const Move* departures;
+    Packets sent;
+  } report;
+
+  ShaderEngine(Chip& device, Engine& engine)
+      : device_(device), chip_(device.dispatch), units_(chip_), sequencer_(chip_, engine, events_, units_) {}
+
+  void carve(u32 index, Storage& storage) {
+    units_.carve(device_, index, storage);
+    events_.carve(storage, sequencer_.carve(device_, storage));
+    arrivals_ = storage.take<Move>(units_.size() * device_.groups_per_cu);
+    const u64 bytes = units_.size() * Packets::BYTES_PER_UNIT;
+    for (Packets& packets : packets_) packets.lay_in(storage.take<u8>(bytes), bytes);
+    arrival_count_ = 0;
+    is_used_ = false;
+  }
+
+  // It takes the workgroup in the next round.
+  INLINE void expect(Move arrival) { arrivals_[arrival_count_++] = arrival; }
+
+  // The turn ends early whenever the engine has run, which may have taken long or have stopped the dispatch.
+  void take_turn(i64 bucket, u64 round, u32 thread) {
+    if (!is_used_) begin();
+    Packets& packets = packets_[round % 2];
+    if (round != round_) {
+      round_ = round;
+      events_.advance(bucket);
+      sequencer_.receive(packets);
+      packets.end = packets.first;
+      for (u32 n = 0; n < arrival_count_; n++) sequencer_.launch(arrivals_[n]);
+      arrival_count_ = sequencer_.departure_count = 0;
+    }
+    sequencer_.packets = packets;
+    sequencer_.thread = thread;
+    sequencer_.refills = 0;
+    u32 events[Events::BATCH], total = 0;
+    while (events_.has_due() && !sequencer_.refills) {
+      const u32 count = events_.take(events);
+      sequencer_.run(events, count);
+      total += count;
+    }
+    packets = sequencer_.packets;
+    report = {events_.next_bucket(), total, sequencer_.refills, sequencer_.departure_count, sequencer_.departures, packets};
+  }
+
+  // Hands what it has counted to the device.
+  void publish() {
+    if (!is_used_) return;
+    move_counts(device_.totals, chip_.totals);
+    move_counts(device_.busy, chip_.busy);
+    units_.publish_counts();
+  }
+
+ private:
+  COLD void begin() {
+    static_cast<Setup&>(chip_) = device_;
+    chip_.timings = device_.timings;
+    chip_.totals = {};
+    chip_.busy = {};
+    events_.begin();
+    units_.begin();
+    sequencer_.begin();
+    round_ = ~0ul;
+    is_used_ = true;
+  }
+
+  template <class Counts>
+  static void move_counts(Counts& to, Counts& from) {
+    for (u32 n = 0; n < sizeof to / sizeof(i64); n++) reinterpret_cast<i64*>(&to)[n] += reinterpret_cast<i64*>(&from)[n];
+    from = {};
+  }
+
+  Move* arrivals_;
+  u32 arrival_count_;
+  alignas(64) Chip& device_;
+  bool is_used_;
+  u64 round_;
+  Packets packets_[2];  // Of even rounds and of odd ones.
+  Chip chip_;
+  ComputeUnits units_;
+  Sequencer sequencer_;
+  Events events_;
+};
