@@ -102,7 +102,7 @@ class Sampler:
         unseen = self._work() - _work_in(modelled.like(counts))
         groups = _calibrated(groups, np.array([window.work for window in self._windows]), unseen)
         estimated = sum(n * window.counts for n, window in zip(groups, self._windows, strict=True))
-        return with_exact_counts(modelled.like(counts + estimated), self._execution)
+        return with_exact_counts(_written_back(modelled.like(counts + estimated), modelled), self._execution)
 
     def _route(self) -> Generator[None, None, None]:
         fill = self._execution.plan.resident_groups
@@ -196,6 +196,20 @@ def with_exact_counts(tallies: Tallies, execution: Execution) -> Tallies:
         share = np.minimum(cus[f"coalesced_{kind}"] / np.maximum(estimated, 1), 1)
         cus[f"coalesced_{kind}"] = np.rint(share * (cus[f"flat_{kind}"] + cus[f"buffer_{kind}"]))
     return tallies
+
+
+def _written_back(estimate: Tallies, modelled: Tallies) -> Tallies:
+    """Write-backs come in bursts, long after their stores. So a window answers for what it has left dirty.
+
+    The same share of that leaves the L2 as of all that the model has seen written.
+    """
+    channels = estimate.channels
+    left, written = (modelled.channels[name].sum() for name in ("dirty_halves", "fabric_writes"))
+    owed = (channels["dirty_halves"].sum() - left) * (written / max(written + left, 1))
+    factor = max(1 + owed / max(channels["fabric_writes"].sum(), 1), 0)
+    for name in ("writebacks", "fabric_writes", "fabric_whole_writes", "fabric_write_time"):
+        channels[name] = np.rint(channels[name] * factor)
+    return estimate
 
 
 def _work_in(tallies: Tallies) -> Any:

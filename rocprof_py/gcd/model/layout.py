@@ -42,7 +42,7 @@ class ChannelCounts(Structure):
 
     _fields_ = _counts("""
         reads writes atomics hits misses streaming uncached non_coherent scalar_reads
-        writebacks closing_writebacks evictions
+        writebacks closing_writebacks evictions dirty_halves
         fabric_reads fabric_line_reads fabric_uncached_reads fabric_remote_reads
         fabric_writes fabric_whole_writes fabric_uncached_sectors fabric_remote_writes fabric_atomics
         busy_time write_stall_time fabric_read_time fabric_write_time fabric_atomic_time
@@ -143,7 +143,7 @@ class Setup(Structure):
         ("l2_channels", c_uint32),  # Of one die.
         ("l2_sets_per_channel", c_uint32),
         ("groups_per_cu", c_uint32),
-        ("threads", c_uint32),  # Of the host. Only the dispatch's own number of them run workgroups.
+        ("threads", c_uint32),  # Of the host. The engine may have fewer.
         ("node_gcds", c_uint32),
         ("peer_links", c_uint8 * MOST_GCDS),  # For each GCD of the node, the links that lead to it.
         ("pause_after_groups", c_uint64),  # Come back once it has retired so many workgroups, unless zero.

@@ -38,6 +38,6 @@ def test_the_whole_grid_is_sampled_and_exact_counters_are_counted(grid, axis, pa
     assert [sum(short.counters[name]) for name in EXACT] == [sum(whole.counters[name]) for name in EXACT]
     assert short.duration_ns == pytest.approx(whole.duration_ns, rel=0.05)
     # Latencies follow the occupancy, which drifts for longer than a window.
-    tolerances = dict.fromkeys(("TCC_EA_RDREQ", "TCC_EA_WRREQ", "TCP_TOTAL_CACHE_ACCESSES"), 0.1)
+    tolerances = dict.fromkeys(("TCC_EA_RDREQ", "TCC_EA_WRREQ", "TCP_TOTAL_CACHE_ACCESSES"), 0.02)
     for name, tolerance in (tolerances | {"SQ_ACCUM_PREV_HIRES:SQ_INST_LEVEL_VMEM": 0.15}).items():
         assert sum(short.counters[name]) == pytest.approx(sum(whole.counters[name]), rel=tolerance)

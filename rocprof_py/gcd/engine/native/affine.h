@@ -71,7 +71,10 @@ INLINE u32 lds_parts(const Step* step) { return operand(step, Slot::OFFSET2) == 
 // Returns whether any lane is active.
 INLINE bool record_lds_plane(Wave* wave, const Step* step, const Plane& plane) {
   if (skip_idle_lds(wave, step)) return false;
-  if (wave->stream && !repeats_lds_addresses(wave, step)) count_lds_cycles(wave, step, plane.by_lane(wave->exec()));
+  if (wave->stream && !repeats_lds_addresses(wave, step)) {
+    if (wave->exec() == ALL_LANES) count_lds_cycles(wave, step, plane);
+    else count_lds_cycles(wave, step, plane.by_lane(wave->exec()));
+  }
   record_lds(wave, step, lds_parts(step));
   return true;
 }
@@ -83,7 +86,7 @@ EXPORT void affine_lds_access(Wave* wave, const Step* step, u64, u32 first, i32 
   Transfer transfer(wave, step);
   for (u32 part = 0; part < lds_parts(step); part++, transfer.take_second_part()) {
     const u32 offset = step->operand[u32(Slot::OFFSET) + part];
-    if (wave->exec() == ALL_LANES && !at.wraps() && at.most + offset + step->bytes <= wave->dispatch->lds_bytes)
+    if (at.is_whole(wave->exec()) && at.most + offset + step->bytes <= wave->dispatch->lds_bytes)
       transfer.move(wave->lds + offset, static_cast<const AffineOffsets&>(at), ALL_LANES);
     else move_lds_with_care(wave, transfer, at.by_lane(wave->exec()).lanes, wave->exec(), offset);
   }

@@ -28,7 +28,7 @@ class Engine {
     dispatch_.polls = {};
     dispatch_.grid_barrier = {};
     free_count_ = slots_;
-    next_id_ = batch_taken_ = batch_count_ = hungry_count_ = 0;
+    next_id_ = batch_taken_ = batch_count_ = 0;
     unmodelled_left_ = 0;
     is_worth_threads_ = dispatch_.group_count * dispatch_.waves_per_group >= WORTH_THREADS;
     if (!dispatch_.modelled_groups || is_recording_) leave_unmodelled(dispatch_.group_count);
@@ -70,20 +70,18 @@ class Engine {
     dispatch_.groups_done += 1;
   }
 
-  // The model has read a good part of what a wave of this workgroup recorded. Any of its threads may call this
-  // and the next, for a workgroup of its own.
+  // The model has read all or a good part of what a wave of this workgroup recorded. Any of its threads may call this.
   void note_hunger(u32 slot) {
-    if (groups_[slot].hungry || groups_[slot].finished) return;
-    groups_[slot].hungry = true;
-    hungry_[__atomic_fetch_add(&hungry_count_, 1, __ATOMIC_RELAXED)] = slot;
+    if (!groups_[slot].finished) __atomic_fetch_or(hungry_ + slot / 64, 1ul << slot % 64, __ATOMIC_RELAXED);
   }
 
-  // The model has run out of records in this workgroup. It has to call `feed_hungry` before it releases any.
-  void refill(u32 slot, u32 thread) { turn(workers_[thread], groups_[slot]); }
-
   void feed_hungry() {
-    if (hungry_count_) share<&Engine::feed>(hungry_count_);
-    hungry_count_ = 0;
+    u32 count = 0;
+    for (u32 first = 0; first < slots_; first += 64) {
+      for (u32 n : Bits{hungry_[first / 64]}) fed_[count++] = first + n;
+      hungry_[first / 64] = 0;
+    }
+    share<&Engine::feed>(count);
   }
 
   // Sets the next workgroups of the grid aside for `run_unmodelled`.
@@ -151,7 +149,8 @@ class Engine {
       groups_ = storage_.take<Group>(slot_count());
       free_ = storage_.take<u32>(slots_);
       batch_ = storage_.take<u32>(slots_);
-      hungry_ = storage_.take<u32>(slots_);
+      fed_ = storage_.take<u32>(slots_);
+      hungry_ = storage_.take<u64>(slots_ / 64 + 1);
       streams_ = storage_.take<Stream>(streams);
       places = storage_.take<WavePlace>(slot_count() * group_waves);
       contexts = storage_.take<u8>((threads + slot_count()) * context);
@@ -160,6 +159,7 @@ class Engine {
       buffers = storage_.take<u8>(streams * BUFFER_BYTES);
     });
     if (!has_memory) return false;
+    memset(hungry_, 0, (slots_ / 64 + 1) * sizeof *hungry_);
     dispatch_.counts = memset(counts, 0, threads * counts_each * sizeof *counts);
     dispatch_.logs = memset(logs, 0, threads * logs_each * sizeof *logs);
     for (u32 thread = 0; thread < threads; thread++) {
@@ -195,12 +195,7 @@ class Engine {
     crew_.share(task, this, items, is_worth_threads_ ? dispatch_.threads : 1);
   }
 
-  void feed(Worker& worker, u32 item) {
-    Group& group = groups_[hungry_[item]];
-    group.hungry = false;
-    if (!group.finished) turn(worker, group);
-  }
-
+  void feed(Worker& worker, u32 item) { turn(worker, groups_[fed_[item]]); }
   void start_from_batch(Worker& worker, u32 item) { turn(worker, groups_[batch_[item]]); }
 
   void turn(Worker& worker, Group& group) {
@@ -304,7 +299,8 @@ class Engine {
   Worker* workers_ = nullptr;
   Group* groups_ = nullptr;  // The model's slots, and then the spare ones.
   Stream* streams_ = nullptr;
-  u32 *batch_ = nullptr, *hungry_ = nullptr;
+  u32 *batch_ = nullptr, *fed_ = nullptr;
+  u64* hungry_ = nullptr;  // A bit for each slot.
   u32 slots_ = 0, spare_slots_ = 0;
   i64 deadline_ = 0;
   u64 range_length_ = 1, unmodelled_end_ = 0;
@@ -313,7 +309,7 @@ class Engine {
   u64 unmodelled_left_ = 0;
   u32* free_ = nullptr;
   u64 next_id_ = 0;
-  u32 free_count_ = 0, batch_count_ = 0, batch_taken_ = 0, hungry_count_ = 0;
+  u32 free_count_ = 0, batch_count_ = 0, batch_taken_ = 0;
   bool is_worth_threads_ = false;
   Crew crew_;  // Last, so that its threads end before the memory goes.
 };

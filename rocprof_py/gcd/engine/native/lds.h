@@ -6,7 +6,8 @@
 
 // The 32 banks serve 128 bytes a cycle: 32 lanes of a word, 16 of two or 8 of four. Lanes that want different
 // words of one bank take turns. One word serves any number of readers, but atomics on it take turns too.
-OUTLINE static LdsRequest bank_cycles(const Row addresses, u32 offset, u64 exec, u32 bytes, bool atomic, bool crossed) {
+template <class At>
+OUTLINE static LdsRequest bank_cycles(const At& at, u32 offset, u64 exec, u32 bytes, bool atomic, bool crossed) {
   constexpr u64 CROSSED_GROUPS[] = {0x00F0000F, 0x000F00F0, 0xF0000F00, 0x0F00F000};  // In each half of the wave.
   u32 words = (bytes + 3) / 4, together = words == 3 ? LDS_BANKS / 4 : LDS_BANKS / words;
   LdsRequest request = {};
@@ -15,7 +16,7 @@ OUTLINE static LdsRequest bank_cycles(const Row addresses, u32 offset, u64 exec,
     u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
     u64 group = crossed ? CROSSED_GROUPS[first / 8 % 4] << (first & 32) : ones(together) << first;
     for (u32 lane : Bits{exec & group}) {
-      for (u32 word = (addresses[lane] + offset) / 4, end = word + words; word < end; word++) {
+      for (u32 word = (at.eight(lane & ~7)[lane % 8] + offset) / 4, end = word + words; word < end; word++) {
         u32 bank = word % LDS_BANKS, n = 0;
         while (n < distinct[bank] && seen[bank][n] != word) n++;
         if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;
@@ -37,12 +38,13 @@ INLINE bool repeats_lds_addresses(Wave* wave, const Step* step) {
   return repeats;
 }
 
-INLINE void count_lds_cycles(Wave* wave, const Step* step, const Offsets& at) {
+template <class At>
+INLINE void count_lds_cycles(Wave* wave, const Step* step, const At& at) {
   constexpr u64 LDS_KEY = 1 << 23;
   u32 offset = operand(step, Slot::OFFSET) % 4, key = LDS_KEY | (at.first + offset) % 4 << 9 | step->bytes;
   bool atomic = Access(step->access) == Access::ATOMIC, crossed = has(step, Flag::CROSSED), found;
-  Memo& memo = find_memo(wave->worker, at.lanes, at.first, wave->exec(), key | atomic << 8 | crossed << 11, found);
-  if (!found) memo.lds = bank_cycles(at.lanes, offset, wave->exec(), step->bytes, atomic, crossed);
+  Memo& memo = find_memo(wave->worker, at, wave->exec(), key | atomic << 8 | crossed << 11, found);
+  if (!found) memo.lds = bank_cycles(at, offset, wave->exec(), step->bytes, atomic, crossed);
   wave->worker->lds_cycles = memo.lds;
 }
 

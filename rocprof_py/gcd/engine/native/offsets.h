@@ -75,9 +75,11 @@ struct Offsets {
 
 // Affine offsets, with the bounds of all lanes, active or not.
 struct Plane : AffineOffsets {
+  u32 first;
   i64 least, most;
 
-  INLINE Plane(u32 width, u32 first, i32 across, i32 down, u32 bytes) : AffineOffsets(width, first, across, down, bytes) {
+  INLINE Plane(u32 width, u32 first, i32 across, i32 down, u32 bytes)
+      : AffineOffsets(width, first, across, down, bytes), first(first) {
     const i64 along = i64(across) * (width - 1), over = i64(down) * ((LANES >> lowest(width)) - 1);
     least = first + min(along, 0l) + min(over, 0l);
     most = first + max(along, 0l) + max(over, 0l);
@@ -85,14 +87,13 @@ struct Plane : AffineOffsets {
 
   INLINE bool wraps() const { return (least | most) >> 32; }
 
+  // Whether it can stand for the offsets of the active lanes as it is.
+  INLINE bool is_whole(u64 exec) const { return exec == ALL_LANES && !wraps(); }
+
   // For a wave that has an active lane.
   INLINE Offsets by_lane(u64 exec) const {
-    Offsets at;
-    spread(at.lanes);
-    if (exec != ALL_LANES || wraps()) return Offsets(at.lanes, exec, 0);
-    at.first = starts[0];
-    at.least = least;
-    at.most = most;
-    return at;
+    alignas(32) Row lanes;
+    spread(lanes);
+    return Offsets(lanes, exec, 0);
   }
 };

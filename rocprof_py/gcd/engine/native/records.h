@@ -71,11 +71,12 @@ struct Stream {
   static constexpr i64 BEHIND = -1;
 
   u8 *buffer, *read, *write;
-  i64 clock : 63;    // The wave's time in cycles when the model last ran out of its records, or BEHIND since it parked.
-  bool goes_on : 1;  // Whether more records may come.
+  i64 clock : 63;       // The wave's time in cycles when the model last ran out of its records, or BEHIND since it parked.
+  bool may_hunger : 1;  // More records may come, and the model has not asked for them yet.
 
-  // Moves what has not been read to the front.
+  // Before it gets more: moves what has not been read to the front.
   INLINE void compact() {
+    may_hunger = true;
     if (read == buffer) return;
     write = static_cast<u8*>(memmove(buffer, read, write - read)) + (write - read);
     read = buffer;

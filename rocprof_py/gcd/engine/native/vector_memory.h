@@ -172,7 +172,8 @@ COLD static bool describe_turned(Wave* wave, const Step* step, Record* next, u64
   return true;
 }
 
-OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const Offsets& at, u64 entry,
+template <class At>
+OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 base, const At& at, u64 entry,
                              u32 stride = 4) {
   const DispatchState& dispatch = *wave->dispatch;
   u64 exec = wave->exec(), origin = base - dispatch.arena_base, first = origin + at.first;
@@ -181,20 +182,20 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
   log_read(wave, step, base + at.least, base + at.most + step->bytes);
   log_reach(wave, step, base + at.least, base + at.most + (step->bytes - 1) / 4 * (stride - 4) + step->bytes);
   note_poll(wave, step, base + at.first);
-  if (dispatch.strides) {
-    vote_on_stride(dispatch, step, at.lanes, exec);
-    if (describe_turned(wave, step, next, origin, at, entry)) return;
+  if constexpr (__is_same(At, Offsets)) {
+    if (dispatch.strides) vote_on_stride(dispatch, step, at.lanes, exec);
+    if (dispatch.strides && describe_turned(wave, step, next, origin, at, entry)) return;
   }
   // A memo's lines are relative to the first lane's. Offsets 2 GiB apart would alias in its pattern.
   u64 key = (stride != 4) << 16 | (first % LINE_BYTES) << 9 | atomic << 8 | step->bytes;
-  Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at.lanes, at.first, exec, key, found) : nullptr;
+  Memo* memo = at.most - at.least < 1u << 31 ? &find_memo(wave->worker, at, exec, key, found) : nullptr;
   u64 shift = __builtin_bit_cast(u64, Line{0, 0, 0, 0, first >> LINE_BITS});
   if (found) {
     for (u32 n = 0; n < memo->memory.lines; n++) write(lines + n, read<u64>(memo->lines + n) + shift);
     return finish_record(wave, step, next, memo->memory, entry);
   }
   u64 addresses[LANES];
-  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.lanes[lane];
+  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.eight(lane & ~7)[lane % 8];
   MemoryRequest request = coalesce(addresses, exec, step->bytes, stride, atomic, dispatch.l1_line_bits, lines);
   if (memo && request.lines <= Memo::MOST_LINES) {
     memo->memory = request;
@@ -203,6 +204,12 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
     memo->key = 0;
   }
   finish_record(wave, step, next, request, entry);
+}
+
+template <class At>
+INLINE void record_access(Wave* wave, const Step* step, u64 base, const At& at, u64 entry) {
+  add_spread(wave, base + at.least, base + at.most + step->bytes);
+  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
 }
 
 OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 base, const Row offsets) {
@@ -238,8 +245,7 @@ OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const
   Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
-  add_spread(wave, base + at.least, base + at.most + step->bytes);
-  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
+  record_access(wave, step, base, at, entry);
   if (wave->dispatch->watch) check_rows(wave, Transfer(wave, step), base, at.lanes, exec, false);
   move_and_prefetch(wave, step, base, at, exec);
 }
@@ -253,13 +259,12 @@ OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, co
 // For an access that is known to lie in the allocation of this `entry`.
 INLINE void record_plane(Wave* wave, const Step* step, u64 base, const Plane& plane, u64 entry) {
   if (!wave->stream && !wave->dispatch->sampled) return void(record_memory(wave, step));
-  const Offsets at = plane.by_lane(wave->exec());
-  add_spread(wave, base + at.least, base + at.most + step->bytes);
-  if (Record* next = record_memory(wave, step)) describe(wave, step, next, base, at, entry);
+  if (plane.is_whole(wave->exec()) && !wave->dispatch->strides) record_access(wave, step, base, plane, entry);
+  else record_access(wave, step, base, plane.by_lane(wave->exec()), entry);
 }
 
 INLINE void access_plane(Wave* wave, const Step* step, u64 base, const Plane& at) {
-  const bool is_plain = wave->exec() == ALL_LANES && !at.wraps() && !compares_and_swaps(step);
+  const bool is_plain = at.is_whole(wave->exec()) && !compares_and_swaps(step);
   const bool writes = Access(step->access) != Access::LOAD;
   const u64 entry = is_plain ? locate(wave, base + at.least, base + at.most + step->bytes, writes) : 0;
   if (!entry) return spread_and_access(wave, step, base, at);

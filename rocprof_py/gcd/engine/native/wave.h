@@ -10,12 +10,12 @@
 // What coalescing or the LDS banks made of a pattern of addresses. Most waves repeat their neighbours' patterns.
 struct alignas(64) Memo {
   static constexpr u32 MOST_LINES = 26;
-  Row pattern;
   u64 exec, key;
   union {
     MemoryRequest memory;
     LdsRequest lds;
   };
+  Row pattern;
   Line lines[MOST_LINES];
 };
 
@@ -110,27 +110,33 @@ INLINE Record* record(Wave* wave, const Step* step, RecordKind kind) {
   return next;
 }
 
-INLINE u32 pattern_hash(const Row offsets, u32 first, u64 exec, u64 key) {
-  auto at = [&](u32 lane) { return u64(offsets[lane] - first); };
-  u64 mixed = (exec ^ key << 20) + at(1) + (at(17) << 13) + (at(34) << 21) + (at(63) << 29);
-  return mixed * 0x9E3779B97F4A7C15ul >> (64 - Worker::MEMO_BITS);
-}
-
-// The memo for the offsets relative to `first`. `found` says whether it already describes them.
-INLINE Memo& find_memo(Worker* worker, const Row offsets, u32 first, u64 exec, u64 key, bool& found) {
-  u32 home = pattern_hash(offsets, first, exec, key);
+// The memo for some words relative to `first`. `found` says whether it already describes them.
+template <u32 WORDS>
+INLINE Memo& find_memo(Worker* worker, const u32 (&words)[WORDS], u32 first, u64 exec, u64 key, bool& found) {
+  auto at = [&](u32 n) { return u64(words[n % WORDS] - first); };
+  const u64 mixed = (exec ^ key << 20) + at(1) + (at(20) << 13) + (at(34) << 21) + (at(63) << 29);
+  const u32 home = mixed * 0x9E3779B97F4A7C15ul >> (64 - Worker::MEMO_BITS);
   for (u32 way = 0; way < 2; way++) {
     Memo& memo = worker->memos[home ^ way];
     if (memo.exec != exec || memo.key != key) continue;
     u32x8 differences = 0;
-    for (u32 lane = 0; lane < LANES; lane += 8)
-      differences |= (read<u32x8>(offsets + lane) - first) ^ read<u32x8>(memo.pattern + lane);
+    for (u32 n = 0; n < WORDS; n += 8) differences |= (read<u32x8>(words + n) - first) ^ read<u32x8>(memo.pattern + n);
     if ((found = none(differences))) return memo;
   }
   found = false;
   Memo& memo = worker->memos[home ^ (worker->memo_misses++ * 0x9E3779B1u >> 31)];
-  for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(memo.pattern + lane, read<u32x8>(offsets + lane) - first);
+  for (u32 n = 0; n < WORDS; n += 8) write<u32x8>(memo.pattern + n, read<u32x8>(words + n) - first);
   memo.exec = exec;
   memo.key = key;
   return memo;
+}
+
+INLINE Memo& find_memo(Worker* worker, const Offsets& at, u64 exec, u64 key, bool& found) {
+  return find_memo(worker, at.lanes, at.first, exec, key, found);
+}
+
+// All its lanes are active, so the distance between them takes the place of the mask.
+INLINE Memo& find_memo(Worker* worker, const Plane& at, u64, u64 key, bool& found) {
+  constexpr u64 PLANE_KEY = 1 << 24;
+  return find_memo(worker, at.starts, at.first, at.across, key | PLANE_KEY, found);
 }

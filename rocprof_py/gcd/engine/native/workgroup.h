@@ -12,7 +12,7 @@ struct alignas(64) Group {
   u64 scratch;
   u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
   u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
-  bool whole, started, finished, hungry;
+  bool whole, started, finished;
   bool is_taped;  // Its records, or the first of them, come from the tape.
 
   bool is_live() const { return started && !finished; }

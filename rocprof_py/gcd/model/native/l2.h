@@ -117,7 +117,7 @@ class L2 {
       Time idle = chip_->inherited && channel.first_store
                       ? max<Time>(time - channel.first_store - (work_of(index) - channel.earlier_work), 0)
                       : 0;
-      end = max(end, fabric_.drain(index, channel.dirty_halves, time, idle));
+      end = max(end, fabric_.drain(index, counts_[index].dirty_halves, time, idle));
     }
     return end;
   }
@@ -174,7 +174,6 @@ class L2 {
     Resource port, atomics;
     Coverage pending;
     Time latest_arrival = 0;
-    u64 dirty_halves = 0;
     Time first_store = 0, earlier_work = 0;  // The time of its first, and its `work_of` until then.
   };
 
@@ -356,7 +355,7 @@ class L2 {
       channels_[channel].first_store = time;
       channels_[channel].earlier_work = work_of(channel);
     }
-    channels_[channel].dirty_halves += halves_in(way.state().dirty | sectors) - halves_in(way.state().dirty);
+    counts_[channel].dirty_halves += halves_in(way.state().dirty | sectors) - halves_in(way.state().dirty);
     way.state().dirty |= sectors;
     if (chip_->profile) writer_of(way) = step;
   }
@@ -373,7 +372,7 @@ class L2 {
     fabric_.write(channel, line, state.dirty, state.on_host ? IS_ON_HOST : 0, time, profile, population(partial));
     counts_[channel].writebacks += 1;
     counts_[channel].closing_writebacks += is_closing;
-    channels_[channel].dirty_halves -= halves_in(state.dirty);
+    counts_[channel].dirty_halves -= halves_in(state.dirty);
     state.dirty = 0;
   }
 

@@ -2,7 +2,8 @@
 //
 // In a round every shader engine runs its own events, while the memory system serves the packets of the round before.
 // None of these sees what another does meanwhile, so the host's threads share them and the results stay the same.
-// The dispatcher acts between rounds, on one thread.
+// The dispatcher acts between rounds, and the engine between their parts: a round has more than one if a wave runs out
+// of records.
 #pragma once
 
 #include "dispatcher.h"
@@ -26,7 +27,7 @@ class Rounds {
     const bool begins = !unfinished_;
     const u64 turns = begins ? begin_round() : unfinished_;
     take_turns(turns, begins && senders_[(round_ + 1) % 2]);
-    u64 events = 0, refills = 0;
+    u64 events = 0;
     unfinished_ = 0;
     if (begins) senders_[round_ % 2] = 0;
     for (u32 index : Bits{turns}) {
@@ -39,12 +40,10 @@ class Rounds {
       senders_[round_ % 2] |= bit * !report.sent.empty();
       departing_ |= bit * (report.departure_count != 0);
       events += report.events;
-      refills += report.refills;
     }
     if (begins) latest_events_ = events;
-    if (refills) engine_.feed_hungry();
-    if (!unfinished_) end_round();
-    return 1 + events + LAUNCH_EFFORT * population(receivers_) + REFILL_EFFORT * refills;
+    unfinished_ ? engine_.feed_hungry() : end_round();
+    return 1 + events + LAUNCH_EFFORT * population(receivers_) + REFILL_EFFORT * population(unfinished_);
   }
 
  private:
@@ -77,11 +76,11 @@ class Rounds {
   }
 
   INLINE void take_turns(u64 turns, bool has_packets) {
-    const u64 tasks = has_packets + (chip_.dispatch.threads > 1 ? population(turns) : turns != 0);
+    const u64 tasks = has_packets + population(turns);
     threads_ = engine_.is_worth_threads() ? min(min<u64>(chip_.threads, tasks), latest_events_ / EVENTS_PER_THREAD) : 1;
     if (threads_ <= 1) {
       if (has_packets) serve_packets();
-      for (u32 index : Bits{turns}) shader_engines_[index].take_turn(bucket_, round_, 0);
+      for (u32 index : Bits{turns}) shader_engines_[index].take_turn(bucket_, round_);
       return;
     }
     unclaimed_ = turns;
@@ -90,17 +89,16 @@ class Rounds {
     engine_.crew().join_in(task, this, threads_);
   }
 
-  // Each thread begins with the same work in every round, which its core has cached. A kernel that has to run on
-  // one thread leaves only the memory system to another.
+  // Each thread begins with the same work in every round, which its core has cached.
   void take_part(u32 thread) {
     if (thread == 1) claim_packets();
-    u64 left = thread < chip_.dispatch.threads ? __atomic_load_n(&unclaimed_, __ATOMIC_RELAXED) : 0;
+    u64 left = __atomic_load_n(&unclaimed_, __ATOMIC_RELAXED);
     const u32 home = (thread + thread % 2) * chip_.shader_engines / threads_ % 64;
     while (left) {
       const u64 around = __builtin_rotateright64(left, home);
       const u32 index = (home + (thread % 2 ? 63 - __builtin_clzl(around) : lowest(around))) % 64;
       const u64 before = __atomic_fetch_and(&unclaimed_, ~(1ul << index), __ATOMIC_RELAXED);
-      if (before >> index & 1) shader_engines_[index].take_turn(bucket_, round_, thread);
+      if (before >> index & 1) shader_engines_[index].take_turn(bucket_, round_);
       left = before & ~(1ul << index);
     }
     claim_packets();

@@ -29,7 +29,8 @@ class Sequencer {
   }
 
   void begin() {
-    next_age_ = departure_count = 0;
+    next_age_ = departure_count = batch_size_ = batch_done_ = 0;
+    starving_ = serving_ = NONE;
     residency_ = {};
   }
 
@@ -67,29 +68,57 @@ class Sequencer {
     }
   }
 
-  // The state of thousands of waves does not fit the host's caches, and one part of it says where the next is. So
-  // each event's is fetched in stages, while earlier events run.
-  INLINE void run(const u32* events, u32 count) {
-    for (i32 n = count > 1 ? -2 * LEAD : 0; n < i32(count); n++) {
-      if (u32 ahead = n + 2 * LEAD; ahead < count) prefetch<0>(events[ahead]);
-      if (u32 ahead = n + LEAD; ahead < count) prefetch<1>(events[ahead]);
-      if (n < 0) continue;
-      if (events[n] < first_unit_event_) run_wave(events[n]);
-      else serve_address_unit(events[n] - first_unit_event_);
+  // Runs the present bucket's events, and returns their number. It stops short where a wave has run out of records,
+  // and goes on from there once the engine has been asked for more.
+  INLINE u32 run() {
+    if (starving_ != NONE) resume();
+    u32 count = 0;
+    while (starving_ == NONE && (batch_done_ < batch_size_ || events_.has_due())) {
+      if (batch_done_ == batch_size_) {
+        count += batch_size_ = events_.take(batch_);
+        batch_done_ = 0;
+      }
+      run_batch();
     }
+    return count;
   }
+
+  bool is_starving() const { return starving_ != NONE; }
 
   Packets packets;  // Of this round.
   Move* departures;
   u32 departure_count;
-  u32 refills;  // How often it has had to ask the engine for records,
-  u32 thread;   // and on which of the host's threads it does that.
 
  private:
   // A wave may use its own compute unit's ALUs and LDS this far ahead of the event queue. The work is charged from
   // the present on, so it loses no throughput, only a little of its queueing.
   static constexpr Time LOOKAHEAD = 96 * CYCLE;
   static constexpr i32 LEAD = 3;
+  static constexpr u32 NONE = ~0u;
+
+  // The state of thousands of waves does not fit the host's caches, and one part of it says where the next is. So
+  // each event's is fetched in stages, while earlier events run.
+  INLINE void run_batch() {
+    const i32 first = batch_done_, end = batch_size_;
+    i32 n = end - first > 1 ? first - 2 * LEAD : first;
+    for (; n < end && starving_ == NONE; n++) {
+      if (n + 2 * LEAD < end) prefetch<0>(batch_[n + 2 * LEAD]);
+      if (n + LEAD >= first && n + LEAD < end) prefetch<1>(batch_[n + LEAD]);
+      if (n < first) continue;
+      if (batch_[n] < first_unit_event_) run_wave(batch_[n]);
+      else serve_address_unit(batch_[n] - first_unit_event_);
+    }
+    batch_done_ = n;
+  }
+
+  // Where a free wave's records happen to end must make no difference. An ordered one lets the others have a turn.
+  OUTLINE void resume() {
+    const u32 id = starving_;
+    starving_ = NONE;
+    if (chip_.dispatch.ordered || streams_[id]->read == streams_[id]->write) events_.schedule(id, waves_[id].time);
+    else run_wave(id);
+    if (serving_ != NONE) admit_waiters(serving_);
+  }
 
   INLINE Packet* prefetch_receiver(Packet* packet) {
     __builtin_prefetch(reinterpret_cast<u8*>(packet) + 256);
@@ -127,34 +156,37 @@ class Sequencer {
     Stream& stream = *streams_[id];
     while (has_record(id, wave, stream) && consume(id, wave, unit, stream)) {}
     bool has_read_half = stream.read - stream.buffer > stream.write - stream.read;
-    if (stream.goes_on && has_read_half && !chip_.dispatch.ordered) engine_.note_hunger(groups_[wave.berth].slot);
+    if (!stream.may_hunger || !has_read_half || chip_.dispatch.ordered) return;
+    stream.may_hunger = false;
+    engine_.note_hunger(groups_[wave.berth].slot);
   }
 
-  // An address unit's event. Room that it makes goes to the oldest waiting wave.
+  // An address unit's event.
   OUTLINE void serve_address_unit(u32 cu) {
-    ComputeUnit& unit = units_[cu];
-    unit.scheduled = false;
+    units_[cu].scheduled = false;
     send_instructions(cu);
-    while (unit.waiter_count && unit.address_unit.has_room(chip_)) {
+    admit_waiters(cu);
+  }
+
+  // Room that an address unit has made goes to the oldest waiting wave.
+  INLINE void admit_waiters(u32 cu) {
+    ComputeUnit& unit = units_[cu];
+    while (starving_ == NONE && unit.waiter_count && unit.address_unit.has_room(chip_)) {
       u32 id = unit.waiters[--unit.waiter_count].wave;
       enqueue(id, waves_[id], unit, max(waves_[id].time, events_.now()));
       run_wave(id);
     }
+    serving_ = starving_ == NONE ? NONE : cu;
   }
 
   INLINE Time present_of(const TimedWave& wave) const { return min(wave.time, events_.horizon()); }
 
   INLINE bool has_record(u32 id, TimedWave& wave, Stream& stream) {
     if (stream.read != stream.write) return true;
-    // Where a free wave's records happen to end must make no difference. An ordered one runs on only when it is due.
-    const bool is_free = !chip_.dispatch.ordered;
-    if (is_free || wave.time < events_.horizon()) {
-      stream.clock = wave.time / CYCLE;
-      engine_.refill(groups_[wave.berth].slot, thread);
-      refills += 1;
-      if (is_free && stream.read != stream.write) return true;
-    }
-    events_.schedule(id, wave.time);
+    if (chip_.dispatch.ordered && postpone(id, wave)) return false;  // It runs on only when it is due.
+    stream.clock = wave.time / CYCLE;
+    engine_.note_hunger(groups_[wave.berth].slot);
+    starving_ = id;
     return false;
   }
 
@@ -327,4 +359,6 @@ class Sequencer {
   Stream** streams_;    // The engine's, by wave.
   Residency residency_;
   u32 first_unit_event_, next_age_;
+  u32 starving_, serving_;  // The wave that has run out of records, and the address unit that had just admitted it.
+  u32 batch_size_, batch_done_, batch_[Events::BATCH];
 };

@@ -8,9 +8,8 @@ class alignas(64) ShaderEngine {
  public:
   // What it has done in a turn.
   struct alignas(64) Report {
-    i64 next_bucket;  // In which it has an event. That is the present one if the turn ended early.
-    u32 events, refills;
-    u32 departure_count;
+    i64 next_bucket;  // In which it has an event. That is the present one if a wave has run out of records.
+    u32 events, departure_count;
     const Move* departures;
     Packets sent;
   } report;
@@ -31,8 +30,7 @@ class alignas(64) ShaderEngine {
   // It takes the workgroup in the next round.
   INLINE void expect(Move arrival) { arrivals_[arrival_count_++] = arrival; }
 
-  // The turn ends early whenever the engine has run, which may have taken long or have stopped the dispatch.
-  void take_turn(i64 bucket, u64 round, u32 thread) {
+  void take_turn(i64 bucket, u64 round) {
     if (!is_used_) begin();
     Packets& packets = packets_[round % 2];
     if (round != round_) {
@@ -44,16 +42,10 @@ class alignas(64) ShaderEngine {
       arrival_count_ = sequencer_.departure_count = 0;
     }
     sequencer_.packets = packets;
-    sequencer_.thread = thread;
-    sequencer_.refills = 0;
-    u32 events[Events::BATCH], total = 0;
-    while (events_.has_due() && !sequencer_.refills) {
-      const u32 count = events_.take(events);
-      sequencer_.run(events, count);
-      total += count;
-    }
+    const u32 events = sequencer_.run();
     packets = sequencer_.packets;
-    report = {events_.next_bucket(), total, sequencer_.refills, sequencer_.departure_count, sequencer_.departures, packets};
+    const i64 next_bucket = sequencer_.is_starving() ? bucket : events_.next_bucket();
+    report = {next_bucket, events, sequencer_.departure_count, sequencer_.departures, packets};
   }
 
   // Hands what it has counted to the device.
