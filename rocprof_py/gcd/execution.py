@@ -16,6 +16,7 @@ from rocprof_py.gcd.plan import Plan
 
 _BLOCK_COUNTS, _STEP_LOG = np.dtype(layout.BlockCounts), np.dtype(layout.StepLog)
 _STEP_PROFILE, _STRIDE = np.dtype(model_layout.StepProfile), np.dtype(layout.Stride)
+_OUTCOME = np.dtype(layout.Outcome)
 
 
 class Execution:
@@ -99,6 +100,15 @@ class Execution:
         logs = words.max(axis=0).view(_STEP_LOG)
         logs["reads"] = np.bitwise_or.reduce(words.view(_STEP_LOG)["reads"], axis=0)
         return logs[:steps]
+
+    def outcomes(self) -> Any:
+        """The log of `Outcome`s, or None if there were too many."""
+        count = self.dispatch.outcome_count
+        if count > layout.MOST_OUTCOMES:
+            return None
+        return np.frombuffer(
+            ctypes.string_at(self.dispatch.outcomes or 0, count * _OUTCOME.itemsize), _OUTCOME
+        )
 
     def _by_thread(self, address: int, words: int) -> Any:
         threads = self.dispatch.threads

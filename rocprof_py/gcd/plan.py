@@ -135,7 +135,11 @@ class Plan:
         if options.shuffle is not None:
             self._shuffle(options.shuffle, groups)
         self.setup = describe_device(device, index)
-        self.setup.groups_per_cu, self.setup.lead_groups, self.setup.threads = fit.groups_per_cu, lead, threads
+        self.setup.groups_per_cu, self.setup.lead_groups, self.setup.threads = (
+            fit.groups_per_cu,
+            lead,
+            threads,
+        )
 
         large = not tables.ordered and groups >= _LEAST_SAMPLED_FILLS * self.resident_groups
         self.may_sample = large and options.extrapolate and not options.hotspots

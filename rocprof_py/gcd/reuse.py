@@ -4,6 +4,9 @@ The records follow from addresses, branches and EXEC masks. If, in a modelled ru
 but the launch's shape, some words of its arguments and some memory that it only read, then any launch that
 has the same ones takes the same path and makes the same accesses, whatever its other data. With a warm cache
 it must also find the same lines there.
+
+They may depend on what atomics come to as well. That is only expected to be as before: the engine checks it
+as the repeat runs, and otherwise undoes the launch, which is then modelled.
 """
 
 from __future__ import annotations
@@ -14,10 +17,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rocprof_py.gcd.interface import DispatchResult
 from rocprof_py.gcd.plan import Plan
 from rocprof_py.gcd.resemblance import Samples
-from rocprof_py.gcd.steering import Spans, digests, spans_of, steering_of
+from rocprof_py.gcd.steering import Spans, can_be_undone, digests, spans_of, steering_of
 from rocprof_py.gcd.warm_infinity_cache import WarmCache
 from rocprof_py.gcd.warm_l2 import Footprint
 
@@ -30,6 +35,8 @@ _LONG_ENTRIES = 10_000
 """Modelling so many runs of blocks takes longer than finding what steered them."""
 _MOST_FRUITLESS = 24
 """After so many launches that memory steered, none of which repeated, the plan's data is taken to change."""
+_MOST_SURPRISES = 3
+"""The same for launches whose atomics came to something else, beyond one for each that repeated."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,6 +48,10 @@ class Precedent:
     spans: Spans = ()
     """The memory that steered it."""
     digests: list[int] | None = None
+    outcomes: Any = None
+    """Of its atomics, in order of size, if it had any that could steer it."""
+    expects_all: bool = False
+    """Whether the values that they returned did, or only which compare-and-swaps succeeded."""
 
 
 class Evidence(NamedTuple):
@@ -54,10 +65,12 @@ class Evidence(NamedTuple):
     """`StepLog` by step."""
     queue: tuple[int, int]
     """The range of its packet and arguments."""
+    outcomes: Any
+    """The log of `Outcome`s."""
 
 
 class Budget:
-    """Bounds the memory that all a GCD's warm precedents take, by dropping the oldest."""
+    """Bounds the memory that all a GCD's large precedents take, by dropping the oldest."""
 
     def __init__(self) -> None:
         self._held: dict[Precedent, tuple[list[Precedent], int]] = {}
@@ -65,8 +78,10 @@ class Budget:
 
     def charge(self, precedent: Precedent, variants: list[Precedent]) -> None:
         """Over the budget, it will be taken out of `variants`."""
-        if precedent.footprint:
-            size = len(precedent.footprint.questions) + len(precedent.footprint.kept) + _PRECEDENT_BYTES
+        footprint, outcomes = precedent.footprint, precedent.outcomes
+        size = len(footprint.questions) + len(footprint.kept) if footprint else 0
+        if footprint or outcomes is not None:
+            size += _PRECEDENT_BYTES + (0 if outcomes is None else outcomes.nbytes)
             self._held[precedent] = variants, size
             self._bytes += size
         while self._bytes > _MOST_BYTES:
@@ -84,14 +99,14 @@ class Precedents:
 
     def __init__(self, plan: Plan, budget: Budget) -> None:
         self._plan, self._budget = plan, budget
-        self.possible = plan.options.reuse and not plan.ordered
+        self.possible = plan.options.reuse and not (plan.ordered and plan.probed)
         self.samples = Samples(plan)
         """For the launches that repeat none of these."""
         self.repeats, self.next_observation = 0, 1
         self._variants: dict[tuple[int, int, Hashable, bool], list[Precedent]] = {}
         self._masks: set[int] = set()
         self._latest: Evidence | None = None
-        self._steered_runs = 0
+        self._steered_runs = self._surprises = 0
 
     def remember(self, evidence: Evidence) -> None:
         """At the end of the launch. A short one's analysis waits for a next, which many plans never see.
@@ -117,6 +132,13 @@ class Precedents:
                     return found
         return None
 
+    def refute(self, precedent: Precedent) -> None:
+        """After a launch that was expected to repeat it, and did not."""
+        self._budget.drop(precedent)
+        self._surprises += 1
+        if self._surprises >= _MOST_SURPRISES + self.repeats:
+            self._give_up()
+
     def _file_latest(self) -> None:
         latest, self._latest = self._latest, None
         if latest:
@@ -124,22 +146,27 @@ class Precedents:
 
     def _give_up(self) -> None:
         self.possible = False
-        if self._steered_runs:
+        if self._steered_runs or self._surprises:
             self.drop_all()
             self._variants.clear()
 
     def _file(self, evidence: Evidence, is_fresh: bool) -> None:
-        kernarg, addresses, precedent, logs, queue = evidence
+        kernarg, addresses, precedent, logs, queue, outcomes = evidence
         counts = precedent.block_counts
         steering = steering_of(self._plan, counts, logs["reads"])
         if steering is None:
             return self._give_up()
-        mask, loads = steering
+        mask, loads, expects_all = steering
+        reach = list(zip((~logs["not_begin"]).tolist(), logs["end"].tolist(), strict=True))
+        if len(outcomes):
+            if not can_be_undone(self._plan, reach):
+                return self._give_up()
+            expected = np.sort(outcomes["of_all" if expects_all else "of_swaps"])
+            precedent = dataclasses.replace(precedent, outcomes=expected, expects_all=expects_all)
         if loads:
             self._steered_runs += 1
             if not is_fresh:
                 return None
-            reach = list(zip((~logs["not_begin"]).tolist(), logs["end"].tolist(), strict=True))
             spans = spans_of(self._plan, loads, reach, counts["entries"], queue)
             is_fruitless = self._steered_runs > _MOST_FRUITLESS and not self.repeats
             # An extrapolated run's log lacks its gaps, and a probe may be guarding the memory.
@@ -154,7 +181,7 @@ class Precedents:
         variants = self._variants.setdefault(key, [])
         if len(variants) == _MOST_VARIANTS:
             self._budget.drop(variants[-1])
-            del variants[_MOST_VARIANTS - 1 :]  # A cold one is not the budget's.
+            del variants[_MOST_VARIANTS - 1 :]  # A small one is not the budget's.
         variants.insert(0, precedent)
         self._budget.charge(precedent, variants)
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import resemblance, results
 from rocprof_py.gcd.berths import Berth, Berths
+from rocprof_py.gcd.bindings import Simulator
 from rocprof_py.gcd.engine.layout import Dispatch, Stop
 from rocprof_py.gcd.execution import Execution
 from rocprof_py.gcd.extrapolation import Sampler, with_exact_counts
@@ -66,50 +67,61 @@ class Run:
     ) -> None:
         self._plan, self._precedents, self._berths, self._launch = plan, precedents, berths, launch
         self._cache, self._governor, self._warm, self._slice_ns = cache, governor, warm, _FIRST_SLICE_NS
-        self._inherits = inherits = warm or cache.outlasts_counters
+        self._inherits = warm or cache.outlasts_counters
         self.real_s = 0.0
         """What counts towards the timeout. Its owner adds the time for which it lets a stuck run lie."""
-        self._modelled, self._probe = False, probe
+        self._modelled = self._has_waited = False
+        self._probe, self._clock = probe, clock_ns * plan.device.chip.clock_mhz // 1000
         self._sampler: Sampler | None = None
         self._verdict: resemblance.Verdict | None = None
         berth = berths.take()
         self._berth: Berth | None = berth
         try:
-            addresses, memory = berth.reserve(plan.queue_bytes, plan.scratch_bytes), plan.memory
-            self._fingerprint = memory.fingerprint
-            self._situation = (memory.fingerprint, addresses, warm)
-            self._precedent = precedents.find(launch.kernarg, self._situation, cache if inherits else None)
-            self._modelled = modelled = self._precedent is None and (plan.options.model or plan.ordered)
-            clock = clock_ns * plan.device.chip.clock_mhz // 1000
-            dispatch = plan.placed(addresses)
-            tape_bytes = resemblance.TAPE_BYTES if modelled and precedents.samples.wants_tape else 0
-            if probe:
-                probe.prepare(plan, dispatch)
-            self._execution = Execution(
+            addresses = berth.reserve(plan.queue_bytes, plan.scratch_bytes)
+            self._situation = (plan.memory.fingerprint, addresses, warm)
+            self._begin(
                 berth.simulator,
-                plan,
-                dispatch,
-                launch.kernarg,
-                clock,
-                modelled,
-                cache.address if warm and modelled else None,
-                tape_bytes,
+                precedents.find(launch.kernarg, self._situation, cache if self._inherits else None),
             )
-            if probe:
-                probe.begin(self._execution)
-            if memory.registered or memory.managed.size:
-                self._execution.see_memory()
-            if (first := plan.dispatch_id_sgpr) is not None:
-                self._execution.dispatch.user_sgprs[first : first + 2] = divmod(launch.packet_id, 1 << 32)[
-                    ::-1
-                ]
-            if modelled and inherits:
-                cache.attach(berth.simulator)
-            if modelled and plan.may_sample and not tape_bytes:
-                self._sampler = Sampler(self._execution)
         except BaseException:
             self.abandon()
             raise
+
+    def _begin(self, simulator: Simulator, precedent: Precedent | None) -> None:
+        plan, launch, probe, memory = self._plan, self._launch, self._probe, self._plan.memory
+        self._precedent, self._fingerprint = precedent, memory.fingerprint
+        self._modelled = modelled = precedent is None and (plan.options.model or plan.ordered)
+        dispatch = plan.placed(self._situation[1])
+        if plan.ordered:
+            dispatch = self._following_atomics(dispatch)
+        tape_bytes = resemblance.TAPE_BYTES if modelled and self._precedents.samples.wants_tape else 0
+        if probe:
+            probe.prepare(plan, dispatch)
+        inherited = self._cache.address if self._warm and modelled else None
+        self._execution = execution = Execution(
+            simulator, plan, dispatch, launch.kernarg, self._clock, modelled, inherited, tape_bytes
+        )
+        if probe:
+            probe.begin(execution)
+        if memory.registered or memory.managed.size:
+            execution.see_memory()
+        if (first := plan.dispatch_id_sgpr) is not None:
+            execution.dispatch.user_sgprs[first : first + 2] = divmod(launch.packet_id, 1 << 32)[::-1]
+        if modelled and self._inherits:
+            self._cache.attach(simulator)
+        if modelled and plan.may_sample and not tape_bytes:
+            self._sampler = Sampler(execution)
+
+    def _following_atomics(self, shared: Dispatch) -> Dispatch:
+        dispatch, precedent = Dispatch.from_buffer_copy(shared), self._precedent
+        dispatch.logs_outcomes = self._modelled and self._precedents.possible
+        if precedent and precedent.outcomes is not None:
+            dispatch.expected, dispatch.expected_count = (
+                precedent.outcomes.ctypes.data,
+                len(precedent.outcomes),
+            )
+            dispatch.expects_all = precedent.expects_all
+        return dispatch
 
     @property
     def may_recur(self) -> bool:
@@ -117,6 +129,7 @@ class Run:
         plan = self._plan
         is_plain = (
             self._probe is None
+            and not plan.ordered
             and plan.dispatch_id_sgpr is None
             and self._execution.simulator is self._berths.first
         )
@@ -156,6 +169,11 @@ class Run:
                 result = self._result(execution)
                 self.abandon()
                 return result
+            if stop == Stop.FAULTED and execution.dispatch.expected and self._precedent:
+                self._precedents.refute(self._precedent)
+                self._begin(execution.simulator, None)
+                return Pause.SLICE
+            self._has_waited |= stop not in (Stop.TIME, Stop.TURN)
             timeout = self._plan.options.timeout_s
             if stop != Stop.FAULTED and not (timeout and self.real_s > timeout):
                 if stop != Stop.MESSAGE:
@@ -315,9 +333,15 @@ class Run:
             self._precedents.samples.learn(
                 self._verdict, result, executed.blocks["entries"], tallies, footprint
             )
-        if tallies and self._precedents.possible and self._situation[0] == self._plan.memory.fingerprint:
+        is_undisturbed = not self._has_waited and self._situation[0] == self._plan.memory.fingerprint
+        if (
+            tallies
+            and self._precedents.possible
+            and is_undisturbed
+            and (outcomes := execution.outcomes()) is not None
+        ):
             queue = execution.dispatch.packet, execution.dispatch.kernarg.end
             self._precedents.remember(
-                Evidence(self._launch.kernarg, self._situation, precedent, execution.logs(), queue)
+                Evidence(self._launch.kernarg, self._situation, precedent, execution.logs(), queue, outcomes)
             )
         return precedent

@@ -26,7 +26,7 @@ _CONDITIONS = {f"s_cbranch_{condition.name.lower()}": condition for condition in
     "s_call_b64": Condition.ALWAYS,
 }
 _MEMORY_ROUTINES = ("global_access", "flat_access", "buffer_access", "scalar_access", "scalar_buffer_access")
-_TIMED_ROUTINES = ("park", "send_message", "halt", "first_gate")
+TIMED_ROUTINES = ("park", "send_message", "halt", "first_gate")
 _ROUNDING_BITS, _DENORMAL_BITS = 0x0F, 0xF0
 _QUADS_PER_SLEEP = 16
 _PRELOAD_PROLOGUE_BYTES = 256
@@ -118,7 +118,7 @@ class Flow:
             simplify_divisions(steps)
         _mark_polls(self.blocks)
         self.ordered = any(
-            step.routine in _TIMED_ROUTINES or (step.flags & Flag.POLLS and not _only_leaves(step))
+            step.routine in TIMED_ROUTINES or (step.flags & Flag.POLLS and not _only_leaves(step))
             for step in self.steps
         )
         """Whether a wave may see what another workgroup does, or what time it is."""

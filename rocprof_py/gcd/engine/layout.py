@@ -36,6 +36,8 @@ RECORD_SLACK = 8192
 MOST_LINES = 128
 """The cache lines that one record can list."""
 MOST_THREADS = 32
+MOST_OUTCOMES = 1 << 20
+UNDO_BYTES = 512 << 20
 THREAD_GAP = 8
 """Unused entries after each thread's counts, which keep the threads out of each other's cache lines."""
 PREFETCH_AHEAD = 512
@@ -156,6 +158,7 @@ class FaultKind(enum.IntEnum):
     JUMP = 5
     HOST_MEMORY = 6
     BREAKPOINT = 7
+    SURPRISE = 8  # A launch has not repeated another as was expected. What it wrote is undone.
 
 
 class Step(Structure):
@@ -238,7 +241,7 @@ class WaveState(Structure):
     )
 
 
-ROWS_OFFSET = 704
+ROWS_OFFSET = 768
 
 
 class Fault(Structure):
@@ -310,6 +313,12 @@ class Region(Structure):
     _fields_ = (("begin", c_uint64), ("end", c_uint64))
 
 
+class Outcome(Structure):
+    """Digests of what a wave's atomics have come to so far: without their returned values, and with."""
+
+    _fields_ = (("of_swaps", c_uint64), ("of_all", c_uint64))
+
+
 class Dispatch(Structure):
     """Everything that the engine is told about a dispatch, and what it reports."""
 
@@ -373,6 +382,10 @@ class Dispatch(Structure):
         ("edits", c_void_p),  # Null except in a what-if.
         ("watch", c_void_p),  # Null unless it is checked.
         ("gates", c_void_p),  # Null unless it is being debugged.
+        ("logs_outcomes", c_uint32),
+        ("expected", c_void_p),  # Null, or one digest of each `Outcome` that may come, in order of size.
+        ("expected_count", c_uint64),
+        ("expects_all", c_uint32),
         ("shuffle_window", c_uint64),  # Unless this is zero, so many workgroups at a time change places.
         ("shuffle_step", c_uint64),
         ("shuffle_start", c_uint64),
@@ -380,6 +393,7 @@ class Dispatch(Structure):
         ("counts", c_void_p),  # BlockCounts by thread and block.
         ("logs", c_void_p),  # StepLog by thread and step.
         ("strides", c_void_p),  # Stride by step, or null.
+        ("outcomes", c_void_p),  # The first `MOST_OUTCOMES`, if they are logged.
         ("fault", Fault),
         ("gap", c_uint8 * 64),  # What follows changes while other threads read what precedes.
         ("groups_done", c_uint64),
@@ -387,6 +401,7 @@ class Dispatch(Structure):
         ("groups_started", c_uint64),
         ("spread", c_uint64),  # Roughly the cache lines that all accesses touched, if it is sampled.
         ("flat_lds_accesses", c_uint64),  # Through generic pointers.
+        ("outcome_count", c_uint64),
         ("migrated_pages", c_uint64),
         ("migrated_bytes", c_uint64),
         ("traits", Traits),

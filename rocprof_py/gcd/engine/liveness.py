@@ -6,13 +6,17 @@ for the lanes that are active at that point, and for those that are not.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from rocprof_py.gcd.engine.flow import Block, Flow
-from rocprof_py.gcd.engine.layout import MODE, Condition
+from rocprof_py.gcd.engine.layout import MODE, Atomic, Condition, Slot
 from rocprof_py.gcd.engine.steps import EXEC_BITS, SCALAR_BITS, ExecChange, Step, registers
-from rocprof_py.gcd.isa.instruction import SCC, VCC
+from rocprof_py.gcd.isa.instruction import SCC, VCC, Operand
+
+FOLLOWED_ROUTINES = ("global_access", "buffer_access")
+"""Those of which every atomic has its outcome followed: see `native/outcomes.h`."""
 
 _BRANCH_READS = {
     Condition.SCC0: 1 << SCC,
@@ -103,8 +107,10 @@ def steering_steps(
     """The registers that reach an address, a branch or EXEC: at the entry, and among each step's results.
 
     Only the `executed` blocks count, and in the `unmasked` ones every lane is active. Both describe one run,
-    and hold again for any other in which the steps found here give the same results.
+    and hold again for any other in which the steps found here give the same results, and the same
+    compare-and-swaps succeed.
     """
+    tests = {id(step) for block in executed for step in _tests_of_swaps(block)}
 
     def transfer(block: Block, step: Step, live: Live) -> Live:
         if (
@@ -113,13 +119,28 @@ def steering_steps(
             and not any(s.routine == "dpp_end" for s in block.steps)
         ):
             live = Live(live.active, live.inactive & ~step.writes)
-        reads = step.reads if _steers(step, live) else registers(step.addresses)
+        reads = step.reads if _steers(step, live) and id(step) not in tests else registers(step.addresses)
         return _before(step, live, reads | EXEC_BITS)
 
     at_start, after = _solve(executed, transfer)
     steering = {index: live for index, live in after.items() if _steers(flow.steps[index], live)}
     by_step = {index: registers(flow.steps[index].results) & live.active for index, live in steering.items()}
     return at_start[flow.entry].active, by_step
+
+
+def _tests_of_swaps(block: Block) -> Iterator[Step]:
+    """The comparisons that only ask whether a global compare-and-swap has succeeded."""
+    pair: set[int] = set()
+    for step in block.steps:
+        compares = step.alu and not step.indexed and re.fullmatch(r"v_cmp_(eq|ne)_[iu](32|64)", step.alu.name)
+        if compares and pair == {0 if each.part is not None else registers((each,)) for each in step.sources}:
+            yield step
+        if step.indexed or step.exec_change is not ExecChange.NONE or step.writes & sum(pair):
+            pair = set()
+        compared = step.arguments[Slot.DATA2] if step.routine in FOLLOWED_ROUTINES and step.results else None
+        if step.atomic == Atomic.CMPSWAP and isinstance(compared, Operand):
+            held = registers((compared._replace(type=f"b{8 * step.bytes}"),))
+            pair = set() if step.writes & held else {step.writes, held}
 
 
 def _steers(step: Step, live: Live) -> bool:

@@ -44,11 +44,3 @@ def test_sums_of_floats_do_not_depend_on_threads(monkeypatch):
 
     np.testing.assert_array_equal(one[1], several[1])
     assert several[1][-1] == pytest.approx(np.bincount(one[0], 1 / (1 + np.arange(ITEMS) % 256)), rel=1e-4)
-
-
-def test_an_atomic_that_returns_is_modelled_every_time(monkeypatch):
-    statement = f"if (atomicAdd(bins + key, 1) == 0) bins[{BINS}] = 1"
-    keys, sums, _, modelled = binned("int", statement, monkeypatch, threads=4)
-
-    np.testing.assert_array_equal(sums, [np.bincount(keys)] * 3)
-    assert modelled == 3

@@ -47,7 +47,8 @@ INLINE bool stores_rows(Wave* wave, const Step* step, u64 begin, u32 first, u32 
   if (Access(step->access) != Access::STORE || across != step->bytes || (across != 4 && across != 8)) return false;
   const u32 width = dispatch.row_width, shift = lowest(width);
   const u64 extent = u64(down) * ((LANES >> shift) - 1) + width * across;
-  if (wave->stream || dispatch.sampled || wave->exec() != ALL_LANES || (first + extent) >> 32) return false;
+  if (wave->stream || dispatch.sampled || dispatch.expected) return false;
+  if (wave->exec() != ALL_LANES || (first + extent) >> 32) return false;
   if (!locate(wave, begin, begin + extent, true)) return false;
   record_memory(wave, step);
   const Row* data = rows(wave, step, Slot::DATA);

@@ -52,6 +52,7 @@ struct GridBarrier {
 struct DispatchState : Dispatch {
   alignas(64) PollCount polls;
   GridBarrier grid_barrier;
+  u8 *undo_log = nullptr, *undo_end = nullptr;
   bool message_sent = false;
   bool fault_lock = false, migration_lock = false;
   alignas(64) bool atomic_lock = false;
@@ -59,6 +60,7 @@ struct DispatchState : Dispatch {
 
   const Step* step_table() const { return static_cast<const Step*>(steps); }
   const Block* block_table() const { return static_cast<const Block*>(blocks); }
+  bool follows_outcomes() const { return outcomes || expected; }
   bool faulted() const { return __atomic_load_n(&fault.kind, __ATOMIC_RELAXED); }
 
   // The entry of the allocation table for an offset into the arena.

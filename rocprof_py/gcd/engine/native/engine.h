@@ -99,6 +99,7 @@ class Engine {
     u64 before = unmodelled_left_;
     deadline_ = deadline;
     share<&Engine::work_through_spare>(spare_slots_);
+    if (dispatch_.expected && dispatch_.faulted()) undo(dispatch_);
     if (!is_recording_) dispatch_.groups_done += before - unmodelled_left_;
     else if (!unmodelled_left_ || tape_.is_full()) stop_recording();
   }
@@ -157,6 +158,8 @@ class Engine {
       first_records = storage_.take<u8>(threads * group_waves * BUFFER_BYTES);
       packed = storage_.take<u8>(streams * PACKED_BYTES);
       buffers = storage_.take<u8>(streams * BUFFER_BYTES);
+      if (dispatch_.logs_outcomes) dispatch_.outcomes = storage_.take<Outcome>(MOST_OUTCOMES);
+      if (dispatch_.expected) dispatch_.undo_log = dispatch_.undo_end = storage_.take<u8>(UNDO_BYTES);
     });
     if (!has_memory) return false;
     memset(hungry_, 0, (slots_ / 64 + 1) * sizeof *hungry_);

@@ -144,6 +144,12 @@ struct Transfer {
       const auto offsets = at.eight(lane);
       const u8 active = exec >> lane;
       if (!active) continue;
+      if (loads && active == 0xFF && !at.consecutive) {
+        auto one = [&](u32 n) -> u32 { return read<Part>(base + offsets[n]); };
+        const u32x8 parts = {one(0), one(1), one(2), one(3), one(4), one(5), one(6), one(7)};
+        write(*result + lane, widened(parts, read<u32x8>(*result + lane)));
+        continue;
+      }
       Parts parts = loads ? Parts(0) : __builtin_convertvector(narrowed(read<u32x8>(*data + lane)), Parts);
       if (loads && at.consecutive) parts = read<Parts>(base + offsets[0]);
       else if (at.consecutive) write(base + offsets[0], parts);

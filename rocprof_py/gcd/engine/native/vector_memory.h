@@ -8,7 +8,9 @@
 #include "coalescer.h"
 #include "edits.h"
 #include "lds.h"
+#include "outcomes.h"
 #include "polling.h"
+#include "undo.h"
 
 INLINE Record* record_memory(Wave* wave, const Step* step) {
   return record(wave, step, RecordKind(u8(RecordKind::LOAD) + step->access));
@@ -41,12 +43,17 @@ OUTLINE static void move_watched_lane(Wave* wave, const Transfer& transfer, u32 
     note_change(wave, reinterpret_cast<u64>(memory));
 }
 
-// Carries out one lane's compare-and-swap, and tells the model if it changed the word.
-static void swap_lane(Wave* wave, Transfer& transfer, u32 lane, u8* address, u32 bytes, Record* next) {
-  auto value = [&] { return bytes == 8 ? read<u64>(address) : read<u32>(address); };
-  u64 before = value(), simulated = reinterpret_cast<u64>(address) - wave->dispatch->arena_base;
-  transfer.move_lane(lane, address, 4, 15);
-  if (value() == before) return;
+// Carries out one lane's compare-and-swap, and tells the model if it changed the word. Adds to a digest of both.
+INLINE void swap_lane(Wave* wave, const Transfer& transfer, u32 lane, u8* address, Record* next, u64& swaps) {
+  const bool is_wide = transfer.step->bytes == 8;
+  auto value = [&](const Row* from) { return from[0][lane] | (is_wide ? u64(from[1][lane]) << 32 : 0); };
+  const u64 before = is_wide ? read<u64>(address) : read<u32>(address), wanted = value(transfer.data);
+  const bool succeeds = before == value(transfer.data2), changes = succeeds && wanted != before;
+  if (changes) is_wide ? write(address, wanted) : write<u32>(address, wanted);
+  for (u32 word = 0; transfer.result && word <= is_wide; word++) transfer.result[word][lane] = before >> 32 * word;
+  swaps = stirred(swaps, 1 + succeeds + changes);
+  if (!changes || !next) return;
+  const u64 simulated = reinterpret_cast<u64>(address) - wave->dispatch->arena_base;
   note_change(wave, reinterpret_cast<u64>(address));
   const Line place{0, 0, 0, simulated % LINE_BYTES / 4 + 1, simulated >> LINE_BITS};
   for (u32 n = 0; n < next->memory.lines; n++)
@@ -94,7 +101,12 @@ OUTLINE static void check_scattered(Wave* wave, const Transfer& transfer, const 
   check(false, in_memory, bytes);
 }
 
-OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
+INLINE void save_words(Wave* wave, const Step* step, u64 begin, u64 end, u32 stride) {
+  for (; begin < end; begin += stride) save(wave, step, begin, min(end - begin, 4ul));
+}
+
+// Returns a digest of its compare-and-swaps.
+INLINE u64 move_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
   const DispatchState& dispatch = *wave->dispatch;
   u64 exec = wave->exec(), in_memory = 0, straddling = 0, entry = 0, least = ~0ul, most = 0, simulated[LANES];
   bool writes = Access(step->access) != Access::LOAD;
@@ -110,6 +122,7 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     if (scatter.in_scratch >> lane & 1 && (begin < wave->scratch || end > wave->scratch + dispatch.scratch_bytes))
       fault(wave, step, FaultKind::SCRATCH, lane, begin - wave->scratch);
     if (!(entry = locate(wave, begin, end, writes))) fault(wave, step, FaultKind::MEMORY, lane, begin);
+    if (is_undoable(wave, step) && !(scatter.in_scratch >> lane & 1)) save_words(wave, step, begin, end, stride(lane));
     simulated[lane] = begin - dispatch.arena_base;
     in_memory |= 1ul << lane;
     least = min(least, begin);
@@ -133,9 +146,9 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
   for (u32 lane : Bits{straddling}) move_straddling_lane(wave, transfer, lane, scatter.addresses[lane], stride(lane));
   exec &= ~straddling;
   in_memory &= ~straddling;
-  u64 swaps = next && compares_and_swaps(step) ? in_memory : 0;
+  u64 swaps = compares_and_swaps(step) ? in_memory : 0, digest = 0;
   for (u32 lane : Bits{swaps})
-    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), step->bytes, next);
+    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), next, digest);
   u64 watched = is_watched(wave, step) ? in_memory & ~swaps : 0;
   for (u32 lane : Bits{watched})
     move_watched_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), stride(lane),
@@ -145,6 +158,11 @@ OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter
     transfer.move_lane(lane, reinterpret_cast<u8*>(reinterpret_cast<u64>(base) + scatter.addresses[lane]), stride(lane),
                        scatter.valid[lane]);
   }
+  return digest;
+}
+
+OUTLINE static void access_scattered(Wave* wave, const Step* step, const Scatter& scatter) {
+  note_outcome(wave, step, move_scattered(wave, step, scatter));
 }
 
 // For hot spots, which have one thread.
@@ -230,6 +248,7 @@ COLD static void move_watched(Wave* wave, const Step* step, u8* memory, const At
 template <class At>
 INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
   u8* memory = reinterpret_cast<u8*>(base);
+  if (__builtin_expect(is_undoable(wave, step), 0)) save_lanes(wave, step, base, at, exec);
   if (__builtin_expect(is_watched(wave, step), 0)) return move_watched(wave, step, memory, at, exec);
   for (u32 lane = 0; lane < LANES; lane += 16) {
     __builtin_prefetch(memory + at.eight(lane)[0] + PREFETCH_AHEAD, 0, 2);
@@ -239,15 +258,28 @@ INLINE void move_and_prefetch(Wave* wave, const Step* step, u64 base, const At& 
   Transfer(wave, step).move(memory, at, exec);
 }
 
+// In a launch that is expected to repeat another.
+OUTLINE static void repeat_swaps(Wave* wave, const Step* step, u64 base, const Offsets& at) {
+  Transfer transfer(wave, step);
+  u64 digest = 0;
+  save_lanes(wave, step, base, at, wave->exec());
+  for (u32 lane : Bits{wave->exec()})
+    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(base + at.lanes[lane]), nullptr, digest);
+  follow_outcomes(wave, step, digest);
+}
+
 OUTLINE static void access_offsets(Wave* wave, const Step* step, u64 base, const Row offsets) {
   u64 exec = wave->exec();
-  if (!exec || compares_and_swaps(step)) return access_offsets_by_lane(wave, step, base, offsets);
+  if (!exec || (compares_and_swaps(step) && !wave->dispatch->expected))
+    return access_offsets_by_lane(wave, step, base, offsets);
   Offsets at(offsets, exec, step->bytes);
   u64 entry = locate(wave, base + at.least, base + at.most + step->bytes, Access(step->access) != Access::LOAD);
   if (!entry) return access_offsets_by_lane(wave, step, base, offsets);
   record_access(wave, step, base, at, entry);
   if (wave->dispatch->watch) check_rows(wave, Transfer(wave, step), base, at.lanes, exec, false);
+  if (compares_and_swaps(step)) return repeat_swaps(wave, step, base, at);
   move_and_prefetch(wave, step, base, at, exec);
+  note_outcome(wave, step);
 }
 
 OUTLINE static void spread_and_access(Wave* wave, const Step* step, u64 base, const Plane& at) {
@@ -270,6 +302,7 @@ INLINE void access_plane(Wave* wave, const Step* step, u64 base, const Plane& at
   if (!entry) return spread_and_access(wave, step, base, at);
   record_plane(wave, step, base, at, entry);
   move_and_prefetch(wave, step, base, static_cast<const AffineOffsets&>(at), ALL_LANES);
+  note_outcome(wave, step);
 }
 
 // Whether all active lanes hold the same word, and which.

@@ -63,6 +63,7 @@ struct Wave : WaveState {
   Stream* stream;  // Null if the model does not see this wave.
   u64 scratch;
   Orbit orbit;
+  Outcome outcome;
 
   Row* rows() { return reinterpret_cast<Row*>(reinterpret_cast<u8*>(this) + ROWS_OFFSET); }
   u64 pair(u64 first) const { return sgpr[first] | u64(sgpr[first + 1]) << 32; }

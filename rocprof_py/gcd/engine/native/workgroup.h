@@ -106,6 +106,7 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
       wave->gws_generation = 0;
       wave->polled_address = 0;
       wave->orbit.window = 0;
+      begin_outcomes(wave);
     }
     wave->scratch = group.scratch + index * dispatch.scratch_bytes;
     wave->status = index < group.waves ? Status::READY : Status::DONE;
