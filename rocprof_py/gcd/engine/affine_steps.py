@@ -162,7 +162,8 @@ class AffineSteps(Stretches):
             start = select(
                 is_direct, base + first.to("u64") + (distance - wrapped), stage + part * STAGE_BYTES
             )
-            words += fused_loads.words(state, step, Source(start, across, down), prefetches=not is_lds)
+            ahead = None if is_lds else fused_loads.look_ahead(start, self._zeroed_slot())
+            words += fused_loads.words(state, step, Source(start, across, down), ahead)
         for number, word in enumerate(words):
             state.set_word(step.results[0], word, number)
 

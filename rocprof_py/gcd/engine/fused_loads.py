@@ -16,6 +16,8 @@ from rocprof_py.gcd.engine.ir import LANES, Builder, Value, from_memory, llvm_ty
 from rocprof_py.gcd.engine.layout import PREFETCH_AHEAD, Dispatch, Flag
 from rocprof_py.gcd.engine.steps import Step
 
+_ROUNDS_AHEAD = 4
+
 
 class Source(NamedTuple):
     """Lane `column` of row `row` finds its data at `start + across * column + down * row`."""
@@ -60,12 +62,24 @@ def is_plain_memory(begin: Value, end: Value) -> Value:
 
 
 def scalar_words(address: Value, count: int) -> Iterator[Value]:
-    for index in range(count):
-        yield address.builder.value("u32", f"load i32, ptr {_pointer(address + 4 * index)}, align 4")
+    for first in range(0, count, 2):
+        bits = 32 * min(count - first, 2)
+        value = address.builder.value(
+            f"u{bits}", f"load i{bits}, ptr {_pointer(address + 4 * first)}, align 4"
+        )
+        yield from value.halves() if bits == 64 else [value]
 
 
-def words(registers: AffineRegisters, step: Step, source: Source, prefetches: bool) -> list[Value]:
-    """What the lanes of the open run read."""
+def look_ahead(start: Value, latest: str) -> Value:
+    """How far from `start` a load will soon read. `latest` points to its start in the last round of a loop, or 0."""
+    build = start.builder
+    before = build.value("u64", f"load i64, ptr {latest}")
+    build.uniform.append(f"store {start.typed()}, ptr {latest}")
+    return select(before.eq(0), PREFETCH_AHEAD, (start - before) * _ROUNDS_AHEAD)
+
+
+def words(registers: AffineRegisters, step: Step, source: Source, ahead: Value | None) -> list[Value]:
+    """What the lanes of the open run read. The host also fetches what lies so far `ahead`."""
     build, across, width = registers.builder, source.across, registers.width
     column = build.line(f"and i64 {registers.lane}, {width - 1}", True)
     row = build.line(f"lshr i64 {registers.lane}, {width.bit_length() - 1}", True)
@@ -73,12 +87,12 @@ def words(registers: AffineRegisters, step: Step, source: Source, prefetches: bo
     offset = build.line(f"add i64 {along}, {build.line(f'mul i64 {row}, {source.down.ref}', True)}", True)
     start = build.line(f"getelementptr i8, ptr {_pointer(source.start)}, i64 {offset}", True)
 
-    def at(distance: int) -> str:
+    def at(distance: int | str) -> str:
         return build.line(f"getelementptr i8, ptr {start}, i64 {distance}", True)
 
-    if prefetches and across:
+    if ahead is not None and across:
         build.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
-        build.vector.append(f"call void @llvm.prefetch.p0(ptr {at(PREFETCH_AHEAD)}, i32 0, i32 2, i32 1)")
+        build.vector.append(f"call void @llvm.prefetch.p0(ptr {at(ahead.ref)}, i32 0, i32 2, i32 1)")
     if step.bytes < 4:
         sign = "i" if step.flags & Flag.SIGNED else "u"
         return [_each(build, at(0), f"{sign}{8 * step.bytes}", across).to(f"{sign}32")]

@@ -38,7 +38,7 @@ MOST_LINES = 128
 MOST_THREADS = 32
 MOST_OUTCOMES = 1 << 20
 UNDO_BYTES = 512 << 20
-THREAD_GAP = 8
+THREAD_GAP = 64
 """Unused entries after each thread's counts, which keep the threads out of each other's cache lines."""
 PREFETCH_AHEAD = 512
 """A later workgroup usually goes on where this one is, in an order that the host cannot foresee."""

@@ -48,6 +48,9 @@ class Stretches(Function):
         """For each of its fused loads: whether it reads memory directly."""
 
     def text(self, name: str) -> str:
+        self.builder.uniform[:0] = [
+            f"store i64 0, ptr {slot}" for slot in self._slots if self._slots[slot] == "i64"
+        ]
         self.builder.uniform[:0] = [f"{slot} = alloca {type_}" for slot, type_ in self._slots.items()]
         return super().text(name)
 
@@ -64,6 +67,11 @@ class Stretches(Function):
         super().finish_run(live)
         self.registers.store_scalars(live)
         self._set_checkpoint()
+
+    def _zeroed_slot(self) -> str:
+        """A pointer to a new i64, which lasts until the function returns."""
+        self._slots[slot := self.builder.name()] = "i64"
+        return slot
 
     def _term_in_row(self, row: int, term: int) -> str:
         return self.registers.field(layout.ROWS_OFFSET + layout.ROW_BYTES * row + 4 * term)
@@ -101,7 +109,7 @@ class Stretches(Function):
         if not self._guards:
             return
         fails, passes = self.builder.name(), self.builder.name()
-        failed = ~functools.reduce(operator.and_, self._guards)
+        failed = ~functools.reduce(operator.and_, {guard.ref: guard for guard in self._guards}.values())
         self._guards = []
         self.builder.uniform += [
             f"br {failed.typed()}, label {fails}, label {passes}, !prof !0",

@@ -132,6 +132,7 @@ class Engine {
 
  private:
   static constexpr u64 WORTH_THREADS = 512, WAVES_BETWEEN_CLOCKS = 1024, LONGEST_RANGE = 64;
+  static constexpr u64 CONTEXT_GAP = 2048;  // Beyond what the host prefetches at the end of another thread's.
 
   bool lay_out() {
     const u64 threads = dispatch_.threads, group_waves = dispatch_.waves_per_group;
@@ -154,7 +155,7 @@ class Engine {
       hungry_ = storage_.take<u64>(slots_ / 64 + 1);
       streams_ = storage_.take<Stream>(streams);
       places = storage_.take<WavePlace>(slot_count() * group_waves);
-      contexts = storage_.take<u8>((threads + slot_count()) * context);
+      contexts = storage_.take<u8>(threads * CONTEXT_GAP + (threads + slot_count()) * context);
       first_records = storage_.take<u8>(threads * group_waves * BUFFER_BYTES);
       packed = storage_.take<u8>(streams * PACKED_BYTES);
       buffers = storage_.take<u8>(streams * BUFFER_BYTES);
@@ -169,7 +170,7 @@ class Engine {
       Worker& worker = workers_[thread];
       worker.counts = counts + thread * counts_each;
       worker.logs = logs + thread * logs_each;
-      worker.context = contexts + thread * context;
+      worker.context = contexts + thread * (context + CONTEXT_GAP);
       worker.records = first_records + thread * group_waves * BUFFER_BYTES;
       worker.affine_credit = -1;
       worker.spread = worker.flat_lds_accesses = 0;
@@ -177,7 +178,7 @@ class Engine {
     }
     for (u32 slot = 0; slot < slot_count(); slot++) {
       u64 first_wave = slot * group_waves;
-      groups_[slot] = {.context = contexts + (threads + slot) * context,
+      groups_[slot] = {.context = contexts + threads * CONTEXT_GAP + (threads + slot) * context,
                        .streams = slot < streaming_slots ? streams_ + first_wave : nullptr,
                        .places = places + first_wave,
                        .scratch = dispatch_.scratch_base + first_wave * dispatch_.scratch_bytes,

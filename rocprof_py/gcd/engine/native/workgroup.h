@@ -55,7 +55,7 @@ INLINE void set_system_sgprs(const Dispatch& dispatch, Wave* wave, const u32 (&p
   enum { SCRATCH_OFFSET = 1, GROUP_X = 1 << 7, GROUP_INFO = 1 << 10 };
   memcpy(wave->sgpr, dispatch.user_sgprs, sizeof dispatch.user_sgprs);
   for (u32 at : dispatch.scratch_sgpr)
-    if (at) wave->set_pair(at - 1, wave->pair(at - 1) + wave->scratch);
+    if (at) wave->set_pair(at - 1, read<u64>(dispatch.user_sgprs + at - 1) + wave->scratch);
   wave->set_pair(FLAT_SCRATCH, wave->scratch);  // Unless scratch is architected, a kernel that needs it sets it.
   u32* next = wave->sgpr + dispatch.user_sgpr_count;
   for (u32 axis = 0; axis < 3; axis++)
