@@ -71,7 +71,7 @@ def scalar_words(address: Value, count: int) -> Iterator[Value]:
 
 
 def look_ahead(start: Value, latest: str) -> Value:
-    """How far from `start` a load will soon read. `latest` points to its start in the last round of a loop, or 0."""
+    """How far from `start` a load will soon read. `latest` has its start in a loop's last round, or 0."""
     build = start.builder
     before = build.value("u64", f"load i64, ptr {latest}")
     build.uniform.append(f"store {start.typed()}, ptr {latest}")

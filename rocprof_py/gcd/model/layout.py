@@ -120,7 +120,7 @@ _PARAMETERS = """
     host_gb_per_s host_cycles peer_link_gb_per_s peer_cycles
 """
 PARAMETERS = _PARAMETERS.split()
-"""The values of a device file's `[model]` that the event loop reads."""
+"""The values of a device file's `[model]` that the native model reads."""
 
 
 class Setup(Structure):

@@ -1,4 +1,4 @@
-"""Launches that their atomics steer are reused for as long as those come to the same, and undone otherwise."""
+"""Launches that their atomics steer are reused while those come to the same, and undone otherwise."""
 
 import random
 
@@ -35,7 +35,8 @@ KERNEL(appends) {
 }
 KERNEL(inserts) {
   UPDATE;
-  for (int at = keys[ITEM], tries = 0; tries < 4 && atomicCAS(bins + at, 0, ITEM + 1); tries++) at = (at + 97) % 8192;
+  for (int at = keys[ITEM], tries = 0; tries < 4 && atomicCAS(bins + at, 0, ITEM + 1); tries++)
+    at = (at + 97) % 8192;
 }
 KERNEL(blindly) { UPDATE, atomicCAS(bins + keys[ITEM] % 64, 0, values[ITEM]); }
 KERNEL(looks) { if (*(volatile int*)keys) atomicAdd(bins, 1); }

@@ -28,10 +28,12 @@ class alignas(64) ShaderEngine {
   }
 
   // It takes the workgroup in the next round.
-  INLINE void expect(Move arrival) { arrivals_[arrival_count_++] = arrival; }
+  INLINE void expect(Move arrival) {
+    if (!is_used_) begin();
+    arrivals_[arrival_count_++] = arrival;
+  }
 
   void take_turn(i64 bucket, u64 round) {
-    if (!is_used_) begin();
     Packets& packets = packets_[round % 2];
     if (round != round_) {
       round_ = round;
@@ -77,8 +79,8 @@ class alignas(64) ShaderEngine {
 
   Move* arrivals_;
   u32 arrival_count_;
-  alignas(64) Chip& device_;
   bool is_used_;
+  alignas(64) Chip& device_;
   u64 round_;
   Packets packets_[2];  // Of even rounds and of odd ones.
   Chip chip_;
