@@ -94,7 +94,8 @@ class Gcd:
         limits: Limits = _DEFAULT_LIMITS,
         probe: Probe | None = None,
     ) -> Run:
-        """Begin a dispatch whose waves' clocks start at `clock_ns`. Any number may be under way at once.
+        """Begin a dispatch whose waves' clocks start at `clock_ns`. Any number may be under way at once,
+        but see `Run.is_tentative`.
 
         If it is `warm` it finds in the L2 what the warm dispatches that have ended by now left there.
         Otherwise it finds nothing, leaves nothing, and runs at the peak clock. But an Infinity Cache

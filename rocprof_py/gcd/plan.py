@@ -96,7 +96,7 @@ class Plan:
         self.resident_groups = chip.compute_units * fit.groups_per_cu
         self.resident_share = groups / self.resident_groups if groups <= self.resident_groups else 0.0
         self.waves = groups * fit.waves_per_group
-        # Waves that talk to each other run in the model's order.
+        # Waves that talk to each other run in the model's order, unless the launch is reused.
         self.ordered = tables.ordered
         batch = 1 if self.ordered else max(_BATCH_WAVES // fit.waves_per_group, 1)
         # So many workgroups can wait for a die that is behind, before they hold up the other dies.

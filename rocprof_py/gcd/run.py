@@ -123,6 +123,20 @@ class Run:
             dispatch.expects_all = precedent.expects_all
         return dispatch
 
+    def _begin_again(self, undone: Execution) -> None:
+        """With the model. The pages that it has brought to the device stay there."""
+        assert self._precedent
+        self._precedents.refute(self._precedent)
+        dispatch = undone.dispatch
+        migrated = dispatch.migrated_pages, dispatch.migrated_bytes
+        self._begin(undone.simulator, None)
+        dispatch.migrated_pages, dispatch.migrated_bytes = migrated
+
+    @property
+    def is_tentative(self) -> bool:
+        """Whether what it has written may yet be undone. No other run on its memory may advance meanwhile."""
+        return bool(self._precedent and self._precedent.outcomes is not None)
+
     @property
     def may_recur(self) -> bool:
         """Whether it is a plain repeat of a modelled launch, which is all that `again` can begin."""
@@ -169,9 +183,8 @@ class Run:
                 result = self._result(execution)
                 self.abandon()
                 return result
-            if stop == Stop.FAULTED and execution.dispatch.expected and self._precedent:
-                self._precedents.refute(self._precedent)
-                self._begin(execution.simulator, None)
+            if stop == Stop.FAULTED and self.is_tentative:
+                self._begin_again(execution)
                 return Pause.SLICE
             self._has_waited |= stop not in (Stop.TIME, Stop.TURN)
             timeout = self._plan.options.timeout_s

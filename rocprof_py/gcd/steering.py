@@ -13,7 +13,7 @@ import xxhash
 
 from rocprof_py.gcd.engine.flow import TIMED_ROUTINES
 from rocprof_py.gcd.engine.layout import KERNARG_SLOTS, Access, Atomic, Flag
-from rocprof_py.gcd.engine.liveness import FOLLOWED_ROUTINES, steering_steps
+from rocprof_py.gcd.engine.liveness import steering_steps
 from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.engine.steps import Step
 from rocprof_py.gcd.memory import MemoryKind
@@ -23,6 +23,8 @@ from rocprof_py.targets import WAVE_SIZE
 _OTHER_MEMORY = 1 << KERNARG_SLOTS
 _LAST_SLOT = 1 << KERNARG_SLOTS - 1
 _LOGGED = ("scalar_access", "global_access", "flat_access", "buffer_access")
+_FOLLOWED = ("global_access", "buffer_access")
+"""The routines of which every atomic has its outcome followed: see `outcomes.h`."""
 _WITHOUT_MEMORY = ("lds_swizzle", "lds_permute", "lds_bpermute")
 _MOST_PATHS = 512
 _SPARSEST, _FREE_BYTES = 8, 1 << 16
@@ -88,7 +90,7 @@ def _analysed(plan: Plan, ran: Any, unmasked: Any, reads: list[int]) -> Steering
 
 
 def _is_followed(step: Step) -> bool:
-    return step.access is Access.ATOMIC and step.routine in FOLLOWED_ROUTINES
+    return step.access is Access.ATOMIC and step.routine in _FOLLOWED
 
 
 def _is_unforeseeable(step: Step) -> bool:
@@ -120,7 +122,7 @@ def spans_of(plan: Plan, loads: list[int], reach: Any, entries: Any, queue: tupl
 
 
 def can_be_undone(plan: Plan, reach: Any) -> bool:
-    """Whether the run wrote only where nobody else sees it meanwhile, and only with vector instructions."""
+    """Whether the run wrote only to the device's own memory, and only with vector instructions."""
     steps = zip(plan.program.flow.steps, reach, strict=True)
     writes = [(step, span) for step, span in steps if step.access is not Access.LOAD and span[1]]
     return all(not step.routine.startswith("scalar") and _is_on_device(plan, *span) for step, span in writes)

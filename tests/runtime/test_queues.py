@@ -268,3 +268,32 @@ def test_a_python_program_that_never_waits_gets_its_output_without_the_profiler(
     )
 
     assert subprocess.run([sys.executable, program], capture_output=True, text=True).stdout == "called"
+
+
+def test_no_other_stream_runs_during_a_launch_that_may_be_undone(rocprof):
+    Path("streams.hip").write_text(r"""
+    #include <hip/hip_runtime.h>
+    #include <cstdio>
+    __global__ void work(int* total, int* ticket, float* out) {
+      float x = threadIdx.x;
+      for (int n = 0; n < 300; n++) x = x * x + 1;
+      out[threadIdx.x] = x;
+      if (threadIdx.x == 0) atomicAdd(total, 1);
+      if (threadIdx.x == 0 && blockIdx.x == gridDim.x - 1 && atomicAdd(ticket, 1) == 0) out[0] = 0;
+    }
+    __global__ void bump(int* total) { atomicAdd(total, 1000000); }
+    int main() {
+      int* words;
+      hipStream_t older, younger;
+      hipMalloc(&words, 4096), hipStreamCreate(&older), hipStreamCreate(&younger);
+      for (int round = 0; round < 3; round++) {
+        hipMemset(words, 0, 8), hipMemset(words + 1, round == 2, 1), hipDeviceSynchronize();
+        if (round == 2)
+          hipLaunchHostFunc(older, [](void* total) { while (!*(volatile int*)total) {} }, words);
+        bump<<<1, 1, 0, older>>>(words);
+        work<<<8000, 256, 0, younger>>>(words, words + 1, (float*)words + 2);
+        hipDeviceSynchronize();
+      }
+      printf("total %d\n", *words);
+    }""")
+    assert "total 1008000" in rocprof("streams.hip").out

@@ -98,11 +98,13 @@ class CommandProcessor:
         for queue in self.busy:
             if queue.tried != self.changes and (chosen is None or queue.pending[0] < chosen.pending[0]):
                 chosen = queue
-        if self.shuffle and chosen:
+        latest = self.running.get(self.current) if self.current else None
+        if latest and latest.run.is_tentative:
+            chosen = self.current
+        elif self.shuffle and chosen:
             ready = [queue for queue in self.busy if queue.tried != self.changes]
             # A dispatch's slices end in real time, which must not change the order.
-            goes_on = self.current in self.running and self.current in ready
-            chosen = self.current if goes_on else self.shuffle.choice(ready)
+            chosen = self.current if latest and self.current in ready else self.shuffle.choice(ready)
         self.current = chosen
         if chosen is None:
             return False

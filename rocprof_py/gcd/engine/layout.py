@@ -334,7 +334,7 @@ class Dispatch(Structure):
         ("affine_entry", c_void_p),  # Tier 2, or null.
         ("row_width", c_uint32),  # The lanes in each row of a wave, for tier 2.
         ("code_base", c_uint64),
-        ("ordered", c_uint32),  # Waves of different workgroups talk, so they run in the model's order.
+        ("ordered", c_uint32),  # Waves of different workgroups talk, so the model decides their order.
         # The launch
         ("grid", c_uint32 * 3),
         ("workgroup", c_uint32 * 3),

@@ -15,9 +15,6 @@ from rocprof_py.gcd.engine.layout import MODE, Atomic, Condition, Slot
 from rocprof_py.gcd.engine.steps import EXEC_BITS, SCALAR_BITS, ExecChange, Step, registers
 from rocprof_py.gcd.isa.instruction import SCC, VCC, Operand
 
-FOLLOWED_ROUTINES = ("global_access", "buffer_access")
-"""Those of which every atomic has its outcome followed: see `native/outcomes.h`."""
-
 _BRANCH_READS = {
     Condition.SCC0: 1 << SCC,
     Condition.SCC1: 1 << SCC,
@@ -137,7 +134,7 @@ def _tests_of_swaps(block: Block) -> Iterator[Step]:
             yield step
         if step.indexed or step.exec_change is not ExecChange.NONE or step.writes & sum(pair):
             pair = set()
-        compared = step.arguments[Slot.DATA2] if step.routine in FOLLOWED_ROUTINES and step.results else None
+        compared = step.arguments[Slot.DATA2] if step.routine == "global_access" and step.results else None
         if step.atomic == Atomic.CMPSWAP and isinstance(compared, Operand):
             held = registers((compared._replace(type=f"b{8 * step.bytes}"),))
             pair = set() if step.writes & held else {step.writes, held}

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from rocprof_py import gcd
 from rocprof_py.gcd import run
 from tests.fuzzing import seeds
 from tests.gcd.assembly import DEVICES
@@ -22,12 +23,13 @@ __device__ void add_by_swaps(unsigned long long* word, long value) {
   while (old != assumed);
 }
 
-KERNEL(adds) {
-  UPDATE;
-  float *bin = (float*)bins + keys[ITEM], old = *bin;
-  while (!__hip_atomic_compare_exchange_strong(bin, &old, old + abs(values[ITEM]), __ATOMIC_RELAXED,
-                                               __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)) {}
+__device__ void add_by_swaps(float* word, float value) {
+  for (float old = *word; !__hip_atomic_compare_exchange_strong(word, &old, old + value, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);) {}
 }
+
+KERNEL(adds) { UPDATE, add_by_swaps((float*)bins + keys[ITEM], abs(values[ITEM])); }
+KERNEL(adds_keys) { add_by_swaps((float*)bins + ITEM, keys[ITEM]); }
 KERNEL(adds_wide) { UPDATE, add_by_swaps((unsigned long long*)bins + keys[ITEM] / 2, abs(values[ITEM])); }
 KERNEL(appends) {
   UPDATE;
@@ -39,6 +41,7 @@ KERNEL(inserts) {
     at = (at + 97) % 8192;
 }
 KERNEL(blindly) { UPDATE, atomicCAS(bins + keys[ITEM] % 64, 0, values[ITEM]); }
+KERNEL(searches) { for (int at = 0; ITEM == 256 && !atomicExch(bins + at, 0); at++) {} }
 KERNEL(looks) { if (*(volatile int*)keys) atomicAdd(bins, 1); }
 """
 STEERED = ("adds", "adds_wide", "appends", "inserts", "blindly")
@@ -110,6 +113,26 @@ def test_tickets_repeat_only_from_the_same_count_and_polls_never(name, resets, m
         loop.bins[0] *= not resets
         loop.launch()
     assert loop.modelled == modelled
+
+
+def test_outcomes_of_zero_are_counted(monkeypatch):
+    loop, atomics = Loop(monkeypatch, "searches"), []
+    for last in (5, 5, 5, 900, 50):
+        loop.bins[last] = 1
+        atomics.append(sum(loop.launch().counters["TCC_ATOMIC"]))
+    assert atomics == [6, 6, 6, 901, 51]
+
+
+def test_a_launch_that_is_undone_still_pays_for_its_pages(monkeypatch):
+    loop, durations = Loop(monkeypatch, "adds_keys", xnack=True), []
+    loop.keys = loop.machine.zeros(ITEMS, np.int32, gcd.MemoryKind.MANAGED)
+    for last in (1, 1, 1, 0):
+        loop.keys[:], loop.keys[-1] = 1, last
+        loop.machine.memory.prefetch(loop.keys.ctypes.data, loop.keys.nbytes, None)
+        durations.append(loop.launch().duration_ns)
+
+    assert loop.modelled == 2
+    assert min(durations) > loop.machine.device.copy.migration_fault_ns
 
 
 @seeds(10)

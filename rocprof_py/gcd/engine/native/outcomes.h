@@ -7,7 +7,7 @@
 #include "transfer.h"
 
 INLINE u64 stirred(u64 state, u64 value) {
-  state = (state ^ value) * 0x9E3779B97F4A7C15ul;
+  state = (state ^ value) * 0x9E3779B97F4A7C15ul + 0xD6E8FEB86659FD93ul;  // so that zeros change it too
   return state ^ state >> 32;
 }
 
@@ -16,9 +16,11 @@ INLINE void begin_outcomes(Wave* wave) {
 }
 
 static bool is_expected(const Dispatch& dispatch, const Outcome& outcome) {
-  const u64 *first = static_cast<const u64*>(dispatch.expected), wanted = dispatch.expects_all ? outcome.of_all : outcome.of_swaps;
-  for (u64 count = dispatch.expected_count; count > 1; count -= count / 2) first += count / 2 * (first[count / 2] <= wanted);
-  return dispatch.expected_count && *first == wanted;
+  const u64 wanted = dispatch.expects_all ? outcome.of_all : outcome.of_swaps;
+  const u64* first = static_cast<const u64*>(dispatch.expected);
+  for (u64 count = dispatch.expected_count; count > 1; count -= count / 2)
+    if (first[count / 2] <= wanted) first += count / 2;
+  return *first == wanted;
 }
 
 // After an atomic. `swaps` stands for the lanes whose compare-and-swap succeeded, and those that changed the word.

@@ -1,6 +1,6 @@
 // What a launch has overwritten, for as long as it only expects to repeat another. It runs on one thread.
 //
-// Just the bytes that it wrote are put back, since other work may have changed their neighbours.
+// Just the bytes that it wrote are put back, since the host or a copy may have changed their neighbours.
 #pragma once
 
 #include "wave.h"
