@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import random
 import re
 import struct
 import subprocess
@@ -223,6 +224,20 @@ def test_bundles(form):
 
     assert [images.code_object(read, "gfx90a", xnack) for xnack in (False, True)] == [b"without", b"with"]
     assert images.code_object(read, "gfx908") == b"other"
+
+
+@pytest.mark.parametrize("method", [0, 1])
+def test_the_targets_of_a_compressed_bundle_are_found_without_unpacking_its_code(method):
+    code = random.Random(0).randbytes(4 << 20)
+    image, reached = compressed(bundle({"hipv4-amdgcn-amd-amdhsa--gfx942": code}), 3, method), []
+
+    def read(offset, size):
+        reached.append(offset)
+        return image[offset : offset + size]
+
+    assert images.targets(read) == ["gfx942"]
+    assert max(reached) < 1 << 18
+    assert images.code_object(read, "gfx942") == code
 
 
 def test_a_bare_code_object_is_measured():

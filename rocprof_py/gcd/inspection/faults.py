@@ -183,7 +183,7 @@ def _describe(
             return (
                 f"Illegal instruction on {node}: {problem}.",
                 [],
-                "docs/opcodes.md lists what the simulator runs.",
+                "The manual's page on opcodes lists what the simulator runs.",
             )
     return f"Halted at {plan.options.breakpoint}.", [], None
 

@@ -18,6 +18,7 @@ Read = Callable[[int, int], bytes]
 _COMPRESSED_HEADERS = {1: "<8xI8x", 2: "<12xI8x", 3: "<16xQ8x"}  # by version; the field is the plain size
 _LARGEST = 1 << 31
 _CHUNK = 256
+_TABLE_BYTES = 1 << 16
 _NOBITS = 8
 _EM_AMDGPU = 224
 
@@ -48,15 +49,15 @@ def code_object(read: Read, architecture: str, xnack: bool = False) -> bytes:
 def targets(read: Read) -> list[str]:
     """The GPUs that an image has code for. A damaged one has none, and is refused when it is loaded."""
     with contextlib.suppress(HipError):
-        return list(_contents(read)[1])
+        return list(_contents(read, wants_code=False)[1])
     return []
 
 
-def _contents(read: Read) -> tuple[Read, dict[str, tuple[int, int]]]:
+def _contents(read: Read, wants_code: bool = True) -> tuple[Read, dict[str, tuple[int, int]]]:
     """The image uncompressed, and the offset and size of its code for each target."""
     try:
         if read(0, 4) == b"CCOB":
-            read = from_bytes(_decompress(read))
+            read = from_bytes(_decompress(read, wants_code))
         if read(0, 4) == b"\x7fELF":
             return read, {_elf_target(read): (0, _elf_size(read))}
         if read(0, 4) == bundles.MAGIC[:4] and read(0, len(bundles.MAGIC)) == bundles.MAGIC:
@@ -96,7 +97,8 @@ def _unbundle(read: Read) -> dict[str, tuple[int, int]]:
     return {target: (_bounded(offset), _bounded(size)) for target, offset, size in entries}
 
 
-def _decompress(read: Read) -> bytes:
+def _decompress(read: Read, wants_code: bool) -> bytes:
+    """Without its code, a bundle's table is enough. A framework has gigabytes of code that it never runs."""
     import zstandard
 
     version, method = _unpack(read, 4, "<HH")
@@ -110,6 +112,8 @@ def _decompress(read: Read) -> bytes:
         while not decompressor.eof and len(plain) <= size and (chunk := read(position, _CHUNK)):
             plain += decompressor.decompress(chunk)
             position += len(chunk)
+            if not wants_code and len(plain) >= _TABLE_BYTES and plain.startswith(bundles.MAGIC):
+                return bytes(plain)
     except (zlib.error, zstandard.ZstdError) as error:
         raise ValueError(str(error)) from error
     if len(plain) != size:
