@@ -103,10 +103,19 @@ def memory():
 
 
 def threads():
-    for title, model in (("engine alone", False), ("with the model", True)):
-        launches = [contenders.launcher(WORKLOADS["division"], threads=n, model=model)[0] for n in (1, 2)]
-        one, two = (contenders.best_of(launch, 15, time.perf_counter) for launch in launches)
-        print(f"Two threads against one on `division`, {title}: {one / two:.2f}×")
+    print("| Kernel | Engine alone | With the model |\n|---|--:|--:|")
+    rows = []
+    for workload in WORKLOADS.values():
+        rows.append([_gain_of_two_threads(workload, model) for model in (False, True)])
+        _print_row(workload.name, rows[-1], digits=2)
+    _print_row("**geometric mean**", map(statistics.geometric_mean, zip(*rows, strict=True)), digits=2)
+
+
+def _gain_of_two_threads(workload, model):
+    launches = [contenders.launcher(workload, threads=n, model=model)[0] for n in (1, 2)]
+    rounds = [[contenders.best_of(launch, 1, time.perf_counter) for launch in launches] for _ in range(15)]
+    one, two = map(min, zip(*rounds, strict=True))
+    return one / two
 
 
 def _large_kernel():

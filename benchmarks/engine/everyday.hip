@@ -42,6 +42,16 @@ void histogram_loops(Data d) {
   for (int at = 0; at < N / 4; at++) d.y[d.index[at] % 1024] += 1;
 }
 
+// On an MI200 this is a loop of compare-and-swaps.
+__global__ void scattered_sum(Data d) {
+  const int at = blockIdx.x * THREADS + threadIdx.x;
+  atomicAdd(d.y + d.index[at] % 65536, d.x[at]);
+}
+
+void scattered_loops(Data d) {
+  for (int at = 0; at < N / 4; at++) d.y[d.index[at] % 65536] += d.x[at];
+}
+
 __global__ void matrix_cores(Data d) {
   using Four = float __attribute__((ext_vector_type(4)));
   const int lane = threadIdx.x % 16, part = threadIdx.x / 16, row = blockIdx.y * 16, column = blockIdx.x * 16 + lane;
@@ -85,6 +95,7 @@ const Case CASES[] = {
     {"grid_stride", each<grid_stride>, stride_loops, N / 32 / THREADS, THREADS},
     {"product", each<product>, product_loops, {ORDER / TILE, ORDER / TILE}, {TILE, TILE}},
     {"histogram", histogram, histogram_loops, N / 4 / THREADS, THREADS},
+    {"scattered_sum", scattered_sum, scattered_loops, N / 4 / THREADS, THREADS},
     {"tiled_product", tiled_product, product_loops, {ORDER / TILE, ORDER / TILE}, {TILE, TILE}},
     {"matrix_cores", matrix_cores, product_loops, {ORDER / 16, ORDER / 16}, 64},
     {"tree_sum", tree_sum, sum_loops, N / THREADS, THREADS},

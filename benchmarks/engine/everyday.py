@@ -15,7 +15,7 @@ from benchmarks.engine import contenders
 
 PROGRAM = Path(__file__).with_name("everyday.hip")
 _ITEMS, _PEER_GROUPS = 2048**2, 32
-_ONLY_IN_HIP = ("matrix_cores", "shuffle_sum")
+_ONLY_IN_HIP = ("scattered_sum", "matrix_cores", "shuffle_sum")
 _LED_BY_INDICES = ("gather", "sparse_rows", "search", "histogram")
 
 
