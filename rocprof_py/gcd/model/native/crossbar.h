@@ -1,7 +1,7 @@
 // The crossbar between a shader engine and the L2s: it carries the lines that an instruction wants, and the answer.
 //
-// No answer can be back within two rounds of the model. So packets are sent in one round, served in the next while the
-// shader engine goes on, and received at the start of the third.
+// On real chips no answer is back within two rounds of the model. So packets are sent in one round, served in
+// the next while the shader engine goes on, and received at the start of the third.
 #pragma once
 
 #include "l2.h"

@@ -56,7 +56,7 @@ class Dispatcher {
     chip_.busy.slots += departure.time - group.time;
     chip_.groups_retired += 1;
     group.resident = false;
-    placement_.vacate(places, group.waves, group.berth, departure.time);
+    placement_.vacate(places, group.waves, group.bay, departure.time);
     engine_.release_group(departure.slot);
     due_ = min(due_, max(departure.time, dies_[places->die].free));
   }
@@ -67,7 +67,7 @@ class Dispatcher {
     for (u32 slot = 0; slot < engine_.slot_count(); slot++) {
       const Group& group = engine_.group(slot);
       if (!groups_[slot].resident || (group.is_live() && group.id == groups_[slot].id)) continue;
-      placement_.vacate(group.places, groups_[slot].waves, groups_[slot].berth, 0);
+      placement_.vacate(group.places, groups_[slot].waves, groups_[slot].bay, 0);
       groups_[slot].resident = false;
     }
     for (u32 die = 0; die < chip_.dies; die++) {
@@ -92,7 +92,7 @@ class Dispatcher {
     Time time;
     u32 waves;
     u32 next;  // While it waits for its die: the slot of the one after.
-    u16 berth;
+    u16 bay;
     bool resident;
   };
 
@@ -142,10 +142,10 @@ class Dispatcher {
 
   INLINE void launch(u32 slot, Placement::Vacancy vacancy, Time time) {
     const Group& group = engine_.group(slot);
-    groups_[slot] = {.id = group.id, .time = time, .waves = group.waves, .berth = vacancy.berth, .resident = true};
+    groups_[slot] = {.id = group.id, .time = time, .waves = group.waves, .bay = vacancy.bay, .resident = true};
     placement_.place(vacancy.cu, group.places, group.waves);
     const u32 receiver = placement_.engine_of(*group.places);
-    shader_engines_[receiver].expect({time, slot, vacancy.berth});
+    shader_engines_[receiver].expect({time, slot, vacancy.bay});
     receivers_ |= 1ul << receiver;
   }
 

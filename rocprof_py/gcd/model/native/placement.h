@@ -11,7 +11,7 @@ class Placement {
   struct Vacancy {
     Time since;
     u16 cu;
-    u16 berth;  // Within its shader engine.
+    u16 bay;  // Within its shader engine.
   };
 
   explicit Placement(const Chip& chip) : chip_(chip) {}
@@ -73,10 +73,10 @@ class Placement {
     }
   }
 
-  INLINE void vacate(const WavePlace* places, u32 waves, u16 berth, Time time) {
+  INLINE void vacate(const WavePlace* places, u32 waves, u16 bay, Time time) {
     u16 cu = places->compute_unit * chip_.shader_engines + engine_of(*places);
     for (u32 index = 0; index < waves; index++) units_[cu].taken[places[index].simd] &= ~(1u << places[index].slot);
-    offer({time, cu, berth});
+    offer({time, cu, bay});
   }
 
  private:

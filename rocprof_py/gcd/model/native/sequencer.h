@@ -1,61 +1,20 @@
 // The sequencer (SQ): it takes each wave through its records, and hands them to the units, until the wave has to wait.
 #pragma once
 
-#include "../../engine/native/engine.h"
-#include "compute_unit.h"
-#include "events.h"
-
-// A workgroup comes to a shader engine, or leaves it. A compute unit has a berth for each that it can hold.
-struct Move {
-  Time time;
-  u32 slot;  // In the engine.
-  u32 berth;
-};
+#include "residents.h"
 
 class Sequencer {
  public:
-  Sequencer(Chip& chip, Engine& engine, Events& events, ComputeUnits& units)
-      : chip_(chip), engine_(engine), events_(events), units_(units) {}
+  Sequencer(Chip& chip, Events& events, ComputeUnits& units, Residents& residents)
+      : chip_(chip), events_(events), units_(units), residents_(residents) {}
 
-  // Returns the number of its events. Those of the waves go by berth, and those of the address units follow.
-  u32 carve(const Chip& device, Storage& storage) {
-    const u32 berths = units_.size() * device.groups_per_cu;
-    first_unit_event_ = berths * device.dispatch.waves_per_group;
-    groups_ = storage.take<TimedGroup>(berths);
-    departures = storage.take<Move>(berths);
-    streams_ = storage.take<Stream*>(first_unit_event_);
-    waves_ = storage.take<TimedWave>(first_unit_event_);
-    return first_unit_event_ + units_.size();
-  }
-
+  // The events of the address units follow those of the waves.
   void begin() {
-    next_age_ = departure_count = batch_size_ = batch_done_ = 0;
+    waves_ = residents_.waves;
+    streams_ = residents_.streams;
+    first_unit_event_ = residents_.wave_count;
+    batch_size_ = batch_done_ = 0;
     starving_ = serving_ = NONE;
-    residency_ = {};
-  }
-
-  INLINE void launch(Move arrival) {
-    const Group& group = engine_.group(arrival.slot);
-    const u32 cu = group.places->compute_unit, first = arrival.berth * chip_.dispatch.waves_per_group;
-    ComputeUnit& unit = units_.use(cu);
-    groups_[arrival.berth] = {.slot = arrival.slot, .waves = group.waves, .live = group.waves};
-    unit.residency.enter(arrival.time);
-    residency_.enter(arrival.time);
-    for (u32 index = 0; index < group.waves; index++) {
-      TimedWave& wave = waves_[first + index];
-      streams_[first + index] = group.streams + index;
-      wave.born = wave.time = arrival.time + chip_.timings.wave_start;
-      wave.age = next_age_++;
-      wave.awaited = wave.unanswered = 0;
-      wave.berth = arrival.berth;
-      wave.cu = cu;
-      wave.simd = group.places[index].simd;
-      wave.at_barrier = wave.is_ending = wave.retires_group = wave.awaits_scalars = false;
-      wave.lgkm.clear();
-      wave.vm.clear();
-      unit.simds[wave.simd].residency.enter(arrival.time);
-      events_.schedule(first + index, wave.time);
-    }
   }
 
   // It sends nothing, so the packets' room is free afterwards.
@@ -86,8 +45,6 @@ class Sequencer {
   bool is_starving() const { return starving_ != NONE; }
 
   Packets packets;  // Of this round.
-  Move* departures;
-  u32 departure_count;
 
  private:
   // A wave may use its own compute unit's ALUs and LDS this far ahead of the event queue. The work is charged from
@@ -149,7 +106,7 @@ class Sequencer {
   void run_wave(u32 id) {
     TimedWave& wave = waves_[id];
     if (wave.retires_group) {
-      if (!postpone(id, wave)) retire(wave.berth, units_[wave.cu]);
+      if (!postpone(id, wave)) residents_.retire(wave.bay, units_[wave.cu]);
       return;
     }
     ComputeUnit& unit = units_[wave.cu];
@@ -158,7 +115,7 @@ class Sequencer {
     bool has_read_half = stream.read - stream.buffer > stream.write - stream.read;
     if (!stream.may_hunger || !has_read_half || chip_.dispatch.ordered) return;
     stream.may_hunger = false;
-    engine_.note_hunger(groups_[wave.berth].slot);
+    residents_.note_hunger(wave);
   }
 
   // An address unit's event.
@@ -185,7 +142,7 @@ class Sequencer {
     if (stream.read != stream.write) return true;
     if (chip_.dispatch.ordered && postpone(id, wave)) return false;  // It runs on only when it is due.
     stream.clock = wave.time / CYCLE;
-    engine_.note_hunger(groups_[wave.berth].slot);
+    residents_.note_hunger(wave);
     starving_ = id;
     return false;
   }
@@ -213,7 +170,10 @@ class Sequencer {
         break;
       case RecordKind::SCALAR:
         if (postpone(id, wave, LOOKAHEAD)) return false;
-        if (!packets.has_room()) return events_.schedule(id, events_.horizon()), false;
+        if (!packets.has_room()) {
+          events_.schedule(id, events_.horizon());
+          return false;
+        }
         units_.scalar_cache_of(unit).access(chip_, id, wave, unit.scalar_alu, record, present_of(wave), packets);
         stream.read += sizeof(Line);
         break;
@@ -228,13 +188,13 @@ class Sequencer {
         break;
       case RecordKind::BARRIER:
         stream.read += sizeof(Record);
-        arrive_at_barrier(wave, record->step);
+        residents_.arrive_at_barrier(wave, record->step);
         return false;
       case RecordKind::END:
         if (wave.awaits_answers()) return false;
         wave.is_ending = true;
         wave.stopped_at = record->step;
-        if (wave.await_vector_memory(chip_, 0)) end_wave(id, wave);
+        if (wave.await_vector_memory(chip_, 0)) residents_.end_wave(id, wave);
         return false;
       default: return !postpone(id, wave) && request_memory(id, wave, unit);
     }
@@ -290,7 +250,7 @@ class Sequencer {
     wave.awaited = 0;
     if (!wave.is_ending) return events_.schedule(packet.wave, wave.vm.last - LOOKAHEAD / 2);
     wave.await(chip_, wave.vm, 0);
-    end_wave(packet.wave, wave);
+    residents_.end_wave(packet.wave, wave);
   }
 
   OUTLINE void complete_scalar(Packet& packet) {
@@ -301,64 +261,13 @@ class Sequencer {
     events_.schedule(packet.wave, 0);
   }
 
-  INLINE void arrive_at_barrier(TimedWave& wave, u32 step) {
-    TimedGroup& group = groups_[wave.berth];
-    wave.at_barrier = true;
-    wave.stopped_at = step;
-    group.at_barrier += 1;
-    group.latest = max(group.latest, wave.time);
-    if (group.at_barrier == group.live) release_barrier(wave.berth);
-  }
-
-  OUTLINE void release_barrier(u32 berth) {
-    TimedGroup& group = groups_[berth];
-    group.at_barrier = 0;
-    u32 first = berth * chip_.dispatch.waves_per_group;
-    for (u32 id = first; id < first + group.waves; id++) {
-      TimedWave& wave = waves_[id];
-      if (!wave.at_barrier) continue;
-      wave.at_barrier = false;
-      wave.idle_until(chip_, group.latest + chip_.timings.barrier, wave.stopped_at);
-      events_.schedule(id, wave.time);
-    }
-  }
-
-  // A wave ends when its stores are acknowledged. The last of a workgroup gets one more event, which retires it.
-  INLINE void end_wave(u32 id, TimedWave& wave) {
-    TimedGroup& group = groups_[wave.berth];
-    wave.finish_issue(chip_, wave.time + QUAD, wave.stopped_at);
-    chip_.totals.wave_time += wave.time - wave.born;
-    group.end = max(group.end, wave.time);
-    group.live -= 1;
-    if (!group.live) {
-      wave.retires_group = true;
-      wave.time = group.end;
-      events_.schedule(id, wave.time);
-    } else if (group.at_barrier == group.live) {
-      group.latest = max(group.latest, wave.time);
-      release_barrier(wave.berth);
-    }
-  }
-
-  OUTLINE void retire(u32 berth, ComputeUnit& unit) {
-    const TimedGroup& group = groups_[berth];
-    const TimedWave* waves = waves_ + berth * chip_.dispatch.waves_per_group;
-    for (u32 index = 0; index < group.waves; index++)
-      chip_.totals.simd_busy_time += unit.simds[waves[index].simd].residency.leave(group.end);
-    unit.address_unit.counts.resident_time += unit.residency.leave(group.end);
-    chip_.totals.engine_busy_time += residency_.leave(group.end);
-    departures[departure_count++] = {group.end, group.slot, berth};
-  }
-
   Chip& chip_;
-  Engine& engine_;
   Events& events_;
   ComputeUnits& units_;
+  Residents& residents_;
   TimedWave* waves_;
-  TimedGroup* groups_;  // By berth.
-  Stream** streams_;    // The engine's, by wave.
-  Residency residency_;
-  u32 first_unit_event_, next_age_;
+  Stream** streams_;
+  u32 first_unit_event_;
   u32 starving_, serving_;  // The wave that has run out of records, and the address unit that had just admitted it.
   u32 batch_size_, batch_done_, batch_[Events::BATCH];
 };

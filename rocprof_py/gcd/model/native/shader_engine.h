@@ -15,11 +15,16 @@ class alignas(64) ShaderEngine {
   } report;
 
   ShaderEngine(Chip& device, Engine& engine)
-      : device_(device), chip_(device.dispatch), units_(chip_), sequencer_(chip_, engine, events_, units_) {}
+      : device_(device),
+        chip_(device.dispatch),
+        units_(chip_),
+        residents_(chip_, engine, events_, units_),
+        sequencer_(chip_, events_, units_, residents_) {}
 
   void carve(u32 index, Storage& storage) {
     units_.carve(device_, index, storage);
-    events_.carve(storage, sequencer_.carve(device_, storage));
+    residents_.carve(device_, storage);
+    events_.carve(storage, residents_.wave_count + units_.size());
     arrivals_ = storage.take<Move>(units_.size() * device_.groups_per_cu);
     const u64 bytes = units_.size() * Packets::BYTES_PER_UNIT;
     for (Packets& packets : packets_) packets.lay_in(storage.take<u8>(bytes), bytes);
@@ -40,14 +45,14 @@ class alignas(64) ShaderEngine {
       events_.advance(bucket);
       sequencer_.receive(packets);
       packets.end = packets.first;
-      for (u32 n = 0; n < arrival_count_; n++) sequencer_.launch(arrivals_[n]);
-      arrival_count_ = sequencer_.departure_count = 0;
+      for (u32 n = 0; n < arrival_count_; n++) residents_.launch(arrivals_[n]);
+      arrival_count_ = residents_.departure_count = 0;
     }
     sequencer_.packets = packets;
     const u32 events = sequencer_.run();
     packets = sequencer_.packets;
     const i64 next_bucket = sequencer_.is_starving() ? bucket : events_.next_bucket();
-    report = {next_bucket, events, sequencer_.departure_count, sequencer_.departures, packets};
+    report = {next_bucket, events, residents_.departure_count, residents_.departures, packets};
   }
 
   // Hands what it has counted to the device.
@@ -66,6 +71,7 @@ class alignas(64) ShaderEngine {
     chip_.busy = {};
     events_.begin();
     units_.begin();
+    residents_.begin();
     sequencer_.begin();
     round_ = ~0ul;
     is_used_ = true;
@@ -85,6 +91,7 @@ class alignas(64) ShaderEngine {
   Packets packets_[2];  // Of even rounds and of odd ones.
   Chip chip_;
   ComputeUnits units_;
+  Residents residents_;
   Sequencer sequencer_;
   Events events_;
 };

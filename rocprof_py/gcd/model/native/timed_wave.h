@@ -42,9 +42,9 @@ struct alignas(64) TimedWave {
   u32 stopped_at : 24;  // The step of its barrier, or of its end.
   u32 simd : 2;
   bool at_barrier : 1, is_ending : 1, retires_group : 1, awaits_scalars : 1;
-  u16 berth;           // Of its workgroup.
+  u16 bay;             // Of its workgroup.
   u16 unanswered;      // Scalar loads.
-  u8 cu;               // Within its shader engine, as the berth is.
+  u8 cu;               // Within its shader engine, as the bay is.
   WaitCounter<16> lgkm;  // LDS and scalar memory.
   WaitCounter<64> vm;    // Vector memory.
 
