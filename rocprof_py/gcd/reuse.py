@@ -157,9 +157,8 @@ class Precedents:
         if steering is None:
             return self._give_up()
         mask, loads, expects_all = steering
-        reach = list(zip((~logs["not_begin"]).tolist(), logs["end"].tolist(), strict=True))
         if len(outcomes):
-            if not can_be_undone(self._plan, reach):
+            if not can_be_undone(self._plan, _reach(logs)):
                 return self._give_up()
             expected = np.sort(outcomes["of_all" if expects_all else "of_swaps"])
             precedent = dataclasses.replace(precedent, outcomes=expected, expects_all=expects_all)
@@ -167,7 +166,7 @@ class Precedents:
             self._steered_runs += 1
             if not is_fresh:
                 return None
-            spans = spans_of(self._plan, loads, reach, counts["entries"], queue)
+            spans = spans_of(self._plan, loads, _reach(logs), counts["entries"], queue)
             is_fruitless = self._steered_runs > _MOST_FRUITLESS and not self.repeats
             # An extrapolated run's log lacks its gaps, and a probe may be guarding the memory.
             if spans is None or is_fruitless or precedent.result.extrapolated or self._plan.probed:
@@ -189,3 +188,8 @@ class Precedents:
         for variants in self._variants.values():
             for precedent in list(variants):
                 self._budget.drop(precedent)
+
+
+def _reach(logs: Any) -> list[tuple[int, int]]:
+    """Each step's least and greatest address."""
+    return list(zip((~logs["not_begin"]).tolist(), logs["end"].tolist(), strict=True))

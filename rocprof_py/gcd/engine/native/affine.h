@@ -109,7 +109,7 @@ INLINE void stage_result(Wave* wave, const Step* step, u32 parts, u8* stage, u32
     if (wave->exec() == ALL_LANES) transfer.move(stage + part * STAGE_BYTES, at, ALL_LANES);
     else
       for (u32 lane : Bits{wave->exec()})
-        transfer.move_lane(lane, stage + part * STAGE_BYTES + at.eight(lane & ~7)[lane % 8]);
+        transfer.move_lane(lane, stage + part * STAGE_BYTES + at.of(lane));
   }
   memcpy(result, before, parts * words * sizeof(Row));
 }

@@ -41,6 +41,12 @@ INLINE u32 lowest(u64 bits) { return __builtin_ctzl(bits); }
 INLINE u32 population(u64 bits) { return __builtin_popcountl(bits); }
 INLINE bool none(u32x8 bits) { return __builtin_reduce_or(bits) == 0; }
 
+// One step of a digest.
+INLINE u64 stirred(u64 state, u64 value) {
+  state = (state ^ value) * 0x9E3779B97F4A7C15ul + 0xD6E8FEB86659FD93ul;  // so that zeros change it too
+  return state ^ state >> 32;
+}
+
 // In a loop that waits for another thread.
 INLINE void relax() {
 #if defined(__x86_64__)

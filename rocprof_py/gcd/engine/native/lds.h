@@ -16,7 +16,7 @@ OUTLINE static LdsRequest bank_cycles(const At& at, u32 offset, u64 exec, u32 by
     u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
     u64 group = crossed ? CROSSED_GROUPS[first / 8 % 4] << (first & 32) : ones(together) << first;
     for (u32 lane : Bits{exec & group}) {
-      for (u32 word = (at.eight(lane & ~7)[lane % 8] + offset) / 4, end = word + words; word < end; word++) {
+      for (u32 word = (at.of(lane) + offset) / 4, end = word + words; word < end; word++) {
         u32 bank = word % LDS_BANKS, n = 0;
         while (n < distinct[bank] && seen[bank][n] != word) n++;
         if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;

@@ -32,6 +32,7 @@ struct AffineOffsets {
     INLINE u32 operator[](u32 n) const { return first + n * across; }
   };
   INLINE Eight eight(u32 lane) const { return {starts[lane / 8], across}; }
+  INLINE u32 of(u32 lane) const { return eight(lane)[lane % 8]; }
 
   INLINE void spread(Row to) const {
     for (u32 lane = 0; lane < LANES; lane += 8) write<u32x8>(to + lane, IOTA * across + eight(lane).first);
@@ -47,6 +48,7 @@ struct Offsets {
 
   Offsets() = default;
   INLINE const u32* eight(u32 lane) const { return lanes + lane; }
+  INLINE u32 of(u32 lane) const { return lanes[lane]; }
 
   INLINE Offsets(const Row from, u64 exec, u32 bytes, u32 add = 0) : first(from[lowest(exec)] + add) {
     u32x8 low = ~0u, high = 0, spread = 0, gaps = 0;

@@ -6,11 +6,6 @@
 
 #include "transfer.h"
 
-INLINE u64 stirred(u64 state, u64 value) {
-  state = (state ^ value) * 0x9E3779B97F4A7C15ul + 0xD6E8FEB86659FD93ul;  // so that zeros change it too
-  return state ^ state >> 32;
-}
-
 INLINE void begin_outcomes(Wave* wave) {
   wave->outcome.of_swaps = wave->outcome.of_all = stirred(stirred(1, wave->group), wave->index);
 }

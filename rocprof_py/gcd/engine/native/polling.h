@@ -7,10 +7,8 @@
 #include "wave.h"
 
 static u64 digest(const void* data, u64 bytes, u64 state) {
-  for (u64 offset = 0; offset < bytes; offset += 8) {
-    state = (state ^ read<u64>(static_cast<const u8*>(data) + offset)) * 0x9E3779B97F4A7C15ul;
-    state ^= state >> 32;
-  }
+  for (u64 offset = 0; offset < bytes; offset += 8)
+    state = stirred(state, read<u64>(static_cast<const u8*>(data) + offset));
   return state;
 }
 

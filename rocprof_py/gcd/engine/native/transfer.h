@@ -126,7 +126,7 @@ struct Transfer {
   OUTLINE void move_unusual(u8* base, const At& at, u64 exec) const {
     if (step->bytes == 1) return move_narrow<u8>(base, at, exec);
     if (step->bytes == 2) return move_narrow<u16>(base, at, exec);
-    auto place = [&](u32 lane) { return base + at.eight(lane & ~7)[lane % 8]; };
+    auto place = [&](u32 lane) { return base + at.of(lane); };
     const bool is_word_atomic = Access(step->access) == Access::ATOMIC && step->bytes == 4;
     if (is_word_atomic && Atomic(step->atomic) == Atomic::ADD)
       for (u32 lane : Bits{exec}) update<u32>(Atomic::ADD, lane, place(lane), 1);

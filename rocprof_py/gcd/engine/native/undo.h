@@ -29,7 +29,7 @@ template <class At>
 OUTLINE static void save_lanes(Wave* wave, const Step* step, u64 base, const At& at, u64 exec) {
   constexpr u64 EVERY_EIGHTH = 0x0101010101010101;
   for (u32 lane : Bits{at.consecutive ? EVERY_EIGHTH : exec})
-    save(wave, step, base + at.eight(lane & ~7)[lane % 8], step->bytes * (at.consecutive ? 8 : 1));
+    save(wave, step, base + at.of(lane), step->bytes * (at.consecutive ? 8 : 1));
 }
 
 COLD static void undo(DispatchState& dispatch) {

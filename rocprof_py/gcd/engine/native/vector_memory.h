@@ -213,7 +213,7 @@ OUTLINE static void describe(Wave* wave, const Step* step, Record* next, u64 bas
     return finish_record(wave, step, next, memo->memory, entry);
   }
   u64 addresses[LANES];
-  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.eight(lane & ~7)[lane % 8];
+  for (u32 lane = 0; lane < LANES; lane++) addresses[lane] = origin + at.of(lane);
   MemoryRequest request = coalesce(addresses, exec, step->bytes, stride, atomic, dispatch.l1_line_bits, lines);
   if (memo && request.lines <= Memo::MOST_LINES) {
     memo->memory = request;
@@ -242,7 +242,7 @@ OUTLINE static void access_offsets_by_lane(Wave* wave, const Step* step, u64 bas
 template <class At>
 COLD static void move_watched(Wave* wave, const Step* step, u8* memory, const At& at, u64 exec) {
   for (u32 lane : Bits{exec})
-    move_watched_lane(wave, Transfer(wave, step), lane, memory + at.eight(lane & ~7)[lane % 8]);
+    move_watched_lane(wave, Transfer(wave, step), lane, memory + at.of(lane));
 }
 
 template <class At>

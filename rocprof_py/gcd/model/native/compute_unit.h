@@ -26,11 +26,6 @@ struct alignas(64) ComputeUnit {
   alignas(64) AddressUnit address_unit;
   alignas(64) VectorL1 l1;
 
-  INLINE void prefetch() const {
-    for (u32 offset = 0; offset < offsetof(ComputeUnit, waiters); offset += 64)
-      __builtin_prefetch(reinterpret_cast<const u8*>(this) + offset);
-  }
-
   INLINE void prefetch_memory_path() const {
     address_unit.prefetch();
     l1.prefetch();
