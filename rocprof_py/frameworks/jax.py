@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import importlib
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -39,8 +38,6 @@ def install() -> None:
         versions.warn_unless_tested("jax", TESTED)
         # Some of its modules call HIP and rocBLAS, and count on other libraries to be linked with those.
         linking.load_for(versions.directories("jax_plugins", "jax_rocm7_plugin"), ctypes.RTLD_GLOBAL)
-        if _allows_gpus(os.environ.get("JAX_PLATFORMS")):
-            _load_plug_in()
         if bridge:
             _find_kernels_anew()
     imports.when_imported("jax._src.hardware_utils", _count_our_gpus)
@@ -49,15 +46,6 @@ def install() -> None:
 
 def _allows_gpus(platforms: str | None) -> bool:
     return not {"gpu", "rocm"}.isdisjoint((platforms or "gpu").split(","))
-
-
-def _load_plug_in() -> None:
-    """Now, before any thread is in JAX. Its constructors call HIP, and so wait for Python's lock with the
-    loader's in hand, while a thread's first call of JAX takes the two the other way round.
-    """
-    for directory in versions.directories("jax_plugins"):
-        for path in directory.glob("xla_rocm7/xla_rocm_plugin.so"):
-            ctypes.CDLL(str(path))
 
 
 def _find_kernels_anew() -> None:

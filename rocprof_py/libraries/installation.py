@@ -16,8 +16,6 @@ from rocprof_py.recording import clock, native
 from rocprof_py.runtime.abi import root
 from rocprof_py.sdk import stand_ins
 
-BRIDGE = "librocprof_py_bridge.so"
-
 
 def _digest() -> str:
     return cache.tree_digest(Path(__file__).parent, "*.py", "*.h", "*.cmake")
@@ -57,9 +55,11 @@ def provide(name: str) -> Path:
         library, below = catalogue.library(name), root.rocm_path() / "lib"
         soname, *others = (f"lib{name}.so.{number}" for number in library.sonames)
         source = generate.forwarder(library)
-        make = functools.partial(native.build_library, source, soname, needed=[below / BRIDGE], flags=["-O0"])
+        make = functools.partial(
+            native.build_library, source, soname, needed=[below / native.BRIDGE], flags=["-O0"]
+        )
         _write(directory / soname, cache.fetch("runtime", [soname, source, native.digest()], make))
-        for needed in (BRIDGE, clock.SONAME):  # The loader looks for them beside the library.
+        for needed in (native.BRIDGE, clock.SONAME):  # The loader looks for them beside the library.
             _write(directory / needed, Path(os.path.relpath(below / needed, directory)))
         for other in (*others, f"lib{name}.so"):
             _write(directory / other, Path(soname))

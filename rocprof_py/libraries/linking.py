@@ -87,7 +87,7 @@ def _real_ones(names: dict[str, str]) -> dict[str, Path]:
 def _load_refusing(stem: str, soname: str, symbols: Sequence[str]) -> None:
     """A second package may need other symbols under the same name, so they are for all to see."""
     source, script = absent.source(stem, symbols), absent.LIBRARIES[stem].version_script
-    bridge = root.rocm_path() / "lib" / installation.BRIDGE
+    bridge = root.rocm_path() / "lib" / native.BRIDGE
     ctypes.CDLL(str(bridge))
     make = functools.partial(
         native.build_library, source, soname, needed=[bridge], flags=["-O0"], version_script=script

@@ -103,13 +103,6 @@ def test_threads_compile_and_run_at_once(rocprof):
     assert rocprof(program(source)).out == "20000 30000 40000 50000\n"
 
 
-def test_the_plug_in_is_loaded_before_any_thread_can_be_in_jax(rocprof):
-    """Loading it beside such a thread can end in a deadlock."""
-    run = rocprof(program("import jax; print('xla_rocm_plugin' in open('/proc/self/maps').read())"))
-
-    assert run.out == "True\n"
-
-
 def test_a_script_for_the_cpu_never_starts_the_gpu(rocprof, monkeypatch):
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
 

@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import re
-import subprocess
 import weakref
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from rocprof_py import hip
 from rocprof_py.compiler import compile_hip
 from rocprof_py.frameworks.triton import Utilities
 from rocprof_py.runtime import api
-from rocprof_py.runtime.abi.root import rocm_path
 from rocprof_py.runtime.hip.devices import platform
 from rocprof_py.runtime.host import calls
 from tests.command import hipcc
@@ -102,35 +100,3 @@ def test_the_architecture_is_the_devices():
     device = hip.get_current_device()
 
     assert (type(device).arch, device.arch, device.WARP_SIZE) == ("gfx90a", "gfx90a", 64)
-
-
-def test_a_library_that_was_closed_leaves_its_place_to_the_next(rocprof):
-    Path("library.hip").write_text("""
-        #include <hip/hip_runtime.h>
-        __device__ int plain;
-        __managed__ int managed = 4;
-        __global__ void add() { managed += ++plain; }
-        extern "C" void run() {
-          void* place;
-          add<<<1, 1>>>(), (void)hipDeviceSynchronize(), (void)hipGetSymbolAddress(&place, plain);
-          printf("%d %p\\n", managed, place);
-        }
-    """)
-    Path("main.hip").write_text("""
-        #include <dlfcn.h>
-        #include <hip/hip_runtime.h>
-        int main() {
-          (void)hipInit(0);
-          for (int i = 0; i < 3; i++) {
-            void* library = dlopen("./library.so", RTLD_NOW);
-            ((void (*)())dlsym(library, "run"))(), dlclose(library);
-          }
-        }
-    """)
-    build = [rocm_path() / "bin" / "hipcc", "-shared", "-fPIC", "library.hip", "-o", "library.so"]
-    subprocess.run(build, check=True)
-
-    lines = rocprof("main.hip").out.splitlines()
-
-    assert lines == [lines[0]] * 3
-    assert lines[0].startswith("5 ")

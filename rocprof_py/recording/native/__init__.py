@@ -9,6 +9,8 @@ from pathlib import Path
 from rocprof_py.native import cache, zig
 
 SOURCES = Path(__file__).parent
+BRIDGE = "librocprof_py_bridge.so"
+"""What every stand-in library calls Python through."""
 _FLAGS = (
     *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fno-stack-protector"),
     # We replace calls whose headers say that a pointer is never null, where programs do pass null.

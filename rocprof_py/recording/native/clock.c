@@ -29,13 +29,26 @@ static unsigned changes;    /* of whether host time runs, and odd during one */
 static void (*observer)(int is_leaving, i64 time, i64 offset);
 static __thread struct { i64 offset, slept; int depth, known, is_main, in_guard, apart, simulating; } self;
 
+#define REPLACED(each) \
+  each(clock_gettime) each(gettimeofday) each(pthread_cond_timedwait) each(pthread_cond_clockwait) \
+  each(pthread_mutex_timedlock) each(pthread_mutex_clocklock) each(sem_timedwait) each(sem_clockwait) \
+  each(clock_nanosleep) each(syscall)
+#define DECLARE(name) static __typeof__(&name) real_##name;
+REPLACED(DECLARE)
+
 /* The C library's own version of a function that this file replaces. */
+#define FIND(name) \
+  if (!real_##name) real_##name = dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.2") ?: dlsym(RTLD_NEXT, #name);
 #define REAL(name) ({ \
-  static __typeof__(&name) function; \
-  if (!function) function = dlvsym(RTLD_NEXT, #name, "GLIBC_2.3.2"); \
-  if (!function) function = dlsym(RTLD_NEXT, #name); \
-  if (!function) function = dlsym(RTLD_DEFAULT, #name); \
-  function; })
+  FIND(name) \
+  if (!real_##name) real_##name = dlsym(RTLD_DEFAULT, #name); \
+  real_##name; })
+
+/* Looking takes the loader's lock, which a thread in dlopen may hold until the caller gives up a lock of its own. */
+__attribute__((constructor)) static void find_all(void) {
+  REPLACED(FIND)
+  dlerror();
+}
 
 static i64 to_ns(const struct timespec* time) { return time->tv_sec * SECOND + time->tv_nsec; }
 static struct timespec from_ns(i64 time) { return (struct timespec){time / SECOND, time % SECOND}; }

@@ -1,5 +1,6 @@
 /* From the stand-in libraries to the Python runtime. A program that is not Python gets an interpreter of its own,
-   in its own process, so that kernels can reach its memory. The build defines PYTHON, LIBPYTHON and PACKAGE_PARENT. */
+   in its own process, so that kernels can reach its memory. The build defines PYTHON, LIBPYTHON and PACKAGE_PARENT,
+   and puts declarations.h first. */
 #include "clock.h"
 #include "last_thread.h"
 
@@ -137,8 +138,9 @@ static int hold(const char* label, const u64* words) {
   return 1;
 }
 
-u64 rocprof_py_call(const char* label, const u64* arguments) {
-  if (hold(label, arguments)) return 0;
+static const char TAKE_DECLARATIONS[] = "0:rocprof_py.runtime.abi.registration:declarations";
+
+static u64 enter(const char* label, const u64* arguments) {
   i64 now = rocprof_py_enter();
   rocprof_py_simulating(1);
   if (!__atomic_load_n(&started, __ATOMIC_ACQUIRE)) {
@@ -158,6 +160,7 @@ u64 rocprof_py_call(const char* label, const u64* arguments) {
     }
     thread_known = 1;
     __atomic_add_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
+    if (has_declarations()) enter_from_python(TAKE_DECLARATIONS, (u64*)&taken);
     result = embedded ? enter_from_c(label, arguments) : enter_from_python(label, arguments);
     __atomic_sub_fetch(&calls_running, 1, __ATOMIC_SEQ_CST);
     if (interrupted) raise(SIGINT);
@@ -165,4 +168,24 @@ u64 rocprof_py_call(const char* label, const u64* arguments) {
   rocprof_py_simulating(-1);
   rocprof_py_leave(now);
   return result;
+}
+
+/* For Python, whose own calls do not come through here. */
+void rocprof_py_take_declarations(void) {
+  if (has_declarations() && !rocprof_py_simulating(0)) enter(TAKE_DECLARATIONS, (u64*)&taken);
+}
+
+static int has_interpreter(void) {
+  int (*is_initialized)(void) = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+  return is_initialized && is_initialized();
+}
+
+u64 rocprof_py_call(const char* label, const u64* arguments) {
+  if (hold(label, arguments)) return 0;
+  const int kind = declared_kind(label);
+  if (kind == KINDS) return enter(label, arguments);
+  const u64 handle = declare(kind, arguments);
+  /* A compiled program's interpreter starts at once, so that it is there from before `main` until after the end. */
+  if (kind == BINARY && !started && !starting && !has_interpreter()) rocprof_py_take_declarations();
+  return handle;
 }

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import struct
+from collections.abc import Callable
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.abi import images, layouts, state
 from rocprof_py.runtime.abi.table import export
 from rocprof_py.runtime.hip import launches, memory
 from rocprof_py.runtime.hip.devices import Origin, device_model, platform
-from rocprof_py.runtime.hip.objects import handles
 from rocprof_py.runtime.host import choice
 from rocprof_py.runtime.host.calls import call, current
 from rocprof_py.runtime.host.visibility import has_xnack
@@ -41,13 +42,13 @@ class _FatBinary:
     """The GPU code of one translation unit. It is parsed when it is first needed."""
 
     def __init__(self, bundle_address: int) -> None:
-        self._address = bundle_address
+        self.read = from_memory(bundle_address)
         self.managed: dict[str, int] = {}
 
     @functools.cached_property
     def module(self) -> launches.Module:
         try:
-            return load_image(from_memory(self._address), self.managed)
+            return load_image(self.read, self.managed)
         except HipError as error:  # Few programs check a launch, and none can do without its kernels.
             raise RocprofError(error.message, remedy=error.remedy) from error
 
@@ -61,15 +62,17 @@ _variables: dict[int, tuple[_FatBinary, str]] = {}
 _managed_sizes: dict[int, int] = {}
 
 
-@export("void** __hipRegisterFatBinary(const void* data)")
-def _register_binary(wrapper: int) -> int:
+def _add_binary(handle: int, bundle_address: int, name: str = "") -> None:
     while _unregistered:
         _discard(_unregistered.pop())
-    handle = next(handles)
-    address = layouts.word(wrapper + 8)
-    _binaries[handle] = _FatBinary(address)
-    _offer(from_memory(address))
-    return handle
+    _binaries[handle] = _FatBinary(bundle_address)
+
+
+@export("void** __hipRegisterFatBinary(const void* data)")
+def _register_binary(wrapper: int) -> int:
+    _add_binary(wrapper, layouts.word(wrapper + 8))
+    _offer(_binaries[wrapper].read)
+    return wrapper
 
 
 @export("void __hipUnregisterFatBinary(void** modules)")
@@ -117,6 +120,35 @@ def _register_managed(handle: int, pointer: int, initial: int, name: str, size: 
     _managed_sizes[address] = size
     ctypes.memmove(address, initial, size)
     ctypes.c_uint64.from_address(pointer).value = address
+
+
+# As in declarations.h.
+_DECLARATION = struct.Struct("4Q")
+_KINDS: tuple[Callable[[int, int, str], None], ...] = (
+    _add_binary,
+    lambda handle, address, name: _register_function(handle, address, 0, name),
+    lambda handle, address, name: _register_variable(handle, address, 0, name),
+    lambda handle, address, name: _unregister_binary(handle),
+)
+
+
+def _take_declarations(taken_address: int) -> int:
+    """Those that the bridge has kept. Only the first release's libraries make the calls above one by one."""
+    with call():
+        before = set(_binaries.values())
+        taken = ctypes.c_uint64.from_address(taken_address)
+        while place := layouts.word(taken.value):
+            _, kind, handle, address = _DECLARATION.unpack_from(layouts.MEMORY, place)
+            _KINDS[kind](handle, address, layouts.string(place + _DECLARATION.size))
+            taken.value = place
+        for binary in _binaries.values():
+            if binary not in before:
+                _offer(binary.read)
+    return 0
+
+
+def bind(name: str) -> Callable[[int], int]:
+    return {"declarations": _take_declarations}[name]
 
 
 def registered_function(address: int) -> launches.Function:

@@ -25,7 +25,6 @@ OPENCL_VENDORS = "etc/OpenCL/vendors/"
 _OPENCL = "librocprof_py_opencl.so"
 KOKKOS_TOOL = "librocprof_py_kokkos.so"
 _HSA = "libhsa-runtime64.so.1"
-_BRIDGE = "librocprof_py_bridge.so"
 # The soname, the parts of the table that it exports, and the ROCm release whose layouts it has.
 _LIBRARIES = {
     "libamdhip64.so.5": (("hip", "hiprtc"), 5),
@@ -138,20 +137,21 @@ def _build_libraries(directory: Path) -> None:
         "PACKAGE_PARENT": os.fsencode(_PACKAGE.parent).hex(),
     }
     definitions = "".join(f"#define {name} {_c_string(text)}\n" for name, text in strings.items())
-    build(_BRIDGE, definitions + Path(__file__).with_name("bridge.c").read_text(), clock.SONAME)
+    texts = (Path(__file__).with_name(name).read_text() for name in ("declarations.h", "bridge.c"))
+    build(native.BRIDGE, definitions + "".join(texts), clock.SONAME)
     with ThreadPoolExecutor() as pool:
         jobs = [
             pool.submit(
                 build,
                 soname,
                 generate.library_source(parts, release),
-                _BRIDGE,
+                native.BRIDGE,
                 generate.version_script(parts),
             )
             for soname, (parts, release) in _LIBRARIES.items()
         ]
-        jobs.append(pool.submit(build, _OPENCL, opencl.library_source(), _BRIDGE))
-        jobs.append(pool.submit(build, _HSA, rocr.source(), _BRIDGE, rocr.VERSION_SCRIPT))
+        jobs.append(pool.submit(build, _OPENCL, opencl.library_source(), native.BRIDGE))
+        jobs.append(pool.submit(build, _HSA, rocr.source(), native.BRIDGE, rocr.VERSION_SCRIPT))
     for job in jobs:
         job.result()
     build(KOKKOS_TOOL, Path(__file__).with_name("kokkos.c").read_text(), "libroctx64.so.4")

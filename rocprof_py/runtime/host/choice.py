@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import os
 
 from rocprof_py.console import say
 from rocprof_py.errors import RocprofError
-from rocprof_py.recording import spool
+from rocprof_py.recording import native, spool
 from rocprof_py.targets import DEFAULT_DEVICE, DEVICE_VARIABLE, Device, device_for, load_device
 
 offered: list[list[str]] = []
@@ -27,6 +29,8 @@ def announcement(device: Device) -> str:
 
 def settle(model: Device, session: spool.Session | None) -> Device:
     """`model` is the one that the environment gave."""
+    with contextlib.suppress(OSError, AttributeError):  # No library has come, or one of the first release's.
+        ctypes.CDLL(native.BRIDGE, os.RTLD_NOLOAD).rocprof_py_take_declarations()
     key = device_for(offered) if is_open() else None
     if key not in (None, DEFAULT_DEVICE):
         model = load_device(key)
