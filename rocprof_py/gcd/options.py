@@ -21,7 +21,7 @@ def options_from_environment() -> Options:
     return Options(
         shuffle=int(seed) if seed else None,
         threads=int(threads),
-        tier=_choice("ROCPROF_PY_TIER", ("auto", "0", "1", "2"), "auto", "auto, 0, 1 or 2"),
+        tier=_choice("ROCPROF_PY_TIER", ("auto", "0", "1", "2", "3"), "auto", "auto, 0, 1, 2 or 3"),
         reuse=_choice("ROCPROF_PY_REUSE", _SWITCH, "1", "0 or 1") == "1",
         extrapolate=_choice("ROCPROF_PY_EXTRAPOLATE", _SWITCH, "1", "0 or 1") == "1",
     )

@@ -13,7 +13,7 @@ import numpy as np
 from rocprof_py.errors import GpuFault
 from rocprof_py.gcd import packet
 from rocprof_py.gcd.debugging.layout import CALL_ROWS
-from rocprof_py.gcd.engine import layout, tier2
+from rocprof_py.gcd.engine import layout, tier2, tier3
 from rocprof_py.gcd.engine.program import Program
 from rocprof_py.gcd.interface import Launch, Limits, Options
 from rocprof_py.gcd.memory import AddressSpace
@@ -26,6 +26,7 @@ _LEADS_IN_RESIDENT = 4
 _MOST_ITEMS = (1 << 32) - 1
 _MOST_PLACEMENTS = 8
 _LEAST_SAMPLED_FILLS = 16
+_LEAST_LOCKSTEP_WAVES = 64
 
 
 def describe_device(device: Device, index: int) -> model_layout.Setup:
@@ -103,16 +104,20 @@ class Plan:
         lead = 0 if chip.dies == 1 else -(-self.resident_groups // _LEADS_IN_RESIDENT)
         self.taken_work = layout.IDLE_WORK * min(round(device.model["taken_branch_cycles"] / 4), 64)
         threads = 1 if options.hotspots or probed else options.threads
+        rows = tables.rows + CALL_ROWS * program.is_gated
+        self._partings = ctypes.c_uint64()
         self._dispatch = layout.Dispatch(
             steps=program.steps.ctypes.data,
             blocks=program.blocks.ctypes.data,
             step_count=len(program.steps),
             block_count=len(program.blocks),
             entry=tables.entry,
-            rows=tables.rows + CALL_ROWS * program.is_gated,
+            rows=rows,
+            wave_bytes=layout.wave_bytes(rows),
             cleared_rows=program.cleared_rows.ctypes.data,
             code_base=kernel.module.base,
             row_width=tier2.row_width(launch.workgroup),
+            partings=ctypes.addressof(self._partings),
             ordered=self.ordered,
             waves_per_group=fit.waves_per_group,
             lds_bytes=fit.lds_bytes,
@@ -132,6 +137,9 @@ class Plan:
             real_time_mhz=device.architecture.real_time_mhz,
             l1_line_bits=device.architecture.l1_line_bytes.bit_length() - 1,
         )
+        is_plain = not (probed or self.ordered or self._dispatch.scratch_bytes)
+        is_worth_asking = self.waves >= _LEAST_LOCKSTEP_WAVES or options.tier == "3"
+        self._formation = tier3.formation(launch.workgroup) if is_plain and is_worth_asking else None
         if options.shuffle is not None:
             self._shuffle(options.shuffle, groups)
         self.setup = describe_device(device, index)
@@ -186,3 +194,12 @@ class Plan:
         """To the workgroups that have yet to start."""
         if not (dispatch.affine_entry or self.probed):
             dispatch.affine_entry = self.program.affine_entry(dispatch.row_width)
+
+    def offer_tier3(self, dispatch: layout.Dispatch, counts: Any) -> None:
+        """To a launch that is not modelled. `counts` are its `BlockCounts`, if it repeats another."""
+        shape, program = self._formation, self.program
+        if not shape or dispatch.lockstep_entry:
+            return
+        if program.has_repaid_tier3(shape, None if counts is None else counts["entries"].astype(np.int64)):
+            dispatch.lockstep_entry, dispatch.lockstep_width = program.lockstep_entry(shape), shape.width
+            self._formation = shape if dispatch.lockstep_entry else None

@@ -34,7 +34,7 @@ _FINISHED, _MARK = int(Stop.FINISHED), int(Stop.MARK)
 
 
 class Probe(Protocol):
-    """What looks into a dispatch: the checks, or the debugger. It then has one thread, and no tier 2."""
+    """What looks into a dispatch: the checks, or the debugger. It then has one thread, and tier 1 at most."""
 
     is_gated: bool
 
@@ -92,6 +92,8 @@ class Run:
         self._precedent, self._fingerprint = precedent, memory.fingerprint
         self._modelled = modelled = precedent is None and (plan.options.model or plan.ordered)
         dispatch = plan.placed(self._situation[1])
+        if not modelled:
+            plan.offer_tier3(dispatch, precedent.block_counts if precedent else None)
         if plan.ordered:
             dispatch = self._following_atomics(dispatch)
         tape_bytes = resemblance.TAPE_BYTES if modelled and self._precedents.samples.wants_tape else 0
@@ -168,7 +170,9 @@ class Run:
         self._slice_ns, self.real_s = _FIRST_SLICE_NS, 0.0
         try:
             clock = clock_ns * plan.device.chip.clock_mhz // 1000
-            self._execution.begin(plan.placed(situation[1]), launch.kernarg, clock)
+            dispatch = plan.placed(situation[1])
+            plan.offer_tier3(dispatch, precedent.block_counts)
+            self._execution.begin(dispatch, launch.kernarg, clock)
         except BaseException:
             self.abandon()
             raise

@@ -1,1 +1,1 @@
-"""Executing machine code: the semantics of each opcode, a JIT of three tiers, and resumable waves."""
+"""Executing machine code: the semantics of each opcode, a JIT of four tiers, and resumable waves."""

@@ -79,9 +79,9 @@ class Comparison(NamedTuple):
 class Algebra:
     """The operations that need guards, for one instruction."""
 
-    def __init__(self, builder: Builder, width: int, proved: Iterable[tuple[str, ...]]) -> None:
-        self._builder, self._width = builder, width
-        self._last = (width - 1, WAVE_SIZE // width - 1)
+    def __init__(self, builder: Builder, width: int, waves: int, proved: Iterable[tuple[str, ...]]) -> None:
+        self._builder, self._width, self._waves = builder, width, waves
+        self._last = (width - 1, waves * WAVE_SIZE // width - 1)
         self.guards: list[Value] = []
         self.proved = set(proved)
         """Words, each with a type in which the guards so far keep it from wrapping."""
@@ -163,6 +163,11 @@ class Algebra:
     def lanes(self, comparison: Comparison, agrees: Value) -> Value:
         """Its outcomes as a mask. They are worked out one by one only if they differ."""
         build, every = self._builder, select(comparison.first, self._builder.constant(-1, "u64"), 0)
+        if self._waves > 1:  # They must all get the same mask.
+            is_alike = self._width <= WAVE_SIZE and comparison.difference.down.number in (None, 0)
+            self.guards.append(agrees | comparison.difference.down.eq(0) if is_alike else agrees)
+            if not is_alike:
+                return every
         signs = sum(comparison.test(sign, 0) << sign + 1 for sign in (-1, 0, 1))
         before, differs, after = build.name(), build.name(), build.name()
         terms = ", ".join(term.typed() for term in comparison.difference)

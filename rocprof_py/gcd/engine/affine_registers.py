@@ -21,6 +21,9 @@ class Truth(NamedTuple):
 
 
 class AffineRegisters(Registers):
+    waves = 1
+    """How many it stands for."""
+
     def __init__(self, builder: Builder, width: int) -> None:
         super().__init__(builder)
         self.width = width
@@ -43,7 +46,7 @@ class AffineRegisters(Registers):
             return super().word(operand, index)
         if affine.is_uniform:
             return affine.base
-        lanes = self.lane_numbers()
+        lanes = self._counting_from(self.item)
         return (
             (lanes & self.width - 1) * affine.across
             + (lanes >> self.width.bit_length() - 1) * affine.down

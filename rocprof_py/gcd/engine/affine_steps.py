@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from rocprof_py.gcd.engine import fused_loads, layout
+from rocprof_py.gcd.engine import fused_accesses, layout
 from rocprof_py.gcd.engine.affine import (
     LOW_PRODUCT,
     OPERATIONS,
@@ -15,7 +15,7 @@ from rocprof_py.gcd.engine.affine import (
 )
 from rocprof_py.gcd.engine.affine_registers import Truth
 from rocprof_py.gcd.engine.flow import Block
-from rocprof_py.gcd.engine.fused_loads import Source, setting
+from rocprof_py.gcd.engine.fused_accesses import Place, Plane, setting
 from rocprof_py.gcd.engine.ir import Value, join, select
 from rocprof_py.gcd.engine.layout import STAGE_BYTES, Access, Flag, Slot, WaveState
 from rocprof_py.gcd.engine.liveness import Live
@@ -74,7 +74,7 @@ class AffineSteps(Stretches):
                 raise NotAffineError
             if not has_row(after | self.liveness.after[index].inactive, results[0].value + 1):
                 name, places = LOW_PRODUCT, places[:3]
-        algebra = Algebra(self.builder, state.width, self._proved)
+        algebra = self._algebra()
         outcome = OPERATIONS[name](algebra, *(self._operand(algebra, *place) for place in places))
         values = [outcome] if isinstance(outcome, Affine | Comparison) else list(outcome)
         for position, value in enumerate(values):
@@ -87,6 +87,9 @@ class AffineSteps(Stretches):
                 state.set_mask(results[-1], value)
         self._guards += algebra.guards
         self._proved = algebra.proved
+
+    def _algebra(self) -> Algebra:
+        return Algebra(self.builder, self.registers.width, self.registers.waves, self._proved)
 
     def _operand(self, algebra: Algebra, operand: Operand, index: int) -> Affine | Value:
         if operand.type != "mask":
@@ -104,12 +107,12 @@ class AffineSteps(Stretches):
         assert isinstance(base, Operand)
         address = state.pair(base.value) + _constant(step, Slot.OFFSET)
         address = (address + state.word(extra).to("u64") if isinstance(extra, Operand) else address) & ~3
-        is_plain = fused_loads.is_plain_memory(address, address + 1)
+        is_plain = fused_accesses.is_plain_memory(address, address + 1)
         self._guards.append(is_plain)
         self._records.append(("describe_scalar_load", self.step_pointer(index), address.typed()))
         harmless = self.builder.value("u64", "ptrtoint ptr %wave to i64")
         for number, word in enumerate(
-            fused_loads.scalar_words(select(is_plain, address, harmless), result.dwords)
+            fused_accesses.scalar_words(select(is_plain, address, harmless), result.dwords)
         ):
             state.set_word(result, word, number)
 
@@ -127,9 +130,10 @@ class AffineSteps(Stretches):
             return state.pair(base.value), offsets
         return join(offsets.base.like(0), state.affine(address, 1).value), offsets
 
-    def _load_rows(self, step: Step, index: int, live: Live) -> None:
-        state, build, is_lds = self.registers, self.builder, step.routine in _LDS_ROUTINES
-        across = fused_loads.fused_stride(step, self._addresses(step)[1])
+    def _locate(self, step: Step, live: Live) -> Plane:
+        """Make room for an access in the open run, if it is of a kind that can be fused."""
+        state, is_lds = self.registers, step.routine in _LDS_ROUTINES
+        across = fused_accesses.fused_stride(step, self._addresses(step)[1])
         if across is None:
             raise NotAffineError
         if len(self._direct) == _MOST_FUSED_LOADS or step.reads & state.pending_masks:
@@ -138,34 +142,47 @@ class AffineSteps(Stretches):
         distances = [_constant(step, slot) for slot in _LDS_ROUTINES.get(step.routine, (Slot.OFFSET,))]
         wrapped = min(distances) * is_lds  # There the sum has 32 bits, and the register may be negative.
         first = offsets.base + wrapped
-        begin, end, is_direct = fused_loads.reach(
-            Algebra(build, state.width, self._proved), offsets._replace(base=first), step.bytes
+        begin, end, is_direct = fused_accesses.reach(
+            self._algebra(), offsets._replace(base=first), step.bytes
         )
+        span = base + begin + distances[0], base + end + distances[0]
         if is_lds:
-            is_direct &= end + (max(distances) - wrapped) <= setting(build, "lds_bytes")
+            is_direct &= end + (max(distances) - wrapped) <= setting(self.builder, "lds_bytes")
         else:
-            is_direct &= fused_loads.is_plain_memory(base + begin + distances[0], base + end + distances[0])
+            is_direct &= fused_accesses.is_plain_memory(*span)
         if offsets.across.number is None:
             is_direct &= offsets.across.eq(across)
-        elif is_lds and self._block not in self._masked:
+        down = offsets.down.view("i32").to("i64")
+        parts = [Place(base + first.to("u64") + (each - wrapped), across, down) for each in distances]
+        return Plane(base, offsets, parts, None if is_lds else span, is_direct)
+
+    def _load_rows(self, step: Step, index: int, live: Live) -> None:
+        base, offsets, parts, span, is_direct = self._locate(step, live)
+        build, across = self.builder, parts[0].across
+        if not span and offsets.across.number is not None and self._block not in self._masked:
             self._guards.append(is_direct)
             is_direct = build.constant(1, "u1")
         self._slots[f"%stage{len(self._direct)}"] = f"[{2 * STAGE_BYTES} x i8], align 32"
         stage = build.value("u64", f"ptrtoint ptr %stage{len(self._direct)} to i64")
         self._direct.append(is_direct)
         terms = (value.typed() for value in (base, *offsets, select(is_direct, 0, stage)))
-        routine = "stage_lds_load" if is_lds else "stage_load"
+        routine = "stage_load" if span else "stage_lds_load"
         self._records.append((routine, self.step_pointer(index), *terms, f"i32 {across}"))
-        down = select(is_direct, offsets.down.view("i32").to("i64"), state.width * across + layout.STAGE_GAP)
+        down = select(is_direct, parts[0].down, self.registers.width * across + layout.STAGE_GAP)
+        starts = (select(is_direct, part.start, stage + n * STAGE_BYTES) for n, part in enumerate(parts))
+        self._read(step, [Place(start, across, down) for start in starts])
+
+    def _read(self, step: Step, parts: list[Place]) -> None:
         words = []
-        for part, distance in enumerate(distances):
-            start = select(
-                is_direct, base + first.to("u64") + (distance - wrapped), stage + part * STAGE_BYTES
-            )
-            ahead = None if is_lds else fused_loads.look_ahead(start, self._zeroed_slot())
-            words += fused_loads.words(state, step, Source(start, across, down), ahead)
+        for part in parts:
+            words += fused_accesses.words(self.registers, step, part, self._look_ahead(step, part))
         for number, word in enumerate(words):
-            state.set_word(step.results[0], word, number)
+            self.registers.set_word(step.results[0], word, number)
+
+    def _look_ahead(self, step: Step, part: Place) -> Value | None:
+        if step.routine in _LDS_ROUTINES:
+            return None
+        return fused_accesses.look_ahead(part, self.registers.width, self._zeroed_slot())
 
     def _call_routine(self, step: Step, index: int, live: Live) -> None:
         state, after, results = self.registers, self.liveness.after[index], registers(step.results)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -51,6 +52,8 @@ class Block:
     taken: Block | None = None
     checks: bool = False
     is_target: bool = False
+    runs_on: bool = False
+    """Whether `next` always follows it under the same EXEC mask, and follows no other."""
 
     @property
     def jumps(self) -> bool:
@@ -114,7 +117,8 @@ class Flow:
         self._place_checks()
         for block in self.blocks:
             _mark_same_addresses(block)
-        for steps in _straight_runs(self.blocks, self.entry):
+        _mark_straight_runs(self.blocks, self.entry)
+        for steps in _straight_runs(self.blocks):
             simplify_divisions(steps)
         _mark_polls(self.blocks)
         self.ordered = any(
@@ -282,15 +286,20 @@ def _gates(instruction: Instruction, is_first: bool) -> list[Step]:
     return [first, gate] if is_first else [gate]
 
 
-def _straight_runs(blocks: list[Block], entry: Block) -> Iterator[list[Step]]:
-    """The steps of blocks that always follow each other under one EXEC mask."""
-    steps: list[Step] = []
+def _mark_straight_runs(blocks: list[Block], entry: Block) -> None:
     targets = {entry, *(block.taken for block in blocks)}
+    for block, following in itertools.pairwise(blocks):
+        is_whole = bool(block.steps) and block.steps[-1].exec_change is ExecChange.NONE and not block.taken
+        block.runs_on = (
+            is_whole and block.next is following and not (following in targets or following.is_target)
+        )
+
+
+def _straight_runs(blocks: list[Block]) -> Iterator[list[Step]]:
+    steps: list[Step] = []
     for block in blocks:
         steps += block.steps
-        is_whole = block.steps and block.steps[-1].exec_change is ExecChange.NONE and not block.taken
-        following = block.next if block.next and block.next.index == block.index + 1 else None
-        if not is_whole or not following or following in targets or following.is_target:
+        if not block.runs_on:
             yield steps
             steps = []
 

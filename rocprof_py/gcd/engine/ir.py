@@ -68,12 +68,13 @@ class Builder:
 class Value:
     """A number in every lane. Comparisons give u1 values, which combine with `&`, `|` and `~`."""
 
-    __slots__ = ("_halves", "_whole", "builder", "is_vector", "ref", "type")
+    __slots__ = ("_before_reordering", "_halves", "_whole", "builder", "is_vector", "ref", "type")
 
     def __init__(self, builder: Builder, type_: str, ref: str, is_vector: bool) -> None:
         self.builder, self.type, self.ref, self.is_vector = builder, type_, ref, is_vector
         self._halves: tuple[Value, Value] | None = None
         self._whole: tuple[Value, int] | None = None
+        self._before_reordering: Value | None = None
 
     @property
     def bits(self) -> int:
@@ -122,6 +123,8 @@ class Value:
             return self.like(_FOLDS[operation](self.number, right.number))
         if operation == "mul" and 0 in (self.number, right.number):
             return self.like(0)
+        if plain := _in_memory_order(self, right):
+            return plain[0]._binary(operation, plain[1], result)._reordered()
         vector = self.is_vector or right.is_vector
         text = f"{operation} {self.typed(vector)}, {right.spelled(vector)}"
         return self.builder.value(result or self.type, text, vector)
@@ -148,6 +151,8 @@ class Value:
         return self.like(other) / self
 
     def __neg__(self) -> Value:
+        if plain := _in_memory_order(self):
+            return (-plain[0])._reordered()
         return (
             self.builder.value(self.type, f"fneg {self.typed()}", self.is_vector)
             if self.is_float
@@ -220,6 +225,7 @@ class Value:
             )
         result = Value(self.builder, type_, ref, self.is_vector)
         result._halves, result._whole = self._halves, self._whole
+        result._before_reordering = plain[0].view(type_) if (plain := _in_memory_order(self)) else None
         return result
 
     def to(self, type_: str) -> Value:
@@ -266,10 +272,21 @@ class Value:
     def _reordered(self) -> Value:
         if not self.is_vector:
             return self
-        return self.builder.value(self.type, _shuffle(self.typed(), self.typed(), _WIDE_ORDER), True)
+        if self._before_reordering is not None:
+            return self._before_reordering
+        result = self.builder.value(self.type, _shuffle(self.typed(), self.typed(), _WIDE_ORDER), True)
+        result._before_reordering = self
+        return result
 
 
 Number = Value | float
+
+
+def _in_memory_order(*values: Value) -> list[Value]:
+    """The same, if all that are vectors have 64 bits and were reordered. Then only their result need be."""
+    plain = [value._before_reordering if value.is_vector else value for value in values]
+    found = [value for value in plain if value is not None and value.bits == 64]
+    return found if len(found) == len(values) and any(value.is_vector for value in found) else []
 
 
 def _sign(type_: str) -> str:
@@ -310,6 +327,26 @@ def from_memory(build: Builder, pointer: str, count: int) -> list[Value]:
     return list(build.value("u64", f"bitcast {flat} to <{LANES} x i64>", True)._reordered().halves())
 
 
+def to_memory(pointer: str, words: list[Value], active: Value, is_every: Value) -> None:
+    """Store the `active` lanes side by side, with one, two or four words each. Masks can be slow."""
+    build, element, count, mask = active.builder, llvm_type(words[0].type), LANES, active.typed(True)
+    if len(words) == 1:
+        data = words[0].spelled(True)
+    elif len(words) == 2:
+        element, data = "i64", join(*words)._reordered().spelled(True)
+    else:
+        low, high = (join(*words[first : first + 2]).typed(True) for first in (0, 2))
+        element, count, data = "i64", 2 * LANES, build.line(_shuffle(low, high, _INTERLEAVE), True)
+        mask = f"<{count} x i1> {build.line(_shuffle(mask, mask, tuple(n // 2 for n in range(count))), True)}"
+    type_, name = f"<{count} x {element}>", f"@llvm.masked.store.v{count}{element}.p0"
+    build.declarations.add(f"declare void {name}({type_}, ptr, i32, <{count} x i1>)")
+    whole, some, after = (build.name() for _ in range(3))
+    build.vector += [f"br {(~is_every).typed()}, label {some}, label {whole}, !prof !0"]
+    build.vector += [f"{whole[1:]}:", f"store {type_} {data}, ptr {pointer}, align 1", f"br label {after}"]
+    build.vector += [f"{some[1:]}:", f"call void {name}({type_} {data}, ptr {pointer}, i32 1, {mask})"]
+    build.vector += [f"br label {after}", f"{after[1:]}:"]
+
+
 def select(condition: Value, if_true: Number, if_false: Number) -> Value:
     """One of two values, by lane. Two Python numbers give a u32."""
     model = next(
@@ -325,6 +362,8 @@ def select(condition: Value, if_true: Number, if_false: Number) -> Value:
 def call(intrinsic: str, first: Value, *others: Number, flag: bool = False) -> Value:
     """An LLVM intrinsic on values of one type. `flag` adds the `i1 false` that ctlz and cttz take."""
     values = [first, *map(first.like, others)]
+    if plain := _in_memory_order(*values):
+        return call(intrinsic, *plain, flag=flag)._reordered()
     vector = any(value.is_vector for value in values)
     type_ = llvm_type(first.type, vector)
     name = f"@llvm.{intrinsic}.{f'v{LANES}' if vector else ''}{'f' if first.is_float else 'i'}{first.bits}"

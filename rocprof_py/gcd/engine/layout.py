@@ -244,6 +244,11 @@ class WaveState(Structure):
 ROWS_OFFSET = 768
 
 
+def wave_bytes(rows: int) -> int:
+    """From one wave of a workgroup to the next. Spare rows let the last register start a wide operand."""
+    return ROWS_OFFSET + (rows + 3) * ROW_BYTES
+
+
 class Fault(Structure):
     _fields_ = (
         ("kind", c_uint32),
@@ -330,9 +335,13 @@ class Dispatch(Structure):
         ("block_count", c_uint32),
         ("entry", c_uint32),
         ("rows", c_uint32),
+        ("wave_bytes", c_uint64),
         ("cleared_rows", c_void_p),  # A count, then the rows that may be read before they are written.
         ("affine_entry", c_void_p),  # Tier 2, or null.
         ("row_width", c_uint32),  # The lanes in each row of a wave, for tier 2.
+        ("lockstep_entry", c_void_p),  # Tier 3, or null.
+        ("lockstep_width", c_uint32),  # The work-items in each row of a workgroup, for tier 3.
+        ("partings", c_void_p),  # How many workgroups have left tier 3 early, as a u64 that outlasts the run.
         ("code_base", c_uint64),
         ("ordered", c_uint32),  # Waves of different workgroups talk, so the model decides their order.
         # The launch

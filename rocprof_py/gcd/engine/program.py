@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ import numpy as np
 import numpy.typing as npt
 
 from rocprof_py.gcd.code_object import CodeObject, KernelInfo
-from rocprof_py.gcd.engine import jit, layout, tables, tier0, tier1, tier2
-from rocprof_py.gcd.engine.flow import Flow
+from rocprof_py.gcd.engine import jit, layout, tables, tier0, tier1, tier2, tier3
+from rocprof_py.gcd.engine.flow import Block, Flow
 from rocprof_py.gcd.engine.liveness import Liveness
 from rocprof_py.native import cache
 
@@ -24,8 +24,9 @@ _WARM = _PAYBACK // 50
 # Up to this size a kernel compiles whole about as quickly as its tier 0 routines would.
 _SMALL_KERNEL = 400
 _LARGE_LAUNCH = 2048
-# The same for tier 2 against tier 1.
+# The same for tier 2 against tier 1, and for tier 3 against tier 2.
 _TIER2_PAYBACK = 500_000
+_TIER3_PAYBACK = 500_000
 _USUALLY_WHOLE = 60
 """The mean number of active lanes in a block whose waves seldom lack any."""
 
@@ -38,6 +39,12 @@ class Tier(enum.Enum):
     ZERO = "0"
     ONE = "1"
     TWO = "2"
+    THREE = "3"
+
+
+def _outweighs(executed: int, sizes: npt.NDArray[np.int64], payback: int) -> bool:
+    """Whether so many steps in a slower tier cost more than compiling blocks of these sizes."""
+    return executed > payback * max(int(sizes.sum()), 32)
 
 
 class Program:
@@ -71,7 +78,8 @@ class Program:
         self._lanes = np.zeros(len(self.blocks), np.int64)
         self._tier2_blocks: tuple[list[int], list[int]] | None = None
         """Once it has repaid itself: those that it takes, and of them the masked ones."""
-        self._entries: dict[int, jit.Library | None] = {}
+        self._entries: dict[int | tier3.Formation, jit.Library | None] = {}
+        self._repeated = np.zeros(len(self.blocks), np.int64)
         self.is_settled = tier is not Tier.AUTOMATIC
         """Whether `observe` can change nothing any more."""
 
@@ -104,7 +112,7 @@ class Program:
                 self._promote(self.tables.translatable)
             elif remembered := cache.read(cache.entry("hot-blocks", self._key)):
                 self._promote(msgspec.msgpack.decode(remembered))
-        if self._tier is Tier.TWO:
+        if self._tier in (Tier.TWO, Tier.THREE):
             self._tier2_blocks = self.tables.translatable, []
         elif self._tier is Tier.AUTOMATIC and (remembered := cache.read(self._tier2_entry)):
             self._tier2_blocks = msgspec.msgpack.decode(remembered)
@@ -130,8 +138,9 @@ class Program:
             cache.write(self._tier2_entry, msgspec.msgpack.encode(self._tier2_blocks))
 
     def _repays(self, gaining: Any, compiled: Any, payback: int) -> bool:
-        lost = int(self._sizes[gaining] @ self._executions[gaining])
-        return lost > payback * max(int(self._sizes[compiled].sum()), 32)
+        return _outweighs(
+            int(self._sizes[gaining] @ self._executions[gaining]), self._sizes[compiled], payback
+        )
 
     @property
     def _tier2_entry(self) -> Path:
@@ -139,25 +148,52 @@ class Program:
 
     def affine_entry(self, width: int) -> int | None:
         """The tier 2 code for waves in rows of a width. It never changes once there is some."""
-        if width and self._tier2_blocks and width not in self._entries:
-            key = [*self._key, repr([width, *self._tier2_blocks])]
-            object_code = cache.fetch("tier2", key, lambda: self._compile_entry(width))
-            self._entries[width] = jit.Library(object_code, self._native, ["entry"]) if object_code else None
+        return self._entry(width, lambda: self.tier2_ir(width)) if width and self._tier2_blocks else None
+
+    def has_repaid_tier3(self, shape: tier3.Formation, entries: npt.NDArray[np.int64] | None) -> bool:
+        """Before a launch that nothing observes, with the executions of each block if they are known."""
+        if entries is not None:
+            self._repeated += entries
+        if self._tier is not Tier.AUTOMATIC or not self._tier2_blocks:
+            return self._tier is Tier.THREE
+        ran = self._repeated > 0
+        lost = int(self._sizes @ self._repeated)
+        return (
+            _outweighs(lost, self._sizes[ran], _TIER3_PAYBACK)
+            or cache.entry("entry", self._entry_key(shape)).exists()
+        )
+
+    def lockstep_entry(self, shape: tier3.Formation) -> int | None:
+        """The tier 3 code for workgroups of a shape, unless the kernel can have none."""
+        return self._entry(shape, lambda: self.tier3_ir(shape))
+
+    def _entry_key(self, form: int | tier3.Formation) -> list[str]:
+        return [*self._key, repr([form, self._tier2_blocks])]
+
+    def _entry(self, form: int | tier3.Formation, translate: Callable[[], str | None]) -> int | None:
+        if form not in self._entries:
+            code = cache.fetch(
+                "entry", self._entry_key(form), lambda: jit.compile_object(ir) if (ir := translate()) else b""
+            )
+            self._entries[form] = jit.Library(code, self._native, ["entry"]) if code else None
             self._link_steps()
-        library = self._entries.get(width)
+        library = self._entries[form]
         return library.address("entry") if library else None
 
-    def _compile_entry(self, width: int) -> bytes:
-        ir = self.tier2_ir(width)
-        return jit.compile_object(ir) if ir else b""
-
-    def tier2_ir(self, width: int) -> str | None:
+    def _hot_blocks(self, can_take: Callable[[Block], bool]) -> tuple[set[Block], set[Block]] | None:
         assert self._tier2_blocks
         taken, masked = ({self.flow.blocks[index] for index in part} for part in self._tier2_blocks)
-        taken = set(filter(tier2.can_take, taken))
-        if self.flow.entry not in taken:
+        taken = set(filter(can_take, taken))
+        return (taken, masked) if self.flow.entry in taken else None
+
+    def tier2_ir(self, width: int) -> str | None:
+        blocks = self._hot_blocks(tier2.can_take)
+        return tier2.translate("entry", self.flow, self._liveness, width, *blocks) if blocks else None
+
+    def tier3_ir(self, shape: tier3.Formation) -> str | None:
+        if not (tier3.suits(self.flow) and (blocks := self._hot_blocks(tier3.can_take))):
             return None
-        return tier2.translate("entry", self.flow, self._liveness, width, taken, masked)
+        return tier3.translate("entry", self.flow, self._liveness, shape, self.tables.rows, *blocks)
 
     def tier1_ir(self, indices: list[int]) -> str:
         return tier1.translate("kernel", [self.flow.blocks[index] for index in indices], self._liveness)

@@ -7,6 +7,8 @@ The loop ignores EXEC. Where inactive lanes matter, a native routine saves them 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.ir import LANES, Builder, Value, call, join, llvm_type, select
 from rocprof_py.gcd.engine.liveness import Live
@@ -16,6 +18,16 @@ from rocprof_py.targets import WAVE_SIZE
 
 EVERYTHING = Live(-1, 0)
 ROW = llvm_type("u32", True)
+
+
+class Run(NamedTuple):
+    """What a loop over the lanes leaves, by register."""
+
+    active: Value
+    rows: dict[int, Value]
+    masks: dict[int, Value]
+    kept: str | None
+    """A table of the rows whose inactive lanes must survive."""
 
 
 class Registers:
@@ -31,7 +43,9 @@ class Registers:
         self._rows: dict[int, Value] = {}
         self._written: dict[int, Value] = {}
         self._masks: dict[int, Value] = {}
-        self.lane, self._lanes = self.builder.name(), self.builder.name()
+        self.has_stores = False
+        self.lane, self._lanes, self.item = (self.builder.name() for _ in range(3))
+        """In the loop: the first of its eight lanes, and the same among all the waves that the run is for."""
 
     def field(self, offset: int | str) -> str:
         """A pointer into the wave."""
@@ -102,8 +116,11 @@ class Registers:
         self._masks[operand.value] = value
 
     def lane_numbers(self) -> Value:
+        return self._counting_from(self.lane)
+
+    def _counting_from(self, start: str) -> Value:
         build = self.builder
-        first = build.line(f"trunc i64 {self.lane} to i32", True)
+        first = build.line(f"trunc i64 {start} to i32", True)
         one = build.line(f"insertelement {ROW} poison, i32 {first}, i32 0", True)
         every = build.line(f"shufflevector {ROW} {one}, {ROW} poison, {ROW} zeroinitializer", True)
         return build.value("u32", f"add {ROW} {every}, <{', '.join(f'i32 {n}' for n in range(LANES))}>", True)
@@ -120,17 +137,21 @@ class Registers:
         """Emit the loop of the open run."""
         rows = {row: value for row, value in self._written.items() if has_row(live.active, row)}
         masks = {number: value for number, value in self._masks.items() if live.active >> number & 3}
-        if rows or masks:
+        if rows or masks or self.has_stores:
             active = self.pair(EXEC)
             kept = self._row_list([row for row in rows if has_row(live.inactive, row)])
-            self._unless_all(active, "keep_inactive", kept)
-            results = self._loop(active, rows, masks)
-            self._unless_all(active, "restore_inactive", kept)
-            for number, bits in results.items():
-                for index, half in enumerate((bits & active).halves()):
+            for number, bits in self._carry_out(Run(active, rows, masks, kept)).items():
+                for index, half in enumerate(bits.halves()):
                     self._set_scalar(number + index, half)
         self.builder.vector.clear()
         self._start_run()
+
+    def _carry_out(self, run: Run, wave: str = "%wave", first_item: str = "0") -> dict[int, Value]:
+        """Returns the masks' bits."""
+        self._unless_all(run, "keep_inactive", wave)
+        results = self._loop(run, wave, first_item)
+        self._unless_all(run, "restore_inactive", wave)
+        return {number: bits & run.active for number, bits in results.items()}
 
     def _set_scalar(self, number: int, value: Value) -> None:
         self._scalars[number] = value
@@ -145,21 +166,21 @@ class Registers:
     def _row_list(self, rows: list[int]) -> str | None:
         return self.table("i16", [len(rows), *rows]) if rows else None
 
-    def _unless_all(self, active: Value, routine: str, rows: str | None) -> None:
-        if rows:
+    def _unless_all(self, run: Run, routine: str, wave: str) -> None:
+        if run.kept:
             build = self.builder
-            build.declarations.add(f"declare void @{routine}(ptr, ptr)")
-            every, some, after = active.eq(-1), build.name(), build.name()
+            build.declarations.add(f"declare void @{routine}(ptr, ptr, i64, ptr)")
+            every, some, after = run.active.eq(-1), build.name(), build.name()
             build.uniform += [f"br {every.typed()}, label {after}, label {some}", f"{some[1:]}:"]
             build.uniform += [
-                f"call void @{routine}(ptr %wave, ptr {rows})",
+                f"call void @{routine}(ptr %wave, ptr {wave}, {run.active.typed()}, ptr {run.kept})",
                 f"br label {after}",
                 f"{after[1:]}:",
             ]
 
-    def _loop(self, active: Value, rows: dict[int, Value], masks: dict[int, Value]) -> dict[int, Value]:
-        """Loop from the first group of lanes with an active one to the last. Returns the masks' bits."""
-        build = self.builder
+    def _loop(self, run: Run, wave: str, first_item: str) -> dict[int, Value]:
+        """Loop from the first group of lanes with an active one to the last."""
+        build, (active, rows, masks, _) = self.builder, run
         span = select(active.eq(0), 1, active)
         first, end = call("cttz", span, flag=True) & -LANES, WAVE_SIZE - call("ctlz", span, flag=True)
         head, body, latch, done, following = (build.name() for _ in range(5))
@@ -177,7 +198,8 @@ class Registers:
             store = f"store {value.typed(True)}, ptr {self._row_pointer(row)}"
             build.vector.append(store)
         build.uniform += [f"br label {head}", f"{head[1:]}:", f"br label {body}", f"{body[1:]}:", *phis]
-        build.uniform += [f"{self._lanes} = getelementptr i32, ptr %wave, i64 {self.lane}", *build.vector]
+        build.uniform += [f"{self._lanes} = getelementptr i32, ptr {wave}, i64 {self.lane}"]
+        build.uniform += [f"{self.item} = add i64 {self.lane}, {first_item}", *build.vector]
         build.uniform += [
             f"br label {latch}",
             f"{latch[1:]}:",

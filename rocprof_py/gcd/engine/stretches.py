@@ -56,7 +56,7 @@ class Stretches(Function):
 
     def begin(self, block: Block) -> None:
         super().begin(block)
-        self._block = block
+        self._block = self.chain(block)[-1]
         self._proved: set[tuple[str, ...]] = set()
         self._here = block.first_step, self.liveness.at_start[block]
         self._set_checkpoint()
@@ -106,11 +106,12 @@ class Stretches(Function):
         self._checkpoint = _Checkpoint(index, rows)
 
     def _check_guards(self) -> None:
-        if not self._guards:
-            return
+        if self._guards:
+            guards, self._guards = {guard.ref: guard for guard in self._guards}, []
+            self._give_up_if(~functools.reduce(operator.and_, guards.values()))
+
+    def _give_up_if(self, failed: Value) -> None:
         fails, passes = self.builder.name(), self.builder.name()
-        failed = ~functools.reduce(operator.and_, {guard.ref: guard for guard in self._guards}.values())
-        self._guards = []
         self.builder.uniform += [
             f"br {failed.typed()}, label {fails}, label {passes}, !prof !0",
             f"{fails[1:]}:",

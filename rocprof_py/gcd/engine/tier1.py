@@ -81,22 +81,28 @@ class Function:
         self._set_block(block)
         self.builder.uniform.append("ret void")
 
-    def add(self, block: Block) -> None:
-        self.builder.uniform.append(f"block{block.index}:")
-        self.begin(block)
-        self._count(block, BlockCounts.entries.offset, 1)
-        self._count(block, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
+    def chain(self, first: Block) -> list[Block]:
+        """The blocks that are translated as one."""
+        return [first]
+
+    def add(self, first: Block) -> None:
+        self.builder.uniform.append(f"block{first.index}:")
+        self.begin(first)
+        chain = self.chain(first)
+        for block in chain:
+            self._count(block, BlockCounts.entries.offset, 1)
+            self._count(block, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
         stops = bool(block.steps) and block.steps[-1].ends_block
         if stops and block.next:
             self._set_block(block.next)
-        live = self.liveness.at_start[block]
-        for index, step in enumerate(block.steps, block.first_step):
+        live = self.liveness.at_start[first]
+        for index, step in enumerate((step for each in chain for step in each.steps), first.first_step):
             if not is_idle(step, self.liveness.after[index]):
                 self.step(step, index, live)
             live = self.liveness.after[index]
         self.finish_run(live)
-        if block.work:
-            self._add_to(self.registers.field(WaveState.work.offset), block.work)
+        if work := sum(each.work for each in chain):
+            self._add_to(self.registers.field(WaveState.work.offset), work)
         if stops:
             self.stop(block)
         else:

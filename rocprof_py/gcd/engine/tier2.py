@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from rocprof_py.gcd.engine import layout
 from rocprof_py.gcd.engine.affine import (
@@ -53,15 +53,28 @@ def translate(
     masked: Collection[Block],
 ) -> str:
     """`blocks` include the entry. In the `masked` ones, some lanes are often inactive."""
-    strides: dict[Block, Strides] = {}
-    while True:  # Each pass can only find fewer rows affine, and fewer strides constant.
-        function = _Function(AffineRegisters(Builder(), width), blocks, liveness, masked, strides)
-        function.enter(flow)
-        if function.is_settled:
-            return function.text(name)
+    return Function.settled(lambda: AffineRegisters(Builder(), width), flow, liveness, blocks, masked).text(
+        name
+    )
 
 
-class _Function(AffineSteps):
+class Function(AffineSteps):
+    @classmethod
+    def settled(
+        cls,
+        make_state: Callable[[], AffineRegisters],
+        flow: Flow,
+        liveness: Liveness,
+        blocks: Collection[Block],
+        masked: Collection[Block],
+    ) -> Function:
+        strides: dict[Block, Strides] = {}
+        while True:  # Each pass can only find fewer rows affine, and fewer strides constant.
+            function = cls(make_state(), blocks, liveness, masked, strides)
+            function.enter(flow)
+            if function.is_settled:
+                return function
+
     def __init__(
         self,
         state: AffineRegisters,
@@ -81,10 +94,11 @@ class _Function(AffineSteps):
         lines, descriptor, state = self.builder.uniform, flow.descriptor, self.registers
         resumes = self._load(WaveState.folded.offset).ne(0)
         lines += [f"br {resumes.typed()}, label %resume, label %start", "start:"]
-        down = int(descriptor.work_item_ids > 1 and state.width < WAVE_SIZE)
-        ids = [(1, 0), (0, down), (0, 0)][: descriptor.work_item_ids]
+        x_down, y_down = self._ids_down()
+        y_down *= descriptor.work_item_ids > 1
+        ids = [(1, x_down), (0, y_down), (0, 0)][: descriptor.work_item_ids]
         if descriptor.architecture.packed_work_item_ids:
-            ids = [(1, down * _WORK_ITEM_Y)]
+            ids = [(1, x_down + y_down * _WORK_ITEM_Y)]
         for row, pair in enumerate(ids, layout.FIRST_ROW):
             first = self.builder.value("u32", f"load i32, ptr {self._term_in_row(row, 0)}")
             state.folded[row] = Affine(first, *map(first.like, pair))
@@ -93,6 +107,10 @@ class _Function(AffineSteps):
         while waiting := self._strides.keys() - self._added:
             self.add(min(waiting, key=lambda block: block.index))
         self._add_pauses()
+
+    def _ids_down(self) -> tuple[int, int]:
+        """How a work-item's x and y change from one row of lanes to the next."""
+        return 0, int(self.registers.width < WAVE_SIZE)
 
     def begin(self, block: Block) -> None:
         self._added.add(block)

@@ -1,4 +1,4 @@
-"""Seeded random kernels whose indices are nearly affine give the same in tier 2 as in tier 0."""
+"""Seeded random kernels whose indices are nearly affine give the same in tiers 2 and 3 as in tier 0."""
 
 import random
 import re
@@ -13,7 +13,7 @@ from validation.machine import Machine
 
 WORKGROUPS = [(64, 1), (256, 1), (100, 1), (16, 16), (32, 4), (8, 8), (64, 2)]
 TYPES = ["signed char", "unsigned char", "short", "unsigned short", "int", "int", "long", "int3", "int4"]
-GROUPS, REACH, OUTPUTS = 5, 1 << 21, 48
+GROUPS, REACH, OUTPUTS, PATCH = 5, 1 << 21, 48, 16 * 80 * 16
 HEAD = """
 template <class T> __device__ int fold(T v) { return v + int(long(v) >> 32); }
 __device__ int fold(int3 v) { return v.x + 3 * v.y + 5 * v.z; }
@@ -108,3 +108,57 @@ def test_tier_2_gives_what_tier_0_does(seed, monkeypatch):
             outcomes[-1].append((result, out.tobytes()))
     assert machine.gcd.program(kernel).affine_entry(64 if writer.workgroup[1] == 1 else writer.across)
     assert [ours == theirs for ours, theirs in zip(*outcomes, strict=True)] == [True] * 4, source
+
+
+class LockstepWriter(Writer):
+    """Its waves mostly take the same way. Each also works in place, on a patch of memory that is its own."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.across, down = self.workgroup = self.random.choice(
+            [(256, 1), (192, 1), (16, 16), (64, 3), (128, 2)]
+        )
+        self.items = self.across * down
+
+    def condition(self, depth=1):
+        alike = ["group != 2", "three > 1", "item < 900", "x > 0", "x != 5", "sum != 7", "own < 999"]
+        return self.random.choice([*alike * 3, super().condition(depth)])
+
+    def statement(self, depth, is_uniform):
+        pick, type_ = self.random.choice, self.random.choice(TYPES)
+        if not is_uniform or pick([0, 1, 1]):
+            return super().statement(depth, is_uniform)
+
+        def patch():
+            pitch = "(own >> 6) * 80 + (own & 63)" if self.across > 64 else "y * 80 + x"
+            shift = pick(["0", "0", "0", "one - 1", "one", "9"])
+            return f"(({type_}*)(out + {OUTPUTS * GROUPS * 4096} + group * {PATCH}))[{pitch} + {shift}]"
+
+        order = '__builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");'
+        forms = [
+            f"{patch()} = widen<{type_}>(fold({patch()}) + sum + own);",
+            f"{patch()} = widen<{type_}>(item); {order} sum += fold({patch()});",
+            f"{patch()} = widen<{type_}>(a + own); {order} {patch()} = widen<{type_}>(sum);",
+            "sum += __shfl_xor(sum + x, 3);",
+        ]
+        return f"__syncthreads(); {pick(forms)} __syncthreads();"
+
+
+@seeds(12)
+def test_tier_3_gives_what_tier_0_does(seed):
+    writer, device = LockstepWriter(seed), list(DEVICES.values())[seed % len(DEVICES)]
+    source, given = writer.source(), np.random.default_rng(seed).integers(0, 256, 2 * REACH, np.uint8)
+    outcomes = []
+    for tier in ("0", "3"):
+        machine = Machine(device, tier=tier, model=False)
+        kernel, inputs = machine.compile(source).kernels["run"], machine.array(given)
+        out = machine.zeros(GROUPS * (OUTPUTS * 4096 + PATCH), np.uint8)
+        outcomes.append([])
+        for groups, stride in (
+            (GROUPS, 1),
+            (GROUPS - 1, 2),
+            (1, 1),
+        ):  # A new shape is a new chance for tier 3.
+            result = machine.launch(kernel, groups, writer.workgroup, inputs[REACH:], out, stride, 3)
+            outcomes[-1].append((result, out.tobytes()))
+    assert [ours == theirs for ours, theirs in zip(*outcomes, strict=True)] == [True] * 3, source

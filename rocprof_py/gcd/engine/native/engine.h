@@ -25,6 +25,7 @@ class Engine {
     auto [first_sgpr, first_word, words] = dispatch_.preload;
     memcpy(dispatch_.user_sgprs + first_sgpr, reinterpret_cast<u32*>(dispatch_.kernarg.begin) + first_word, 4 * words);
     number_work_items(dispatch_, dispatch_.workgroup, dispatch_.whole_group_ids);
+    if (dispatch_.lockstep_entry && !parts_too_often(dispatch_)) *static_cast<u64*>(dispatch_.partings) = 0;
     dispatch_.polls = {};
     dispatch_.grid_barrier = {};
     free_count_ = slots_;

@@ -6,12 +6,13 @@
 #include "lanes.h"
 
 using Routine = void (*)(Wave*, const Step*);
+using AffineEntry = void (*)(Wave*, const Step*, const Dispatch*, u32 is_observed);
 
 INLINE void run_step(Wave* wave, const Step* step) {
   bool masked = step->kept[0] && wave->exec() != ALL_LANES;
-  if (masked) keep_inactive(wave, step->kept);
+  if (masked) keep_inactive(wave, wave, wave->exec(), step->kept);
   reinterpret_cast<Routine>(step->routine)(wave, step);
-  if (masked) restore_inactive(wave, step->kept);
+  if (masked) restore_inactive(wave, wave, wave->exec(), step->kept);
 }
 
 // A step whose registers are relative to M0, or whose rounding the MODE register chooses.
@@ -68,20 +69,24 @@ INLINE void interpret(Wave* wave, const Block& block) {
   interpret_from(wave, block, counts, block.first_step);
 }
 
+INLINE void finish_in_tier0(Wave* wave, u32 block, u32 step) {
+  wave->worker->has_changed_tier = true;
+  interpret_from(wave, wave->dispatch->block_table()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
+}
+
 // A guard of tier 2 has failed. If that happens to more than a few waves, the next ones do without tier 2.
 EXPORT void resume_in_tier0(Wave* wave, u32 block, u32 step) {
   constexpr i32 PENALTY = 4, REST = 256;
   i32& credit = wave->worker->affine_credit;
   if ((credit -= PENALTY) < 0) credit = -REST;
   unfold(wave);
-  wave->worker->has_changed_tier = true;
-  interpret_from(wave, wave->dispatch->block_table()[block], static_cast<BlockCounts*>(wave->counts)[block], step);
+  finish_in_tier0(wave, block, step);
 }
 
 INLINE void run_tier2(Wave* wave) {
   const DispatchState* dispatch = wave->dispatch;
-  reinterpret_cast<void (*)(Wave*, const Step*, const Dispatch*, u32)>(dispatch->affine_entry)(
-      wave, dispatch->step_table(), dispatch, wave->stream || dispatch->sampled);
+  reinterpret_cast<AffineEntry>(dispatch->affine_entry)(wave, dispatch->step_table(), dispatch,
+                                                        wave->stream || dispatch->sampled);
 }
 
 INLINE void enter_tier2(Wave* wave) {

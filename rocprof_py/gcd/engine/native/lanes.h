@@ -11,17 +11,16 @@ INLINE void each_mixed_group(u64 exec, Visit visit) {
     if (u8(exec >> lane) != 0xFF) visit(lane);
 }
 
-// `list` is a count, and then so many rows.
-EXPORT void keep_inactive(Wave* wave, const u16* list) {
-  Row* kept = wave->worker->kept;
-  each_mixed_group(wave->exec(), [&](u32 lane) {
+// `list` is a count, and then so many rows. The `running` wave is the same one, or in lockstep its leader.
+EXPORT void keep_inactive(Wave* running, Wave* wave, u64 exec, const u16* list) {
+  Row* kept = running->worker->kept;
+  each_mixed_group(exec, [&](u32 lane) {
     for (u32 n = 0; n < list[0]; n++) write(kept[n] + lane, read<u32x8>(wave->rows()[list[n + 1]] + lane));
   });
 }
 
-EXPORT void restore_inactive(Wave* wave, const u16* list) {
-  Row* kept = wave->worker->kept;
-  u64 exec = wave->exec();
+EXPORT void restore_inactive(Wave* running, Wave* wave, u64 exec, const u16* list) {
+  Row* kept = running->worker->kept;
   each_mixed_group(exec, [&](u32 lane) {
     u32x8 active = lane_mask(exec, lane);
     for (u32 n = 0; n < list[0]; n++) {

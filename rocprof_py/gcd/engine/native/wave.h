@@ -64,6 +64,7 @@ struct Wave : WaveState {
   u64 scratch;
   Orbit orbit;
   Outcome outcome;
+  bool leads;  // Its workgroup is in lockstep, and the other waves have only their rows.
 
   Row* rows() { return reinterpret_cast<Row*>(reinterpret_cast<u8*>(this) + ROWS_OFFSET); }
   u64 pair(u64 first) const { return sgpr[first] | u64(sgpr[first + 1]) << 32; }

@@ -1,7 +1,7 @@
 // Starting a workgroup, and taking its waves as far as they can go.
 #pragma once
 
-#include "interpreter.h"
+#include "lockstep.h"
 
 // A place for one workgroup that is under way.
 struct alignas(64) Group {
@@ -13,6 +13,7 @@ struct alignas(64) Group {
   u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
   u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
   bool whole, started, finished;
+  u32 lockstep_turns;  // For which it has stayed in tier 3.
   bool is_taped;  // Its records, or the first of them, come from the tape.
 
   bool is_live() const { return started && !finished; }
@@ -26,13 +27,11 @@ struct alignas(64) Group {
 // An odd number of cache lines keeps the starts of the buffers out of each other's sets in the host's caches.
 constexpr u64 BUFFER_BYTES = RECORD_LIMIT + RECORD_SLACK + 64, PACKED_BYTES = 512 + 64;
 
-// Spare rows let the last register be the start of a wide operand.
-INLINE u64 wave_bytes(const Dispatch& dispatch) { return ROWS_OFFSET + (dispatch.rows + 3) * sizeof(Row); }
 INLINE u64 context_bytes(const Dispatch& dispatch) {
-  return round_up(dispatch.waves_per_group * wave_bytes(dispatch) + lds_and_shadow_bytes(dispatch), 64);
+  return round_up(dispatch.waves_per_group * dispatch.wave_bytes + lds_and_shadow_bytes(dispatch), 64);
 }
 INLINE Wave* wave_in(const Dispatch& dispatch, u8* context, u32 index) {
-  return reinterpret_cast<Wave*>(context + index * wave_bytes(dispatch));
+  return reinterpret_cast<Wave*>(context + index * dispatch.wave_bytes);
 }
 
 // v0 of each work-item of a workgroup: x, y and z in ten bits each, as far as the descriptor enables them.
@@ -85,16 +84,22 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
   if (dispatch.ordered) dispatch.polls.live_waves += group.waves;
   if (!group.whole) number_work_items(dispatch, size, partial_ids);
   const u32* ids = group.whole ? dispatch.whole_group_ids : partial_ids;
-  u8* lds = group.context + dispatch.waves_per_group * wave_bytes(dispatch);
+  u8* lds = group.context + dispatch.waves_per_group * dispatch.wave_bytes;
   if (dispatch.lds_bytes || dispatch.watch) memset(lds, 0, lds_and_shadow_bytes(dispatch));
   for (u32 at = 0; dispatch.shuffle_window && at < dispatch.lds_bytes; at += 4) write<u32>(lds + at, POISON);
 
+  const bool in_lockstep =
+      dispatch.lockstep_entry && group.whole && !group.streams && !dispatch.sampled && !parts_too_often(dispatch);
+  group.lockstep_turns = 0;
   auto* cleared = static_cast<const u16*>(dispatch.cleared_rows);
   for (u32 index = 0; index < dispatch.waves_per_group; index++) {
     Wave* wave = wave_in(dispatch, group.context, index);
+    for (u32 n = 1; n <= cleared[0]; n++) memset(wave->rows()[cleared[n]], 0, sizeof(Row));
+    if (in_lockstep && index) continue;
     wave->dispatch = &dispatch;
     wave->work = 0;
     wave->folded = nullptr;
+    wave->leads = in_lockstep;
     wave->taken_work = dispatch.taken_work;
     wave->block = dispatch.entry;
     wave->stream = group.streams ? group.streams + index : nullptr;
@@ -117,7 +122,6 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
     wave->sgpr[MODE] = dispatch.mode;
     if (dispatch.watch) check_start(wave);
     memcpy(wave->rows()[FIRST_ROW], ids + index * LANES, sizeof(Row));
-    for (u32 n = 1; n <= cleared[0]; n++) memset(wave->rows()[cleared[n]], 0, sizeof(Row));
     if (dispatch.work_item_ids > 1 && !dispatch.packed_ids)
       unpack_work_items(wave->rows() + FIRST_ROW, dispatch.work_item_ids);
   }
@@ -173,11 +177,18 @@ static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
   group.started = true;
   u8* context = group.context;
   const u32 count = dispatch.waves_per_group;
-  const u64 stride = wave_bytes(dispatch);
+  const u64 stride = dispatch.wave_bytes;
   const bool ordered = dispatch.ordered;
   auto wave_at = [=](u32 index) { return reinterpret_cast<Wave*>(context + index * stride); };
-  for (u32 index = 0; index < count; index++) begin_turn(worker, wave_at(index));
-  for (bool at_entry = first_turn && group.whole && dispatch.affine_entry;; at_entry = false) {
+  const bool was_in_lockstep = wave_at(0)->leads;
+  for (u32 index = 0; index < (was_in_lockstep ? 1 : count); index++) begin_turn(worker, wave_at(index));
+  if (was_in_lockstep) {
+    run_in_lockstep(wave_at(0));
+    group.lockstep_turns += wave_at(0)->leads;
+    group.finished = wave_at(0)->leads && wave_at(0)->status == Status::DONE;
+  }
+  for (bool at_entry = first_turn && group.whole && dispatch.affine_entry && !was_in_lockstep; !wave_at(0)->leads;
+       at_entry = false) {
     u32 done = 0, waiting = 0;
     for (u32 index = 0; index < count; index++) {
       Wave* wave = wave_at(index);
@@ -197,6 +208,8 @@ static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
       if (Status& status = wave_at(index)->status; status == Status::AT_BARRIER)
         status = Status::READY;
   }
+  // Little is lost by parting at the end of a long way, as a sum over the workgroup does.
+  if (was_in_lockstep && !wave_at(0)->leads && !(group.finished && group.lockstep_turns)) count_parting(dispatch);
   if (first_turn && group.streams) hand_over_records(dispatch, group);
   if (first_turn && group.finished) {  // The next workgroup gets this context while the host still has it cached.
     group.context = worker.context;

@@ -1,4 +1,4 @@
-"""Loads from affine addresses, as a part of tier 2's loop over the lanes.
+"""Accesses to affine addresses, as a part of the loop over the lanes.
 
 Eight neighbouring lanes read one address or one run of them, so a load is a pointer and the distance between
 its rows. Where it cannot read memory directly, a routine carries it out and stages the data in the same form.
@@ -6,25 +6,38 @@ its rows. Where it cannot read memory directly, a routine carries it out and sta
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rocprof_py.gcd import memory
 from rocprof_py.gcd.engine.affine import Affine, Algebra
 from rocprof_py.gcd.engine.affine_registers import AffineRegisters
-from rocprof_py.gcd.engine.ir import LANES, Builder, Value, from_memory, llvm_type, select
-from rocprof_py.gcd.engine.layout import PREFETCH_AHEAD, Dispatch, Flag
+from rocprof_py.gcd.engine.ir import LANES, Builder, Value, from_memory, llvm_type, select, to_memory
+from rocprof_py.gcd.engine.layout import PREFETCH_AHEAD, Dispatch, Flag, Slot
 from rocprof_py.gcd.engine.steps import Step
+from rocprof_py.gcd.isa.instruction import EXEC, File, Operand
 
 _ROUNDS_AHEAD = 4
 
 
-class Source(NamedTuple):
+class Place(NamedTuple):
     """Lane `column` of row `row` finds its data at `start + across * column + down * row`."""
 
     start: Value
     across: int
     down: Value
+
+
+class Plane(NamedTuple):
+    """An access that may be fused."""
+
+    base: Value
+    offsets: Affine
+    parts: list[Place]
+    span: tuple[Value, Value] | None
+    """The first byte of global memory that it reaches, and the end of the last."""
+    is_direct: Value
+    """Whether its parts are right, and can be touched as they are."""
 
 
 def setting(builder: Builder, name: str) -> Value:
@@ -70,22 +83,24 @@ def scalar_words(address: Value, count: int) -> Iterator[Value]:
         yield from value.halves() if bits == 64 else [value]
 
 
-def look_ahead(start: Value, latest: str) -> Value:
-    """How far from `start` a load will soon read. `latest` has its start in a loop's last round, or 0."""
-    build = start.builder
+def look_ahead(place: Place, width: int, latest: str) -> Value:
+    """How far on an access will soon be. `latest` has its start in a loop's last round, or 0."""
+    start, build = place.start, place.start.builder
+    # The short rows of a tile tend to share a few sets of the host's caches.
+    next_workgroups = PREFETCH_AHEAD // (2 if width * place.across < PREFETCH_AHEAD // 2 else 1)
     before = build.value("u64", f"load i64, ptr {latest}")
     build.uniform.append(f"store {start.typed()}, ptr {latest}")
-    return select(before.eq(0), PREFETCH_AHEAD, (start - before) * _ROUNDS_AHEAD)
+    return select(before.eq(0), next_workgroups, (start - before) * _ROUNDS_AHEAD)
 
 
-def words(registers: AffineRegisters, step: Step, source: Source, ahead: Value | None) -> list[Value]:
-    """What the lanes of the open run read. The host also fetches what lies so far `ahead`."""
-    build, across, width = registers.builder, source.across, registers.width
-    column = build.line(f"and i64 {registers.lane}, {width - 1}", True)
-    row = build.line(f"lshr i64 {registers.lane}, {width.bit_length() - 1}", True)
+def _pointer_in_run(registers: AffineRegisters, place: Place, ahead: Value | None) -> Callable[[int], str]:
+    """From a distance to a pointer, for the open run's lanes. The host fetches what lies so far `ahead`."""
+    build, across, width = registers.builder, place.across, registers.width
+    column = build.line(f"and i64 {registers.item}, {width - 1}", True)
+    row = build.line(f"lshr i64 {registers.item}, {width.bit_length() - 1}", True)
     along = build.line(f"mul i64 {column}, {across}", True)
-    offset = build.line(f"add i64 {along}, {build.line(f'mul i64 {row}, {source.down.ref}', True)}", True)
-    start = build.line(f"getelementptr i8, ptr {_pointer(source.start)}, i64 {offset}", True)
+    offset = build.line(f"add i64 {along}, {build.line(f'mul i64 {row}, {place.down.ref}', True)}", True)
+    start = build.line(f"getelementptr i8, ptr {_pointer(place.start)}, i64 {offset}", True)
 
     def at(distance: int | str) -> str:
         return build.line(f"getelementptr i8, ptr {start}, i64 {distance}", True)
@@ -93,6 +108,23 @@ def words(registers: AffineRegisters, step: Step, source: Source, ahead: Value |
     if ahead is not None and across:
         build.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
         build.vector.append(f"call void @llvm.prefetch.p0(ptr {at(ahead.ref)}, i32 0, i32 2, i32 1)")
+    return at
+
+
+def store(registers: AffineRegisters, step: Step, place: Place, ahead: Value | None) -> None:
+    """For the active lanes of the open run, whose data lies side by side."""
+    data = step.arguments[Slot.DATA]
+    assert isinstance(data, Operand)
+    each = [registers.word(data, number) for number in range(-(-step.bytes // 4))]
+    each = [each[0].to(f"u{8 * step.bytes}")] if step.bytes < 4 else each
+    active = registers.mask(Operand(File.SCALAR, EXEC, "mask"))
+    to_memory(_pointer_in_run(registers, place, ahead)(0), each, active, registers.pair(EXEC).eq(-1))
+    registers.has_stores = True
+
+
+def words(registers: AffineRegisters, step: Step, place: Place, ahead: Value | None) -> list[Value]:
+    """What the lanes of the open run read."""
+    build, across, at = registers.builder, place.across, _pointer_in_run(registers, place, ahead)
     if step.bytes < 4:
         sign = "i" if step.flags & Flag.SIGNED else "u"
         return [_each(build, at(0), f"{sign}{8 * step.bytes}", across).to(f"{sign}32")]
