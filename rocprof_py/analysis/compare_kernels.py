@@ -50,6 +50,7 @@ def compare(
     of the median durations. A kernel is `slower` or `faster` if the ratio passes the threshold, the change
     is not negligible, and the ratio's 95% bootstrap interval, where there is one, excludes 1. Where
     there is none and the sides are different counter passes of the same launch, `BETWEEN_PASSES` gives one.
+    Simulated times have no outliers to keep out, so for as many calls the totals can decide too.
     """
     shaped = _launched_alike(before, after)
     old, new = _samples(before, shaped), _samples(after, shaped)
@@ -71,7 +72,11 @@ def compare(
         if name in unchanged and np.isnan(row["ratio_low"]):
             row["ratio_low"], row["ratio_high"] = (row["ratio"] * (1 + BETWEEN_PASSES) ** n for n in (-1, 1))
         launch = f"{shape[0]}/{shape[1]}" if shape else None
-        rows.append({"name": name, "launch": launch, "status": _status(row, threshold, floor_ns), **row})
+        status = _status(row, threshold, floor_ns)
+        if status == "same" and not is_noisy and row["calls_before"] == row["calls_after"]:
+            of_totals = float(frames.ratio(row["after_ns"], row["before_ns"]))
+            status = _status(row | {"ratio": of_totals}, threshold, floor_ns)
+        rows.append({"name": name, "launch": launch, "status": status, **row})
     frame = pd.DataFrame(rows, columns=_COLUMNS)
     return frame.sort_values("change_ns", key=abs, ascending=False, kind="stable", ignore_index=True)
 
@@ -192,10 +197,12 @@ def _status(row: dict[str, float], threshold: float, floor_ns: float) -> str:
 def failures(changes: pd.DataFrame, threshold: float) -> list[str]:
     """Why a gate fails: slower kernels, and growth of the total that noise does not explain."""
     slower = changes[changes["status"] == "slower"]
-    reasons = [
-        f"{names.short_name(name)} is {100 * (ratio - 1):.1f}% slower"
-        for name, ratio in zip(slower["name"], slower["ratio"], strict=True)
-    ]
+    reasons = []
+    for name, ratio, before, after in slower[["name", "ratio", "before_ns", "after_ns"]].to_numpy():
+        growth, how = (
+            (ratio, "") if ratio > 1 + threshold else (after / before, " in all, though not in the median")
+        )
+        reasons.append(f"{names.short_name(name)} is {100 * (growth - 1):.1f}% slower{how}")
     is_noise = (changes["ratio_low"] <= 1) & (changes["ratio_high"] >= 1)
     growth_ns = min(
         changes["change_ns"].sum(), changes["count_part_ns"].sum() + changes["speed_part_ns"][~is_noise].sum()

@@ -90,6 +90,15 @@ def test_more_calls_fail_the_gate_though_no_kernel_is_slower():
     ]
 
 
+def test_a_simulated_kernel_is_slower_if_only_some_of_its_calls_are():
+    even, uneven = run(a=[100] * 5, b=[10**4]), run(a=[100, 300, 100, 300, 100], b=[10**4])
+
+    assert statuses(rp.diff(uneven, even)) == {"a": "faster", "b": "same"}
+    assert compare_kernels.failures(rp.diff(even, uneven), 0.05) == [
+        "a is 80.0% slower in all, though not in the median"
+    ]
+
+
 def test_a_run_without_durations_cannot_pass():
     untimed = rp.Trace(TraceData(kernels=table("kernels", ("a", None, None))))
 
