@@ -297,3 +297,7 @@ def test_no_other_stream_runs_during_a_launch_that_may_be_undone(rocprof):
       printf("total %d\n", *words);
     }""")
     assert "total 1008000" in rocprof("streams.hip").out
+
+
+def test_launches_that_are_undone_have_their_effects_once_in_graphs_on_two_gpus(rocprof):
+    assert rocprof("--gcds", "2", Path(__file__).with_name("programs") / "undone.hip").out == "0 wrong\n"

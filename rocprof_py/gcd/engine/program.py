@@ -80,6 +80,8 @@ class Program:
         """Once it has repaid itself: those that it takes, and of them the masked ones."""
         self._entries: dict[int | tier3.Formation, jit.Library | None] = {}
         self._repeated = np.zeros(len(self.blocks), np.int64)
+        self._looked_up: set[tier3.Formation] = set()
+        """For the tier 3 code of an earlier run."""
         self.is_settled = tier is not Tier.AUTOMATIC
         """Whether `observe` can change nothing any more."""
 
@@ -156,12 +158,12 @@ class Program:
             self._repeated += entries
         if self._tier is not Tier.AUTOMATIC or not self._tier2_blocks:
             return self._tier is Tier.THREE
-        ran = self._repeated > 0
-        lost = int(self._sizes @ self._repeated)
-        return (
-            _outweighs(lost, self._sizes[ran], _TIER3_PAYBACK)
-            or cache.entry("entry", self._entry_key(shape)).exists()
-        )
+        if shape not in self._looked_up:
+            self._looked_up.add(shape)
+            if cache.entry("entry", self._entry_key(shape)).exists():
+                self.lockstep_entry(shape)
+        lost, sizes = int(self._sizes @ self._repeated), self._sizes[self._repeated > 0]
+        return shape in self._entries or _outweighs(lost, sizes, _TIER3_PAYBACK)
 
     def lockstep_entry(self, shape: tier3.Formation) -> int | None:
         """The tier 3 code for workgroups of a shape, unless the kernel can have none."""
