@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from rocprof_py.runtime.abi import registration
 from rocprof_py.runtime.abi.root import rocm_path
+from rocprof_py.runtime.host import calls, choice
 from tests.command import column, script
 
 LIBRARY = """
@@ -34,10 +36,10 @@ OPENER = """
 """
 
 
-def build(source, *flags):
+def build(source, *flags, output="library.so"):
     Path("library.hip").write_text(source)
     compiler = rocm_path() / "bin" / "hipcc"
-    subprocess.run([compiler, "-shared", "-fPIC", *flags, "library.hip", "-o", "library.so"], check=True)
+    subprocess.run([compiler, "-shared", "-fPIC", *flags, "library.hip", "-o", output], check=True)
 
 
 def test_a_library_that_was_closed_leaves_its_place_to_the_next(rocprof):
@@ -137,3 +139,45 @@ def test_a_library_chooses_the_device_before_python_first_asks(rocprof):
 
     assert outcome.out == "1\n"
     assert "built for gfx942, so the device is mi300x" in outcome.err
+
+
+def test_a_destructor_may_make_the_first_call_after_python_has_ended(rocprof):
+    build(LIBRARY + """static struct Last { ~Last() { printf("%d\\n", hipFree(nullptr)); } } last;""")
+
+    assert rocprof(script("import ctypes; ctypes.CDLL('./library.so')")).out == "0\n"
+
+
+def test_two_threads_share_a_library_that_has_replaced_another(rocprof):
+    """Giving back the first one's variable waits for the device, and lets the other thread in."""
+    build(LIBRARY + "__managed__ int one; __global__ void uses() { ++one; }", output="first.so")
+    build(LIBRARY)
+    Path("main.hip").write_text("""
+        #include <dlfcn.h>
+        #include <hip/hip_runtime.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        __global__ void slow(int seed) { for (volatile int n = seed; n < 2000; n = n + 1) {} }
+        static int (*run)();
+        int main() {
+          void* first = dlopen("./first.so", RTLD_NOW);
+          ((int (*)())dlsym(first, "run"))();
+          slow<<<64, 256>>>(0), dlclose(first);
+          run = (int (*)())dlsym(dlopen("./library.so", RTLD_NOW), "run");
+          pthread_t other;
+          auto soon = [](void*) -> void* { return usleep(2000), run(), nullptr; };
+          pthread_create(&other, nullptr, soon, nullptr);
+          run(), pthread_join(other, nullptr), printf("%d\\n", run());
+        }
+    """)
+
+    assert rocprof("main.hip").out == "3\n"
+
+
+def test_a_library_that_vanishes_as_it_is_taken_in_offers_no_device(monkeypatch):
+    monkeypatch.setattr(choice, "offered", [])
+    monkeypatch.setattr(calls.current().process, "is_settled", False)
+    monkeypatch.delenv("ROCPROF_PY_DEVICE", raising=False)
+
+    registration._take_in([registration._FatBinary(bundle_address=4096)])
+
+    assert choice.offered == []

@@ -68,6 +68,8 @@ static void start(void) {
   python.run = dlsym(RTLD_DEFAULT, "PyRun_SimpleStringFlags");
   python.take_error = dlsym(RTLD_DEFAULT, "PyErr_Fetch");
   python.restore_error = dlsym(RTLD_DEFAULT, "PyErr_Restore");
+  int (*has_ended)(void) = dlsym(RTLD_DEFAULT, "Py_IsFinalizing") ?: dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
+  if (has_ended()) return; /* The first call is a destructor's, after a Python program. */
   if (!python.is_initialized()) {
     void (*initialize)(int) = dlsym(RTLD_DEFAULT, "Py_InitializeEx");
     setenv("PYTHONEXECUTABLE", PYTHON, 1); /* from which it finds its virtual environment */

@@ -2,7 +2,8 @@
    lock in hand, so they must not wait for Python, in which another thread may be waiting for the loader. */
 #include "common.h"
 
-/* Laid out as in registration.py, which moves `taken` on. The library may be gone by then, so the name is a copy. */
+/* Laid out as in registration.py, which moves `taken` on. The library may be gone by then, so the name is a copy.
+   None is freed, since other threads may be looking at it. */
 enum { BINARY, FUNCTION, VARIABLE, BINARY_GONE, KINDS };
 struct declaration { struct declaration* next; u64 kind, handle, address; char name[]; };
 static struct declaration none_yet, *newest = &none_yet, *taken = &none_yet;

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from rocprof_py.errors import RocprofError
 from rocprof_py.runtime.abi import images, layouts, state
@@ -20,6 +22,10 @@ from rocprof_py.runtime.status import HipError
 
 def from_memory(address: int) -> images.Read:
     return lambda offset, size: ctypes.string_at(address + offset, size)
+
+
+def _from_file(descriptor: int, start: int) -> images.Read:
+    return lambda offset, size: os.pread(descriptor, size, start + offset)
 
 
 def _offer(read: images.Read) -> None:
@@ -42,19 +48,21 @@ class _FatBinary:
     """The GPU code of one translation unit. It is parsed when it is first needed."""
 
     def __init__(self, bundle_address: int) -> None:
-        self.read = from_memory(bundle_address)
+        self.address = bundle_address
         self.managed: dict[str, int] = {}
 
     @functools.cached_property
     def module(self) -> launches.Module:
         try:
-            return load_image(self.read, self.managed)
+            return load_image(from_memory(self.address), self.managed)
         except HipError as error:  # Few programs check a launch, and none can do without its kernels.
             raise RocprofError(error.message, remedy=error.remedy) from error
 
 
 _binaries: dict[int, _FatBinary] = {}
 _unregistered: list[_FatBinary] = []
+_outlived: list[_FatBinary] = []
+"""Those unregistered ones after which another has come."""
 _kernels: dict[int, tuple[_FatBinary, str]] = {}
 found_functions: dict[int, launches.Function] = {}
 """Those of `_kernels` that have been used."""
@@ -63,15 +71,25 @@ _managed_sizes: dict[int, int] = {}
 
 
 def _add_binary(handle: int, bundle_address: int, name: str = "") -> None:
-    while _unregistered:
-        _discard(_unregistered.pop())
+    _outlived.extend(_unregistered)
+    _unregistered.clear()
     _binaries[handle] = _FatBinary(bundle_address)
+
+
+def _take_in(added: Collection[_FatBinary]) -> None:
+    """Other threads may get a turn in the middle of this."""
+    for binary in added:
+        # Read as a file, it gives an error and no crash if another thread is closing the library.
+        with contextlib.suppress(OSError), open("/proc/self/mem", "rb", buffering=0) as own:
+            _offer(_from_file(own.fileno(), binary.address))
+    while _outlived:
+        _discard(_outlived.pop())
 
 
 @export("void** __hipRegisterFatBinary(const void* data)")
 def _register_binary(wrapper: int) -> int:
     _add_binary(wrapper, layouts.word(wrapper + 8))
-    _offer(_binaries[wrapper].read)
+    _take_in([_binaries[wrapper]])
     return wrapper
 
 
@@ -139,11 +157,9 @@ def _take_declarations(taken_address: int) -> int:
         taken = ctypes.c_uint64.from_address(taken_address)
         while place := layouts.word(taken.value):
             _, kind, handle, address = _DECLARATION.unpack_from(layouts.MEMORY, place)
-            _KINDS[kind](handle, address, layouts.string(place + _DECLARATION.size))
             taken.value = place
-        for binary in _binaries.values():
-            if binary not in before:
-                _offer(binary.read)
+            _KINDS[kind](handle, address, layouts.string(place + _DECLARATION.size))
+        _take_in([binary for binary in _binaries.values() if binary not in before])
     return 0
 
 
