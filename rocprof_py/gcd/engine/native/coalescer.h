@@ -98,7 +98,7 @@ class LineSet {
 
   u32 write_to(Line* lines, bool atomic) const {
     for (u32 n = 0; n < count_; n++) {
-      const Entry& entry = entries_[n];
+      const Entry& entry = entries_[n + 1];
       u64 sectors = 0, whole = 0;
       for (u32 half = 0; half < 2; half++) {
         sectors |= ((u32(entry.covered[half]) != 0) | (entry.covered[half] >> 32 != 0) << 1) << 2 * half;
@@ -116,22 +116,26 @@ class LineSet {
     u32 bytes;
   };
 
+  // Whether a line is new is as good as random, so nothing branches on it.
   INLINE void add_half(u64 address, u32 bytes) {
-    u64 number = address >> LINE_BITS;
-    u8 slot = number * 0x9E3779B97F4A7C15ul >> 56;
-    while (index_[slot] && entries_[index_[slot] - 1].number != number) slot++;
-    if (!index_[slot]) {
-      if (count_ == MOST_LINES) return;
-      entries_[count_] = {number, {}, 0};
-      index_[slot] = ++count_;
-    }
-    Entry& entry = entries_[index_[slot] - 1];
-    entry.covered[address >> 6 & 1] |= ones(bytes) << (address & 63);
-    entry.bytes += bytes;
+    const u64 number = entries_[0].number = address >> LINE_BITS;
+    u32 slot = number * 0x9E3779B97F4A7C15ul >> (64 - SLOT_BITS);
+    while (entries_[index_[slot]].number != number) slot = (slot + 1) & ones(SLOT_BITS);
+    const u32 is_new = !index_[slot], place = index_[slot] | (-is_new & (count_ + 1));
+    if (place > MOST_LINES) return;
+    index_[slot] = place;
+    count_ += is_new;
+    Entry& entry = entries_[place];
+    const u64 kept = u64(is_new) - 1, covered = ones(bytes) << (address & 63), upper = -(address >> 6 & 1);
+    entry.number = number;
+    entry.covered[0] = (entry.covered[0] & kept) | (covered & ~upper);
+    entry.covered[1] = (entry.covered[1] & kept) | (covered & upper);
+    entry.bytes = (entry.bytes & kept) + bytes;
   }
 
-  Entry entries_[MOST_LINES];
-  u8 index_[256] = {};
+  static constexpr u32 SLOT_BITS = 10;
+  Entry entries_[1 + MOST_LINES];  // The first stands for all empty slots.
+  u8 index_[1 << SLOT_BITS] = {};
   u32 count_ = 0;
 };
 

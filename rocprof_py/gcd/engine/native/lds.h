@@ -9,20 +9,21 @@
 template <class At>
 OUTLINE static LdsRequest bank_cycles(const At& at, u32 offset, u64 exec, u32 bytes, bool atomic, bool crossed) {
   constexpr u64 CROSSED_GROUPS[] = {0x00F0000F, 0x000F00F0, 0xF0000F00, 0x0F00F000};  // In each half of the wave.
+  using Words = u32 __attribute__((ext_vector_type(LDS_BANKS)));
+  using Matches = bool __attribute__((ext_vector_type(LDS_BANKS)));
   u32 words = (bytes + 3) / 4, together = words == 3 ? LDS_BANKS / 4 : LDS_BANKS / words;
   LdsRequest request = {};
   for (u32 first = 0; first < LANES; first += together) {
-    u32 seen[LDS_BANKS][LDS_BANKS];
-    u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
     u64 group = crossed ? CROSSED_GROUPS[first / 8 % 4] << (first & 32) : ones(together) << first;
-    for (u32 lane : Bits{exec & group}) {
-      for (u32 word = (at.of(lane) + offset) / 4, end = word + words; word < end; word++) {
-        u32 bank = word % LDS_BANKS, n = 0;
-        while (n < distinct[bank] && seen[bank][n] != word) n++;
-        if (n == distinct[bank]) seen[bank][distinct[bank]++] = word;
-        most_distinct = max(most_distinct, distinct[bank]);
-        most_wanted = max(most_wanted, ++wanted[bank]);
-      }
+    u32 asked[LDS_BANKS] = {}, count = 0;
+    for (u32 lane : Bits{exec & group})
+      for (u32 word = 0; word < words; word++) asked[count++] = (at.of(lane) + offset) / 4 + word;
+    const Words all = read<Words>(asked);
+    u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
+    for (u32 n = 0; n < count; n++) {
+      const u32 bank = asked[n] % LDS_BANKS, same = __builtin_bit_cast(u32, __builtin_convertvector(all == asked[n], Matches));
+      most_distinct = max(most_distinct, distinct[bank] += lowest(same) == n);
+      most_wanted = max(most_wanted, ++wanted[bank]);
     }
     request.cycles += 1;
     request.bank_conflicts += most_distinct - 1;
