@@ -34,7 +34,7 @@ def best_of(action, repeats=REPEATS, clock=time.thread_time):
 
 def launcher(workload, **options):
     """A function that launches the workload on our simulator, as a long run would have it, and its output."""
-    machine = Machine(**{"tier": "2", "reuse": False, "extrapolate": False, **options})
+    machine = Machine(**{"tier": "3", "reuse": False, "extrapolate": False, **options})
     code = compile_opencl((HERE / "kernels.cl").read_text(), architecture=machine.device.architecture)
     kernel = machine.load(code).kernels[workload.name]
     arrays, size = [machine.array(array) for array in workload.arrays(workload.size)], workload.size

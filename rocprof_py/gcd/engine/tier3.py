@@ -74,9 +74,8 @@ def formation(workgroup: Shape) -> Formation | None:
 
 def suits(flow: Flow) -> bool:
     """Whether its waves start alike, and the order in which they take their steps makes no difference."""
-    return (
-        not flow.ordered and not flow.descriptor.rsrc2 & _GIVES_WAVE_INDEX and all(map(_commutes, flow.steps))
-    )
+    starts_alike = not flow.descriptor.rsrc2 & _GIVES_WAVE_INDEX
+    return starts_alike and not flow.ordered and all(map(_commutes, flow.steps))
 
 
 def _commutes(step: Step) -> bool:
@@ -113,15 +112,14 @@ class _Registers(AffineRegisters):
         """Those that the latest run has left in each wave's own registers, with whether they differ."""
 
     def _carry_out(self, run: Run, wave: str = "%wave", first_item: str = "0") -> dict[int, Value]:
+        """In a loop over the waves. Returns the first one's masks."""
         build, lines = self.builder, self.builder.uniform
         head, body, latch, done, index, following = (build.name() for _ in range(6))
         lines += [f"br label {head}", f"{head[1:]}:", f"br label {body}", f"{body[1:]}:"]
         phis = len(lines)
         each = build.line(f"getelementptr [{self._wave_bytes} x i8], ptr {wave}, i64 {index}")
-        firsts = {}
-        for number, bits in (
-            super()._carry_out(run, each, build.line(f"mul i64 {index}, {WAVE_SIZE}")).items()
-        ):
+        masks, firsts = super()._carry_out(run, each, build.line(f"mul i64 {index}, {WAVE_SIZE}")), {}
+        for number, bits in masks.items():
             so_far, first = (Value(build, type_, build.name(), False) for type_ in ("u1", "u64"))
             own = build.line(f"getelementptr i32, ptr {each}, i64 {number}")
             lines.append(f"store {bits.typed()}, ptr {own}")

@@ -1,4 +1,5 @@
-// Graphs on two GPUs add to one array, by loops of compare-and-swaps. In the middle, some of what they add becomes zero.
+// Graphs on two GPUs add to one array, by loops of compare-and-swaps.
+// In the middle, some of what they add becomes zero.
 #include <hip/hip_runtime.h>
 
 constexpr int ITEMS = 1 << 15, BINS = 1 << 13;

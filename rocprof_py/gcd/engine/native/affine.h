@@ -17,7 +17,8 @@ EXPORT void fill_row(Wave* wave, u32 row, u32 base, u32 across, u32 down) {
 OUTLINE static void unfold(Wave* wave, decltype(fill_row) fill = fill_row) {
   for (auto* next = static_cast<const Folded*>(wave->folded); next && next->stored; next++) {
     const u32* terms = wave->rows()[next->row];
-    fill(wave, next->row, terms[0], next->stored & 2 ? terms[1] : next->across, next->stored & 4 ? terms[2] : next->down);
+    fill(wave, next->row, terms[0], next->stored & 2 ? terms[1] : next->across,
+         next->stored & 4 ? terms[2] : next->down);
   }
   wave->folded = nullptr;
 }

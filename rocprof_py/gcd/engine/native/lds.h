@@ -21,7 +21,8 @@ OUTLINE static LdsRequest bank_cycles(const At& at, u32 offset, u64 exec, u32 by
     const Words all = read<Words>(asked);
     u8 distinct[LDS_BANKS] = {}, wanted[LDS_BANKS] = {}, most_distinct = 1, most_wanted = 1;
     for (u32 n = 0; n < count; n++) {
-      const u32 bank = asked[n] % LDS_BANKS, same = __builtin_bit_cast(u32, __builtin_convertvector(all == asked[n], Matches));
+      const u32 bank = asked[n] % LDS_BANKS;
+      const u32 same = __builtin_bit_cast(u32, __builtin_convertvector(all == asked[n], Matches));
       most_distinct = max(most_distinct, distinct[bank] += lowest(same) == n);
       most_wanted = max(most_wanted, ++wanted[bank]);
     }

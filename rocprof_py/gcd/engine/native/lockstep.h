@@ -108,5 +108,6 @@ INLINE void run_in_lockstep(Wave* leader) {
   const DispatchState* dispatch = leader->dispatch;
   leader->work = 0;
   reinterpret_cast<AffineEntry>(dispatch->lockstep_entry)(leader, dispatch->step_table(), dispatch, false);
-  if (leader->leads && leader->status == Status::READY && !leader->folded) part(leader);  // It has no code for the block.
+  const bool lacks_code = leader->leads && leader->status == Status::READY && !leader->folded;
+  if (lacks_code) part(leader);
 }

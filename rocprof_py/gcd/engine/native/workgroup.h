@@ -13,7 +13,7 @@ struct alignas(64) Group {
   u8 *buffers, *packed;  // Room for each wave's records, and for all those of a workgroup that is soon over.
   u32 waves;             // Fewer than `waves_per_group` at the edge of a grid that is no multiple of the workgroup.
   bool whole, started, finished;
-  u32 lockstep_turns;  // For which it has stayed in tier 3.
+  bool has_paused;  // In lockstep.
   bool is_taped;  // Its records, or the first of them, come from the tape.
 
   bool is_live() const { return started && !finished; }
@@ -90,7 +90,7 @@ static void start_group(DispatchState& dispatch, Group& group, u8* records) {
 
   const bool in_lockstep =
       dispatch.lockstep_entry && group.whole && !group.streams && !dispatch.sampled && !parts_too_often(dispatch);
-  group.lockstep_turns = 0;
+  group.has_paused = false;
   auto* cleared = static_cast<const u16*>(dispatch.cleared_rows);
   for (u32 index = 0; index < dispatch.waves_per_group; index++) {
     Wave* wave = wave_in(dispatch, group.context, index);
@@ -165,30 +165,14 @@ COLD static void take_over(const Dispatch& dispatch, Group& slot, Group& from) {
   }
 }
 
-// One turn: every wave runs, through any barriers, until it ends, parks, fills its buffer or has had its slice.
-static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
-  if (!group.started) {
-    u8* hot = worker.context;
-    worker.context = group.context;
-    group.context = hot;
-    start_group(dispatch, group, worker.records);
-  }
-  bool first_turn = !group.started;
-  group.started = true;
+// Every wave runs, through any barriers, until it ends, parks, fills its buffer or has had its slice.
+INLINE void run_waves(const DispatchState& dispatch, Group& group, bool at_entry) {
   u8* context = group.context;
   const u32 count = dispatch.waves_per_group;
   const u64 stride = dispatch.wave_bytes;
   const bool ordered = dispatch.ordered;
   auto wave_at = [=](u32 index) { return reinterpret_cast<Wave*>(context + index * stride); };
-  const bool was_in_lockstep = wave_at(0)->leads;
-  for (u32 index = 0; index < (was_in_lockstep ? 1 : count); index++) begin_turn(worker, wave_at(index));
-  if (was_in_lockstep) {
-    run_in_lockstep(wave_at(0));
-    group.lockstep_turns += wave_at(0)->leads;
-    group.finished = wave_at(0)->leads && wave_at(0)->status == Status::DONE;
-  }
-  for (bool at_entry = first_turn && group.whole && dispatch.affine_entry && !was_in_lockstep; !wave_at(0)->leads;
-       at_entry = false) {
+  for (;; at_entry = false) {
     u32 done = 0, waiting = 0;
     for (u32 index = 0; index < count; index++) {
       Wave* wave = wave_at(index);
@@ -202,14 +186,46 @@ static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
       waiting += wave->status == Status::AT_BARRIER;
     }
     group.finished = done == count;
-    if (group.finished || done + waiting < count) break;
+    if (group.finished || done + waiting < count) return;
     if (dispatch.watch) check_barrier(context, stride, count);
     for (u32 index = 0; index < count; index++)
       if (Status& status = wave_at(index)->status; status == Status::AT_BARRIER)
         status = Status::READY;
   }
+}
+
+OUTLINE static void finish_turn_apart(const DispatchState& dispatch, Group& group) {
+  run_waves(dispatch, group, false);
   // Little is lost by parting at the end of a long way, as a sum over the workgroup does.
-  if (was_in_lockstep && !wave_at(0)->leads && !(group.finished && group.lockstep_turns)) count_parting(dispatch);
+  if (!group.finished || !group.has_paused) count_parting(dispatch);
+}
+
+INLINE void turn_in_lockstep(const DispatchState& dispatch, Worker& worker, Group& group, Wave* leader) {
+  begin_turn(worker, leader);
+  run_in_lockstep(leader);
+  if (!leader->leads) return finish_turn_apart(dispatch, group);
+  group.finished = leader->status == Status::DONE;
+  group.has_paused = true;
+}
+
+// One turn.
+static void advance(DispatchState& dispatch, Worker& worker, Group& group) {
+  if (!group.started) {
+    u8* hot = worker.context;
+    worker.context = group.context;
+    group.context = hot;
+    start_group(dispatch, group, worker.records);
+  }
+  bool first_turn = !group.started;
+  group.started = true;
+  u8* context = group.context;
+  if (Wave* first = wave_in(dispatch, context, 0); first->leads) {
+    turn_in_lockstep(dispatch, worker, group, first);
+  } else {
+    for (u32 index = 0; index < dispatch.waves_per_group; index++)
+      begin_turn(worker, wave_in(dispatch, context, index));
+    run_waves(dispatch, group, first_turn && group.whole && dispatch.affine_entry);
+  }
   if (first_turn && group.streams) hand_over_records(dispatch, group);
   if (first_turn && group.finished) {  // The next workgroup gets this context while the host still has it cached.
     group.context = worker.context;
