@@ -39,12 +39,13 @@ _DIVIDED = (
 
 _DIRECTORY = resources.COUNTERS / "devices"
 
+MOST_DIES, MOST_SHADER_ENGINES = 16, 64
 # Values that the model's structure bounds. Every other number only has to be positive, or zero if it is a
 # delay.
 _LIMITS = {
     "chip.compute_units": (1, 1024),
-    "chip.dies": (1, 16),
-    "chip.shader_engines": (1, 64),
+    "chip.dies": (1, MOST_DIES),
+    "chip.shader_engines": (1, MOST_SHADER_ENGINES),
     "chip.clock_mhz": (10, 100_000),
     "chip.waves_per_simd": (4, 16),
     "chip.vgprs_per_simd": (128, 4096),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from ctypes import Structure, c_double, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
+from rocprof_py.targets import devices
+
 TICKS_PER_CYCLE = 64
 LINE_BYTES = 128
 """The unit of addresses in records, in the fabric and in the Infinity Cache. Some caches keep its halves."""
 L2_WAYS = 16
 MOST_GCDS = 64
-MOST_DIES = 16
-MOST_SHADER_ENGINES = 64
+MOST_DIES, MOST_SHADER_ENGINES = devices.MOST_DIES, devices.MOST_SHADER_ENGINES
 ATOMIC_UNITS = 2
 """For each channel of a memory that does atomics."""
 INFINITY_BLOCK_LINES = 512
