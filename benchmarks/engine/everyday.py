@@ -20,12 +20,12 @@ _LED_BY_INDICES = ("gather", "sparse_rows", "search", "histogram")
 
 
 def speeds():
-    """On one core. An earlier run has left the translations in the cache."""
+    """On one core. Earlier runs have left the translations in the cache."""
     variables = {"ROCPROF_PY_THREADS": "1", "HIPCC_COMPILE_FLAGS_APPEND": "-march=native"}
     with tempfile.TemporaryDirectory() as scratch:
-        _, usual, modelled = (
+        *_, usual, modelled = (
             profiling.profile(["--real-timers", PROGRAM], scratch, ROCPROF_PY_REUSE=reuse, **variables).output
-            for reuse in "110"
+            for reuse in "11110"
         )
     for line, other in zip(usual.splitlines(), modelled.splitlines(), strict=True):
         name, *numbers = line.split()
