@@ -20,7 +20,8 @@ def compare(expressions, ours, theirs, to_host, tolerance=1e-9):
 @pytest.fixture(autouse=True)
 def own_caches(monkeypatch):
     """And the stand-ins, whatever this machine has."""
-    monkeypatch.setenv("CUPY_CACHE_DIR", str(ROOT / ".test-cache" / "cupy"))
+    # Not in the tests' own cache, all of whose code objects must be whole: most of CuPy's lack a byte.
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(ROOT / ".venv-frameworks" / "cupy-cache"))
     monkeypatch.setenv("CACHELEVEL", "0")
     monkeypatch.setenv("ROCPROF_PY_LIBRARIES", "stand-in")
     for name in ("DEV", "JAX_PLATFORMS", "XLA_FLAGS"):
