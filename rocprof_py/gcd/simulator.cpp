@@ -124,9 +124,7 @@ EXPORT Wave* simulator_wave(Simulator* simulator, u32 slot, u32 index) {
   bool exists = simulator->model.dispatcher().is_resident(slot) && index < group.waves;
   if (!exists) return nullptr;
   Wave* wave = wave_in(simulator->dispatch, group.context, index);
-  if (Wave* first = wave_in(simulator->dispatch, group.context, 0); first->leads) part(first);
-  if (const Fault& fault = simulator->dispatch.fault; fault.kind && fault.group == wave->group && fault.wave == index)
-    wave->status = Status::HALTED, wave->stopped_at = fault.step;
+  if (Wave* leader = wave_in(simulator->dispatch, group.context, 0); leader->leads) part_for_good(leader);
   unfold(wave);
   return wave;
 }

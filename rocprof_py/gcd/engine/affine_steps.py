@@ -24,7 +24,7 @@ from rocprof_py.gcd.engine.steps import Alu, Step, registers
 from rocprof_py.gcd.engine.stretches import Stretches
 from rocprof_py.gcd.isa.instruction import EXEC, File, Operand
 
-_MOST_FUSED_LOADS = 16
+_MOST_FUSED_ACCESSES = 16
 _LDS_ROUTINES = {"lds_access": (Slot.OFFSET,), "lds_access_pair": (Slot.OFFSET, Slot.OFFSET2)}
 
 
@@ -136,7 +136,7 @@ class AffineSteps(Stretches):
         across = fused_accesses.fused_stride(step, self._addresses(step)[1])
         if across is None:
             raise NotAffineError
-        if len(self._direct) == _MOST_FUSED_LOADS or step.reads & state.pending_masks:
+        if len(self._direct) == _MOST_FUSED_ACCESSES or step.reads & state.pending_masks:
             self.finish_run(live)
         base, offsets = self._addresses(step)
         distances = [_constant(step, slot) for slot in _LDS_ROUTINES.get(step.routine, (Slot.OFFSET,))]

@@ -48,7 +48,7 @@ def setting(builder: Builder, name: str) -> Value:
 
 
 def fused_stride(step: Step, offsets: Affine) -> int | None:
-    """The distance between lanes for which a load is fused, if any. An unknown one is likely its size."""
+    """The distance between lanes for which an access is fused, if any. An unknown one is likely its size."""
     across = step.bytes if offsets.across.number is None else offsets.across.number
     is_run = across in (4, 8, 16) and step.bytes % across == 0
     fits = across == 0 or is_run or across == step.bytes < 4

@@ -80,8 +80,8 @@ class Program:
         """Once it has repaid itself: those that it takes, and of them the masked ones."""
         self._entries: dict[int | tier3.Formation, jit.Library | None] = {}
         self._repeated = np.zeros(len(self.blocks), np.int64)
-        self._looked_up: set[tier3.Formation] = set()
-        """For the tier 3 code of an earlier run."""
+        self._was_cached: dict[tier3.Formation, bool] = {}
+        """Whether an earlier run has left its tier 3 code."""
         self.is_settled = tier is not Tier.AUTOMATIC
         """Whether `observe` can change nothing any more."""
 
@@ -158,12 +158,10 @@ class Program:
             self._repeated += entries
         if self._tier is not Tier.AUTOMATIC or not self._tier2_blocks:
             return self._tier is Tier.THREE
-        if shape not in self._looked_up:
-            self._looked_up.add(shape)
-            if cache.entry("entry", self._entry_key(shape)).exists():
-                self.lockstep_entry(shape)
+        if shape not in self._was_cached:
+            self._was_cached[shape] = cache.entry("entry", self._entry_key(shape)).exists()
         lost, sizes = int(self._sizes @ self._repeated), self._sizes[self._repeated > 0]
-        return shape in self._entries or _outweighs(lost, sizes, _TIER3_PAYBACK)
+        return self._was_cached[shape] or shape in self._entries or _outweighs(lost, sizes, _TIER3_PAYBACK)
 
     def lockstep_entry(self, shape: tier3.Formation) -> int | None:
         """The tier 3 code for workgroups of a shape, unless the kernel can have none."""

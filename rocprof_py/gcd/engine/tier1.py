@@ -89,9 +89,10 @@ class Function:
         self.builder.uniform.append(f"block{first.index}:")
         self.begin(first)
         chain = self.chain(first)
-        for block in chain:
-            self._count(block, BlockCounts.entries.offset, 1)
-            self._count(block, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
+        for each in chain:
+            self._count(each, BlockCounts.entries.offset, 1)
+            self._count(each, BlockCounts.lanes.offset, call("ctpop", self.registers.pair(EXEC)))
+        block = chain[-1]
         stops = bool(block.steps) and block.steps[-1].ends_block
         if stops and block.next:
             self._set_block(block.next)

@@ -3,9 +3,7 @@
 
 #include "interpreter.h"
 
-INLINE Wave* fellow(Wave* leader, u32 index) {
-  return reinterpret_cast<Wave*>(reinterpret_cast<u8*>(leader) + index * leader->dispatch->wave_bytes);
-}
+INLINE Wave* fellow(Wave* leader, u32 index) { return wave_in(*leader->dispatch, leader, index); }
 
 // A wave, with all that its routines need apart from registers. Only the leader is set up when a workgroup starts.
 INLINE Wave* summon(Wave* leader, u32 index) {
@@ -81,6 +79,15 @@ COLD static void part(Wave* leader, const u16* own = nullptr) {
   leader->cursor = leader;
   unfold(leader, fill_row_in_lockstep);
   leader->leads = false;
+}
+
+// After the dispatch has stopped. Parting forgets which of the waves had a fault.
+COLD static void part_for_good(Wave* leader) {
+  const Fault& fault = leader->dispatch->fault;
+  part(leader);
+  if (!fault.kind || fault.group != leader->group) return;
+  fellow(leader, fault.wave)->status = Status::HALTED;
+  fellow(leader, fault.wave)->stopped_at = fault.step;
 }
 
 // A launch does without tier 3 once a fifth of its workgroups have parted early, and so do those like it from then on.

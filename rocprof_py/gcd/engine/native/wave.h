@@ -73,6 +73,11 @@ struct Wave : WaveState {
 };
 static_assert(sizeof(Wave) <= ROWS_OFFSET);
 
+// A workgroup's context begins with its waves.
+INLINE Wave* wave_in(const Dispatch& dispatch, void* context, u32 index) {
+  return reinterpret_cast<Wave*>(static_cast<u8*>(context) + index * dispatch.wave_bytes);
+}
+
 INLINE bool has(const Step* step, Flag flag) { return step->flags & u32(flag); }
 INLINE u64 operand(const Step* step, Slot slot) { return step->operand[u32(slot)]; }
 INLINE Row* rows(Wave* wave, const Step* step, Slot slot) { return wave->rows() + operand(step, slot); }

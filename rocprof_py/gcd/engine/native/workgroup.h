@@ -30,9 +30,6 @@ constexpr u64 BUFFER_BYTES = RECORD_LIMIT + RECORD_SLACK + 64, PACKED_BYTES = 51
 INLINE u64 context_bytes(const Dispatch& dispatch) {
   return round_up(dispatch.waves_per_group * dispatch.wave_bytes + lds_and_shadow_bytes(dispatch), 64);
 }
-INLINE Wave* wave_in(const Dispatch& dispatch, u8* context, u32 index) {
-  return reinterpret_cast<Wave*>(context + index * dispatch.wave_bytes);
-}
 
 // v0 of each work-item of a workgroup: x, y and z in ten bits each, as far as the descriptor enables them.
 OUTLINE static void number_work_items(const Dispatch& dispatch, const u32 (&size)[3], u32* ids) {
