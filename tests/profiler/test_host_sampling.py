@@ -226,6 +226,32 @@ hip.synchronize()
     assert simulated < real / 2
 
 
+def test_samples_end_with_the_program_s_exit_handlers(rocprof):
+    program = """
+    import atexit, llvmlite
+
+    class Leftover:
+        def __del__(self, now=time.perf_counter):
+            end = now() + 0.1
+            while now() < end:
+                pass
+
+    def at_exit():
+        spin(0.1)
+
+    launch()
+    atexit.register(at_exit)
+    atexit.register(eval(compile("lambda: sum(range(10**7))", llvmlite.__file__, "eval")))
+    hip.leftover = Leftover()
+    """
+
+    rocprof("--host-sampling", script(SPIN + program))
+
+    found = functions()
+    assert found["total_ns"]["at_exit"] > 50e6
+    assert not [name for name in found["name"] if re.search("Leftover|llvmlite", name)]
+
+
 def test_a_killed_program_keeps_its_samples(rocprof):
     rocprof("--host-sampling", script(SPIN + "    launch(); spin(0.3); os.kill(os.getpid(), 9)"), status=137)
 

@@ -24,7 +24,7 @@ _FRAME = np.dtype([("symbol", "<u4"), ("address", "<u4")])
 _OUR_LIBRARY = re.compile(r"/(?:(?:runtime|simulator)/[0-9a-f]{32}\.so|rocm/[0-9a-f]{32}\.d/lib/[^/]+)$")
 _OUR_PYTHON = re.compile(r"(?:^|/)rocprof_py/(?!api/magic\.py|frameworks/numba/cpu\.py)")
 _OUR_PACKAGES = re.compile(r"/(?:numpy|numpy\.libs|llvmlite)/")
-"""A program that is not Python has these only because the simulator has them, with threads of their own."""
+"""The simulator brings these, so a stack in which no Python of the program's has called them is not its."""
 _UNSHOWN = re.compile(r"^<frozen importlib|^<shim>|^\[vdso\]|(?:^|/)rocprof_py/")
 _ENTRY_POINT = re.compile(r"hip|__hip|roctx|roctracer|MPI_|kokkosp_|rocprof_py_(?:call|enter|leave)")
 _START_UP = re.compile(r"_start$|.*\[lib(?:c|pthread|stdc\+\+)[.-][^ ]*\]$")
@@ -177,7 +177,7 @@ def _shown(frames: Sequence[_Frame], call: str | None) -> list[str]:
     ours = next((depth for depth, frame in enumerate(frames) if frame.is_ours), len(frames))
     if not frames or (call is None and ours < len(frames)):
         return []
-    if not frames[0].is_python and any(_OUR_PACKAGES.search(frame.path) for frame in frames[:ours]):
+    if any(_OUR_PACKAGES.search(frame.path) for frame in frames[: 1 if frames[0].is_python else ours]):
         return []
     kept = [name for frame in frames[:ours] if not _UNSHOWN.search(frame.path) for name in frame.functions]
     # What starts the program or a thread, or runs a notebook's cell, is left out.

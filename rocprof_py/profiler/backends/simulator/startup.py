@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 from types import TracebackType
@@ -27,6 +28,8 @@ def install() -> None:
         from rocprof_py.recording import sampling
 
         sampling.start(spool)
+        if sys.orig_argv:  # What follows a Python program's exit handlers is mostly the simulator's teardown.
+            atexit.register(sampling.stop)
         sys.meta_path.insert(0, sampling.UntimedImports())
     show = sys.excepthook
 
