@@ -82,9 +82,9 @@ APART int children() {
   return wrong;
 }
 
+// By its own CPU time, which is what samples follow, since the brief threads may leave it little of a core.
 APART void worker() {
-  spin(100000);
-  asm volatile("");
+  for (timespec used = {}; used.tv_nsec < 100000000; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used)) spin(1000);
 }
 
 APART int threads() {
