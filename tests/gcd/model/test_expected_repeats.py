@@ -61,15 +61,19 @@ class Loop:
         self.marks = self.machine.zeros(3 * ITEMS, np.int16)
         self._monkeypatch = monkeypatch
 
+    @property
+    def arrays(self):
+        return self.keys, self.values, self.bins, self.marks
+
     def launch(self, warm=False):
         def count(*arguments):
             self.modelled += 1
             return simulated(*arguments)
 
-        simulated, arrays = run.Run._simulated, (self.keys, self.values, self.bins, self.marks)
+        simulated = run.Run._simulated
         with self._monkeypatch.context() as patch:
             patch.setattr(run.Run, "_simulated", count)
-            return self.machine.launch(self.kernel, ITEMS // 256, 256, *arrays, warm=warm)
+            return self.machine.launch(self.kernel, ITEMS // 256, 256, *self.arrays, warm=warm)
 
 
 @pytest.mark.parametrize("name", ["adds", "adds_wide"])
@@ -102,6 +106,29 @@ def test_a_launch_that_surprises_has_its_effects_once(tier, monkeypatch):
     np.testing.assert_array_equal(loop.bins.view(np.float32), expected)
     np.testing.assert_array_equal(loop.marks.reshape(-1, 3), [[4, 7, 0]] * ITEMS)
     np.testing.assert_array_equal(loop.values[:-1], 1)
+
+
+def test_what_an_interrupted_launch_wrote_is_not_undone_with_the_next(monkeypatch):
+    monkeypatch.setitem(globals(), "ITEMS", 1 << 17)  # More than one slice can take.
+    loop = Loop(monkeypatch, "adds", tier="0")
+    for _ in range(3):
+        loop.launch()
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "_FIRST_SLICE_NS", 1)
+        interrupted = loop.machine.start(loop.kernel, ITEMS // 256, 256, *loop.arrays)
+        assert interrupted.advance() is gcd.Pause.SLICE and interrupted.is_tentative
+        interrupted.explain(KeyboardInterrupt())
+    marks, sums = loop.marks[::3].copy(), loop.bins.view(np.float32).copy()
+    assert set(marks) == {3, 4}
+
+    loop.values[:], loop.values[-1], loop.modelled = 1, 0, 0
+    loop.launch()
+
+    assert loop.modelled == 1
+    np.testing.assert_array_equal(loop.marks[::3], marks + 1)
+    np.testing.assert_array_equal(
+        loop.bins.view(np.float32), sums + np.bincount(loop.keys[:-1], minlength=BINS)
+    )
 
 
 @pytest.mark.parametrize(
