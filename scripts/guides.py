@@ -20,10 +20,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 PAGES_WITH_OUTPUT = [page for page in PAGES if "\n<!-- prints: " in page.read_text()]
 EXACT_PAGES = [
-    ROOT / "docs" / f"{name}.md" for name in ("guide/pytorch", "guide/debugging", "pytorch", "cuda")
+    ROOT / "docs" / f"{name}.md" for name in ("guide/pytorch", "guide/debugging", "pytorch", "cuda", "report")
 ]
 """Their output has no figure of the model's."""
-_MEASURED, _IN_CORPUS = "qwen.json.gz", "kineto/qwen-mi300/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz"
+_MEASURED = {
+    "qwen.json.gz": "kineto/qwen-mi300/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz",
+    "vcopy": "compute/vcopy-mi200",
+}
 _BLOCKS = re.compile(r"(```sh\n([^`]*)```\n\n<!-- prints: (.*) -->\n```text\n)(?s:.*?)^```", re.MULTILINE)
 
 
@@ -37,10 +40,11 @@ def renewed(page: str) -> str:
         for name in ("examples", "sample_traces"):
             Path(directory, name).symlink_to(ROOT / name)
         if corpus := os.environ.get("ROCPROF_PY_CORPUS"):
-            Path(directory, _MEASURED).symlink_to(ROOT / corpus / _IN_CORPUS)
+            for name, place in _MEASURED.items():
+                Path(directory, name).symlink_to(ROOT / corpus / place)
 
         def with_output(found: re.Match[str]) -> str:
-            if _MEASURED in found[2] and not corpus:
+            if not corpus and _MEASURED.keys() & found[2].split():
                 return found[0]
             command = ["sh", "-e", "-c", found[2]]
             printed = subprocess.check_output(
