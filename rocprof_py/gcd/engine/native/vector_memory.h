@@ -43,8 +43,8 @@ OUTLINE static void move_watched_lane(Wave* wave, const Transfer& transfer, u32 
     note_change(wave, reinterpret_cast<u64>(memory));
 }
 
-// Carries out one lane's compare-and-swap, and tells the model if it changed the word. Adds to a digest of both.
-INLINE void swap_lane(Wave* wave, const Transfer& transfer, u32 lane, u8* address, Record* next, u64& swaps) {
+// Carries out one lane's compare-and-swap, and returns whether it changed the word. Adds to a digest of both.
+INLINE bool swap_lane(const Transfer& transfer, u32 lane, u8* address, u64& swaps) {
   const bool is_wide = transfer.step->bytes == 8;
   auto value = [&](const Row* from) { return from[0][lane] | (is_wide ? u64(from[1][lane]) << 32 : 0); };
   const u64 before = is_wide ? read<u64>(address) : read<u32>(address), wanted = value(transfer.data);
@@ -52,12 +52,20 @@ INLINE void swap_lane(Wave* wave, const Transfer& transfer, u32 lane, u8* addres
   if (changes) is_wide ? write(address, wanted) : write<u32>(address, wanted);
   for (u32 word = 0; transfer.result && word <= is_wide; word++) transfer.result[word][lane] = before >> 32 * word;
   swaps = stirred(swaps, 1 + succeeds + changes);
-  if (!changes || !next) return;
-  const u64 simulated = reinterpret_cast<u64>(address) - wave->dispatch->arena_base;
-  note_change(wave, reinterpret_cast<u64>(address));
+  return changes;
+}
+
+// Tells the model of a word that a swap has changed. Lines are in the order of their first lanes, so the search
+// begins after the `nth`, where the last one ended.
+INLINE void mark_swap(Record* next, u64 simulated, u32& nth) {
   const Line place{0, 0, 0, simulated % LINE_BYTES / 4 + 1, simulated >> LINE_BITS};
-  for (u32 n = 0; n < next->memory.lines; n++)
-    if (Line& line = next->lines()[n]; line.number == place.number && !line.swapped) line.swapped = place.swapped;
+  for (u32 left = next->memory.lines; left; left--) {
+    nth = nth + 1 < next->memory.lines ? nth + 1 : 0;
+    Line& line = next->lines()[nth];
+    if (line.number != place.number) continue;
+    if (!line.swapped) line.swapped = place.swapped;
+    return;
+  }
 }
 
 // Where each lane goes when they have to be taken one by one.
@@ -147,8 +155,11 @@ INLINE u64 move_scattered(Wave* wave, const Step* step, const Scatter& scatter) 
   exec &= ~straddling;
   in_memory &= ~straddling;
   u64 swaps = compares_and_swaps(step) ? in_memory : 0, digest = 0;
-  for (u32 lane : Bits{swaps})
-    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), next, digest);
+  for (u32 nth = MOST_LINES; u32 lane : Bits{swaps}) {
+    if (!swap_lane(transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), digest) || !next) continue;
+    note_change(wave, scatter.addresses[lane]);
+    mark_swap(next, simulated[lane], nth);
+  }
   u64 watched = is_watched(wave, step) ? in_memory & ~swaps : 0;
   for (u32 lane : Bits{watched})
     move_watched_lane(wave, transfer, lane, reinterpret_cast<u8*>(scatter.addresses[lane]), stride(lane),
@@ -264,7 +275,7 @@ OUTLINE static void repeat_swaps(Wave* wave, const Step* step, u64 base, const O
   u64 digest = 0;
   save_lanes(wave, step, base, at, wave->exec());
   for (u32 lane : Bits{wave->exec()})
-    swap_lane(wave, transfer, lane, reinterpret_cast<u8*>(base + at.lanes[lane]), nullptr, digest);
+    swap_lane(transfer, lane, reinterpret_cast<u8*>(base + at.lanes[lane]), digest);
   follow_outcomes(wave, step, digest);
 }
 

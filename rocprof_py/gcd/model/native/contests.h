@@ -17,12 +17,12 @@ class Contests {
   void begin() { epoch_ += 1; }
 
   // For a swap that would succeed at `time` if it were alone. An attempt keeps the word's ALU busy for `attempt`.
-  COLD Turn take_turn(Line line, Time time, Time round_trip, Time attempt) {
+  INLINE Turn take_turn(Line line, Time time, Time round_trip, Time attempt) {
     const u64 word = u64(line.number) << 6 | line.swapped;
     Contest& contest = contests_[mix(word) % CONTESTS];
     double ahead = 0;
     Time turn = time;
-    if (contest.word == word && contest.epoch == epoch_ && time < contest.next_turn) {
+    if ((contest.word == word) & (contest.epoch == epoch_) & (time < contest.next_turn)) {
       // Those that were waiting when the last one came have left at an even pace since.
       const Time left = contest.next_turn - max(time, contest.last_arrival);
       ahead = contest.waiting * left / (contest.next_turn - contest.last_arrival);

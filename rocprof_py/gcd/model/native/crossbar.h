@@ -58,24 +58,24 @@ class Crossbar {
 
   OUTLINE void serve(const Packets packets) {
     Packet* ahead = packets.first;
-    i32 lead = 0;
     for (Packet* packet = packets.first; packet != packets.end; packet = packet->next()) {
-      for (; ahead != packets.end && lead < packet->line_count + LINES_AHEAD; ahead = ahead->next()) {
+      for (; ahead != packets.end && located_ < served_ + packet->line_count + LINES_AHEAD; ahead = ahead->next()) {
         __builtin_prefetch(reinterpret_cast<u8*>(ahead) + 512, 1);
-        for (u32 n = 0; n < ahead->line_count; n++) l2_.prefetch(ahead->lines()[n].number);
-        lead += ahead->line_count;
+        for (u32 n = 0; n < ahead->line_count; n++) places_[located_++ % PLACES] = l2_.locate(ahead->lines()[n].number);
       }
-      lead -= packet->line_count;
       if (packet->line_count) packet->kind == RecordKind::SCALAR ? answer_scalar(*packet) : answer_vector(*packet);
     }
   }
 
  private:
-  static constexpr i32 LINES_AHEAD = 6;  // So far ahead the host fetches the sets.
+  static constexpr u32 LINES_AHEAD = 6, PLACES = 512;  // So far ahead the host fetches the sets.
+  static_assert(2 * MOST_LINES + LINES_AHEAD <= PLACES);
+
+  INLINE L2::Place next_place() { return places_[served_++ % PLACES]; }
 
   void answer_scalar(Packet& packet) {
     const Line line = packet.lines()[0];
-    packet.back = l2_.read_scalar(line.number, line.halves(), packet.flags, packet.sent, packet.step);
+    packet.back = l2_.read_scalar(line.number, next_place(), line.halves(), packet.flags, packet.sent, packet.step);
   }
 
   INLINE void answer_vector(Packet& packet) {
@@ -87,17 +87,18 @@ class Crossbar {
     bool splits = packet.splits;
     for (u32 n = 0; n < packet.line_count; n++) {
       const Line line = packet.lines()[n];
+      const L2::Place place = next_place();
       if (splits && line.halves() == 3) {
-        l2_.read_again(line.number, flags, time, step);
+        l2_.read_again(place.channel, flags, time, step);
         splits = false;
       }
-      const Time back = kind == RecordKind::LOAD    ? l2_.read(line.number, line.halves(), flags, time, step)
-                        : kind == RecordKind::STORE ? l2_.write(line, flags, time, step)
-                                                    : l2_.atomic(line, flags, time, step);
+      const Time back = kind == RecordKind::LOAD    ? l2_.read(line.number, place, line.halves(), flags, time, step)
+                        : kind == RecordKind::STORE ? l2_.write(line, place, flags, time, step)
+                                                    : l2_.atomic(line, place, flags, time, step);
       latencies += packet.requests_for(chip_, line) * (back - time);
       last = max(last, back + (n >= packet.first_untranslated) * chip_.timings.tlb_miss);
       if (kind != RecordKind::ATOMIC || !line.swapped) continue;
-      const Contests::Turn turn = l2_.contest(line, flags, back, step);
+      const Contests::Turn turn = l2_.contest(line, place, flags, back, step);
       packet.retried = max(packet.retried, turn.time);
       packet.failures += turn.failures;
       latencies += line.passes * (turn.time - back);
@@ -108,4 +109,6 @@ class Crossbar {
 
   const Chip& chip_;
   L2& l2_;
+  u32 located_ = 0, served_ = 0;
+  L2::Place places_[PLACES];  // A ring of the lines between those two.
 };

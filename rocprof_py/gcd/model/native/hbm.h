@@ -94,7 +94,8 @@ class Hbm {
   INLINE Time open_row(Channel& channel, u64 line, Time time) {
     const u32 row = (line >> row_shift_ & ones(ROW_BITS - 1)) + 1;
     Bank& bank = channel.banks[mix(row) % BANKS];
-    if (bank.row != row) bank = {row, u64(max<Time>(time + opening_, bank.opened + bank_cycle_))};
+    const u64 reopened = max<Time>(time + opening_, bank.opened + bank_cycle_);
+    bank = {row, __builtin_unpredictable(bank.row == row) ? bank.opened : reopened};
     return bank.opened;
   }
 

@@ -12,6 +12,10 @@
 
 class L2 {
  public:
+  struct Place {
+    u32 channel, set;
+  };
+
   // Returns false if the host has no memory for it.
   COLD bool begin(Chip& chip, MemorySide& memory, u32 die) {
     chip_ = &chip;
@@ -37,59 +41,61 @@ class L2 {
     atomic_ = ticks(chip.l2_atomic_cycles);
     ack_ = ticks(chip.store_ack_cycles);
     ageing_shift_ = 4 * min<u32>(max<double>(L2_WAYS - chip.l2_clean_ways, 1), L2_WAYS - 1);
+    prefetched_questions_ = chip.inherited ? geometry_.sets() * (L2_WAYS - 1) : 0;
     uncached_turn_ = used_set_count_ = 0;
     return true;
   }
 
-  INLINE void prefetch(u64 line) const {
+  // Where a line belongs, if it may be cached. The host begins to fetch that.
+  INLINE Place locate(u64 line) const {
     fabric_.prefetch(line);
-    line <<= geometry_.is_narrow;
-    const u8* set = reinterpret_cast<const u8*>(sets_ + geometry_.set_of(line, geometry_.channel_of(line)));
+    const Place place = place_of(line << geometry_.is_narrow);
+    const u8* set = reinterpret_cast<const u8*>(sets_ + place.set);
     for (u32 offset = 0; offset < sizeof(Set); offset += 64) __builtin_prefetch(set + offset);
+    if (chip_->question_count < prefetched_questions_) L2Contents(chip_->inherited).prefetch(place.set);
+    return place;
   }
 
   // When the given halves of a line have come back.
-  INLINE Time read(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+  INLINE Time read(u64 line, Place place, u32 halves, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return by_halves(RecordKind::LOAD, {.number = line}, halves, flags, time, step);
-    return read_line(line, halves, flags, time, step);
+    return read_line(line, place, halves, flags, time, step);
   }
 
   // The reads of a line's two halves merge into one request, unless the L1 stalls between them. The second then hits.
-  OUTLINE void read_again(u64 line, u8 flags, Time time, u32 step) {
+  OUTLINE void read_again(u32 channel, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return;
-    const u32 channel = geometry_.channel_of(line);
     admit(channel, 1, flags, time, request_);
     counts_[channel].reads += 1;
     tally(counts_[channel], chip_->profile_of(step), 1, 0);
   }
 
-  OUTLINE Time read_scalar(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+  OUTLINE Time read_scalar(u64 line, Place place, u32 halves, u8 flags, Time time, u32 step) {
     // Those of other memory count as that memory's kind.
-    if (!(flags & (IS_UNCACHED | IS_ON_HOST)))
-      counts_[geometry_.channel_of(line << geometry_.is_narrow)].scalar_reads += 1;
-    return read(line, halves, flags, time, step);
+    if (!(flags & (IS_UNCACHED | IS_ON_HOST))) counts_[place.channel].scalar_reads += 1;
+    return read(line, place, halves, flags, time, step);
   }
 
   // When the store is acknowledged. Each half is a request of its own.
-  INLINE Time write(Line line, u8 flags, Time time, u32 step) {
+  INLINE Time write(Line line, Place place, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return by_halves(RecordKind::STORE, line, line.halves(), flags, time, step);
-    return write_line(line, flags, time, step);
+    return write_line(line, place, flags, time, step);
   }
 
   // When the atomic is done. Lanes on one address take a pass each.
-  INLINE Time atomic(Line line, u8 flags, Time time, u32 step) {
+  INLINE Time atomic(Line line, Place place, u8 flags, Time time, u32 step) {
     if (geometry_.is_narrow) return by_halves(RecordKind::ATOMIC, line, line.halves(), flags, time, step);
-    return atomic_line(line, flags, time, step);
+    return atomic_line(line, place, flags, time, step);
   }
 
   // For a swap whose first attempt is back at `time`: when it has succeeded, and the requests of its failures.
-  COLD Contests::Turn contest(Line line, u8 flags, Time time, u32 step) {
+  OUTLINE Contests::Turn contest(Line line, Place place, u8 flags, Time time, u32 step) {
     const bool is_beyond = flags & IS_UNCACHED || chip_->memory_keeps_coherence;
     const Time each = chip_->memory_keeps_coherence ? ticks(chip_->memory_atomic_cycles) : atomic_;
     const Time round_trip = ack_ + is_beyond * fabric_.latency();
     Contests::Turn turn = contests_->take_turn(line, time, round_trip, line.passes * each);
     const u32 requests = turn.failures * line.passes;
-    ChannelCounts& counts = counts_[pick_channel(line.number << geometry_.is_narrow, flags)];
+    ChannelCounts& counts = counts_[pick_channel(place, flags)];
     counts.atomics += requests;
     counts.uncached += flags & IS_UNCACHED ? requests : 0;
     counts.non_coherent += is_non_coherent(flags) ? requests : 0;
@@ -183,9 +189,10 @@ class L2 {
     for (u32 half : Bits{halves}) {
       Line part = {u64(line.sectors >> 2 * half & 3), u64(line.whole >> half & 1), line.passes, line.swapped,
                    2 * u64(line.number) + half};
-      done = max(done, kind == RecordKind::LOAD    ? read_line(part.number, 1, flags, time, step)
-                       : kind == RecordKind::STORE ? write_line(part, flags, time, step)
-                                                   : atomic_line(part, flags, time, step));
+      const Place place = place_of(part.number);
+      done = max(done, kind == RecordKind::LOAD    ? read_line(part.number, place, 1, flags, time, step)
+                       : kind == RecordKind::STORE ? write_line(part, place, flags, time, step)
+                                                   : atomic_line(part, place, flags, time, step));
     }
     return done;
   }
@@ -193,9 +200,9 @@ class L2 {
   // In the fabric's unit of 128 bytes.
   INLINE u64 wide(u64 line) const { return line >> geometry_.is_narrow; }
 
-  OUTLINE Time read_line(u64 line, u32 halves, u8 flags, Time time, u32 step) {
+  OUTLINE Time read_line(u64 line, Place place, u32 halves, u8 flags, Time time, u32 step) {
     StepProfile& profile = chip_->profile_of(step);
-    u32 channel = pick_channel(line, flags);
+    u32 channel = pick_channel(place, flags);
     ChannelCounts& counts = counts_[channel];
     time = admit(channel, 1, flags, time, request_);
     counts.reads += 1;
@@ -205,15 +212,15 @@ class L2 {
       u64 stand_in = flags & IS_ON_PEER ? wide(line) : uncached_turn_;
       return fabric_.read(channel, stand_in, population(halves), flags, time, profile) + latency_;
     }
-    Way way = touch(line, channel, flags, time);
+    Way way = touch(line, place, flags, time);
     u32 absent = halves & ~way.state().valid;
     tally(counts, profile, !absent, absent != 0);
     return fill(way, line, channel, absent, flags, time, profile) + latency_;
   }
 
-  OUTLINE Time write_line(Line line, u8 flags, Time time, u32 step) {
+  OUTLINE Time write_line(Line line, Place place, u8 flags, Time time, u32 step) {
     StepProfile& profile = chip_->profile_of(step);
-    u32 channel = pick_channel(line.number, flags), requests = population(line.halves());
+    u32 channel = pick_channel(place, flags), requests = population(line.halves());
     ChannelCounts& counts = counts_[channel];
     // Less than a half takes the channel no longer than its tags do.
     time = admit(channel, requests, flags, time, line.whole ? request_ : min(request_, CYCLE));
@@ -223,7 +230,7 @@ class L2 {
       counts.fabric_uncached_sectors += population(line.sectors);
       fabric_.write(channel, wide(line.number), line.sectors, flags, time, profile);
     } else {
-      Way way = touch(line.number, channel, flags, time);
+      Way way = touch(line.number, place, flags, time);
       tally(counts, profile, requests - !way.hit, !way.hit);
       way.state().valid |= line.whole;
       soil(way, channel, line.sectors, time, step);
@@ -232,9 +239,9 @@ class L2 {
     return max(time, fabric_.stalled_until(channel)) + ack_;
   }
 
-  OUTLINE Time atomic_line(Line line, u8 flags, Time time, u32 step) {
+  OUTLINE Time atomic_line(Line line, Place place, u8 flags, Time time, u32 step) {
     StepProfile& profile = chip_->profile_of(step);
-    u32 channel = pick_channel(line.number, flags), requests = population(line.halves()) * line.passes;
+    u32 channel = pick_channel(place, flags), requests = population(line.halves()) * line.passes;
     ChannelCounts& counts = counts_[channel];
     time = admit(channel, requests, flags, time, request_);
     counts.atomics += requests;
@@ -243,7 +250,7 @@ class L2 {
       line.number = wide(line.number);
       return fabric_.atomic(channel, line, flags, time, profile) + latency_;
     }
-    Way way = touch(line.number, channel, flags, time);
+    Way way = touch(line.number, place, flags, time);
     u32 absent = line.halves() & ~way.state().valid;
     tally(counts, profile, requests - (absent != 0), absent != 0);
     Time present = fill(way, line.number, channel, absent, flags, time, profile);
@@ -253,8 +260,13 @@ class L2 {
   }
 
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
-  INLINE u32 pick_channel(u64 line, u8 flags) {
-    return flags & IS_UNCACHED ? geometry_.wrap(++uncached_turn_) : geometry_.channel_of(line);
+  INLINE u32 pick_channel(Place place, u8 flags) {
+    return flags & IS_UNCACHED ? geometry_.wrap(++uncached_turn_) : place.channel;
+  }
+
+  INLINE Place place_of(u64 line) const {
+    const u32 channel = geometry_.channel_of(line);
+    return {channel, geometry_.set_of(line, channel)};
   }
 
   // When the channel has taken the requests.
@@ -280,8 +292,9 @@ class L2 {
   }
 
   // Finds or allocates the line, and makes it the youngest. A streaming access leaves it as old as it was.
-  INLINE Way touch(u64 line, u32 channel, u8 flags, Time time) {
-    Set& set = sets_[geometry_.set_of(line, channel)];
+  INLINE Way touch(u64 line, Place place, u8 flags, Time time) {
+    const u32 channel = place.channel;
+    Set& set = sets_[place.set];
     if (set.epoch != epoch_) {
       set = {.order = 0xFEDCBA9876543210, .epoch = epoch_};
       used_sets_[used_set_count_++] = &set - sets_;
@@ -385,6 +398,7 @@ class L2 {
   u32* writers_ = nullptr;  // For hot spots: the step that last wrote each line.
   u32* used_sets_ = nullptr;
   u32 used_set_count_ = 0, epoch_ = 0, ageing_shift_ = 0, uncached_turn_ = 0;
+  u32 prefetched_questions_ = 0;  // After so many, nearly every set has asked all that it will of a warm L2.
   Time latency_ = 0, request_ = 0, atomic_ = 0, ack_ = 0;
   Fabric fabric_;
   Storage storage_;

@@ -14,6 +14,11 @@ class L2Contents {
  public:
   explicit L2Contents(void* table) : sets_(static_cast<KeptSet*>(table)) {}
 
+  INLINE void prefetch(u32 set) const {
+    __builtin_prefetch(sets_[set].tags);
+    __builtin_prefetch(sets_[set].halves);
+  }
+
   INLINE u32 halves_of(u32 set, u32 tag) const {
     u32 ways = L2Geometry::ways_with(sets_[set].tags, tag);
     return ways ? sets_[set].halves[lowest(ways)] : 0;

@@ -11,7 +11,7 @@ class LruTags {
   static constexpr u32 WAYS = 64;
 
   struct alignas(64) Set {
-    u8 marks[WAYS];  // A few bits of each tag, to search them all at once. Zero for an empty way.
+    u16 marks[WAYS];  // Some bits of each tag, to search them all at once. Zero for an empty way.
     u8 oldest;
     u8 younger[WAYS], older[WAYS];  // A ring of the ways, in which the oldest comes round to the youngest.
     u32 tags[WAYS];
@@ -33,23 +33,24 @@ class LruTags {
   }
 
   void clear() {
-    for (Set* set = sets_; set < sets_ + count_; set++) memset(set->marks, 0, WAYS);
+    for (Set* set = sets_; set < sets_ + count_; set++) memset(set->marks, 0, sizeof set->marks);
   }
 
   INLINE void prefetch() const {
     for (const Set* set = sets_; set < sets_ + min(count_, 4u); set++) {
       __builtin_prefetch(set->marks);
+      __builtin_prefetch(set->marks + WAYS / 2);
       __builtin_prefetch(&set->oldest);
     }
   }
 
   // Whether the line was there. It is afterwards.
   INLINE bool touch(u64 line) {
-    using Marks = u8 __attribute__((ext_vector_type(WAYS), may_alias));
+    using Marks = u16 __attribute__((ext_vector_type(WAYS), aligned(64), may_alias));
     using Matches = bool __attribute__((ext_vector_type(WAYS)));
     Set& set = sets_[count_ & (count_ - 1) ? u32(line) % count_ : line & (count_ - 1)];
     u32 tag = line;
-    u8 mark = max(tag * 0x9E3779B1u >> 24, 1u);
+    u16 mark = tag * 0x9E3779B1u >> 16 | 1;
     Matches matches = __builtin_convertvector(*reinterpret_cast<Marks*>(set.marks) == mark, Matches);
     for (u32 way : Bits{__builtin_bit_cast(u64, matches)}) {
       if (set.tags[way] != tag) continue;
@@ -57,13 +58,21 @@ class LruTags {
       return true;
     }
     u32 victim = set.oldest;
-    set.marks[victim] = mark;
+    set_mark(set, victim, mark);
     set.tags[victim] = tag;
     set.oldest = set.younger[victim];
     return false;
   }
 
  private:
+  // A vector at a time, since the host's next search would have to wait for a store that is narrower than its loads.
+  static INLINE void set_mark(Set& set, u32 way, u16 mark) {
+    using Part = u16 __attribute__((ext_vector_type(16), may_alias));
+    constexpr Part PLACES = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    Part& part = reinterpret_cast<Part*>(set.marks)[way / 16];
+    part = PLACES == u16(way % 16) ? Part(mark) : part;
+  }
+
   static INLINE void make_youngest(Set& set, u32 way) {
     u32 oldest = set.oldest, before = set.older[way], after = set.younger[way];
     if (way == oldest) set.oldest = after;

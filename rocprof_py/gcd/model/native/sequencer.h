@@ -61,6 +61,7 @@ class Sequencer {
     for (; n < end && starving_ == NONE; n++) {
       if (n + 2 * LEAD < end) prefetch<0>(batch_[n + 2 * LEAD]);
       if (n + LEAD >= first && n + LEAD < end) prefetch<1>(batch_[n + LEAD]);
+      if (n + 1 >= first && n + 1 < end && batch_[n + 1] >= first_unit_event_) prefetch<2>(batch_[n + 1]);
       if (n < first) continue;
       if (batch_[n] < first_unit_event_) run_wave(batch_[n]);
       else serve_address_unit(batch_[n] - first_unit_event_);
@@ -83,17 +84,21 @@ class Sequencer {
     return packet->next();
   }
 
+  // The wave that waits for an address unit is known only a stage after the unit.
   template <u32 STAGE>
   INLINE void prefetch(u32 event) {
     if (event >= first_unit_event_) {
       ComputeUnit& unit = units_[event - first_unit_event_];
       if (STAGE == 0) return unit.prefetch_memory_path();
-      unit.address_unit.prefetch_queue();
-      unit.l1.prefetch_tags();
-      if (!unit.waiter_count) return;
-      event = unit.waiters[unit.waiter_count - 1].wave;
-      waves_[event].prefetch();
+      if (STAGE == 1) unit.address_unit.prefetch_queue(), unit.l1.prefetch_tags();
+      if (unit.waiter_count) prefetch_wave<STAGE - 1>(unit.waiters[unit.waiter_count - 1].wave);
+    } else if (STAGE < 2) {
+      prefetch_wave<STAGE>(event);
     }
+  }
+
+  template <u32 STAGE>
+  INLINE void prefetch_wave(u32 event) {
     if (STAGE == 0) {
       waves_[event].prefetch();
       __builtin_prefetch(streams_[event]);

@@ -45,14 +45,13 @@ struct alignas(64) TimedWave {
   u16 bay;             // Of its workgroup.
   u16 unanswered;      // Scalar loads.
   u8 cu;               // Within its shader engine, as the bay is.
-  WaitCounter<16> lgkm;  // LDS and scalar memory.
-  WaitCounter<64> vm;    // Vector memory.
+  WaitCounter<64> vm;                // Vector memory.
+  alignas(64) WaitCounter<16> lgkm;  // LDS and scalar memory.
 
   INLINE void prefetch() const {
     __builtin_prefetch(this);
-    __builtin_prefetch(lgkm.entries + 1);
-    __builtin_prefetch(&vm);
-    __builtin_prefetch(vm.entries + 6);
+    __builtin_prefetch(vm.entries + 1);
+    __builtin_prefetch(&lgkm);
   }
 
   INLINE void finish_issue(Chip& chip, Time until, u32 step) {
@@ -69,10 +68,11 @@ struct alignas(64) TimedWave {
 
   // Waits until at most `allowed` instructions are outstanding.
   template <u32 DEPTH>
-  INLINE void await(Chip& chip, const WaitCounter<DEPTH>& counter, u32 allowed) {
-    if (counter.issued <= allowed || counter.last <= time) return;
-    u32 nth = counter.issued - allowed;
-    if (counter.remembers(nth)) idle_until(chip, counter.time_of(nth), counter.step_of(nth));
+  INLINE void await(Chip& chip, WaitCounter<DEPTH>& counter, u32 allowed) {
+    const u32 nth = counter.issued - allowed;
+    if (counter.issued > allowed && counter.last > time && counter.remembers(nth))
+      idle_until(chip, counter.time_of(nth), counter.step_of(nth));
+    if (!allowed) counter.issued = counter.known = 0;  // The first entries are the ones that the host has cached.
   }
 
   // Whether it has to sleep until its scalar loads have been answered.
