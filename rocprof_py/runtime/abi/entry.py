@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import ctypes
 import functools
+import gc
 import importlib
 import signal
 import sys
@@ -101,6 +102,7 @@ def connect(slot_address: int, interrupt_address: int, version: int = 1, terms_a
     ending.has_first_libraries = version == 1
     configurations.terms_address = terms_address
     if interrupt_address:
+        gc.set_threshold(10_000)  # The interpreter is ours alone, and queued launches are many small objects.
         ending.interrupted = ctypes.c_int.from_address(interrupt_address)
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # importing `signal` took Ctrl-C from the program
