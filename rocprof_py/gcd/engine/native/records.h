@@ -24,7 +24,7 @@ struct Line {
   u64 swapped : 6;  // The first word that a compare-and-swap changed, counting from one.
   u64 number : 45;
 
-  u32 halves() const { return 0xFEFEFE54 >> 2 * sectors & 3; }  // A table of two bits for each value.
+  u32 halves() const { return (sectors & 3 ? 1 : 0) | (sectors & 12 ? 2 : 0); }
 };
 constexpr u32 LINE_BITS = __builtin_ctz(LINE_BYTES);
 

@@ -12,9 +12,7 @@
 
 class L2 {
  public:
-  struct Place {
-    u32 channel, set;
-  };
+  using Place = L2Geometry::Place;
 
   // Returns false if the host has no memory for it.
   COLD bool begin(Chip& chip, MemorySide& memory, u32 die) {
@@ -49,7 +47,7 @@ class L2 {
   // Where a line belongs, if it may be cached. The host begins to fetch that.
   INLINE Place locate(u64 line) const {
     fabric_.prefetch(line);
-    const Place place = place_of(line << geometry_.is_narrow);
+    const Place place = geometry_.place_of(line << geometry_.is_narrow);
     const u8* set = reinterpret_cast<const u8*>(sets_ + place.set);
     for (u32 offset = 0; offset < sizeof(Set); offset += 64) __builtin_prefetch(set + offset);
     if (chip_->question_count < prefetched_questions_) L2Contents(chip_->inherited).prefetch(place.set);
@@ -189,7 +187,7 @@ class L2 {
     for (u32 half : Bits{halves}) {
       Line part = {u64(line.sectors >> 2 * half & 3), u64(line.whole >> half & 1), line.passes, line.swapped,
                    2 * u64(line.number) + half};
-      const Place place = place_of(part.number);
+      const Place place = geometry_.place_of(part.number);
       done = max(done, kind == RecordKind::LOAD    ? read_line(part.number, place, 1, flags, time, step)
                        : kind == RecordKind::STORE ? write_line(part, place, flags, time, step)
                                                    : atomic_line(part, place, flags, time, step));
@@ -262,11 +260,6 @@ class L2 {
   // Memory that is not cached may be the host's own, whose addresses differ from run to run.
   INLINE u32 pick_channel(Place place, u8 flags) {
     return flags & IS_UNCACHED ? geometry_.wrap(++uncached_turn_) : place.channel;
-  }
-
-  INLINE Place place_of(u64 line) const {
-    const u32 channel = geometry_.channel_of(line);
-    return {channel, geometry_.set_of(line, channel)};
   }
 
   // When the channel has taken the requests.

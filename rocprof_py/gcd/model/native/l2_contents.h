@@ -44,7 +44,7 @@ class L2Contents {
   void forget(L2Geometry geometry, u64 first_line, u64 lines) {
     if (lines < geometry.sets()) {
       for (u64 line = first_line; line < first_line + lines; line++) {
-        KeptSet& set = sets_[geometry.set_of(line, geometry.channel_of(line))];
+        KeptSet& set = sets_[geometry.place_of(line).set];
         for (u32 way : Bits{L2Geometry::ways_with(set.tags, L2Geometry::tag_of(line))}) set.tags[way] = 0;
       }
       return;

@@ -4,6 +4,10 @@
 #include "chip.h"
 
 struct L2Geometry {
+  struct Place {
+    u32 channel, set;
+  };
+
   u32 channels, sets_per_channel;
   bool is_narrow = false;  // Whether its lines have 64 bytes. Their numbers are then in that unit.
   bool is_even = false;    // Whether the sets share any run of lines equally, or at random.
@@ -30,6 +34,11 @@ struct L2Geometry {
     if (!is_even) return (u64(mix(line + 0x5bd1e995)) * sets_per_channel >> 32) * channels + channel;
     u32 rest = (u32(line) << 1 >> 6) << 1 | (line & 1);
     return modulo(rest ^ rest >> 7 ^ rest >> 14 ^ rest >> 21, sets_per_channel) * channels + channel;
+  }
+
+  INLINE Place place_of(u64 line) const {
+    const u32 channel = channel_of(line);
+    return {channel, set_of(line, channel)};
   }
 
   // Never zero, which marks an empty way.

@@ -61,7 +61,7 @@ class Sequencer {
     for (; n < end && starving_ == NONE; n++) {
       if (n + 2 * LEAD < end) prefetch<0>(batch_[n + 2 * LEAD]);
       if (n + LEAD >= first && n + LEAD < end) prefetch<1>(batch_[n + LEAD]);
-      if (n + 1 >= first && n + 1 < end && batch_[n + 1] >= first_unit_event_) prefetch<2>(batch_[n + 1]);
+      if (n + 1 >= first && n + 1 < end) prefetch<2>(batch_[n + 1]);
       if (n < first) continue;
       if (batch_[n] < first_unit_event_) run_wave(batch_[n]);
       else serve_address_unit(batch_[n] - first_unit_event_);

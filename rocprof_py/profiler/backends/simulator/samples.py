@@ -24,7 +24,7 @@ _FRAME = np.dtype([("symbol", "<u4"), ("address", "<u4")])
 _OUR_LIBRARY = re.compile(r"/(?:(?:runtime|simulator)/[0-9a-f]{32}\.so|rocm/[0-9a-f]{32}\.d/lib/[^/]+)$")
 _OUR_PYTHON = re.compile(r"(?:^|/)rocprof_py/(?!api/magic\.py|frameworks/numba/cpu\.py)")
 _OUR_PACKAGES = re.compile(r"/(?:numpy|numpy\.libs|llvmlite)/")
-"""The simulator brings these, so a stack in which no Python of the program's has called them is not its."""
+"""The simulator's own. Their threads and exit handlers are left out, but not a program's calls of them."""
 _UNSHOWN = re.compile(r"^<frozen importlib|^<shim>|^\[vdso\]|(?:^|/)rocprof_py/")
 _ENTRY_POINT = re.compile(r"hip|__hip|roctx|roctracer|MPI_|kokkosp_|rocprof_py_(?:call|enter|leave)")
 _START_UP = re.compile(r"_start$|.*\[lib(?:c|pthread|stdc\+\+)[.-][^ ]*\]$")
